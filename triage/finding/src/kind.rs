@@ -1,0 +1,101 @@
+use serde::{Deserialize, Serialize};
+
+/// What went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// A null pointer was used.
+    NullDereference,
+    /// A pointer to nothing was used.
+    WildPointer,
+    /// An access fell outside its object.
+    OutOfBounds,
+    /// A block was used after it was freed or moved.
+    UseAfterFree,
+    /// A block was freed twice.
+    DoubleFree,
+    /// Something that is no block was freed.
+    InvalidFree,
+    /// A local variable was used after its scope ended.
+    UseAfterScope,
+    /// The allocator found its records damaged.
+    HeapCorruption,
+    /// A canary or return address was overwritten.
+    StackSmash,
+    /// A value was used before it was set.
+    UninitializedValue,
+    /// An assertion failed.
+    Assertion,
+    /// The program aborted or trapped by its own choice.
+    Abort,
+    /// Rust code panicked.
+    Panic,
+    /// Nothing caught a C++ exception.
+    UncaughtException,
+    /// An integer division had no result.
+    DivisionByZero,
+    /// The stack ran out.
+    StackExhaustion,
+    /// UBSan reported it.
+    UndefinedBehavior,
+    /// A block was never freed.
+    Leak,
+    /// The run went past its memory limit, or asked for more than there is.
+    OutOfMemory,
+    /// The run went past its time limit.
+    Timeout,
+    /// Any other fatal signal or report.
+    Other,
+}
+
+impl Kind {
+    /// The kind as it starts a title.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::NullDereference => "null dereference",
+            Self::WildPointer => "wild pointer",
+            Self::OutOfBounds => "out-of-bounds access",
+            Self::UseAfterFree => "use after free",
+            Self::DoubleFree => "double free",
+            Self::InvalidFree => "invalid free",
+            Self::UseAfterScope => "use after scope",
+            Self::HeapCorruption => "heap corruption",
+            Self::StackSmash => "smashed stack",
+            Self::UninitializedValue => "uninitialised value",
+            Self::Assertion => "failed assertion",
+            Self::Abort => "abort",
+            Self::Panic => "panic",
+            Self::UncaughtException => "uncaught exception",
+            Self::DivisionByZero => "division by zero",
+            Self::StackExhaustion => "stack exhaustion",
+            Self::UndefinedBehavior => "undefined behaviour",
+            Self::Leak => "memory leak",
+            Self::OutOfMemory => "out of memory",
+            Self::Timeout => "timeout",
+            Self::Other => "crash",
+        }
+    }
+}
+
+/// How dangerous a crash looks. It is an estimate, not a proof either way.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Severity {
+    /// The grade.
+    pub level: Level,
+    /// What it rests on, such as "writes outside its object".
+    pub reason: String,
+}
+
+/// A grade of severity, mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    /// It stops the program and no more.
+    Low,
+    /// It may disclose memory.
+    Medium,
+    /// It corrupts memory.
+    High,
+    /// It diverts control flow.
+    Critical,
+}
