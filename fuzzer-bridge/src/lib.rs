@@ -1,0 +1,1 @@
+//! Each fuzzer's folders.

@@ -1,0 +1,1 @@
+//! Follows a crash backwards to its cause.

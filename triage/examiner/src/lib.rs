@@ -1,0 +1,1 @@
+//! Runs one input and says what it found, by the best method that works.

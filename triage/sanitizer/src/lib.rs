@@ -1,0 +1,1 @@
+//! Reads the reports that sanitizers and language runtimes print.

@@ -1,0 +1,1 @@
+//! Crash in, bug out: intake, workers and grouping.

@@ -1,0 +1,1 @@
+//! Targets, crashes and bugs on disk.
