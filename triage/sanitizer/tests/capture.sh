@@ -16,7 +16,7 @@ capture() { # the report's name, then the command
         output >"$here/reports/$name.txt"
 }
 each() { program=$1; shift; for fault; do capture "$program-$fault" "./$program" "$fault"; done; }
-fuzz() { printf %s "$1" >input; capture "fuzzer-$1" ./fuzzer -timeout=1 input; }
+fuzz() { printf %s "$1" >input; capture "fuzzer-$1" ./fuzzer "${@:2}" input; }
 
 export ASAN_OPTIONS=detect_stack_use_after_return=1
 for cc in gcc clang; do
@@ -37,7 +37,9 @@ build msan clang -fsanitize=memory -fsanitize-memory-track-origins=2 faults.c
 capture msan-heap setarch -R ./msan uninitialized
 capture msan-local setarch -R ./msan uninitialized-local
 build fuzzer clang -DFUZZER -fsanitize=fuzzer faults.c
-for fault in assert hang exit; do fuzz $fault; done
+fuzz assert
+fuzz exit
+fuzz hang -timeout=1
 build fuzzer clang -DFUZZER -fsanitize=fuzzer,address faults.c
 fuzz big
 build glibc gcc -fstack-protector-all faults.c
