@@ -103,6 +103,8 @@ pub enum Evidence {
     Watchpoint,
     /// A hardware breakpoint saw the instruction run.
     Breakpoint,
+    /// The instruction lies on the only path to one that was seen to run.
+    Disassembly,
     /// The log of system calls holds the write.
     SystemCall,
     /// The processor or the kernel reported it as the run ended.
