@@ -1,1 +1,31 @@
-//! ELF, DWARF and unwinding.
+//! ELF, DWARF and unwinding: what an address means in a build.
+//!
+//! [`Symbols`] loads each file once and [`AddressSpace`] answers for one process. Addresses are those of the running
+//! process unless typed [`FileAddress`]. Missing or damaged data narrows an answer and never fails it.
+
+mod cache;
+mod dwarf;
+mod elf;
+mod expression;
+mod inspect;
+mod memo;
+mod module;
+mod names;
+mod range_map;
+mod space;
+mod unwind;
+
+pub use cache::Symbols;
+pub use dwarf::{Part, Piece, Selector, Shape, Storage, Type, Variable};
+pub use inspect::{Binary, DebugInfo, InspectError, inspect};
+pub use space::{AddressSpace, DataObject, Function, MappedFile};
+pub use unwind::Frame;
+
+/// An address as the file's own tables give it, before the loader moved the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileAddress(pub u64);
+
+/// Fills the buffer from the process's memory at an address, and says whether it could.
+pub type Memory<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> bool;
+
+type Reader = gimli::EndianArcSlice<gimli::LittleEndian>;

@@ -1,0 +1,116 @@
+//! Loads each file once, and again when it has been replaced.
+
+use crate::elf::debug_file::SYSTEM_ROOT;
+use crate::module::Module;
+use crate::{AddressSpace, FileAddress, MappedFile};
+use rootward_finding::Place;
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+/// Each loaded file holds a descriptor or two, so the one unused for longest makes room beyond this many.
+const CAPACITY: usize = 128;
+
+/// The symbols of every file seen so far, shared between threads.
+pub struct Symbols {
+    debug_root: Arc<Path>,
+    files: Mutex<HashMap<PathBuf, Entry>>,
+}
+
+struct Entry {
+    version: Option<Version>,
+    last_used: Instant,
+    file: Arc<LazyModule>,
+}
+
+#[derive(PartialEq)]
+struct Version {
+    inode: (u64, u64),
+    length: u64,
+    changed: (i64, i64),
+}
+
+impl From<Metadata> for Version {
+    fn from(file: Metadata) -> Self {
+        Self { inode: (file.dev(), file.ino()), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
+}
+
+/// A file that is opened at the first question about it.
+pub(crate) struct LazyModule {
+    path: PathBuf,
+    debug_root: Arc<Path>,
+    module: OnceLock<Option<Module>>,
+}
+
+impl LazyModule {
+    pub fn get(&self) -> Option<&Module> {
+        self.module.get_or_init(|| Module::open(&self.path, self.debug_root.clone()).ok()).as_ref()
+    }
+
+    /// A place of which only the file and the offset are known.
+    pub fn bare_place(&self, offset: u64) -> Place {
+        let module = self.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Place { module, offset, ..Place::default() }
+    }
+
+    pub fn places(&self, address: FileAddress) -> Vec<Place> {
+        match self.get() {
+            Some(module) => module.places(address, || self.bare_place(address.0)),
+            None => vec![self.bare_place(address.0)],
+        }
+    }
+}
+
+impl Default for Symbols {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Symbols {
+    /// An empty cache that looks for separate debug files beside each build and under `/usr/lib/debug`.
+    pub fn new() -> Self {
+        Self::with_debug_root(Path::new(SYSTEM_ROOT))
+    }
+
+    /// An empty cache that looks under `root` in place of `/usr/lib/debug`.
+    pub fn with_debug_root(root: &Path) -> Self {
+        Self { debug_root: root.into(), files: Mutex::default() }
+    }
+
+    /// The view of a process that has these mappings. No file is read until a question needs it.
+    pub fn address_space(&self, files: impl IntoIterator<Item = MappedFile>) -> AddressSpace {
+        AddressSpace::new(files, |path| self.file(path))
+    }
+
+    /// Like [`AddressSpace::places`], for a frame that a sanitizer gave as module and offset.
+    pub fn places_in_file(&self, path: &Path, address: FileAddress) -> Vec<Place> {
+        self.file(path).places(address)
+    }
+
+    fn file(&self, path: &Path) -> Arc<LazyModule> {
+        let version = fs::metadata(path).ok().map(Version::from);
+        let last_used = Instant::now();
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        // A failure to open may pass, as when descriptors ran out, so it is not kept.
+        let is_current = |entry: &Entry| entry.version == version && !matches!(entry.file.module.get(), Some(None));
+        if let Some(entry) = files.get_mut(path).filter(|entry| is_current(entry)) {
+            entry.last_used = last_used;
+            return entry.file.clone();
+        }
+        let file = Arc::new(LazyModule { path: path.into(), debug_root: self.debug_root.clone(), module: OnceLock::new() });
+        let mut stale = files.insert(path.into(), Entry { version, last_used, file: file.clone() });
+        if files.len() > CAPACITY {
+            let oldest = files.iter().min_by_key(|(_, entry)| entry.last_used).map(|(path, _)| path.clone());
+            stale = oldest.and_then(|path| files.remove(&path));
+        }
+        // Freeing a large module takes a while, and nobody should wait for it.
+        drop(files);
+        drop(stale);
+        file
+    }
+}

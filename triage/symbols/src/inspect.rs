@@ -1,0 +1,135 @@
+//! Tells what kind of build a file is.
+
+use crate::elf::debug_file::SYSTEM_ROOT;
+use crate::module::Module;
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// What a build offers and needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binary {
+    /// How well its own code is described. Linked-in runtimes do not count.
+    pub debug_info: DebugInfo,
+    /// Any of `address`, `memory`, `thread`, `leak` and `undefined`.
+    pub sanitizers: Vec<&'static str>,
+    /// Whether libFuzzer is linked in.
+    pub libfuzzer: bool,
+    /// Whether it is instrumented for AFL.
+    pub afl: bool,
+    /// The dynamic loader that it asks for. A static build has none.
+    pub interpreter: Option<PathBuf>,
+    /// The other files in which its debug info was found.
+    pub debug_files: Vec<PathBuf>,
+}
+
+/// How much debug info a build has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugInfo {
+    /// Lines, variables and types.
+    Full,
+    /// Lines and inlined functions.
+    LinesOnly,
+    /// At most a symbol table.
+    None,
+}
+
+/// Why a file is no build that can be triaged.
+#[derive(Debug, thiserror::Error)]
+pub enum InspectError {
+    /// It is missing, or cannot be opened.
+    #[error("cannot read {path:?}: {source}; check the path and its permissions")]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// It is a script, a folder or some other kind of file.
+    #[error("{path:?} is not an ELF program; give the path of the compiled Linux executable")]
+    NotElf {
+        /// The file.
+        path: PathBuf,
+    },
+    /// It is an object file or a core dump.
+    #[error("{path:?} is an object file or a core dump; give the path of the linked executable")]
+    NotLinked {
+        /// The file.
+        path: PathBuf,
+    },
+    /// It is for another processor.
+    #[error("{path:?} is built for {architecture}; rebuild it for x86-64")]
+    WrongArchitecture {
+        /// The file.
+        path: PathBuf,
+        /// The processor that it is for.
+        architecture: String,
+    },
+    /// Its headers are cut short or make no sense.
+    #[error("{path:?} is damaged ({reason}); rebuild it or copy it again")]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+}
+
+/// Reads an executable or shared library to see how it was built.
+pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
+    let module = Module::open(path, Path::new(SYSTEM_ROOT).into())?;
+    let elf = &module.elf;
+    if !elf.is_program {
+        return Err(InspectError::NotLinked { path: path.into() });
+    }
+    if elf.segments.is_empty() || elf.is_cut_short() {
+        return Err(InspectError::Damaged { path: path.into(), reason: "its code or data is missing".into() });
+    }
+    // Messages outlast stripping, which symbols do not.
+    let holds = |text: &str| {
+        let mut segments = elf.segments.iter().map(|segment| elf.bytes(segment.addresses.start));
+        segments.any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+    };
+    let separate = module.separate_file().map(|file| file.path.clone());
+    Ok(Binary {
+        debug_info: module.debug().map_or(DebugInfo::None, |debug| debug.level()),
+        sanitizers: sanitizers(&module),
+        libfuzzer: holds("ERROR: libFuzzer: deadly signal"),
+        afl: holds("__AFL_SHM_ID"),
+        interpreter: elf.interpreter(),
+        debug_files: separate.into_iter().chain(module.debug().into_iter().flat_map(|debug| debug.other_files())).collect(),
+    })
+}
+
+fn sanitizers(module: &Module) -> Vec<&'static str> {
+    // Each of these has a runtime of its own, and ASan's contains the leak checker's.
+    let runtimes = [("address", "__asan_init"), ("memory", "__msan_init"), ("thread", "__tsan_init"), ("leak", "__lsan_init")];
+    let runtime = runtimes.into_iter().find(|(_, symbol)| module.symbols().mentions(symbol));
+    runtime.map(|(name, _)| name).into_iter().chain(checks_undefined_behaviour(module).then_some("undefined")).collect()
+}
+
+/// clang links UBSan's handlers in with every other runtime and with libFuzzer, so only calls to them count.
+fn checks_undefined_behaviour(module: &Module) -> bool {
+    const CALL: u8 = 0xe8;
+    let symbols = module.symbols();
+    let is_handler = |name: &str| name.starts_with("__ubsan_handle_");
+    if symbols.undefined().any(is_handler) {
+        return true;
+    }
+    let handlers = symbols.functions().iter().filter(|function| function.names.iter().any(|name| is_handler(name)));
+    let handlers: HashSet<u64> = handlers.map(|function| function.entry).collect();
+    let in_runtime = |address| {
+        symbols.function_at(address).is_some_and(|function| function.names.iter().any(|name| name.contains("__ubsan")))
+    };
+    let mut code = module.elf.segments.iter().filter(|segment| segment.is_code && !handlers.is_empty());
+    code.any(|segment| {
+        let bytes = module.elf.bytes(segment.addresses.start);
+        memchr::memchr_iter(CALL, bytes).any(|offset| {
+            let call = segment.addresses.start.wrapping_add(offset as u64);
+            bytes[offset + 1..].first_chunk().is_some_and(|distance| {
+                let target = call.wrapping_add(5).wrapping_add_signed(i32::from_le_bytes(*distance).into());
+                handlers.contains(&target) && !in_runtime(call)
+            })
+        })
+    })
+}

@@ -1,0 +1,199 @@
+//! The files of one process, in that process's addresses.
+
+use crate::cache::LazyModule;
+use crate::elf::layout::load_biases;
+use crate::module::Module;
+use crate::{FileAddress, Frame, Memory, Type, Variable, unwind};
+use rootward_finding::Place;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// A line of `/proc/PID/maps` that names a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MappedFile {
+    /// The addresses that it covers.
+    pub range: Range<u64>,
+    /// The offset in the file of the first of them.
+    pub file_offset: u64,
+    /// Where the file can be read now.
+    pub path: PathBuf,
+}
+
+/// A function as it lies in memory. Each PLT stub is a function of its own, without names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// Where calls enter it.
+    pub entry: u64,
+    /// Its code: the part with the entry, then any cold parts.
+    pub ranges: Vec<Range<u64>>,
+    /// Its linkage names without versions, the best known first. Empty in a stripped file.
+    pub names: Vec<String>,
+}
+
+/// A global or static variable.
+#[derive(Clone, Debug)]
+pub struct DataObject {
+    /// Its demangled name.
+    pub name: String,
+    /// Its bytes.
+    pub range: Range<u64>,
+    /// Its type, given debug info.
+    pub ty: Option<Type>,
+}
+
+/// Says what the addresses of one process mean.
+pub struct AddressSpace {
+    files: Vec<File>,
+    /// Each mapping and its index in `files`, in order of address.
+    mappings: Vec<(Range<u64>, usize)>,
+}
+
+struct File {
+    module: Arc<LazyModule>,
+    /// Addresses, and the file offset of the first.
+    mappings: Vec<(Range<u64>, u64)>,
+    biases: OnceLock<Vec<u64>>,
+}
+
+/// A module at one load address.
+#[derive(Clone, Copy)]
+pub(crate) struct Image<'a> {
+    pub module: &'a Module,
+    pub bias: u64,
+}
+
+impl Image<'_> {
+    pub fn in_file(self, address: u64) -> FileAddress {
+        FileAddress(address.wrapping_sub(self.bias))
+    }
+
+    fn in_process(self, address: u64) -> u64 {
+        address.wrapping_add(self.bias)
+    }
+
+    fn range_in_process(self, range: &Range<u64>) -> Range<u64> {
+        self.in_process(range.start)..self.in_process(range.end)
+    }
+}
+
+impl File {
+    fn images(&self) -> impl Iterator<Item = Image<'_>> {
+        self.module.get().into_iter().flat_map(|module| {
+            let biases = self.biases.get_or_init(|| load_biases(&module.elf, &self.mappings));
+            biases.iter().map(move |&bias| Image { module, bias })
+        })
+    }
+
+    fn image_at(&self, address: u64) -> Option<Image<'_>> {
+        self.images().find(|image| image.module.elf.segment_at(image.in_file(address).0).is_some())
+    }
+}
+
+impl AddressSpace {
+    pub(crate) fn new(mapped: impl IntoIterator<Item = MappedFile>, load: impl Fn(&Path) -> Arc<LazyModule>) -> Self {
+        let (mut files, mut mappings, mut indices) = (Vec::new(), Vec::new(), HashMap::new());
+        for MappedFile { range, file_offset, path } in mapped {
+            let index = *indices.entry(path).or_insert_with_key(|path| {
+                files.push(File { module: load(path), mappings: Vec::new(), biases: OnceLock::new() });
+                files.len() - 1
+            });
+            files[index].mappings.push((range.clone(), file_offset));
+            mappings.push((range, index));
+        }
+        mappings.sort_by_key(|(range, _)| range.start);
+        Self { files, mappings }
+    }
+
+    /// The file mapped at or below `address`. Below counts because `.bss` runs on past a file's last mapping.
+    fn file_near(&self, address: u64) -> Option<&File> {
+        let last = self.mappings.partition_point(|(range, _)| range.start <= address).checked_sub(1)?;
+        self.files.get(self.mappings[last].1)
+    }
+
+    pub(crate) fn image_at(&self, address: u64) -> Option<Image<'_>> {
+        self.file_near(address)?.image_at(address)
+    }
+
+    /// Where `pc` is in the source: the innermost inlined function first, the physical one last. Never empty.
+    pub fn places(&self, pc: u64) -> Vec<Place> {
+        let in_file = self.file_near(pc).and_then(|file| match file.image_at(pc) {
+            Some(image) => Some(file.module.places(image.in_file(pc))),
+            None => {
+                let (range, file_offset) = file.mappings.iter().find(|(range, _)| range.contains(&pc))?;
+                Some(vec![file.module.bare_place(file_offset.wrapping_add(pc - range.start))])
+            }
+        });
+        in_file.unwrap_or_else(|| vec![Place { offset: pc, ..Place::default() }])
+    }
+
+    /// The physical function that holds `pc`, from the symbol table or else the unwind table.
+    pub fn function(&self, pc: u64) -> Option<Function> {
+        let image = self.image_at(pc)?;
+        let Function { entry, ranges, names } = image.module.function(image.in_file(pc))?;
+        let ranges = ranges.iter().map(|range| image.range_in_process(range)).collect();
+        Some(Function { entry: image.in_process(entry), ranges, names })
+    }
+
+    /// The file's bytes from `address` to the end of the segment, before any relocation. Empty if there are none.
+    pub fn bytes(&self, address: u64) -> &[u8] {
+        self.image_at(address).map_or(&[], |image| image.module.elf.bytes(image.in_file(address).0))
+    }
+
+    /// The entries of the functions defined under a linkage name, in every module. Resolvers of indirect functions
+    /// are left out, since calls do not go through them.
+    pub fn lookup(&self, name: &str) -> Vec<u64> {
+        let images = self.files.iter().flat_map(File::images);
+        images
+            .flat_map(|image| image.module.symbols().entries_of(name).iter().map(move |&entry| image.in_process(entry)))
+            .collect()
+    }
+
+    /// The symbol that the loader binds to a slot of a global offset table.
+    pub fn import_at(&self, slot: u64) -> Option<&str> {
+        let image = self.image_at(slot)?;
+        image.module.import_at(image.in_file(slot))
+    }
+
+    /// The global or static variable that holds `address`.
+    pub fn data_object(&self, address: u64) -> Option<DataObject> {
+        let image = self.image_at(address)?;
+        let object = image.module.data_object(image.in_file(address))?;
+        Some(DataObject { range: image.range_in_process(&object.range), ..object })
+    }
+
+    /// The stretches of the function at `pc` in which an exception or panic may arrive, each with where it lands.
+    pub fn landing_pads(&self, pc: u64) -> Vec<(Range<u64>, u64)> {
+        let Some(image) = self.image_at(pc) else { return Vec::new() };
+        let pads = image.module.landing_pads(image.in_file(pc));
+        pads.iter().map(|(calls, pad)| (image.range_in_process(calls), image.in_process(*pad))).collect()
+    }
+
+    /// The canonical frame address: the stack pointer before the call that made this frame. Registers are in DWARF's
+    /// order, with the program counter last. `None` where finding it takes memory, as in a realigned frame.
+    pub fn cfa(&self, registers: &[u64; 17]) -> Option<u64> {
+        unwind::walk(self, registers, &mut |_, _| false, 1).first()?.cfa
+    }
+
+    /// Up to `limit` frames, the innermost first, and never more than about a million.
+    ///
+    /// The innermost frame needs no memory, unless its canonical frame address is stored there.
+    pub fn unwind(&self, registers: &[u64; 17], memory: Memory<'_>, limit: usize) -> Vec<Frame> {
+        unwind::walk(self, registers, memory, limit)
+    }
+
+    /// The variables in scope in `frame`, innermost scope first. One that was optimised away has no pieces.
+    pub fn variables(&self, frame: &Frame, memory: Memory<'_>) -> Vec<Variable> {
+        let pc = frame.instruction();
+        let Some(image) = self.image_at(pc) else { return Vec::new() };
+        let locals = image.module.locals(image.in_file(pc));
+        locals.map(|locals| locals.locate(image, frame, memory)).unwrap_or_default()
+    }
+
+    /// What the physical function at `pc` returns. `None` for `void` too.
+    pub fn return_type(&self, pc: u64) -> Option<Type> {
+        let image = self.image_at(pc)?;
+        image.module.return_type(image.in_file(pc))
+    }
+}
