@@ -35,7 +35,11 @@ struct Version {
 
 impl From<Metadata> for Version {
     fn from(file: Metadata) -> Self {
-        Self { inode: (file.dev(), file.ino()), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+        Self {
+            inode: (file.dev(), file.ino()),
+            length: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 }
 
@@ -48,13 +52,24 @@ pub(crate) struct LazyModule {
 
 impl LazyModule {
     pub fn get(&self) -> Option<&Module> {
-        self.module.get_or_init(|| Module::open(&self.path, self.debug_root.clone()).ok()).as_ref()
+        self.module
+            .get_or_init(|| Module::open(&self.path, self.debug_root.clone()).ok())
+            .as_ref()
     }
 
     /// A place of which only the file and the offset are known.
     pub fn bare_place(&self, offset: u64) -> Place {
-        let module = self.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Place { module, offset, ..Place::default() }
+        let module = self
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Place {
+            module,
+            offset,
+            ..Place::default()
+        }
     }
 
     pub fn places(&self, address: FileAddress) -> Vec<Place> {
@@ -79,7 +94,10 @@ impl Symbols {
 
     /// An empty cache that looks under `root` in place of `/usr/lib/debug`.
     pub fn with_debug_root(root: &Path) -> Self {
-        Self { debug_root: root.into(), files: Mutex::default() }
+        Self {
+            debug_root: root.into(),
+            files: Mutex::default(),
+        }
     }
 
     /// The view of a process that has these mappings. No file is read until a question needs it.
@@ -97,15 +115,31 @@ impl Symbols {
         let last_used = Instant::now();
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         // A failure to open may pass, as when descriptors ran out, so it is not kept.
-        let is_current = |entry: &Entry| entry.version == version && !matches!(entry.file.module.get(), Some(None));
+        let is_current = |entry: &Entry| {
+            entry.version == version && !matches!(entry.file.module.get(), Some(None))
+        };
         if let Some(entry) = files.get_mut(path).filter(|entry| is_current(entry)) {
             entry.last_used = last_used;
             return entry.file.clone();
         }
-        let file = Arc::new(LazyModule { path: path.into(), debug_root: self.debug_root.clone(), module: OnceLock::new() });
-        let mut stale = files.insert(path.into(), Entry { version, last_used, file: file.clone() });
+        let file = Arc::new(LazyModule {
+            path: path.into(),
+            debug_root: self.debug_root.clone(),
+            module: OnceLock::new(),
+        });
+        let mut stale = files.insert(
+            path.into(),
+            Entry {
+                version,
+                last_used,
+                file: file.clone(),
+            },
+        );
         if files.len() > CAPACITY {
-            let oldest = files.iter().min_by_key(|(_, entry)| entry.last_used).map(|(path, _)| path.clone());
+            let oldest = files
+                .iter()
+                .min_by_key(|(_, entry)| entry.last_used)
+                .map(|(path, _)| path.clone());
             stale = oldest.and_then(|path| files.remove(&path));
         }
         // Freeing a large module takes a while, and nobody should wait for it.

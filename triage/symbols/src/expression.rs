@@ -2,7 +2,9 @@
 
 use crate::dwarf::Unit;
 use crate::{Frame, Memory, Reader, Storage};
-use gimli::{Encoding, EvaluationResult as Needs, Expression, Location, UnitOffset, Value, ValueType};
+use gimli::{
+    Encoding, EvaluationResult as Needs, Expression, Location, UnitOffset, Value, ValueType,
+};
 
 /// Expressions can branch backwards.
 const MOST_STEPS: u32 = 1000;
@@ -18,9 +20,19 @@ pub(crate) struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     /// Where an expression without pieces says its value is. `pushed` starts on the stack.
-    pub fn storage(&self, expression: Expression<Reader>, pushed: Option<u64>, memory: Memory<'_>) -> Option<Storage> {
-        let plain = Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
-        let mut evaluation = expression.evaluation(self.unit.map_or(plain, |unit| unit.get().encoding()));
+    pub fn storage(
+        &self,
+        expression: Expression<Reader>,
+        pushed: Option<u64>,
+        memory: Memory<'_>,
+    ) -> Option<Storage> {
+        let plain = Encoding {
+            address_size: 8,
+            format: gimli::Format::Dwarf32,
+            version: 4,
+        };
+        let mut evaluation =
+            expression.evaluation(self.unit.map_or(plain, |unit| unit.get().encoding()));
         evaluation.set_max_iterations(MOST_STEPS);
         if let Some(value) = pushed {
             evaluation.set_initial_value(value);
@@ -29,24 +41,39 @@ impl Evaluator<'_> {
         loop {
             state = match state.ok()? {
                 Needs::Complete => break,
-                Needs::RequiresMemory { address, size, base_type, .. } => {
+                Needs::RequiresMemory {
+                    address,
+                    size,
+                    base_type,
+                    ..
+                } => {
                     let mut bytes = [0; 8];
                     memory(address, bytes.get_mut(..usize::from(size))?).then_some(())?;
                     evaluation.resume_with_memory(self.typed(u64::from_le_bytes(bytes), base_type)?)
                 }
-                Needs::RequiresRegister { register, base_type } => {
-                    evaluation.resume_with_register(self.typed(self.frame.register(register.0)?, base_type)?)
-                }
+                Needs::RequiresRegister {
+                    register,
+                    base_type,
+                } => evaluation
+                    .resume_with_register(self.typed(self.frame.register(register.0)?, base_type)?),
                 Needs::RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base?),
-                Needs::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.frame.cfa?),
+                Needs::RequiresCallFrameCfa => {
+                    evaluation.resume_with_call_frame_cfa(self.frame.cfa?)
+                }
                 Needs::RequiresRelocatedAddress(address) => {
                     evaluation.resume_with_relocated_address(address.wrapping_add(self.bias))
                 }
                 Needs::RequiresIndexedAddress { index, relocate } => {
                     let address = self.unit?.get().address(index).ok()?;
-                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate { self.bias } else { 0 }))
+                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate {
+                        self.bias
+                    } else {
+                        0
+                    }))
                 }
-                Needs::RequiresBaseType(offset) => evaluation.resume_with_base_type(self.integer_type(offset)?),
+                Needs::RequiresBaseType(offset) => {
+                    evaluation.resume_with_base_type(self.integer_type(offset)?)
+                }
                 // Values at the function's entry and thread-local storage are not in the frame.
                 _ => return None,
             };
@@ -61,7 +88,12 @@ impl Evaluator<'_> {
     }
 
     /// The number that an expression computes.
-    pub fn number(&self, expression: Expression<Reader>, pushed: Option<u64>, memory: Memory<'_>) -> Option<u64> {
+    pub fn number(
+        &self,
+        expression: Expression<Reader>,
+        pushed: Option<u64>,
+        memory: Memory<'_>,
+    ) -> Option<u64> {
         match self.storage(expression, pushed, memory)? {
             Storage::Memory(number) | Storage::Value(number) => Some(number),
             Storage::Register(register) => self.frame.register(register),

@@ -83,29 +83,56 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
         return Err(InspectError::NotLinked { path: path.into() });
     }
     if elf.segments.is_empty() || elf.is_cut_short() {
-        return Err(InspectError::Damaged { path: path.into(), reason: "its code or data is missing".into() });
+        return Err(InspectError::Damaged {
+            path: path.into(),
+            reason: "its code or data is missing".into(),
+        });
     }
     // Messages outlast stripping, which symbols do not.
     let holds = |text: &str| {
-        let mut segments = elf.segments.iter().map(|segment| elf.bytes(segment.addresses.start));
+        let mut segments = elf
+            .segments
+            .iter()
+            .map(|segment| elf.bytes(segment.addresses.start));
         segments.any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
     };
     let separate = module.separate_file().map(|file| file.path.clone());
     Ok(Binary {
-        debug_info: module.debug().map_or(DebugInfo::None, |debug| debug.level()),
+        debug_info: module
+            .debug()
+            .map_or(DebugInfo::None, |debug| debug.level()),
         sanitizers: sanitizers(&module),
         libfuzzer: holds("ERROR: libFuzzer: deadly signal"),
         afl: holds("__AFL_SHM_ID"),
         interpreter: elf.interpreter(),
-        debug_files: separate.into_iter().chain(module.debug().into_iter().flat_map(|debug| debug.other_files())).collect(),
+        debug_files: separate
+            .into_iter()
+            .chain(
+                module
+                    .debug()
+                    .into_iter()
+                    .flat_map(|debug| debug.other_files()),
+            )
+            .collect(),
     })
 }
 
 fn sanitizers(module: &Module) -> Vec<&'static str> {
     // Each of these has a runtime of its own, and ASan's contains the leak checker's.
-    let runtimes = [("address", "__asan_init"), ("memory", "__msan_init"), ("thread", "__tsan_init"), ("leak", "__lsan_init")];
-    let runtime = runtimes.into_iter().find(|(_, symbol)| module.symbols().mentions(symbol));
-    runtime.map(|(name, _)| name).into_iter().chain(checks_undefined_behaviour(module).then_some("undefined")).collect()
+    let runtimes = [
+        ("address", "__asan_init"),
+        ("memory", "__msan_init"),
+        ("thread", "__tsan_init"),
+        ("leak", "__lsan_init"),
+    ];
+    let runtime = runtimes
+        .into_iter()
+        .find(|(_, symbol)| module.symbols().mentions(symbol));
+    runtime
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain(checks_undefined_behaviour(module).then_some("undefined"))
+        .collect()
 }
 
 /// clang links UBSan's handlers in with every other runtime and with libFuzzer, so only calls to them count.
@@ -116,18 +143,29 @@ fn checks_undefined_behaviour(module: &Module) -> bool {
     if symbols.undefined().any(is_handler) {
         return true;
     }
-    let handlers = symbols.functions().iter().filter(|function| function.names.iter().any(|name| is_handler(name)));
+    let handlers = symbols
+        .functions()
+        .iter()
+        .filter(|function| function.names.iter().any(|name| is_handler(name)));
     let handlers: HashSet<u64> = handlers.map(|function| function.entry).collect();
     let in_runtime = |address| {
-        symbols.function_at(address).is_some_and(|function| function.names.iter().any(|name| name.contains("__ubsan")))
+        symbols
+            .function_at(address)
+            .is_some_and(|function| function.names.iter().any(|name| name.contains("__ubsan")))
     };
-    let mut code = module.elf.segments.iter().filter(|segment| segment.is_code && !handlers.is_empty());
+    let mut code = module
+        .elf
+        .segments
+        .iter()
+        .filter(|segment| segment.is_code && !handlers.is_empty());
     code.any(|segment| {
         let bytes = module.elf.bytes(segment.addresses.start);
         memchr::memchr_iter(CALL, bytes).any(|offset| {
             let call = segment.addresses.start.wrapping_add(offset as u64);
             bytes[offset + 1..].first_chunk().is_some_and(|distance| {
-                let target = call.wrapping_add(5).wrapping_add_signed(i32::from_le_bytes(*distance).into());
+                let target = call
+                    .wrapping_add(5)
+                    .wrapping_add_signed(i32::from_le_bytes(*distance).into());
                 handlers.contains(&target) && !in_runtime(call)
             })
         })

@@ -13,8 +13,19 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 /// A cause never lies in these libraries, and their separate DWARF is large. Their symbol tables are enough.
-const SYSTEM_RUNTIMES: &[&str] =
-    &["ld", "ld-linux-x86-64", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++", "libc++", "libc++abi"];
+const SYSTEM_RUNTIMES: &[&str] = &[
+    "ld",
+    "ld-linux-x86-64",
+    "libc",
+    "libm",
+    "libdl",
+    "librt",
+    "libpthread",
+    "libgcc_s",
+    "libstdc++",
+    "libc++",
+    "libc++abi",
+];
 /// These carry their DWARF with them, and it is passed over for the same reason.
 const SANITIZER_RUNTIMES: &[&str] = &["libasan", "liblsan", "libtsan", "libubsan"];
 
@@ -52,7 +63,9 @@ impl Module {
     }
 
     pub fn separate_file(&self) -> Option<&Elf> {
-        self.separate.get_or_init(|| debug_file::separate(&self.elf, &self.debug_root)).as_ref()
+        self.separate
+            .get_or_init(|| debug_file::separate(&self.elf, &self.debug_root))
+            .as_ref()
     }
 
     pub fn symbols(&self) -> &SymbolTable {
@@ -83,41 +96,74 @@ impl Module {
 
     /// Matches both `libc.so.6` and `libc-2.31.so` to `libc`.
     fn is_one_of(&self, libraries: &[&str]) -> bool {
-        let name = self.elf.path.file_name().unwrap_or_default().to_string_lossy();
-        let Some((stem, _)) = name.split_once(".so") else { return false };
-        let is_version = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        let name = self
+            .elf
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let Some((stem, _)) = name.split_once(".so") else {
+            return false;
+        };
+        let is_version = |text: &str| {
+            text.bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        };
         libraries.contains(&stem)
-            || stem.rsplit_once('-').is_some_and(|(stem, version)| is_version(version) && libraries.contains(&stem))
+            || stem
+                .rsplit_once('-')
+                .is_some_and(|(stem, version)| is_version(version) && libraries.contains(&stem))
     }
 
     /// The table of call frames that covers `address`.
     fn call_frames(&self, address: FileAddress) -> Option<&CallFrames> {
         let covers = |table: &&CallFrames| table.function_at(address).is_some();
-        self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref().filter(covers).or_else(|| {
-            let load = || self.file_with(".debug_frame").map(CallFrames::from_debug_frame);
-            self.debug_frame.get_or_init(load).as_ref().filter(covers)
-        })
+        self.eh_frame
+            .get_or_init(|| CallFrames::from_eh_frame(&self.elf))
+            .as_ref()
+            .filter(covers)
+            .or_else(|| {
+                let load = || {
+                    self.file_with(".debug_frame")
+                        .map(CallFrames::from_debug_frame)
+                };
+                self.debug_frame.get_or_init(load).as_ref().filter(covers)
+            })
     }
 
     pub fn unwind_row(&self, address: FileAddress) -> Option<Arc<Row>> {
-        self.rows.get(address, || self.call_frames(address)?.row(address).map(Arc::new))
+        self.rows.get(address, || {
+            self.call_frames(address)?.row(address).map(Arc::new)
+        })
     }
 
     pub fn landing_pads(&self, address: FileAddress) -> Vec<(Range<u64>, u64)> {
-        let ranges = self.function(address).map(|function| function.ranges).unwrap_or_default();
+        let ranges = self
+            .function(address)
+            .map(|function| function.ranges)
+            .unwrap_or_default();
         let of_part = |part: &Range<u64>| {
-            let (start, table) = self.call_frames(FileAddress(part.start))?.exception_table(FileAddress(part.start))?;
+            let (start, table) = self
+                .call_frames(FileAddress(part.start))?
+                .exception_table(FileAddress(part.start))?;
             lsda::landing_pads(self.elf.bytes(table), table, start).ok()
         };
         ranges.iter().filter_map(of_part).flatten().collect()
     }
 
     pub fn import_at(&self, slot: FileAddress) -> Option<&str> {
-        self.imports.get_or_init(|| imports::bound_slots(&self.elf, self.symbols())).get(&slot.0).map(String::as_str)
+        self.imports
+            .get_or_init(|| imports::bound_slots(&self.elf, self.symbols()))
+            .get(&slot.0)
+            .map(String::as_str)
     }
 
     pub fn function(&self, address: FileAddress) -> Option<Function> {
-        let nameless = |range: Range<u64>| Function { entry: range.start, ranges: vec![range], names: Vec::new() };
+        let nameless = |range: Range<u64>| Function {
+            entry: range.start,
+            ranges: vec![range],
+            names: Vec::new(),
+        };
         if !self.elf.is_code(address.0) {
             return None;
         }
@@ -125,8 +171,15 @@ impl Module {
             return Some(nameless(stub.range));
         }
         match self.symbols().function_at(address.0) {
-            Some(named) => Some(Function { entry: named.entry, ranges: named.ranges.clone(), names: named.names.clone() }),
-            None => self.call_frames(address)?.function_at(address).map(nameless),
+            Some(named) => Some(Function {
+                entry: named.entry,
+                ranges: named.ranges.clone(),
+                names: named.names.clone(),
+            }),
+            None => self
+                .call_frames(address)?
+                .function_at(address)
+                .map(nameless),
         }
     }
 
@@ -139,7 +192,10 @@ impl Module {
                 return vec![place];
             }
             let function = self.function(address);
-            place.function = function.as_ref().and_then(|function| function.names.first()).map(|name| names::readable(name));
+            place.function = function
+                .as_ref()
+                .and_then(|function| function.names.first())
+                .map(|name| names::readable(name));
             match self.site(address) {
                 Some(site) => site.places(&place, function.as_ref()),
                 None => vec![place],
@@ -148,7 +204,8 @@ impl Module {
     }
 
     pub fn locals(&self, address: FileAddress) -> Option<Arc<Locals>> {
-        self.locals.get(address, || Locals::at(&self.site(address)?).map(Arc::new))
+        self.locals
+            .get(address, || Locals::at(&self.site(address)?).map(Arc::new))
     }
 
     pub fn return_type(&self, address: FileAddress) -> Option<Type> {
@@ -156,12 +213,17 @@ impl Module {
     }
 
     fn site(&self, address: FileAddress) -> Option<Site> {
-        self.elf.is_code(address.0).then(|| Site::find(self.debug()?, address)).flatten()
+        self.elf
+            .is_code(address.0)
+            .then(|| Site::find(self.debug()?, address))
+            .flatten()
     }
 
     pub fn data_object(&self, address: FileAddress) -> Option<DataObject> {
         let (range, symbol) = self.symbols().object_at(address.0)?;
-        let object = self.objects.get(range.start, || self.describe_object(range.clone(), symbol));
+        let object = self
+            .objects
+            .get(range.start, || self.describe_object(range.clone(), symbol));
         object.range.contains(&address.0).then_some(object)
     }
 
@@ -169,13 +231,19 @@ impl Module {
         let variable = self.debug().and_then(|debug| debug.global_at(range.start));
         let ty = variable.as_ref().and_then(Type::of);
         // A static inside a C function is `count.0` to gcc and `function.count` to clang.
-        let declared = variable.filter(|_| !names::is_mangled(symbol)).and_then(|variable| variable.name());
+        let declared = variable
+            .filter(|_| !names::is_mangled(symbol))
+            .and_then(|variable| variable.name());
         // clang counts ASan's red zone into the symbol's size.
         if let Some(size) = ty.as_ref().and_then(Type::size).filter(|&size| size > 0)
             && self.symbols().mentions("__asan_init")
         {
             range.end = range.end.min(span(range.start, size).end);
         }
-        DataObject { name: declared.unwrap_or_else(|| names::readable(symbol)), range, ty }
+        DataObject {
+            name: declared.unwrap_or_else(|| names::readable(symbol)),
+            range,
+            ty,
+        }
     }
 }

@@ -81,22 +81,42 @@ impl Image<'_> {
 impl File {
     fn images(&self) -> impl Iterator<Item = Image<'_>> {
         self.module.get().into_iter().flat_map(|module| {
-            let biases = self.biases.get_or_init(|| load_biases(&module.elf, &self.mappings));
+            let biases = self
+                .biases
+                .get_or_init(|| load_biases(&module.elf, &self.mappings));
             biases.iter().map(move |&bias| Image { module, bias })
         })
     }
 
     fn image_at(&self, address: u64) -> Option<Image<'_>> {
-        self.images().find(|image| image.module.elf.segment_at(image.in_file(address).0).is_some())
+        self.images().find(|image| {
+            image
+                .module
+                .elf
+                .segment_at(image.in_file(address).0)
+                .is_some()
+        })
     }
 }
 
 impl AddressSpace {
-    pub(crate) fn new(mapped: impl IntoIterator<Item = MappedFile>, load: impl Fn(&Path) -> Arc<LazyModule>) -> Self {
+    pub(crate) fn new(
+        mapped: impl IntoIterator<Item = MappedFile>,
+        load: impl Fn(&Path) -> Arc<LazyModule>,
+    ) -> Self {
         let (mut files, mut mappings, mut indices) = (Vec::new(), Vec::new(), HashMap::new());
-        for MappedFile { range, file_offset, path } in mapped {
+        for MappedFile {
+            range,
+            file_offset,
+            path,
+        } in mapped
+        {
             let index = *indices.entry(path).or_insert_with_key(|path| {
-                files.push(File { module: load(path), mappings: Vec::new(), biases: OnceLock::new() });
+                files.push(File {
+                    module: load(path),
+                    mappings: Vec::new(),
+                    biases: OnceLock::new(),
+                });
                 files.len() - 1
             });
             files[index].mappings.push((range.clone(), file_offset));
@@ -108,7 +128,10 @@ impl AddressSpace {
 
     /// The file mapped at or below `address`. Below counts because `.bss` runs on past a file's last mapping.
     fn file_near(&self, address: u64) -> Option<&File> {
-        let last = self.mappings.partition_point(|(range, _)| range.start <= address).checked_sub(1)?;
+        let last = self
+            .mappings
+            .partition_point(|(range, _)| range.start <= address)
+            .checked_sub(1)?;
         self.files.get(self.mappings[last].1)
     }
 
@@ -121,24 +144,48 @@ impl AddressSpace {
         let in_file = self.file_near(pc).and_then(|file| match file.image_at(pc) {
             Some(image) => Some(file.module.places(image.in_file(pc))),
             None => {
-                let (range, file_offset) = file.mappings.iter().find(|(range, _)| range.contains(&pc))?;
-                Some(vec![file.module.bare_place(file_offset.wrapping_add(pc - range.start))])
+                let (range, file_offset) = file
+                    .mappings
+                    .iter()
+                    .find(|(range, _)| range.contains(&pc))?;
+                Some(vec![
+                    file.module
+                        .bare_place(file_offset.wrapping_add(pc - range.start)),
+                ])
             }
         });
-        in_file.unwrap_or_else(|| vec![Place { offset: pc, ..Place::default() }])
+        in_file.unwrap_or_else(|| {
+            vec![Place {
+                offset: pc,
+                ..Place::default()
+            }]
+        })
     }
 
     /// The physical function that holds `pc`, from the symbol table or else the unwind table.
     pub fn function(&self, pc: u64) -> Option<Function> {
         let image = self.image_at(pc)?;
-        let Function { entry, ranges, names } = image.module.function(image.in_file(pc))?;
-        let ranges = ranges.iter().map(|range| image.range_in_process(range)).collect();
-        Some(Function { entry: image.in_process(entry), ranges, names })
+        let Function {
+            entry,
+            ranges,
+            names,
+        } = image.module.function(image.in_file(pc))?;
+        let ranges = ranges
+            .iter()
+            .map(|range| image.range_in_process(range))
+            .collect();
+        Some(Function {
+            entry: image.in_process(entry),
+            ranges,
+            names,
+        })
     }
 
     /// The file's bytes from `address` to the end of the segment, before any relocation. Empty if there are none.
     pub fn bytes(&self, address: u64) -> &[u8] {
-        self.image_at(address).map_or(&[], |image| image.module.elf.bytes(image.in_file(address).0))
+        self.image_at(address).map_or(&[], |image| {
+            image.module.elf.bytes(image.in_file(address).0)
+        })
     }
 
     /// The entries of the functions defined under a linkage name, in every module. Resolvers of indirect functions
@@ -146,7 +193,14 @@ impl AddressSpace {
     pub fn lookup(&self, name: &str) -> Vec<u64> {
         let images = self.files.iter().flat_map(File::images);
         images
-            .flat_map(|image| image.module.symbols().entries_of(name).iter().map(move |&entry| image.in_process(entry)))
+            .flat_map(|image| {
+                image
+                    .module
+                    .symbols()
+                    .entries_of(name)
+                    .iter()
+                    .map(move |&entry| image.in_process(entry))
+            })
             .collect()
     }
 
@@ -160,20 +214,29 @@ impl AddressSpace {
     pub fn data_object(&self, address: u64) -> Option<DataObject> {
         let image = self.image_at(address)?;
         let object = image.module.data_object(image.in_file(address))?;
-        Some(DataObject { range: image.range_in_process(&object.range), ..object })
+        Some(DataObject {
+            range: image.range_in_process(&object.range),
+            ..object
+        })
     }
 
     /// The stretches of the function at `pc` in which an exception or panic may arrive, each with where it lands.
     pub fn landing_pads(&self, pc: u64) -> Vec<(Range<u64>, u64)> {
-        let Some(image) = self.image_at(pc) else { return Vec::new() };
+        let Some(image) = self.image_at(pc) else {
+            return Vec::new();
+        };
         let pads = image.module.landing_pads(image.in_file(pc));
-        pads.iter().map(|(calls, pad)| (image.range_in_process(calls), image.in_process(*pad))).collect()
+        pads.iter()
+            .map(|(calls, pad)| (image.range_in_process(calls), image.in_process(*pad)))
+            .collect()
     }
 
     /// The canonical frame address: the stack pointer before the call that made this frame. Registers are in DWARF's
     /// order, with the program counter last. `None` where finding it takes memory, as in a realigned frame.
     pub fn cfa(&self, registers: &[u64; 17]) -> Option<u64> {
-        unwind::walk(self, registers, &mut |_, _| false, 1).first()?.cfa
+        unwind::walk(self, registers, &mut |_, _| false, 1)
+            .first()?
+            .cfa
     }
 
     /// Up to `limit` frames, the innermost first, and never more than about a million.
@@ -186,9 +249,13 @@ impl AddressSpace {
     /// The variables in scope in `frame`, innermost scope first. One that was optimised away has no pieces.
     pub fn variables(&self, frame: &Frame, memory: Memory<'_>) -> Vec<Variable> {
         let pc = frame.instruction();
-        let Some(image) = self.image_at(pc) else { return Vec::new() };
+        let Some(image) = self.image_at(pc) else {
+            return Vec::new();
+        };
         let locals = image.module.locals(image.in_file(pc));
-        locals.map(|locals| locals.locate(image, frame, memory)).unwrap_or_default()
+        locals
+            .map(|locals| locals.locate(image, frame, memory))
+            .unwrap_or_default()
     }
 
     /// What the physical function at `pc` returns. `None` for `void` too.

@@ -19,7 +19,11 @@ pub(crate) struct Die {
 
 impl Die {
     pub(super) fn at(debug: &Arc<Debug>, unit: &Arc<Unit>, offset: UnitOffset) -> Option<Self> {
-        Some(Self { debug: debug.clone(), unit: unit.clone(), entry: Arc::new(unit.get().entry(offset).ok()?) })
+        Some(Self {
+            debug: debug.clone(),
+            unit: unit.clone(),
+            entry: Arc::new(unit.get().entry(offset).ok()?),
+        })
     }
 
     /// Another entry of the same unit.
@@ -55,10 +59,18 @@ impl Die {
         let supplement = self.debug.supplement.as_ref().map(|(units, _)| units);
         let (unit, offset) = match (self.value(name)?, self.unit.origin) {
             (AttributeValue::UnitRef(offset), _) => (&self.unit, offset),
-            (AttributeValue::DebugInfoRef(offset), Origin::Main) => self.debug.units.entry_at(offset)?,
-            (AttributeValue::DebugInfoRef(offset), Origin::Split) => (&self.unit, offset.to_unit_offset(&self.unit.get().header)?),
-            (AttributeValue::DebugInfoRef(offset) | AttributeValue::DebugInfoRefSup(offset), _) => supplement?.entry_at(offset)?,
-            (AttributeValue::DebugTypesRef(signature), _) => self.debug.units.type_signed(signature)?,
+            (AttributeValue::DebugInfoRef(offset), Origin::Main) => {
+                self.debug.units.entry_at(offset)?
+            }
+            (AttributeValue::DebugInfoRef(offset), Origin::Split) => {
+                (&self.unit, offset.to_unit_offset(&self.unit.get().header)?)
+            }
+            (AttributeValue::DebugInfoRef(offset) | AttributeValue::DebugInfoRefSup(offset), _) => {
+                supplement?.entry_at(offset)?
+            }
+            (AttributeValue::DebugTypesRef(signature), _) => {
+                self.debug.units.type_signed(signature)?
+            }
             _ => return None,
         };
         Self::at(&self.debug, unit, offset)
@@ -66,7 +78,10 @@ impl Die {
 
     /// This entry, then the abstract instance and the declaration that it takes its other attributes from.
     pub(super) fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
-        let origin = |die: &Self| die.follow(gimli::DW_AT_abstract_origin).or_else(|| die.follow(gimli::DW_AT_specification));
+        let origin = |die: &Self| {
+            die.follow(gimli::DW_AT_abstract_origin)
+                .or_else(|| die.follow(gimli::DW_AT_specification))
+        };
         successors(Some(self.clone()), origin).take(LONGEST_CHAIN)
     }
 
@@ -75,16 +90,27 @@ impl Die {
     }
 
     pub(super) fn linkage_name(&self) -> Option<String> {
-        self.lineage().find_map(|die| die.string(gimli::DW_AT_linkage_name).or_else(|| die.string(gimli::DW_AT_MIPS_linkage_name)))
+        self.lineage().find_map(|die| {
+            die.string(gimli::DW_AT_linkage_name)
+                .or_else(|| die.string(gimli::DW_AT_MIPS_linkage_name))
+        })
     }
 
     /// The name behind those of the namespaces and classes that declare it.
     pub(super) fn qualified_name(&self) -> Option<String> {
         let mut parts = vec![self.name()?];
         let declaration = self.lineage().last()?;
-        let enclosing = declaration.unit.index().namespaces.holding(declaration.offset().0 as u64);
-        for outer in enclosing.take(LONGEST_CHAIN).filter_map(|(_, offset)| declaration.neighbour(*offset)) {
-            let anonymous = || (outer.tag() == gimli::DW_TAG_namespace).then(|| "(anonymous namespace)".into());
+        let enclosing = declaration
+            .unit
+            .index()
+            .namespaces
+            .holding(declaration.offset().0 as u64);
+        for outer in enclosing
+            .take(LONGEST_CHAIN)
+            .filter_map(|(_, offset)| declaration.neighbour(*offset))
+        {
+            let anonymous =
+                || (outer.tag() == gimli::DW_TAG_namespace).then(|| "(anonymous namespace)".into());
             parts.extend(outer.name().or_else(anonymous));
         }
         parts.reverse();
@@ -93,11 +119,19 @@ impl Die {
 
     pub(super) fn children(&self) -> Vec<Self> {
         let unit = self.unit.get();
-        let Ok(mut tree) = unit.entries_tree(Some(self.offset())) else { return Vec::new() };
-        let Ok(root) = tree.root() else { return Vec::new() };
+        let Ok(mut tree) = unit.entries_tree(Some(self.offset())) else {
+            return Vec::new();
+        };
+        let Ok(root) = tree.root() else {
+            return Vec::new();
+        };
         let mut children = root.children();
         from_fn(|| Some(children.next().ok()??.entry().clone()))
-            .map(|entry| Self { debug: self.debug.clone(), unit: self.unit.clone(), entry: Arc::new(entry) })
+            .map(|entry| Self {
+                debug: self.debug.clone(),
+                unit: self.unit.clone(),
+                entry: Arc::new(entry),
+            })
             .collect()
     }
 }

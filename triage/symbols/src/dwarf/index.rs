@@ -21,7 +21,10 @@ pub(super) struct Index {
 }
 
 pub(super) fn is_aggregate(tag: DwTag) -> bool {
-    matches!(tag, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+    matches!(
+        tag,
+        gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type
+    )
 }
 
 #[derive(Default)]
@@ -39,7 +42,14 @@ impl Index {
         let mut builder = Builder::default();
         // What was read before any damage is still good.
         let _ = builder.scan(unit);
-        let Builder { functions, globals, types, typedefs, namespaces, has_types } = builder;
+        let Builder {
+            functions,
+            globals,
+            types,
+            typedefs,
+            namespaces,
+            has_types,
+        } = builder;
         Self {
             functions: functions.into_iter().collect(),
             namespaces: namespaces.into_iter().collect(),
@@ -61,14 +71,16 @@ impl Builder {
             let (offset, depth) = (entries.next_offset(), entries.next_depth());
             let Some(abbreviation) = entries.read_abbreviation()? else {
                 if let Some((_, start)) = open_namespaces.pop_if(|(outer, _)| *outer + 1 == depth) {
-                    self.namespaces.push((start.0 as u64 + 1..offset.0 as u64, start));
+                    self.namespaces
+                        .push((start.0 as u64 + 1..offset.0 as u64, start));
                 }
                 continue;
             };
             let (tag, attributes) = (abbreviation.tag(), abbreviation.attributes());
             let has = |name| attributes.iter().any(|attribute| attribute.name() == name);
             self.has_types = self.has_types || has(gimli::DW_AT_type);
-            if abbreviation.has_children() && (tag == gimli::DW_TAG_namespace || is_aggregate(tag)) {
+            if abbreviation.has_children() && (tag == gimli::DW_TAG_namespace || is_aggregate(tag))
+            {
                 open_namespaces.push((depth, offset));
             }
             let is_wanted = match tag {
@@ -92,17 +104,29 @@ impl Builder {
     fn add(&mut self, unit: &Unit, entry: &Entry) {
         match entry.tag {
             gimli::DW_TAG_subprogram => {
-                self.functions.extend(unit.ranges_of(entry).into_iter().map(|range| (range, entry.offset)));
+                self.functions.extend(
+                    unit.ranges_of(entry)
+                        .into_iter()
+                        .map(|range| (range, entry.offset)),
+                );
             }
-            gimli::DW_TAG_variable => self.globals.extend(fixed_address(unit, entry).map(|address| (address, entry.offset))),
+            gimli::DW_TAG_variable => self
+                .globals
+                .extend(fixed_address(unit, entry).map(|address| (address, entry.offset))),
             gimli::DW_TAG_typedef => {
                 if let Some(AttributeValue::UnitRef(target)) = entry.attr_value(gimli::DW_AT_type) {
                     self.typedefs.entry(target).or_insert(entry.offset);
                 }
             }
             _ => {
-                if let Some(Ok(name)) = entry.attr_value(gimli::DW_AT_name).map(|name| unit.get().attr_string(name)) {
-                    self.types.entry(text(&name)).or_default().push(entry.offset);
+                if let Some(Ok(name)) = entry
+                    .attr_value(gimli::DW_AT_name)
+                    .map(|name| unit.get().attr_string(name))
+                {
+                    self.types
+                        .entry(text(&name))
+                        .or_default()
+                        .push(entry.offset);
                 }
             }
         }
@@ -110,7 +134,10 @@ impl Builder {
 }
 
 fn fixed_address(unit: &Unit, variable: &Entry) -> Option<u64> {
-    let mut operations = variable.attr(gimli::DW_AT_location)?.exprloc_value()?.operations(unit.get().encoding());
+    let mut operations = variable
+        .attr(gimli::DW_AT_location)?
+        .exprloc_value()?
+        .operations(unit.get().encoding());
     let address = match operations.next().ok()?? {
         Operation::Address { address } => address,
         Operation::AddressIndex { index } => unit.get().address(index).ok()?,

@@ -31,7 +31,12 @@ impl Lines {
         own_entries.skip(header.debug_info_offset()?.0).ok()?;
         own_entries.truncate(header.length_including_self()).ok()?;
         let blank = || Dwarf::load(|_| Ok::<_, ()>(reader([]))).ok();
-        let shared_strings = whole.sup().and_then(|shared| Some(Dwarf { debug_str: shared.debug_str.clone(), ..blank()? }));
+        let shared_strings = whole.sup().and_then(|shared| {
+            Some(Dwarf {
+                debug_str: shared.debug_str.clone(),
+                ..blank()?
+            })
+        });
         let alone = Dwarf {
             debug_info: own_entries.into(),
             debug_abbrev: whole.debug_abbrev.clone(),
@@ -44,20 +49,30 @@ impl Lines {
             sup: shared_strings.map(Arc::new),
             ..blank()?
         };
-        Some(Self { context: Mutex::new(Context::from_dwarf(alone).ok()?), tidy_paths: Memo::default() })
+        Some(Self {
+            context: Mutex::new(Context::from_dwarf(alone).ok()?),
+            tidy_paths: Memo::default(),
+        })
     }
 
     pub fn at(&self, address: u64) -> Option<Position> {
         let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
         let Location { file, line, column } = context.find_location(address).ok()??;
         let file = file.map(|file| self.tidy_paths.get(file.into(), || tidy(Path::new(file))));
-        Some(Position { file, line: line.filter(|&line| line > 0), column: column.filter(|&column| column > 0) })
+        Some(Position {
+            file,
+            line: line.filter(|&line| line > 0),
+            column: column.filter(|&column| column > 0),
+        })
     }
 
     /// The stretches of code around `window` that have a line.
     pub fn numbered_rows(&self, window: Range<u64>) -> Vec<Range<u64>> {
         let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
-        let rows = context.find_location_range(window.start, window.end).into_iter().flatten();
+        let rows = context
+            .find_location_range(window.start, window.end)
+            .into_iter()
+            .flatten();
         rows.filter(|(_, _, location)| location.line.is_some_and(|line| line > 0))
             .map(|(start, size, _)| span(start, size))
             .collect()
@@ -68,10 +83,17 @@ impl Lines {
 pub(super) fn file_path(unit: &Unit, index: u64) -> Option<String> {
     let unit = unit.get();
     let header = unit.line_program.as_ref()?.header();
-    let file = header.file(index).filter(|_| index > 0 || header.version() >= 5)?;
+    let file = header
+        .file(index)
+        .filter(|_| index > 0 || header.version() >= 5)?;
     let mut path = PathBuf::from(unit.comp_dir.as_deref().map(text).unwrap_or_default());
     // Directory 0 is the compilation directory again.
-    for part in file.directory(header).filter(|_| file.directory_index() != 0).into_iter().chain([file.path_name()]) {
+    for part in file
+        .directory(header)
+        .filter(|_| file.directory_index() != 0)
+        .into_iter()
+        .chain([file.path_name()])
+    {
         path.push(text(&unit.attr_string(part).ok()?));
     }
     Some(tidy(&path))

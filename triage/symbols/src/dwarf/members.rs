@@ -43,11 +43,18 @@ impl Type {
     /// add no step. In a union the way that best fits an access of `size` bytes is taken. The path stops short in
     /// padding, and is empty outside the type.
     pub fn path_to(&self, offset: u64, size: u64) -> Vec<Part> {
-        Search { offset, size, visits: 0 }.descend(self, 0, 0)
+        Search {
+            offset,
+            size,
+            visits: 0,
+        }
+        .descend(self, 0, 0)
     }
 
     fn members(&self) -> Arc<[Member]> {
-        self.die.unit.members.get(self.die.offset(), || self.die.children().iter().filter_map(member).collect())
+        self.die.unit.members.get(self.die.offset(), || {
+            self.die.children().iter().filter_map(member).collect()
+        })
     }
 }
 
@@ -82,7 +89,15 @@ impl Search {
         let index = within.checked_div(stride)?;
         let offset = start + index * stride;
         let mut path = self.descend(&ty, offset, depth + 1);
-        path.insert(0, Part { selector: Selector::Index(index), owner: array.clone(), ty, offset });
+        path.insert(
+            0,
+            Part {
+                selector: Selector::Index(index),
+                owner: array.clone(),
+                ty,
+                offset,
+            },
+        );
         Some(path)
     }
 
@@ -91,15 +106,28 @@ impl Search {
         let within = self.offset - start;
         let members = owner.members();
         let holders = members.iter().filter(|member| {
-            within.checked_sub(member.start).is_some_and(|inside| member.size.is_none_or(|size| inside < size))
+            within
+                .checked_sub(member.start)
+                .is_some_and(|inside| member.size.is_none_or(|size| inside < size))
         });
         let paths: Vec<_> = holders
             .filter_map(|member| {
-                let die = owner.die.neighbour(member.entry).filter(|_| self.visits <= MOST_VISITS)?;
+                let die = owner
+                    .die
+                    .neighbour(member.entry)
+                    .filter(|_| self.visits <= MOST_VISITS)?;
                 let (ty, offset) = (Type::of(&die)?, start + member.start);
                 let mut path = self.descend(&ty, offset, depth + 1);
                 if let Some(name) = die.name() {
-                    path.insert(0, Part { selector: Selector::Field(name), owner: owner.clone(), ty, offset });
+                    path.insert(
+                        0,
+                        Part {
+                            selector: Selector::Field(name),
+                            owner: owner.clone(),
+                            ty,
+                            offset,
+                        },
+                    );
                 }
                 Some(path)
             })
@@ -108,9 +136,16 @@ impl Search {
     }
 
     fn misfit(&self, path: &[Part]) -> impl Ord + use<> {
-        let Some(last) = path.last() else { return (true, true, true, u64::MAX) };
+        let Some(last) = path.last() else {
+            return (true, true, true, u64::MAX);
+        };
         let is_aggregate = matches!(last.ty.shape(), Shape::Array | Shape::Struct | Shape::Union);
-        (false, is_aggregate, last.offset != self.offset, last.ty.size().unwrap_or(0).abs_diff(self.size))
+        (
+            false,
+            is_aggregate,
+            last.offset != self.offset,
+            last.ty.size().unwrap_or(0).abs_diff(self.size),
+        )
     }
 }
 
@@ -123,11 +158,19 @@ fn member(die: &Die) -> Option<Member> {
     if let Some(bits) = die.number(gimli::DW_AT_bit_size) {
         // Before DWARF 4 the bits were counted from the top of the storage unit.
         let from_top = || {
-            let unit_end = start.checked_add(die.number(gimli::DW_AT_byte_size).or(ty.size())?)?.checked_mul(8)?;
-            unit_end.checked_sub(die.number(gimli::DW_AT_bit_offset)?)?.checked_sub(bits)
+            let unit_end = start
+                .checked_add(die.number(gimli::DW_AT_byte_size).or(ty.size())?)?
+                .checked_mul(8)?;
+            unit_end
+                .checked_sub(die.number(gimli::DW_AT_bit_offset)?)?
+                .checked_sub(bits)
         };
         let first_bit = die.number(gimli::DW_AT_data_bit_offset).or_else(from_top)?;
-        return Some(Member { entry, start: first_bit / 8, size: Some(bits.checked_add(first_bit % 8)?.div_ceil(8)) });
+        return Some(Member {
+            entry,
+            start: first_bit / 8,
+            size: Some(bits.checked_add(first_bit % 8)?.div_ceil(8)),
+        });
     }
     // A class that no unit defines has no size either, but it does not run on.
     let size = ty.size().or((ty.shape() != Shape::Array).then_some(1));
@@ -136,9 +179,17 @@ fn member(die: &Die) -> Option<Member> {
 
 /// A virtual base has no fixed place, so it gives `None`.
 fn location(member: &Die) -> Option<u64> {
-    let Some(value) = member.value(gimli::DW_AT_data_member_location) else { return Some(0) };
-    value.udata_value().or_else(|| match value.exprloc_value()?.operations(member.unit.get().encoding()).next() {
-        Ok(Some(Operation::PlusConstant { value })) => Some(value),
-        _ => None,
+    let Some(value) = member.value(gimli::DW_AT_data_member_location) else {
+        return Some(0);
+    };
+    value.udata_value().or_else(|| {
+        match value
+            .exprloc_value()?
+            .operations(member.unit.get().encoding())
+            .next()
+        {
+            Ok(Some(Operation::PlusConstant { value })) => Some(value),
+            _ => None,
+        }
     })
 }

@@ -32,7 +32,15 @@ use std::sync::{Arc, OnceLock};
 use unit::{Origin, Units};
 
 /// Parts of the source paths of runtimes that bring debug info of their own into a build.
-const RUNTIME_SOURCES: &[&str] = &["compiler-rt", "libsanitizer", "/rustc/", "/rust/deps", "sysdeps/", "/libgcc/", "aflpp_driver"];
+const RUNTIME_SOURCES: &[&str] = &[
+    "compiler-rt",
+    "libsanitizer",
+    "/rustc/",
+    "/rust/deps",
+    "sysdeps/",
+    "/libgcc/",
+    "aflpp_driver",
+];
 
 pub(crate) struct Debug {
     units: Units,
@@ -68,7 +76,9 @@ impl Debug {
     /// The units of the main file that claim `address`.
     fn units_at(&self, address: u64) -> impl Iterator<Item = &Arc<Unit>> {
         let by_address = self.by_address.get_or_init(|| self.index_units());
-        by_address.holding(address).filter_map(|(_, index)| self.units.get(*index))
+        by_address
+            .holding(address)
+            .filter_map(|(_, index)| self.units.get(*index))
     }
 
     /// `.debug_aranges` saves parsing a unit to learn its addresses, but clang does not write it.
@@ -76,7 +86,9 @@ impl Debug {
         let mut ranges = Vec::new();
         let mut headers = self.units.dwarf.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
-            let Some(index) = self.units.index_of(header.debug_info_offset()) else { continue };
+            let Some(index) = self.units.index_of(header.debug_info_offset()) else {
+                continue;
+            };
             let mut entries = header.entries();
             while let Ok(Some(entry)) = entries.next() {
                 ranges.push((span(entry.address(), entry.length()), index));
@@ -84,43 +96,67 @@ impl Debug {
         }
         let listed: HashSet<usize> = ranges.iter().map(|(_, index)| *index).collect();
         for index in (0..self.units.len()).filter(|index| !listed.contains(index)) {
-            let own = self.units.get(index).map(|unit| unit.ranges()).unwrap_or_default();
+            let own = self
+                .units
+                .get(index)
+                .map(|unit| unit.ranges())
+                .unwrap_or_default();
             ranges.extend(own.into_iter().map(|range| (range, index)));
         }
-        ranges.into_iter().filter(|(range, _)| range.start >= self.code_start).collect()
+        ranges
+            .into_iter()
+            .filter(|(range, _)| range.start >= self.code_start)
+            .collect()
     }
 
     /// The unit that holds the entries of `unit`: its split half, if it has one that can be found.
     fn contents_of<'a>(&'a self, unit: &'a Arc<Unit>) -> &'a Arc<Unit> {
-        unit.split.get_or_init(|| self.split_files.load(unit)).as_ref().map_or(unit, |split| &split.unit)
+        unit.split
+            .get_or_init(|| self.split_files.load(unit))
+            .as_ref()
+            .map_or(unit, |split| &split.unit)
     }
 
     fn all_contents(&self) -> impl Iterator<Item = &Arc<Unit>> {
         let shared = self.supplement.iter().flat_map(|(units, _)| units.iter());
-        self.units.iter().map(|unit| self.contents_of(unit)).chain(shared)
+        self.units
+            .iter()
+            .map(|unit| self.contents_of(unit))
+            .chain(shared)
     }
 
     /// The variable that starts at `address`.
     pub fn global_at(self: &Arc<Self>, address: u64) -> Option<Die> {
-        self.all_contents().find_map(|unit| Die::at(self, unit, *unit.index().globals.get(&address)?))
+        self.all_contents()
+            .find_map(|unit| Die::at(self, unit, *unit.index().globals.get(&address)?))
     }
 
     /// The definition of a struct, class or union that the unit of `declaration` only declares.
     fn definition_of(self: &Arc<Self>, declaration: &Die) -> Option<Die> {
         let (name, full_name) = (declaration.name()?, declaration.qualified_name()?);
         let search = |unit: &Arc<Unit>| {
-            let mut namesakes = unit.index().types.get(&name)?.iter().filter_map(|&offset| Die::at(self, unit, offset));
+            let mut namesakes = unit
+                .index()
+                .types
+                .get(&name)?
+                .iter()
+                .filter_map(|&offset| Die::at(self, unit, offset));
             let found = namesakes.find(|die| die.qualified_name().as_ref() == Some(&full_name))?;
             Some((unit.clone(), found.offset()))
         };
-        let (unit, offset) = self.definitions.get(full_name.clone(), || self.all_contents().find_map(search))?;
+        let (unit, offset) = self
+            .definitions
+            .get(full_name.clone(), || self.all_contents().find_map(search))?;
         Die::at(self, &unit, offset)
     }
 
     pub fn level(&self) -> DebugInfo {
         let is_own = |unit: &&Arc<Unit>| {
             let source = unit.source_path();
-            unit.get().line_program.is_some() && !RUNTIME_SOURCES.iter().any(|runtime| source.contains(runtime))
+            unit.get().line_program.is_some()
+                && !RUNTIME_SOURCES
+                    .iter()
+                    .any(|runtime| source.contains(runtime))
         };
         let mut own = self.units.iter().filter(is_own).peekable();
         if own.peek().is_none() {
@@ -150,8 +186,15 @@ fn sections(file: &Elf, name_of: impl Fn(SectionId) -> Option<&'static str>) -> 
 }
 
 fn section(file: &Elf, id: SectionId, name: Option<&str>) -> Reader {
-    let is_unused = matches!(id, SectionId::DebugMacinfo | SectionId::DebugMacro | SectionId::DebugNames);
-    reader(name.filter(|_| !is_unused).map(|name| file.contents_of(name)).unwrap_or_default())
+    let is_unused = matches!(
+        id,
+        SectionId::DebugMacinfo | SectionId::DebugMacro | SectionId::DebugNames
+    );
+    reader(
+        name.filter(|_| !is_unused)
+            .map(|name| file.contents_of(name))
+            .unwrap_or_default(),
+    )
 }
 
 fn text(bytes: &[u8]) -> String {

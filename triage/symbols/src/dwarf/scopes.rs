@@ -25,26 +25,48 @@ pub(super) struct Scopes {
 
 impl Scopes {
     pub fn build(unit: &Unit, function: UnitOffset) -> Self {
-        let mut scopes = vec![Scope { offset: function, is_frame: true, variables: Vec::new(), parent: None }];
+        let mut scopes = vec![Scope {
+            offset: function,
+            is_frame: true,
+            variables: Vec::new(),
+            parent: None,
+        }];
         let mut ranges = Vec::new();
         // What was read before any damage is still good.
         let _ = read(unit, function, &mut scopes, &mut ranges);
-        Self { scopes, by_address: ranges.into_iter().collect() }
+        Self {
+            scopes,
+            by_address: ranges.into_iter().collect(),
+        }
     }
 
     /// The scopes around `address`, the innermost first and the function last.
     pub fn around(&self, address: u64) -> impl Iterator<Item = &Scope> {
-        let innermost = self.by_address.holding(address).map(|(_, index)| *index).max().unwrap_or(0);
-        successors(self.scopes.get(innermost), |scope| self.scopes.get(scope.parent?))
+        let innermost = self
+            .by_address
+            .holding(address)
+            .map(|(_, index)| *index)
+            .max()
+            .unwrap_or(0);
+        successors(self.scopes.get(innermost), |scope| {
+            self.scopes.get(scope.parent?)
+        })
     }
 
     /// The inlined calls around `address`, then the function.
     pub fn frames(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
-        self.around(address).filter(|scope| scope.is_frame).map(|scope| scope.offset)
+        self.around(address)
+            .filter(|scope| scope.is_frame)
+            .map(|scope| scope.offset)
     }
 }
 
-fn read(unit: &Unit, function: UnitOffset, scopes: &mut Vec<Scope>, ranges: &mut Vec<(Range<u64>, usize)>) -> gimli::Result<()> {
+fn read(
+    unit: &Unit,
+    function: UnitOffset,
+    scopes: &mut Vec<Scope>,
+    ranges: &mut Vec<(Range<u64>, usize)>,
+) -> gimli::Result<()> {
     let parsed = unit.get();
     let mut entries = parsed.entries_raw(Some(function))?;
     let mut entry = Entry::null();
@@ -66,8 +88,17 @@ fn read(unit: &Unit, function: UnitOffset, scopes: &mut Vec<Scope>, ranges: &mut
             tag @ (gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine) => {
                 let index = scopes.len();
                 let is_frame = tag == gimli::DW_TAG_inlined_subroutine;
-                scopes.push(Scope { offset: entry.offset(), is_frame, variables: Vec::new(), parent: Some(owner) });
-                ranges.extend(unit.ranges_of(&entry).into_iter().map(|range| (range, index)));
+                scopes.push(Scope {
+                    offset: entry.offset(),
+                    is_frame,
+                    variables: Vec::new(),
+                    parent: Some(owner),
+                });
+                ranges.extend(
+                    unit.ranges_of(&entry)
+                        .into_iter()
+                        .map(|range| (range, index)),
+                );
                 Some(index)
             }
             _ => None,

@@ -22,28 +22,46 @@ pub(super) struct SplitFiles {
 
 impl SplitFiles {
     pub fn beside(module: &Path) -> Self {
-        let mut package_path = module.canonicalize().unwrap_or_else(|_| module.into()).into_os_string();
+        let mut package_path = module
+            .canonicalize()
+            .unwrap_or_else(|_| module.into())
+            .into_os_string();
         package_path.push(".dwp");
-        Self { package_path: package_path.into(), package: OnceLock::new() }
+        Self {
+            package_path: package_path.into(),
+            package: OnceLock::new(),
+        }
     }
 
     pub fn load(&self, skeleton: &Unit) -> Option<Split> {
         let id = skeleton.get().dwo_id?;
-        let packaged = self.package().and_then(|package| package.find_cu(id, &skeleton.dwarf).ok()?);
+        let packaged = self
+            .package()
+            .and_then(|package| package.find_cu(id, &skeleton.dwarf).ok()?);
         if let Some(unit) = packaged.and_then(|dwarf| matching_unit(dwarf, skeleton)) {
-            return Some(Split { unit, path: self.package_path.clone() });
+            return Some(Split {
+                unit,
+                path: self.package_path.clone(),
+            });
         }
         self.dwo_paths(skeleton)?.into_iter().find_map(|path| {
             let mut dwarf = sections(&Elf::open(&path).ok()?, SectionId::dwo_name);
             dwarf.make_dwo(&skeleton.dwarf);
-            Some(Split { unit: matching_unit(dwarf, skeleton)?, path })
+            Some(Split {
+                unit: matching_unit(dwarf, skeleton)?,
+                path,
+            })
         })
     }
 
     fn package(&self) -> Option<&DwarfPackage<Reader>> {
         let load = || {
             let file = Elf::open(&self.package_path).ok()?;
-            DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(&file, id, id.dwo_name())), reader([])).ok()
+            DwarfPackage::load(
+                |id| Ok::<_, gimli::Error>(section(&file, id, id.dwo_name())),
+                reader([]),
+            )
+            .ok()
         };
         self.package.get_or_init(load).as_ref()
     }
@@ -54,7 +72,11 @@ impl SplitFiles {
         let name = path_from(&unit.attr_string(unit.dwo_name().ok()??).ok()?);
         let built_in = unit.comp_dir.as_deref().map(path_from).unwrap_or_default();
         let beside = self.package_path.parent()?;
-        Some([built_in.join(&name), beside.join(&name), beside.join(name.file_name()?)])
+        Some([
+            built_in.join(&name),
+            beside.join(&name),
+            beside.join(name.file_name()?),
+        ])
     }
 }
 

@@ -51,7 +51,9 @@ impl Type {
     }
 
     fn declared_by(owner: &Die) -> Option<Self> {
-        let mut die = owner.lineage().find_map(|die| die.follow(gimli::DW_AT_type))?;
+        let mut die = owner
+            .lineage()
+            .find_map(|die| die.follow(gimli::DW_AT_type))?;
         let mut typedef = None;
         for _ in 0..LONGEST_CHAIN {
             let link = match die.tag() {
@@ -59,11 +61,18 @@ impl Type {
                     typedef = Some(die.clone());
                     gimli::DW_AT_type
                 }
-                gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type => {
-                    gimli::DW_AT_type
-                }
+                gimli::DW_TAG_const_type
+                | gimli::DW_TAG_volatile_type
+                | gimli::DW_TAG_restrict_type
+                | gimli::DW_TAG_atomic_type => gimli::DW_AT_type,
                 _ if die.has(gimli::DW_AT_signature) => gimli::DW_AT_signature,
-                _ => return Some(Self { die, typedef, indexed: 0 }),
+                _ => {
+                    return Some(Self {
+                        die,
+                        typedef,
+                        indexed: 0,
+                    });
+                }
             };
             die = die.follow(link)?;
         }
@@ -72,7 +81,10 @@ impl Type {
 
     fn defined(self) -> Self {
         let is_declaration = is_aggregate(self.die.tag()) && self.die.has(gimli::DW_AT_declaration);
-        match is_declaration.then(|| self.die.debug.definition_of(&self.die)).flatten() {
+        match is_declaration
+            .then(|| self.die.debug.definition_of(&self.die))
+            .flatten()
+        {
             Some(die) => Self { die, ..self },
             None => self,
         }
@@ -85,7 +97,10 @@ impl Type {
         let mut declarator = String::new();
         let mut rest = Some(self.clone());
         for _ in 0..LONGEST_CHAIN {
-            let Some(ty) = rest.take_if(|ty| !ty.die.has(gimli::DW_AT_name) && ty.is_derived()) else { break };
+            let Some(ty) = rest.take_if(|ty| !ty.die.has(gimli::DW_AT_name) && ty.is_derived())
+            else {
+                break;
+            };
             if ty.shape() != Shape::Pointer && declarator.starts_with(['*', '&']) {
                 declarator = format!("({declarator})");
             }
@@ -94,24 +109,40 @@ impl Type {
                 gimli::DW_TAG_reference_type => format!("&{declarator}"),
                 gimli::DW_TAG_rvalue_reference_type => format!("&&{declarator}"),
                 gimli::DW_TAG_subroutine_type => format!("{declarator}()"),
-                _ => ty.lengths().iter().fold(declarator, |text, length| match length {
-                    Some(length) => format!("{text}[{length}]"),
-                    None => format!("{text}[]"),
-                }),
+                _ => ty
+                    .lengths()
+                    .iter()
+                    .fold(declarator, |text, length| match length {
+                        Some(length) => format!("{text}[{length}]"),
+                        None => format!("{text}[]"),
+                    }),
             };
             rest = Self::declared_by(&ty.die);
         }
         let base = rest.map_or_else(|| "void".into(), |ty| ty.own_name());
-        let gap = if declarator.is_empty() || declarator.starts_with('[') { "" } else { " " };
+        let gap = if declarator.is_empty() || declarator.starts_with('[') {
+            ""
+        } else {
+            " "
+        };
         format!("{base}{gap}{declarator}")
     }
 
     fn is_derived(&self) -> bool {
-        self.is_pointer() || matches!(self.die.tag(), gimli::DW_TAG_array_type | gimli::DW_TAG_subroutine_type)
+        self.is_pointer()
+            || matches!(
+                self.die.tag(),
+                gimli::DW_TAG_array_type | gimli::DW_TAG_subroutine_type
+            )
     }
 
     fn is_pointer(&self) -> bool {
-        matches!(self.die.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type)
+        matches!(
+            self.die.tag(),
+            gimli::DW_TAG_pointer_type
+                | gimli::DW_TAG_reference_type
+                | gimli::DW_TAG_rvalue_reference_type
+        )
     }
 
     fn own_name(&self) -> String {
@@ -123,11 +154,19 @@ impl Type {
             gimli::DW_TAG_enumeration_type => "enum",
             _ => return die.name().unwrap_or_else(|| "?".into()),
         };
-        let named = if die.unit.is_c() { die.name().map(|name| format!("{keyword} {name}")) } else { die.qualified_name() };
+        let named = if die.unit.is_c() {
+            die.name().map(|name| format!("{keyword} {name}"))
+        } else {
+            die.qualified_name()
+        };
         // The unit's first typedef, so that the name does not depend on the way here.
         let first_typedef = || die.neighbour(*die.unit.index().typedefs.get(&die.offset())?);
         named
-            .or_else(|| first_typedef().or_else(|| self.typedef.clone())?.qualified_name())
+            .or_else(|| {
+                first_typedef()
+                    .or_else(|| self.typedef.clone())?
+                    .qualified_name()
+            })
             .unwrap_or_else(|| format!("{keyword} {{...}}"))
     }
 
@@ -136,8 +175,15 @@ impl Type {
         let (mut ty, mut count) = (self.clone(), 1_u64);
         for _ in 0..LONGEST_CHAIN {
             if ty.die.tag() == gimli::DW_TAG_array_type {
-                count = ty.lengths().into_iter().try_fold(count, |count, length| count.checked_mul(length?))?;
-            } else if let Some(size) = ty.die.number(gimli::DW_AT_byte_size).or(ty.is_pointer().then_some(8)) {
+                count = ty
+                    .lengths()
+                    .into_iter()
+                    .try_fold(count, |count, length| count.checked_mul(length?))?;
+            } else if let Some(size) = ty
+                .die
+                .number(gimli::DW_AT_byte_size)
+                .or(ty.is_pointer().then_some(8))
+            {
                 return size.checked_mul(count);
             } else if ty.die.tag() != gimli::DW_TAG_enumeration_type {
                 return None;
@@ -155,16 +201,23 @@ impl Type {
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => Shape::Struct,
             gimli::DW_TAG_union_type => Shape::Union,
             gimli::DW_TAG_subroutine_type => Shape::Function,
-            gimli::DW_TAG_enumeration_type => Self::declared_by(&self.die).map_or(Shape::Signed, |base| base.number_shape()),
+            gimli::DW_TAG_enumeration_type => {
+                Self::declared_by(&self.die).map_or(Shape::Signed, |base| base.number_shape())
+            }
             _ => self.number_shape(),
         }
     }
 
     fn number_shape(&self) -> Shape {
-        let Some(AttributeValue::Encoding(encoding)) = self.die.value(gimli::DW_AT_encoding) else { return Shape::Other };
+        let Some(AttributeValue::Encoding(encoding)) = self.die.value(gimli::DW_AT_encoding) else {
+            return Shape::Other;
+        };
         match encoding {
             gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => Shape::Signed,
-            gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_boolean | gimli::DW_ATE_UTF => Shape::Unsigned,
+            gimli::DW_ATE_unsigned
+            | gimli::DW_ATE_unsigned_char
+            | gimli::DW_ATE_boolean
+            | gimli::DW_ATE_UTF => Shape::Unsigned,
             gimli::DW_ATE_float => Shape::Float,
             _ => Shape::Other,
         }
@@ -177,9 +230,15 @@ impl Type {
 
     /// The lengths of an array's remaining dimensions. A flexible or variable one has none.
     fn lengths(&self) -> Vec<Option<u64>> {
-        let dimensions = self.die.children().into_iter().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
+        let dimensions = self
+            .die
+            .children()
+            .into_iter()
+            .filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
         let length = |range: Die| {
-            let count = range.number(gimli::DW_AT_count).or_else(|| range.number(gimli::DW_AT_upper_bound)?.checked_add(1));
+            let count = range
+                .number(gimli::DW_AT_count)
+                .or_else(|| range.number(gimli::DW_AT_upper_bound)?.checked_add(1));
             // `[0]` is the older spelling of a flexible array.
             count.filter(|&count| count > 0)
         };
@@ -188,6 +247,13 @@ impl Type {
 
     /// What one index into an array gives.
     pub(super) fn element(&self) -> Option<Self> {
-        if self.lengths().len() > 1 { Some(Self { indexed: self.indexed + 1, ..self.clone() }) } else { Self::of(&self.die) }
+        if self.lengths().len() > 1 {
+            Some(Self {
+                indexed: self.indexed + 1,
+                ..self.clone()
+            })
+        } else {
+            Self::of(&self.die)
+        }
     }
 }

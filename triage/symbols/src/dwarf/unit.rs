@@ -8,7 +8,10 @@ use super::split::Split;
 use super::text;
 use crate::Reader;
 use crate::memo::Memo;
-use gimli::{DebugInfoOffset, DebugTypeSignature, DebuggingInformationEntry, Dwarf, UnitHeader, UnitOffset, UnitRef, UnitType};
+use gimli::{
+    DebugInfoOffset, DebugTypeSignature, DebuggingInformationEntry, Dwarf, UnitHeader, UnitOffset,
+    UnitRef, UnitType,
+};
 use std::collections::HashMap;
 use std::iter::from_fn;
 use std::ops::Range;
@@ -36,7 +39,11 @@ pub(crate) struct Unit {
 }
 
 impl Unit {
-    pub(super) fn new(dwarf: Arc<Dwarf<Reader>>, parsed: gimli::Unit<Reader>, origin: Origin) -> Arc<Self> {
+    pub(super) fn new(
+        dwarf: Arc<Dwarf<Reader>>,
+        parsed: gimli::Unit<Reader>,
+        origin: Origin,
+    ) -> Arc<Self> {
         Arc::new(Self {
             origin,
             dwarf,
@@ -62,7 +69,8 @@ impl Unit {
     }
 
     pub(super) fn scopes(&self, function: UnitOffset) -> Arc<Scopes> {
-        self.scopes.get(function, || Arc::new(Scopes::build(self, function)))
+        self.scopes
+            .get(function, || Arc::new(Scopes::build(self, function)))
     }
 
     fn root(&self) -> Option<Entry> {
@@ -70,22 +78,36 @@ impl Unit {
     }
 
     pub(super) fn ranges(&self) -> Vec<Range<u64>> {
-        self.root().map(|root| self.ranges_of(&root)).unwrap_or_default()
+        self.root()
+            .map(|root| self.ranges_of(&root))
+            .unwrap_or_default()
     }
 
     pub(super) fn ranges_of(&self, entry: &Entry) -> Vec<Range<u64>> {
-        let Ok(mut ranges) = self.get().die_ranges(entry) else { return Vec::new() };
-        from_fn(|| ranges.next().ok().flatten()).map(|range| range.begin..range.end).collect()
+        let Ok(mut ranges) = self.get().die_ranges(entry) else {
+            return Vec::new();
+        };
+        from_fn(|| ranges.next().ok().flatten())
+            .map(|range| range.begin..range.end)
+            .collect()
     }
 
     pub(super) fn is_c(&self) -> bool {
         use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
-        let language = self.root().and_then(|root| root.attr_value(gimli::DW_AT_language));
-        matches!(language, Some(gimli::AttributeValue::Language(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)))
+        let language = self
+            .root()
+            .and_then(|root| root.attr_value(gimli::DW_AT_language));
+        matches!(
+            language,
+            Some(gimli::AttributeValue::Language(
+                DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17
+            ))
+        )
     }
 
     pub(super) fn source_path(&self) -> String {
-        let parts = [&self.parsed.comp_dir, &self.parsed.name].map(|part| part.as_deref().map(text).unwrap_or_default());
+        let parts = [&self.parsed.comp_dir, &self.parsed.name]
+            .map(|part| part.as_deref().map(text).unwrap_or_default());
         parts.join("/")
     }
 }
@@ -101,13 +123,26 @@ pub(super) struct Units {
 impl Units {
     pub fn new(dwarf: Arc<Dwarf<Reader>>, origin: Origin) -> Self {
         let (mut units, mut type_units) = (dwarf.units(), dwarf.type_units());
-        let headers = from_fn(|| units.next().ok().flatten()).chain(from_fn(|| type_units.next().ok().flatten()));
+        let headers = from_fn(|| units.next().ok().flatten())
+            .chain(from_fn(|| type_units.next().ok().flatten()));
         let slots: Vec<_> = headers.map(|header| (header, OnceLock::new())).collect();
-        let signatures = slots.iter().enumerate().filter_map(|(index, (header, _))| match header.type_() {
-            UnitType::Type { type_signature, type_offset } => Some((type_signature, (index, type_offset))),
-            _ => None,
-        });
-        Self { signatures: signatures.collect(), dwarf, origin, slots }
+        let signatures =
+            slots
+                .iter()
+                .enumerate()
+                .filter_map(|(index, (header, _))| match header.type_() {
+                    UnitType::Type {
+                        type_signature,
+                        type_offset,
+                    } => Some((type_signature, (index, type_offset))),
+                    _ => None,
+                });
+        Self {
+            signatures: signatures.collect(),
+            dwarf,
+            origin,
+            slots,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -116,7 +151,13 @@ impl Units {
 
     pub fn get(&self, index: usize) -> Option<&Arc<Unit>> {
         let (header, unit) = self.slots.get(index)?;
-        let parse = || Some(Unit::new(self.dwarf.clone(), self.dwarf.unit(header.clone()).ok()?, self.origin));
+        let parse = || {
+            Some(Unit::new(
+                self.dwarf.clone(),
+                self.dwarf.unit(header.clone()).ok()?,
+                self.origin,
+            ))
+        };
         unit.get_or_init(parse).as_ref()
     }
 
@@ -125,7 +166,11 @@ impl Units {
     }
 
     pub fn index_of(&self, offset: DebugInfoOffset) -> Option<usize> {
-        let started = self.slots.partition_point(|(header, _)| header.debug_info_offset().is_some_and(|start| start <= offset));
+        let started = self.slots.partition_point(|(header, _)| {
+            header
+                .debug_info_offset()
+                .is_some_and(|start| start <= offset)
+        });
         started.checked_sub(1)
     }
 

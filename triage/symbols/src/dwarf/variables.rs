@@ -69,7 +69,10 @@ impl Locals {
         let mut variables = Vec::new();
         let mut inline_depth = 0;
         for scope in scopes.around(site.address) {
-            let declared = scope.variables.iter().filter_map(|&offset| function.neighbour(offset));
+            let declared = scope
+                .variables
+                .iter()
+                .filter_map(|&offset| function.neighbour(offset));
             variables.extend(declared.filter_map(|die| describe(&die, site.address, inline_depth)));
             inline_depth += usize::from(scope.is_frame);
         }
@@ -82,27 +85,52 @@ impl Locals {
     }
 
     pub fn locate(&self, image: Image<'_>, frame: &Frame, memory: Memory<'_>) -> Vec<Variable> {
-        let mut evaluator = Evaluator { frame, frame_base: None, bias: image.bias, unit: Some(&self.unit) };
+        let mut evaluator = Evaluator {
+            frame,
+            frame_base: None,
+            bias: image.bias,
+            unit: Some(&self.unit),
+        };
         evaluator.frame_base = self.frame_base(&evaluator, image, memory);
         let locate = |(variable, recipes): &(Variable, Vec<Recipe>)| {
             let mut variable = variable.clone();
-            variable.pieces.extend(recipes.iter().filter_map(|&Recipe { offset, size, ref expression }| {
-                Some(Piece { offset, size, storage: evaluator.storage(expression.clone(), None, memory)? })
-            }));
+            variable.pieces.extend(recipes.iter().filter_map(
+                |&Recipe {
+                     offset,
+                     size,
+                     ref expression,
+                 }| {
+                    Some(Piece {
+                        offset,
+                        size,
+                        storage: evaluator.storage(expression.clone(), None, memory)?,
+                    })
+                },
+            ));
             variable
         };
         self.variables.iter().map(locate).collect()
     }
 
-    fn frame_base(&self, evaluator: &Evaluator<'_>, image: Image<'_>, memory: Memory<'_>) -> Option<u64> {
+    fn frame_base(
+        &self,
+        evaluator: &Evaluator<'_>,
+        image: Image<'_>,
+        memory: Memory<'_>,
+    ) -> Option<u64> {
         let frame = evaluator.frame;
         match evaluator.storage(self.frame_base.clone()?, None, memory)? {
             Storage::Memory(address) | Storage::Value(address) => Some(address),
             Storage::Register(register) => {
                 // clang names rbp for the whole function, yet in the prologue and epilogue it holds the caller's.
                 let row = image.module.unwind_row(image.in_file(frame.instruction()));
-                let is_unlinked = register == RBP && row.is_some_and(|row| matches!(row.cfa, Cfa::Offset(RSP, _)));
-                if is_unlinked { frame.cfa?.checked_sub(16) } else { frame.register(register) }
+                let is_unlinked = register == RBP
+                    && row.is_some_and(|row| matches!(row.cfa, Cfa::Offset(RSP, _)));
+                if is_unlinked {
+                    frame.cfa?.checked_sub(16)
+                } else {
+                    frame.register(register)
+                }
             }
         }
     }
@@ -118,12 +146,21 @@ fn describe(die: &Die, address: u64, inline_depth: usize) -> Option<(Variable, V
     let variable = Variable {
         name: die.name()?,
         ty,
-        pieces: Vec::from_iter(constant.map(|value| Piece { offset: 0, size, storage: Storage::Value(value) })),
+        pieces: Vec::from_iter(constant.map(|value| Piece {
+            offset: 0,
+            size,
+            storage: Storage::Value(value),
+        })),
         is_parameter: die.tag() == gimli::DW_TAG_formal_parameter,
         inline_depth,
     };
     let location = expression_at(die, gimli::DW_AT_location, address);
-    Some((variable, location.map(|location| recipes(&location, &die.unit, size)).unwrap_or_default()))
+    Some((
+        variable,
+        location
+            .map(|location| recipes(&location, &die.unit, size))
+            .unwrap_or_default(),
+    ))
 }
 
 fn constant(die: &Die) -> Option<u64> {
@@ -140,7 +177,9 @@ fn expression_at(die: &Die, name: gimli::DwAt, address: u64) -> Option<Expressio
     value.exprloc_value().or_else(|| {
         let mut list = die.unit.get().attr_locations(value).ok()??;
         let mut entries = from_fn(|| list.next().ok().flatten());
-        entries.find(|entry| (entry.range.begin..entry.range.end).contains(&address)).map(|entry| entry.data)
+        entries
+            .find(|entry| (entry.range.begin..entry.range.end).contains(&address))
+            .map(|entry| entry.data)
     })
 }
 
@@ -151,10 +190,18 @@ fn recipes(location: &Expression<Reader>, unit: &Unit, whole_size: u64) -> Vec<R
     let (mut start, mut end, mut bits_before) = (0, 0, 0_u64);
     while let Ok(Some(operation)) = operations.next() {
         let after = operations.offset_from(location);
-        if let Operation::Piece { size_in_bits, bit_offset } = operation {
+        if let Operation::Piece {
+            size_in_bits,
+            bit_offset,
+        } = operation
+        {
             if start < end && bits_before % 8 == 0 && bit_offset.unwrap_or(0) == 0 {
                 let expression = Expression(location.0.range(start..end));
-                recipes.push(Recipe { offset: bits_before / 8, size: size_in_bits.div_ceil(8), expression });
+                recipes.push(Recipe {
+                    offset: bits_before / 8,
+                    size: size_in_bits.div_ceil(8),
+                    expression,
+                });
             }
             bits_before = bits_before.saturating_add(size_in_bits);
             start = after;
@@ -162,7 +209,11 @@ fn recipes(location: &Expression<Reader>, unit: &Unit, whole_size: u64) -> Vec<R
         end = after;
     }
     if start == 0 && !location.0.is_empty() {
-        recipes.push(Recipe { offset: 0, size: whole_size, expression: location.clone() });
+        recipes.push(Recipe {
+            offset: 0,
+            size: whole_size,
+            expression: location.clone(),
+        });
     }
     recipes
 }

@@ -9,7 +9,9 @@ pub(crate) const SYSTEM_ROOT: &str = "/usr/lib/debug";
 
 /// The file made by `objcopy --only-keep-debug` from this very build.
 pub(crate) fn separate(elf: &Elf, root: &Path) -> Option<Elf> {
-    build_id(elf).and_then(|id| by_build_id(&id, root)).or_else(|| by_debug_link(elf, root))
+    build_id(elf)
+        .and_then(|id| by_build_id(&id, root))
+        .or_else(|| by_debug_link(elf, root))
 }
 
 /// The file into which dwz moved what several debug files share.
@@ -31,17 +33,24 @@ fn folder_of(elf: &Elf) -> Option<PathBuf> {
 
 fn build_id(elf: &Elf) -> Option<Vec<u8>> {
     // The note's three header words and its owner, "GNU", come first.
-    elf.contents_of(".note.gnu.build-id").get(16..).map(Vec::from)
+    elf.contents_of(".note.gnu.build-id")
+        .get(16..)
+        .map(Vec::from)
 }
 
 fn open_with_id(path: &Path, id: &[u8]) -> Option<Elf> {
-    Elf::open(path).ok().filter(|found| build_id(found).as_deref() == Some(id))
+    Elf::open(path)
+        .ok()
+        .filter(|found| build_id(found).as_deref() == Some(id))
 }
 
 fn by_build_id(id: &[u8], root: &Path) -> Option<Elf> {
     let (first, rest) = id.split_first()?;
     let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    open_with_id(&root.join(format!(".build-id/{first:02x}/{rest}.debug")), id)
+    open_with_id(
+        &root.join(format!(".build-id/{first:02x}/{rest}.debug")),
+        id,
+    )
 }
 
 fn by_debug_link(elf: &Elf, root: &Path) -> Option<Elf> {

@@ -13,19 +13,27 @@ pub(crate) const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 pub(crate) fn bound_slots(file: &Elf, symbols: &SymbolTable) -> HashMap<u64, String> {
     let mut slots = HashMap::new();
     for section in &file.sections {
-        if section.header.sh_type(LE) != elf::SHT_RELA || !section.header.sh_flags(LE).contains(elf::SHF_ALLOC) {
+        if section.header.sh_type(LE) != elf::SHT_RELA
+            || !section.header.sh_flags(LE).contains(elf::SHF_ALLOC)
+        {
             continue;
         }
         let table = file.linked(section);
-        let contents = |section: Option<_>| section.map(|section| file.contents(section)).unwrap_or_default();
+        let contents = |section: Option<_>| {
+            section
+                .map(|section| file.contents(section))
+                .unwrap_or_default()
+        };
         let strings = contents(table.and_then(|table| file.linked(table)));
         let table = contents(table);
         for relocation in records::<elf::Rela64<LE>>(&file.contents(section)) {
             let name = match relocation.r_type(LE, false) {
-                elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => {
-                    records(&table).get(relocation.r_sym(LE, false) as usize).and_then(|symbol| name_of(symbol, &strings))
-                }
-                elf::R_X86_64_IRELATIVE => symbols.resolved_by(relocation.r_addend.get(LE) as u64).map(String::from),
+                elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => records(&table)
+                    .get(relocation.r_sym(LE, false) as usize)
+                    .and_then(|symbol| name_of(symbol, &strings)),
+                elf::R_X86_64_IRELATIVE => symbols
+                    .resolved_by(relocation.r_addend.get(LE) as u64)
+                    .map(String::from),
                 _ => None,
             };
             slots.extend(name.map(|name| (relocation.r_offset.get(LE), name)));
@@ -42,16 +50,21 @@ pub(crate) struct Stub {
 
 pub(crate) fn stub_at(file: &Elf, address: u64) -> Option<Stub> {
     let section = file.sections.iter().find(|section| {
-        section.addresses.contains(&address) && (section.name.starts_with(".plt") || section.name == ".iplt")
+        section.addresses.contains(&address)
+            && (section.name.starts_with(".plt") || section.name == ".iplt")
     })?;
     // Linkers leave the entry size unset too often to rely on. A short stub is a jump and two bytes of padding.
     let size = match file.bytes(section.addresses.start) {
-        [0xff, 0x25, _, _, _, _, 0x66, 0x90, ..] | [0xff, 0x25, _, _, _, _, 0xcc, 0xcc, 0xff, ..] => 8,
+        [0xff, 0x25, _, _, _, _, 0x66, 0x90, ..]
+        | [0xff, 0x25, _, _, _, _, 0xcc, 0xcc, 0xff, ..] => 8,
         [0xf2, 0xff, 0x25, _, _, _, _, 0x90, ..] => 8,
         _ => 16,
     };
     let start = address - (address - section.addresses.start) % size;
-    Some(Stub { range: span(start, size), slot: jump_slot(file.bytes(start), start) })
+    Some(Stub {
+        range: span(start, size),
+        slot: jump_slot(file.bytes(start), start),
+    })
 }
 
 fn jump_slot(stub: &[u8], address: u64) -> Option<u64> {

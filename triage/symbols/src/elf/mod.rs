@@ -49,8 +49,14 @@ pub(crate) struct Section {
 
 impl Elf {
     pub fn open(path: &Path) -> Result<Self, InspectError> {
-        let unreadable = |source| InspectError::Unreadable { path: path.into(), source };
-        let damaged = |reason: String| InspectError::Damaged { path: path.into(), reason };
+        let unreadable = |source| InspectError::Unreadable {
+            path: path.into(),
+            source,
+        };
+        let damaged = |reason: String| InspectError::Damaged {
+            path: path.into(),
+            reason,
+        };
         // Opening a pipe or a device could block.
         if !fs::metadata(path).map_err(unreadable)?.is_file() {
             return Err(InspectError::NotElf { path: path.into() });
@@ -60,13 +66,21 @@ impl Elf {
         check_identity(path, &file)?;
 
         let data = &ReadCache::new(&file);
-        let header = elf::FileHeader64::<LE>::parse(data).map_err(|error| damaged(error.to_string()))?;
-        let programs = header.program_headers(LE, data).map_err(|error| damaged(error.to_string()))?;
-        let of_type = |kind| programs.iter().filter(move |program| program.p_type(LE) == kind);
+        let header =
+            elf::FileHeader64::<LE>::parse(data).map_err(|error| damaged(error.to_string()))?;
+        let programs = header
+            .program_headers(LE, data)
+            .map_err(|error| damaged(error.to_string()))?;
+        let of_type = |kind| {
+            programs
+                .iter()
+                .filter(move |program| program.p_type(LE) == kind)
+        };
         // The loader needs no section headers, so a file whose are damaged still runs.
         let table = header.sections(LE, data).unwrap_or_default();
         let sections = table.iter().map(|header| Section {
-            name: String::from_utf8_lossy(table.section_name(LE, header).unwrap_or_default()).into_owned(),
+            name: String::from_utf8_lossy(table.section_name(LE, header).unwrap_or_default())
+                .into_owned(),
             addresses: span(header.sh_addr(LE), header.sh_size(LE)),
             header: *header,
         });
@@ -83,34 +97,49 @@ impl Elf {
             is_program: [elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(LE)),
             segments: segments.collect(),
             sections: sections.collect(),
-            eh_frame_hdr: of_type(elf::PT_GNU_EH_FRAME).next().map(|program| program.p_vaddr(LE)),
-            interpreter: of_type(elf::PT_INTERP).next().map(|program| program.file_range(LE)),
+            eh_frame_hdr: of_type(elf::PT_GNU_EH_FRAME)
+                .next()
+                .map(|program| program.p_vaddr(LE)),
+            interpreter: of_type(elf::PT_INTERP)
+                .next()
+                .map(|program| program.file_range(LE)),
             file: file.try_clone().map_err(unreadable)?,
             length,
         })
     }
 
     pub fn is_cut_short(&self) -> bool {
-        self.segments.iter().any(|segment| segment.file_size > self.length.saturating_sub(segment.offset))
+        self.segments
+            .iter()
+            .any(|segment| segment.file_size > self.length.saturating_sub(segment.offset))
     }
 
     pub fn interpreter(&self) -> Option<PathBuf> {
         let (offset, size) = self.interpreter?;
-        Some(debug_file::path_from(c_string(&self.read(offset, size)?, 0)?))
+        Some(debug_file::path_from(c_string(
+            &self.read(offset, size)?,
+            0,
+        )?))
     }
 
     pub fn segment_at(&self, address: u64) -> Option<&Segment> {
-        self.segments.iter().find(|segment| segment.addresses.contains(&address))
+        self.segments
+            .iter()
+            .find(|segment| segment.addresses.contains(&address))
     }
 
     pub fn is_code(&self, address: u64) -> bool {
-        self.segment_at(address).is_some_and(|segment| segment.is_code)
+        self.segment_at(address)
+            .is_some_and(|segment| segment.is_code)
     }
 
     /// The bytes from `address` to the end of what the file holds of its segment.
     pub fn bytes(&self, address: u64) -> &[u8] {
         let rest = self.segment_at(address).and_then(|segment| {
-            let contents = segment.contents.get_or_init(|| self.read(segment.offset, segment.file_size).unwrap_or_default());
+            let contents = segment.contents.get_or_init(|| {
+                self.read(segment.offset, segment.file_size)
+                    .unwrap_or_default()
+            });
             contents.get(usize::try_from(address - segment.addresses.start).ok()?..)
         });
         rest.unwrap_or_default()
@@ -118,9 +147,12 @@ impl Elf {
 
     /// The section of that name, if the file holds its contents.
     pub fn section(&self, name: &str) -> Option<&Section> {
-        let legacy_name = name.strip_prefix(".debug").map(|rest| format!(".zdebug{rest}"));
+        let legacy_name = name
+            .strip_prefix(".debug")
+            .map(|rest| format!(".zdebug{rest}"));
         self.sections.iter().find(|section| {
-            (section.name == name || Some(&section.name) == legacy_name.as_ref()) && section.header.file_range(LE).is_some()
+            (section.name == name || Some(&section.name) == legacy_name.as_ref())
+                && section.header.file_range(LE).is_some()
         })
     }
 
@@ -130,7 +162,8 @@ impl Elf {
             let (offset, size) = section.header.file_range(LE)?;
             let stored = self.read(offset, size)?;
             if section.header.sh_flags(LE).contains(elf::SHF_COMPRESSED) {
-                let (header, data) = pod::from_bytes::<elf::CompressionHeader64<LE>>(&stored).ok()?;
+                let (header, data) =
+                    pod::from_bytes::<elf::CompressionHeader64<LE>>(&stored).ok()?;
                 let format = match header.ch_type.get(LE) {
                     elf::ELFCOMPRESS_ZLIB => CompressionFormat::Zlib,
                     elf::ELFCOMPRESS_ZSTD => CompressionFormat::Zstandard,
@@ -148,7 +181,9 @@ impl Elf {
     }
 
     pub fn contents_of(&self, name: &str) -> Vec<u8> {
-        self.section(name).map(|section| self.contents(section)).unwrap_or_default()
+        self.section(name)
+            .map(|section| self.contents(section))
+            .unwrap_or_default()
     }
 
     /// The section that `section` names as its string or symbol table.
@@ -173,7 +208,11 @@ fn check_identity(path: &Path, file: &File) -> Result<(), InspectError> {
     }
     let [.., low, high] = start;
     let (is_64_bit, is_little_endian) = (start[4] == 2, start[5] == 1);
-    let machine = if is_little_endian { u16::from_le_bytes([low, high]) } else { u16::from_be_bytes([low, high]) };
+    let machine = if is_little_endian {
+        u16::from_le_bytes([low, high])
+    } else {
+        u16::from_be_bytes([low, high])
+    };
     let architecture = match machine {
         62 if is_64_bit && is_little_endian => return Ok(()),
         3 | 62 => "32-bit x86".into(),
@@ -184,14 +223,26 @@ fn check_identity(path: &Path, file: &File) -> Result<(), InspectError> {
         243 => "RISC-V".into(),
         other => format!("ELF machine {other}"),
     };
-    Err(InspectError::WrongArchitecture { path: path.into(), architecture })
+    Err(InspectError::WrongArchitecture {
+        path: path.into(),
+        architecture,
+    })
 }
 
 fn decompress(format: CompressionFormat, data: &[u8], uncompressed_size: u64) -> Option<Vec<u8>> {
     if uncompressed_size > LARGEST_PART {
         return None;
     }
-    Some(CompressedData { format, data, uncompressed_size }.decompress().ok()?.into_owned())
+    Some(
+        CompressedData {
+            format,
+            data,
+            uncompressed_size,
+        }
+        .decompress()
+        .ok()?
+        .into_owned(),
+    )
 }
 
 pub(crate) fn span(start: u64, size: u64) -> Range<u64> {

@@ -40,7 +40,12 @@ impl Symbol {
     /// Orders aliases so that `free` comes before `__libc_free` and `cfree`, and `strchr` before `index`.
     fn obscurity(&self) -> impl Ord + use<> {
         let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
-        (underscores, self.source_file.is_some(), self.is_weak, self.name.len())
+        (
+            underscores,
+            self.source_file.is_some(),
+            self.is_weak,
+            self.name.len(),
+        )
     }
 }
 
@@ -58,7 +63,11 @@ impl SymbolTable {
         let mut listed = Listed::default();
         for file in files {
             for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
-                if let Some(table) = file.sections.iter().find(|section| section.header.sh_type(LE) == kind) {
+                if let Some(table) = file
+                    .sections
+                    .iter()
+                    .find(|section| section.header.sh_type(LE) == kind)
+                {
                     listed.read(file, table);
                 }
             }
@@ -67,20 +76,32 @@ impl SymbolTable {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for function in &functions {
             for name in &function.names {
-                by_name.entry(name.clone()).or_default().push(function.entry);
+                by_name
+                    .entry(name.clone())
+                    .or_default()
+                    .push(function.entry);
             }
         }
         let by_address = functions
             .iter()
             .enumerate()
-            .flat_map(|(index, function)| function.ranges.iter().map(move |range| (range.clone(), index)))
+            .flat_map(|(index, function)| {
+                function
+                    .ranges
+                    .iter()
+                    .map(move |range| (range.clone(), index))
+            })
             .collect();
         Self {
             functions,
             by_address,
             by_name,
-            objects: best_aliases(listed.objects).map(|symbol| (symbol.range, symbol.name)).collect(),
-            resolvers: best_aliases(listed.resolvers).map(|symbol| (symbol.range.start, symbol.name)).collect(),
+            objects: best_aliases(listed.objects)
+                .map(|symbol| (symbol.range, symbol.name))
+                .collect(),
+            resolvers: best_aliases(listed.resolvers)
+                .map(|symbol| (symbol.range.start, symbol.name))
+                .collect(),
             undefined: listed.undefined,
         }
     }
@@ -119,13 +140,18 @@ impl SymbolTable {
 
 impl Listed {
     fn read(&mut self, file: &Elf, table: &Section) {
-        let strings = file.linked(table).map(|strings| file.contents(strings)).unwrap_or_default();
+        let strings = file
+            .linked(table)
+            .map(|strings| file.contents(strings))
+            .unwrap_or_default();
         let mut source_file = 0;
         for symbol in records::<elf::Sym64<LE>>(&file.contents(table)) {
             if symbol.st_type() == elf::STT_FILE {
                 source_file += 1;
             }
-            let Some(name) = name_of(symbol, &strings) else { continue };
+            let Some(name) = name_of(symbol, &strings) else {
+                continue;
+            };
             if symbol.is_undefined(LE) {
                 if !symbol.is_weak() {
                     self.undefined.insert(name);
@@ -138,7 +164,9 @@ impl Listed {
                 elf::STT_GNU_IFUNC => &mut self.resolvers,
                 _ => continue,
             };
-            let Some(section) = file.sections.get(usize::from(symbol.st_shndx(LE).0)) else { continue };
+            let Some(section) = file.sections.get(usize::from(symbol.st_shndx(LE).0)) else {
+                continue;
+            };
             list.entry(symbol.st_value(LE)).or_default().push(Symbol {
                 name,
                 range: span(symbol.st_value(LE), symbol.st_size(LE)),
@@ -153,25 +181,38 @@ impl Listed {
 /// The symbol's name without its version.
 pub(super) fn name_of(symbol: &elf::Sym64<LE>, strings: &[u8]) -> Option<String> {
     let name = c_string(strings, symbol.st_name(LE) as usize)?;
-    let name = name.get(..memchr::memchr(b'@', name).unwrap_or(name.len()).min(LONGEST_NAME))?;
+    let name = name.get(
+        ..memchr::memchr(b'@', name)
+            .unwrap_or(name.len())
+            .min(LONGEST_NAME),
+    )?;
     (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned())
 }
 
 fn best_aliases(symbols: BTreeMap<u64, Vec<Symbol>>) -> impl Iterator<Item = Symbol> {
-    symbols
-        .into_values()
-        .filter_map(|aliases| aliases.into_iter().min_by_key(|symbol| (symbol.range.is_empty(), symbol.obscurity())))
+    symbols.into_values().filter_map(|aliases| {
+        aliases
+            .into_iter()
+            .min_by_key(|symbol| (symbol.range.is_empty(), symbol.obscurity()))
+    })
 }
 
 /// `parse` for `parse.cold` and `parse.cold.2`.
 fn hot_name(name: &str) -> Option<&str> {
-    name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('.').strip_suffix(".cold")
+    name.trim_end_matches(|c: char| c.is_ascii_digit())
+        .trim_end_matches('.')
+        .strip_suffix(".cold")
 }
 
 fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction> {
-    symbols.values_mut().for_each(|aliases| aliases.sort_by_key(Symbol::obscurity));
-    let mut namesakes: HashMap<&str, Vec<&Symbol>> =
-        symbols.values().flatten().filter_map(|symbol| Some((hot_name(&symbol.name)?, Vec::new()))).collect();
+    symbols
+        .values_mut()
+        .for_each(|aliases| aliases.sort_by_key(Symbol::obscurity));
+    let mut namesakes: HashMap<&str, Vec<&Symbol>> = symbols
+        .values()
+        .flatten()
+        .filter_map(|symbol| Some((hot_name(&symbol.name)?, Vec::new())))
+        .collect();
     for symbol in symbols.values().flatten() {
         if let Some(list) = namesakes.get_mut(symbol.name.as_str()) {
             list.push(symbol);
@@ -180,14 +221,26 @@ fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction
     // Static functions of several source files may share a name.
     let parent_of = |cold: &Symbol| {
         let candidates = namesakes.get(hot_name(&cold.name)?)?.iter();
-        candidates.min_by_key(|hot| (hot.source_file != cold.source_file, hot.source_file.is_some()))
+        candidates.min_by_key(|hot| {
+            (
+                hot.source_file != cold.source_file,
+                hot.source_file.is_some(),
+            )
+        })
     };
 
     let mut functions = BTreeMap::new();
     for (&start, aliases) in &symbols {
-        let parent = aliases.iter().find_map(parent_of).map(|parent| parent.range.start);
+        let parent = aliases
+            .iter()
+            .find_map(parent_of)
+            .map(|parent| parent.range.start);
         let entry = parent.unwrap_or(start);
-        let function = functions.entry(entry).or_insert(NamedFunction { entry, ranges: Vec::new(), names: Vec::new() });
+        let function = functions.entry(entry).or_insert(NamedFunction {
+            entry,
+            ranges: Vec::new(),
+            names: Vec::new(),
+        });
         let range = start..end_of(start, aliases, &symbols);
         if parent.is_some() {
             function.ranges.push(range);
@@ -195,7 +248,9 @@ fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction
             function.ranges.insert(0, range);
             let mut seen = HashSet::new();
             let names = aliases.iter().map(|alias| &alias.name);
-            function.names.extend(names.filter(|&name| seen.insert(name)).cloned());
+            function
+                .names
+                .extend(names.filter(|&name| seen.insert(name)).cloned());
         }
     }
     functions.into_values().collect()
@@ -203,8 +258,19 @@ fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction
 
 /// Start-up code and hand-written assembly often give no size. Such a function ends at the next, or with its section.
 fn end_of(start: u64, aliases: &[Symbol], symbols: &BTreeMap<u64, Vec<Symbol>>) -> u64 {
-    aliases.iter().map(|alias| alias.range.end).filter(|&end| end > start).max().unwrap_or_else(|| {
-        let next = symbols.range(start..).nth(1).map_or(u64::MAX, |(&next, _)| next);
-        aliases.iter().map(|alias| alias.section_end).fold(next, u64::min)
-    })
+    aliases
+        .iter()
+        .map(|alias| alias.range.end)
+        .filter(|&end| end > start)
+        .max()
+        .unwrap_or_else(|| {
+            let next = symbols
+                .range(start..)
+                .nth(1)
+                .map_or(u64::MAX, |(&next, _)| next);
+            aliases
+                .iter()
+                .map(|alias| alias.section_end)
+                .fold(next, u64::min)
+        })
 }

@@ -6,13 +6,17 @@ use std::ops::Range;
 type Input<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Reads the table in `bytes`, which lie at `address` and describe the code from `code_start` on.
-pub(crate) fn landing_pads(bytes: &[u8], address: u64, code_start: u64) -> gimli::Result<Vec<(Range<u64>, u64)>> {
+pub(crate) fn landing_pads(
+    bytes: &[u8],
+    address: u64,
+    code_start: u64,
+) -> gimli::Result<Vec<(Range<u64>, u64)>> {
     let mut input = Input::new(bytes, LittleEndian);
     let pads_start = match DwEhPe(input.read_u8()?) {
         gimli::DW_EH_PE_omit => code_start,
-        encoding if encoding.application() == gimli::DW_EH_PE_pcrel => {
-            address.wrapping_add(1).wrapping_add(number(&mut input, encoding)?)
-        }
+        encoding if encoding.application() == gimli::DW_EH_PE_pcrel => address
+            .wrapping_add(1)
+            .wrapping_add(number(&mut input, encoding)?),
         encoding => number(&mut input, encoding)?,
     };
     if DwEhPe(input.read_u8()?) != gimli::DW_EH_PE_omit {
@@ -40,8 +44,12 @@ fn number(input: &mut Input<'_>, encoding: DwEhPe) -> gimli::Result<u64> {
         gimli::DW_EH_PE_uleb128 => input.read_uleb128(),
         gimli::DW_EH_PE_sleb128 => input.read_sleb128().map(i64::cast_unsigned),
         gimli::DW_EH_PE_udata4 => input.read_u32().map(u64::from),
-        gimli::DW_EH_PE_sdata4 => input.read_i32().map(|number| i64::from(number).cast_unsigned()),
-        gimli::DW_EH_PE_absptr | gimli::DW_EH_PE_udata8 | gimli::DW_EH_PE_sdata8 => input.read_u64(),
+        gimli::DW_EH_PE_sdata4 => input
+            .read_i32()
+            .map(|number| i64::from(number).cast_unsigned()),
+        gimli::DW_EH_PE_absptr | gimli::DW_EH_PE_udata8 | gimli::DW_EH_PE_sdata8 => {
+            input.read_u64()
+        }
         _ => Err(Error::UnknownPointerEncoding(encoding)),
     }
 }

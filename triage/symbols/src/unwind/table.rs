@@ -3,7 +3,10 @@
 use crate::elf::{Elf, reader, span};
 use crate::range_map::RangeMap;
 use crate::{FileAddress, Reader};
-use gimli::{BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Expression, Register, RegisterRule};
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Expression, Register,
+    RegisterRule,
+};
 use gimli::{FrameDescriptionEntry, UnwindContext, UnwindSection};
 use std::ops::Range;
 
@@ -51,18 +54,34 @@ impl CallFrames {
             None => {
                 let header = elf.eh_frame_hdr?;
                 let bases = BaseAddresses::default().set_eh_frame_hdr(header);
-                let header = EhFrameHdr::new(elf.bytes(header), gimli::LittleEndian).parse(&bases, 8).ok()?;
+                let header = EhFrameHdr::new(elf.bytes(header), gimli::LittleEndian)
+                    .parse(&bases, 8)
+                    .ok()?;
                 let address = header.eh_frame_ptr().direct().ok()?;
                 (address, reader(elf.bytes(address)))
             }
         };
-        let (section, bases) = (EhFrame::from(contents), BaseAddresses::default().set_eh_frame(address));
-        Some(Self { entries: index(&section, &bases), section: Section::Eh(section), bases })
+        let (section, bases) = (
+            EhFrame::from(contents),
+            BaseAddresses::default().set_eh_frame(address),
+        );
+        Some(Self {
+            entries: index(&section, &bases),
+            section: Section::Eh(section),
+            bases,
+        })
     }
 
     pub fn from_debug_frame(elf: &Elf) -> Self {
-        let (section, bases) = (DebugFrame::from(reader(elf.contents_of(".debug_frame"))), BaseAddresses::default());
-        Self { entries: index(&section, &bases), section: Section::Debug(section), bases }
+        let (section, bases) = (
+            DebugFrame::from(reader(elf.contents_of(".debug_frame"))),
+            BaseAddresses::default(),
+        );
+        Self {
+            entries: index(&section, &bases),
+            section: Section::Debug(section),
+            bases,
+        }
     }
 
     pub fn function_at(&self, address: FileAddress) -> Option<Range<u64>> {
@@ -86,8 +105,12 @@ impl CallFrames {
     fn entry(&self, address: FileAddress) -> Option<FrameDescriptionEntry<Reader>> {
         let offset = self.entries.get(address.0)?.1;
         match &self.section {
-            Section::Eh(section) => section.fde_from_offset(&self.bases, offset.into(), EhFrame::cie_from_offset),
-            Section::Debug(section) => section.fde_from_offset(&self.bases, offset.into(), DebugFrame::cie_from_offset),
+            Section::Eh(section) => {
+                section.fde_from_offset(&self.bases, offset.into(), EhFrame::cie_from_offset)
+            }
+            Section::Debug(section) => {
+                section.fde_from_offset(&self.bases, offset.into(), DebugFrame::cie_from_offset)
+            }
         }
         .ok()
     }
@@ -113,7 +136,9 @@ fn row<S: UnwindSection<Reader>>(
     address: FileAddress,
 ) -> Option<Row> {
     let mut context = UnwindContext::new();
-    let row = entry.unwind_info_for_address(section, bases, &mut context, address.0).ok()?;
+    let row = entry
+        .unwind_info_for_address(section, bases, &mut context, address.0)
+        .ok()?;
     let cfa = match row.cfa() {
         CfaRule::RegisterAndOffset { register, offset } => Cfa::Offset(register.0, *offset),
         CfaRule::Expression(expression) => Cfa::Computed(expression.get(section).ok()?),
@@ -124,11 +149,19 @@ fn row<S: UnwindSection<Reader>>(
             RegisterRule::Register(other) => Recovery::InRegister(other.0),
             RegisterRule::Offset(offset) => Recovery::Saved(*offset),
             RegisterRule::ValOffset(offset) => Recovery::Offset(*offset),
-            RegisterRule::Expression(expression) => expression.get(section).map_or(Recovery::Lost, Recovery::SavedAt),
-            RegisterRule::ValExpression(expression) => expression.get(section).map_or(Recovery::Lost, Recovery::Computed),
+            RegisterRule::Expression(expression) => expression
+                .get(section)
+                .map_or(Recovery::Lost, Recovery::SavedAt),
+            RegisterRule::ValExpression(expression) => expression
+                .get(section)
+                .map_or(Recovery::Lost, Recovery::Computed),
             _ => Recovery::Lost,
         };
         (*number, recovery)
     });
-    Some(Row { cfa, registers: registers.collect(), is_signal_frame: entry.is_signal_trampoline() })
+    Some(Row {
+        cfa,
+        registers: registers.collect(),
+        is_signal_frame: entry.is_signal_trampoline(),
+    })
 }
