@@ -1,3 +1,21 @@
 //! Starts programs under limits, and leaves nothing of them behind.
+//!
+//! [`run`] is one plain run. A tracer starts from [`Confined`] and waits for the processes itself.
+
+mod confined;
+mod environment;
+mod error;
+mod guardian;
 mod launch;
+mod output;
+mod plain;
+mod scratch;
+#[allow(unsafe_code)]
+mod sys;
+mod watchdog;
+
+pub use confined::{Confined, Mode};
+pub use error::Error;
 pub use launch::{Launch, Limits};
+pub use plain::{Run, Status, run};
+pub use watchdog::{Breach, Watch, resident_bytes};

@@ -1,0 +1,193 @@
+//! A started program with everything that holds it in.
+
+use crate::guardian::Ward;
+use crate::scratch::Scratch;
+use crate::sys::{self, Command, Step};
+use crate::watchdog::{Watch, Watchdog};
+use crate::{Error, Launch, environment};
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use std::ffi::{CString, OsStr};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+const PLACEHOLDER: &[u8] = b"@@";
+
+/// Whether the calling thread traces the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The program runs at once.
+    Plain,
+    /// The program stops after its `execve`, traced by the calling thread. `rdtsc` faults.
+    Traced,
+}
+
+/// A running program. Dropping it kills its process group and removes its scratch directory.
+///
+/// The caller waits for the program, on the thread that started it.
+#[derive(Debug)]
+pub struct Confined {
+    pid: Pid,
+    group: Option<Ward>,
+    watch: Arc<Watch>,
+    watchdog: Option<Watchdog>,
+    scratch: Scratch,
+}
+
+impl Confined {
+    /// Starts a program on an input.
+    pub fn start(launch: &Launch, input: &[u8], mode: Mode) -> Result<Self, Error> {
+        let scratch = Scratch::new(input, &launch.input_suffix)?;
+        let (reader, writer) = io::pipe()?;
+        let pid = spawn(launch, &scratch, mode, writer)?;
+        let mut confined = Self {
+            pid,
+            group: Some(Ward::new(pid.to_string())),
+            watch: Arc::default(),
+            watchdog: None,
+            scratch,
+        };
+        match Watchdog::start(pid, launch.limits, mode, reader, confined.watch.clone()) {
+            Ok(watchdog) => confined.watchdog = Some(watchdog),
+            Err(error) => {
+                confined.kill();
+                sys::wait(pid);
+                return Err(error.into());
+            }
+        }
+        Ok(confined)
+    }
+
+    /// The first process. Its id is also the group's.
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    /// The file that holds the input.
+    pub fn input_path(&self) -> &Path {
+        &self.scratch.input
+    }
+
+    /// A directory for the caller's own files, which contains the program's scratch directory.
+    pub fn directory(&self) -> &Path {
+        self.scratch.root()
+    }
+
+    /// The state of the limits.
+    pub fn watch(&self) -> &Watch {
+        &self.watch
+    }
+
+    /// Stops enforcing the limits, and gives what the run printed. Later calls give nothing.
+    pub fn take_output(&mut self) -> String {
+        self.watchdog
+            .take()
+            .map(Watchdog::finish)
+            .unwrap_or_default()
+    }
+
+    /// Kills the whole group, once. Call it before the last process is waited for, while the
+    /// group's id cannot yet belong to anyone else.
+    pub fn kill(&mut self) {
+        if let Some(_ward) = self.group.take() {
+            let _ = killpg(self.pid, Signal::SIGKILL);
+        }
+    }
+}
+
+impl Drop for Confined {
+    fn drop(&mut self) {
+        self.kill();
+        self.take_output();
+    }
+}
+
+fn spawn(
+    launch: &Launch,
+    scratch: &Scratch,
+    mode: Mode,
+    output: io::PipeWriter,
+) -> Result<Pid, Error> {
+    let program = c_string(launch.program.as_os_str().as_bytes())?;
+    let mut arguments = vec![program.clone()];
+    for argument in &launch.args {
+        arguments.push(c_string(&substitute(argument, &scratch.input))?);
+    }
+    let variables = environment::build(launch, &scratch.home, mode, |name| std::env::var_os(name));
+    let environment = variables
+        .iter()
+        .map(|(name, value)| c_string(&[name.as_bytes(), b"=", value.as_bytes()].concat()))
+        .collect::<Result<Vec<_>, _>>()?;
+    let names_input = launch
+        .args
+        .iter()
+        .any(|arg| find_placeholder(arg.as_bytes()).is_some());
+    let stdin = File::open(if names_input {
+        Path::new("/dev/null")
+    } else {
+        &scratch.input
+    })?;
+    let directory = launch.cwd.as_deref().unwrap_or(&scratch.home);
+
+    let command = Command {
+        program: &program,
+        arguments: &arguments,
+        environment: &environment,
+        directory: &c_string(directory.as_os_str().as_bytes())?,
+        stdin: stdin.as_fd(),
+        output: output.as_fd(),
+        address_space: launch.limits.address_space,
+        traced: mode == Mode::Traced,
+    };
+    spawn_when_written(&command).map_err(|(step, errno)| match step {
+        Step::Setup => errno.into(),
+        Step::Trace => Error::PtraceRefused(errno.into()),
+        Step::Directory => Error::WorkingDirectory {
+            path: directory.to_owned(),
+            source: errno.into(),
+        },
+        Step::Exec => Error::Exec {
+            program: launch.program.clone(),
+            source: errno.into(),
+        },
+    })
+}
+
+/// A program that was just written stays busy while another thread's child holds its descriptor.
+fn spawn_when_written(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
+    for _ in 0..20 {
+        match sys::spawn(command) {
+            Err((_, Errno::ETXTBSY)) => std::thread::sleep(std::time::Duration::from_millis(10)),
+            result => return result,
+        }
+    }
+    sys::spawn(command)
+}
+
+fn find_placeholder(text: &[u8]) -> Option<usize> {
+    text.windows(PLACEHOLDER.len())
+        .position(|window| window == PLACEHOLDER)
+}
+
+fn substitute(argument: &OsStr, input: &Path) -> Vec<u8> {
+    let mut rest = argument.as_bytes();
+    let mut result = Vec::new();
+    while let Some(at) = find_placeholder(rest) {
+        result.extend_from_slice(&rest[..at]);
+        result.extend_from_slice(input.as_os_str().as_bytes());
+        rest = &rest[at + PLACEHOLDER.len()..];
+    }
+    result.extend_from_slice(rest);
+    result
+}
+
+fn c_string(bytes: &[u8]) -> Result<CString, Error> {
+    CString::new(bytes).map_err(|_| {
+        Error::Invalid("the target's command or environment holds a NUL byte; remove it")
+    })
+}

@@ -1,0 +1,48 @@
+//! One run at full speed.
+
+use crate::{Breach, Confined, Error, Launch, Mode, sys};
+use nix::errno::Errno;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
+/// What a run did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// How it ended.
+    pub status: Status,
+    /// Standard output and standard error together. Past 256 KiB, the middle is left out.
+    pub output: String,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// It exited with this status.
+    Exited(i32),
+    /// This signal killed it.
+    Signalled(i32),
+    /// It passed the time limit.
+    Timeout,
+    /// It passed the memory limit.
+    OutOfMemory,
+}
+
+/// Runs a program once on an input, untraced. The run ends when its first process does.
+pub fn run(launch: &Launch, input: &[u8]) -> Result<Run, Error> {
+    let mut confined = Confined::start(launch, input, Mode::Plain)?;
+    let pid = confined.pid();
+    // Left as a zombie, the process keeps its group's id taken until the group has been killed.
+    let ended = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+    while waitid(Id::Pid(pid), ended) == Err(Errno::EINTR) {}
+    confined.kill();
+    let output = confined.take_output();
+    let status = sys::wait(pid).ok_or(Errno::ECHILD)?;
+
+    let signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
+    let status = match (signal, confined.watch().breach()) {
+        (Some(libc::SIGKILL), Some(Breach::Time)) => Status::Timeout,
+        (Some(libc::SIGKILL), Some(Breach::Memory)) => Status::OutOfMemory,
+        (Some(signal), _) => Status::Signalled(signal),
+        (None, _) => Status::Exited(libc::WEXITSTATUS(status)),
+    };
+    Ok(Run { status, output })
+}

@@ -1,0 +1,76 @@
+//! A run's own directory.
+
+use crate::Error;
+use crate::guardian::{self, Ward};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// A private directory that holds the input. Its path has one length in every run, because the
+/// path is on the program's stack and would otherwise move everything there.
+#[derive(Debug)]
+pub(crate) struct Scratch {
+    root: PathBuf,
+    pub(crate) home: PathBuf,
+    pub(crate) input: PathBuf,
+    _ward: Ward,
+}
+
+impl Scratch {
+    pub(crate) fn new(input: &[u8], suffix: &str) -> Result<Self, Error> {
+        if suffix.contains(['/', '\0']) || suffix.len() > 200 {
+            return Err(Error::Invalid(
+                "the input suffix must be a short end of a file name, such as .png",
+            ));
+        }
+        Self::create(input, suffix).map_err(|source| Error::Scratch {
+            path: guardian::temporary_folder().to_owned(),
+            source,
+        })
+    }
+
+    fn create(input: &[u8], suffix: &str) -> io::Result<Self> {
+        let root = tempfile::Builder::new()
+            .prefix("rootward-")
+            .rand_bytes(10)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(guardian::temporary_folder())?
+            .keep();
+        let name = root.file_name().unwrap_or_default().to_string_lossy();
+        let home = root.join("run");
+        let scratch = Self {
+            _ward: Ward::new(name.into_owned()),
+            input: home.join(format!("input{suffix}")),
+            home,
+            root,
+        };
+        fs::create_dir(&scratch.home)?;
+        fs::write(&scratch.input, input)?;
+        Ok(scratch)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.root).is_err() {
+            unlock(&self.root);
+            let _ = fs::remove_dir_all(&self.root);
+        }
+    }
+}
+
+/// Gives back the permissions that a program took from the directories it made.
+fn unlock(root: &Path) {
+    let mut pending = vec![root.to_owned()];
+    while let Some(directory) = pending.pop() {
+        let _ = fs::set_permissions(&directory, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&directory).into_iter().flatten().flatten();
+        let directories = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(directories.map(|entry| entry.path()));
+    }
+}

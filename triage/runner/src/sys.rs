@@ -1,0 +1,207 @@
+//! The system calls that have no safe wrapper: above all, those between `clone` and `execve`.
+
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::unistd::Pid;
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::ptr;
+use std::sync::LazyLock;
+
+const STACK_LIMIT: u64 = 8 << 20;
+const SETUP_STACK_BYTES: usize = 128 << 10;
+
+/// Makes `setsid` and `setpgid` succeed without effect, so that no process leaves the group.
+static STAY_IN_GROUP: LazyLock<BpfProgram> = LazyLock::new(|| {
+    let calls = [libc::SYS_setsid, libc::SYS_setpgid].map(|call| (call, Vec::new()));
+    let pretend = SeccompAction::Errno(0);
+    SeccompFilter::new(
+        calls.into(),
+        SeccompAction::Allow,
+        pretend,
+        TargetArch::x86_64,
+    )
+    .and_then(BpfProgram::try_from)
+    .unwrap_or_default()
+});
+
+pub(crate) struct Command<'a> {
+    pub program: &'a CStr,
+    pub arguments: &'a [CString],
+    pub environment: &'a [CString],
+    pub directory: &'a CStr,
+    pub stdin: BorrowedFd<'a>,
+    pub output: BorrowedFd<'a>,
+    pub address_space: Option<u64>,
+    pub traced: bool,
+}
+
+/// The step at which starting failed.
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    Setup,
+    Directory,
+    Trace,
+    Exec,
+}
+
+/// All that the child needs, made beforehand because it must not allocate.
+struct Handover<'a> {
+    command: &'a Command<'a>,
+    argv: Vec<*const c_char>,
+    envp: Vec<*const c_char>,
+    filter: &'a BpfProgram,
+    parent: Pid,
+    failure: Option<(Step, Errno)>,
+}
+
+/// Starts a process in a group of its own. A traced one is left stopped after its `execve`.
+///
+/// The child borrows this process's memory until then, as with `vfork`. A `fork` would copy the
+/// page tables of all the debug information that Rootward has loaded.
+pub(crate) fn spawn(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
+    let pointers = |strings: &[CString]| {
+        let each = strings.iter().map(|string| string.as_ptr());
+        each.chain([ptr::null()]).collect()
+    };
+    let mut handover = Handover {
+        command,
+        argv: pointers(command.arguments),
+        envp: pointers(command.environment),
+        filter: &STAY_IN_GROUP,
+        parent: Pid::this(),
+        failure: None,
+    };
+    let mut stack = Vec::<u128>::with_capacity(SETUP_STACK_BYTES / size_of::<u128>());
+    let stack_top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+
+    let mask = SigSet::all()
+        .thread_swap_mask(SigmaskHow::SIG_SETMASK)
+        .map_err(|errno| (Step::Setup, errno))?;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: this thread sleeps until the child has exec'd or exited, so the stack and the
+    // handover outlive their use. Signals are blocked, so no handler runs in the shared memory.
+    let pid = unsafe { libc::clone(child, stack_top.cast(), flags, (&raw mut handover).cast()) };
+    let pid = Errno::result(pid).map(Pid::from_raw);
+    let _ = mask.thread_set_mask();
+
+    let pid = pid.map_err(|errno| (Step::Setup, errno))?;
+    match handover.failure {
+        None => Ok(pid),
+        Some(failure) => {
+            wait(pid);
+            Err(failure)
+        }
+    }
+}
+
+extern "C" fn child(handover: *mut c_void) -> c_int {
+    // SAFETY: `spawn` passes its own handover, and does not touch it while the child runs.
+    let handover = unsafe { &mut *handover.cast::<Handover<'_>>() };
+    let step = become_program(handover);
+    handover.failure = Some((step, Errno::last()));
+    127
+}
+
+/// Returns only on failure. Hardening that the system refuses is done without.
+fn become_program(handover: &Handover<'_>) -> Step {
+    let command = handover.command;
+    // SAFETY: these are plain system calls, which take no lock and allocate nothing. Every pointer
+    // is to a local or into the handover, whose lists end in a null pointer.
+    unsafe {
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+        if libc::getppid() != handover.parent.as_raw() || libc::setpgid(0, 0) != 0 {
+            return Step::Setup;
+        }
+        // Copying upwards first keeps this right when a source is itself 0, 1 or 2.
+        let stdin = libc::fcntl(command.stdin.as_raw_fd(), libc::F_DUPFD, 3);
+        let output = libc::fcntl(command.output.as_raw_fd(), libc::F_DUPFD, 3);
+        if libc::dup2(stdin, 0) < 0 || libc::dup2(output, 1) < 0 || libc::dup2(output, 2) < 0 {
+            return Step::Setup;
+        }
+        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
+            for descriptor in 3..4096 {
+                libc::close(descriptor);
+            }
+        }
+        if libc::chdir(command.directory.as_ptr()) != 0 {
+            return Step::Directory;
+        }
+
+        set_limit(libc::RLIMIT_STACK as c_int, STACK_LIMIT);
+        // Only a limit of 1 also stops cores that are piped to a crash reporter.
+        set_limit(libc::RLIMIT_CORE as c_int, 1);
+        if let Some(bytes) = command.address_space {
+            set_limit(libc::RLIMIT_AS as c_int, bytes);
+        }
+        libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
+        let _ = seccompiler::apply_filter(handover.filter);
+
+        let default_action = [0_u64; 4];
+        for signal in 1..=64 {
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                &default_action,
+                0_usize,
+                8_usize,
+            );
+        }
+        let _ = SigSet::empty().thread_set_mask();
+
+        if command.traced {
+            if libc::ptrace(libc::PTRACE_TRACEME, 0, 0_usize, 0_usize) != 0 {
+                return Step::Trace;
+            }
+            libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV as libc::c_ulong);
+        }
+        libc::execve(
+            command.program.as_ptr(),
+            handover.argv.as_ptr(),
+            handover.envp.as_ptr(),
+        );
+    }
+    Step::Exec
+}
+
+/// Sets a soft limit, as far as the hard limit allows.
+fn set_limit(resource: c_int, value: u64) {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: both calls are given a valid `rlimit`.
+    unsafe {
+        if libc::getrlimit(resource as _, &mut limit) == 0 {
+            limit.rlim_cur = value.min(limit.rlim_max);
+            libc::setrlimit(resource as _, &limit);
+        }
+    }
+}
+
+/// Waits for a child to end, and gives its wait status. nix cannot express real-time signals.
+pub(crate) fn wait(pid: Pid) -> Option<c_int> {
+    let mut status = 0;
+    loop {
+        // SAFETY: `status` is a valid place for the result.
+        match Errno::result(unsafe { libc::waitpid(pid.as_raw(), &mut status, 0) }) {
+            Ok(_) => return Some(status),
+            Err(Errno::EINTR) => {}
+            Err(_) => return None,
+        }
+    }
+}
+
+/// Stops one traced thread, so that its tracer wakes.
+pub(crate) fn stop_thread(process: Pid, thread: Pid) {
+    // SAFETY: the call takes no pointers.
+    unsafe {
+        libc::syscall(
+            libc::SYS_tgkill,
+            process.as_raw(),
+            thread.as_raw(),
+            libc::SIGSTOP,
+        )
+    };
+}
