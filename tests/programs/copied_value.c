@@ -10,37 +10,33 @@ struct token {
     long length, flags, kind;
 };
 
-struct token *blocks[64];
-size_t block_count;
-
-SEPARATE struct token *new_token(void) {
-    return blocks[block_count++ % 64] = malloc(sizeof(struct token));
-}
-
 SEPARATE void make_anonymous(struct token *token) {
     token->text = NULL; // cause: anonymous
 }
 
-SEPARATE struct token *apply(struct token *token, unsigned command, size_t size) {
-    struct token *copy = new_token();
-    if (command == 's')
+SEPARATE struct token *move(struct token *token, unsigned how, size_t size) {
+    struct token *copy = malloc(size);
+    if (how == 's')
         *copy = *token;
-    else if (command == 'm')
+    else
         memcpy(copy, token, size);
-    else if (command == 'r')
-        return blocks[0] = realloc(token, 100 * size);
-    else {
-        make_anonymous(token);
-        return token;
-    }
+    free(token);
     return copy;
 }
 
 int main(void) {
-    struct token *token = new_token();
+    struct token *token = malloc(sizeof *token);
     *token = (struct token){1, 1, "word", 4, 0, 0};
     load_input();
-    while (more_input())
-        token = apply(token, read_byte(), sizeof *token);
+    while (more_input()) {
+        unsigned command = read_byte();
+        if (command == 'a')
+            make_anonymous(token);
+        else if (command == 'r')
+            token = realloc(token, 1 << 20);
+        else
+            token = move(token, command, sizeof *token);
+    }
     putchar(token->text[0]);
+    free(token);
 }
