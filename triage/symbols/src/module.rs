@@ -12,8 +12,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-/// A cause never lies in these libraries, and their separate DWARF is large. Their symbol tables are enough.
-const SYSTEM_RUNTIMES: &[&str] = &[
+/// A cause never lies in these libraries. Their DWARF is large, and their separate debug files are
+/// installed on some machines only, so neither is read: answers are quick and the same everywhere.
+const RUNTIMES: &[&str] = &[
     "ld",
     "ld-linux-x86-64",
     "libc",
@@ -25,9 +26,11 @@ const SYSTEM_RUNTIMES: &[&str] = &[
     "libstdc++",
     "libc++",
     "libc++abi",
+    "libasan",
+    "liblsan",
+    "libtsan",
+    "libubsan",
 ];
-/// These carry their DWARF with them, and it is passed over for the same reason.
-const SANITIZER_RUNTIMES: &[&str] = &["libasan", "liblsan", "libtsan", "libubsan"];
 
 pub(crate) struct Module {
     pub elf: Elf,
@@ -63,9 +66,11 @@ impl Module {
     }
 
     pub fn separate_file(&self) -> Option<&Elf> {
-        self.separate
-            .get_or_init(|| debug_file::separate(&self.elf, &self.debug_root))
-            .as_ref()
+        if self.is_runtime() {
+            return None;
+        }
+        let find = || debug_file::separate(&self.elf, &self.debug_root);
+        self.separate.get_or_init(find).as_ref()
     }
 
     pub fn symbols(&self) -> &SymbolTable {
@@ -83,19 +88,17 @@ impl Module {
 
     fn file_with(&self, debug_section: &str) -> Option<&Elf> {
         let has_section = |file: &&Elf| file.section(debug_section).is_some();
-        if self.is_one_of(SANITIZER_RUNTIMES) {
+        if self.is_runtime() {
             None
         } else if has_section(&&self.elf) {
             Some(&self.elf)
-        } else if self.is_one_of(SYSTEM_RUNTIMES) {
-            None
         } else {
             self.separate_file().filter(has_section)
         }
     }
 
     /// Matches both `libc.so.6` and `libc-2.31.so` to `libc`.
-    fn is_one_of(&self, libraries: &[&str]) -> bool {
+    fn is_runtime(&self) -> bool {
         let name = self
             .elf
             .path
@@ -109,10 +112,10 @@ impl Module {
             text.bytes()
                 .all(|byte| byte.is_ascii_digit() || byte == b'.')
         };
-        libraries.contains(&stem)
+        RUNTIMES.contains(&stem)
             || stem
                 .rsplit_once('-')
-                .is_some_and(|(stem, version)| is_version(version) && libraries.contains(&stem))
+                .is_some_and(|(stem, version)| is_version(version) && RUNTIMES.contains(&stem))
     }
 
     /// The table of call frames that covers `address`.

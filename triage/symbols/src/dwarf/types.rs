@@ -154,7 +154,8 @@ impl Type {
             gimli::DW_TAG_enumeration_type => "enum",
             _ => return die.name().unwrap_or_else(|| "?".into()),
         };
-        let named = if die.unit.is_c() {
+        let of_module = || die.debug.units.iter().find_map(|unit| unit.is_c());
+        let named = if die.unit.is_c().or_else(of_module) == Some(true) {
             die.name().map(|name| format!("{keyword} {name}"))
         } else {
             die.qualified_name()

@@ -92,17 +92,15 @@ impl Unit {
             .collect()
     }
 
-    pub(super) fn is_c(&self) -> bool {
+    /// `None` for the units that dwz makes, which name no language.
+    pub(super) fn is_c(&self) -> Option<bool> {
         use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
-        let language = self
-            .root()
-            .and_then(|root| root.attr_value(gimli::DW_AT_language));
-        matches!(
-            language,
-            Some(gimli::AttributeValue::Language(
+        Some(matches!(
+            self.root()?.attr_value(gimli::DW_AT_language)?,
+            gimli::AttributeValue::Language(
                 DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17
-            ))
-        )
+            )
+        ))
     }
 
     pub(super) fn source_path(&self) -> String {
