@@ -1,1 +1,56 @@
-//! Targets, crashes and bugs on disk.
+//! Targets, crashes and bugs on disk. `docs/store.md` describes the format.
+//!
+//! Records live in sled, and everything large in files named by their content. A method that
+//! writes returns only once the write is durable. Any number of processes may open one store.
+
+mod builds;
+mod crashes;
+mod error;
+mod files;
+mod ids;
+mod key;
+mod kv;
+mod layout;
+mod records;
+mod targets;
+mod text;
+mod transaction;
+
+pub use error::Error;
+pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
+pub use layout::FORMAT_VERSION;
+pub use records::{
+    Build, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Target, Traits,
+};
+pub use text::OsText;
+
+use layout::Layout;
+use std::path::Path;
+
+/// An open store. It can be shared between threads.
+pub struct Store {
+    layout: Layout,
+    kv: kv::Shared,
+}
+
+impl Store {
+    /// Opens the store at `path`, making one if the folder is missing or empty.
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        Self::connect(Layout::create(path)?)
+    }
+
+    /// Opens the store at `path`, or fails with [`Error::Missing`] and makes nothing.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Self::connect(Layout::open(path)?)
+    }
+
+    fn connect(layout: Layout) -> Result<Self, Error> {
+        let kv = kv::Shared::open(layout.clone())?;
+        Ok(Self { layout, kv })
+    }
+
+    /// The store's folder, as an absolute path.
+    pub fn path(&self) -> &Path {
+        self.layout.root()
+    }
+}

@@ -1,0 +1,196 @@
+//! Crashes, their results, and the groups that they are in.
+
+use crate::transaction::Transaction;
+use crate::{
+    Crash, CrashId, Digest, Error, Group, IdPrefix, OsText, Standing, Store, Target, TargetName,
+    key,
+};
+use std::time::UNIX_EPOCH;
+
+impl Store {
+    /// Takes in an input. The same content for the same target gives the crash that it gave before.
+    pub fn add_crash(
+        &self,
+        target: &TargetName,
+        name: OsText,
+        content: &[u8],
+    ) -> Result<Crash, Error> {
+        let input = self.put_file(content)?;
+        let new = Crash {
+            id: Digest::of_parts([target.as_str().as_bytes(), input.as_ref()]).into(),
+            target: target.clone(),
+            name,
+            input,
+            size: content.len() as u64,
+            received: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            standing: Standing::Pending,
+        };
+        self.transact(|transaction| {
+            transaction.require(target)?;
+            match transaction.crash(new.id)? {
+                Some(old) if old.input == new.input && old.target == new.target => Ok(old),
+                Some(old) => Err(Error::Damaged(format!("two inputs have the id {}", old.id))),
+                None => {
+                    transaction.file(&new)?;
+                    Ok(new.clone())
+                }
+            }
+        })
+    }
+
+    /// The crash with this id, if there is one.
+    pub fn crash(&self, id: CrashId) -> Result<Option<Crash>, Error> {
+        self.transact(|transaction| transaction.crash(id))
+    }
+
+    /// Up to `limit` ids of crashes that start with `prefix`.
+    pub fn crash_ids(&self, prefix: &IdPrefix, limit: usize) -> Result<Vec<CrashId>, Error> {
+        let entries =
+            self.scan_entries::<String>(&format!("{}{prefix}", key::CRASHES), None, limit)?;
+        Ok(entries
+            .iter()
+            .filter_map(|(key, _)| key.strip_prefix(key::CRASHES)?.parse().ok())
+            .collect())
+    }
+
+    /// The report of an earlier run of this crash under the same conditions.
+    pub fn result(&self, crash: &Crash, conditions: Digest) -> Result<Option<Digest>, Error> {
+        self.get(&key::result(crash, conditions))
+    }
+
+    /// Records what a crash did under some conditions, and moves it to where that puts it.
+    /// `group` is the group that a [`Standing::Grouped`] names.
+    pub fn settle(
+        &self,
+        crash: &Crash,
+        conditions: Digest,
+        group: Option<&Group>,
+    ) -> Result<(), Error> {
+        let target = &crash.target;
+        self.transact(|transaction| {
+            transaction.require(target)?;
+            if let Some(old) = transaction.crash(crash.id)? {
+                transaction.unfile(&old)?;
+            }
+            if let Some(group) = group {
+                let key = key::group(target, group.id);
+                let count = transaction.get::<Group>(&key)?.map_or(0, |old| old.count) + 1;
+                transaction.put(
+                    key,
+                    &Group {
+                        count,
+                        ..group.clone()
+                    },
+                );
+            }
+            if let Some(report) = crash.standing.report() {
+                transaction.put(key::result(crash, conditions), &report);
+            }
+            transaction.file(crash)
+        })
+    }
+
+    /// Every group of a target.
+    pub fn groups(&self, target: &TargetName) -> Result<Vec<Group>, Error> {
+        self.scan(&key::groups(target), None, usize::MAX)
+    }
+
+    /// A page of a group's crashes, smallest input first.
+    pub fn members(
+        &self,
+        target: &TargetName,
+        group: Digest,
+        after: Option<&Crash>,
+        limit: usize,
+    ) -> Result<Vec<Crash>, Error> {
+        self.scan(
+            &key::members_of(target, group),
+            after.map(key::member),
+            limit,
+        )
+    }
+
+    /// A page of the inputs that did not crash.
+    pub fn unreproduced(
+        &self,
+        target: &TargetName,
+        after: Option<&Crash>,
+        limit: usize,
+    ) -> Result<Vec<Crash>, Error> {
+        self.scan(&key::unreproduced(target), after.map(key::member), limit)
+    }
+
+    /// A page of the inputs that have not been run.
+    pub fn pending(
+        &self,
+        target: &TargetName,
+        after: Option<&Crash>,
+        limit: usize,
+    ) -> Result<Vec<Crash>, Error> {
+        self.scan(&key::pending(target), after.map(key::member), limit)
+    }
+
+    /// How many inputs did not crash, and how many have not been run.
+    pub fn ungrouped_counts(&self, target: &TargetName) -> Result<(u64, u64), Error> {
+        let count = |list| {
+            self.get(&key::count(target, list))
+                .map(Option::unwrap_or_default)
+        };
+        Ok((count(key::UNREPRODUCED)?, count(key::PENDING)?))
+    }
+}
+
+impl Transaction<'_> {
+    fn require(&mut self, target: &TargetName) -> Result<(), Error> {
+        match self.get::<Target>(&key::target(target))? {
+            Some(_) => Ok(()),
+            None => Err(Error::UnknownTarget(target.clone())),
+        }
+    }
+
+    fn crash(&mut self, id: CrashId) -> Result<Option<Crash>, Error> {
+        match self.get::<String>(&key::crash(id))? {
+            Some(member) => self.get(&member),
+            None => Ok(None),
+        }
+    }
+
+    fn file(&mut self, crash: &Crash) -> Result<(), Error> {
+        let member = key::member(crash);
+        self.put(key::crash(crash.id), &member);
+        self.put(member, crash);
+        self.tally(crash, 1)
+    }
+
+    fn unfile(&mut self, crash: &Crash) -> Result<(), Error> {
+        self.remove(key::member(crash));
+        if let Standing::Grouped { group, .. } = crash.standing {
+            let key = key::group(&crash.target, group);
+            match self.get::<Group>(&key)? {
+                Some(group) if group.count > 1 => {
+                    self.put(
+                        key,
+                        &Group {
+                            count: group.count - 1,
+                            ..group
+                        },
+                    );
+                }
+                _ => self.remove(key),
+            }
+        }
+        self.tally(crash, -1)
+    }
+
+    /// Counts the crashes that no group does.
+    fn tally(&mut self, crash: &Crash, change: i64) -> Result<(), Error> {
+        let key = match crash.standing {
+            Standing::Pending => key::count(&crash.target, key::PENDING),
+            Standing::Unreproduced { .. } => key::count(&crash.target, key::UNREPRODUCED),
+            Standing::Grouped { .. } => return Ok(()),
+        };
+        let count: u64 = self.get(&key)?.unwrap_or(0);
+        self.put(key, &count.saturating_add_signed(change));
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+use crate::FORMAT_VERSION;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why the store could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// There is no store at this path.
+    #[error("there is no store at {}; run `rootward triage` first, or name one with --store", .0.display())]
+    Missing(PathBuf),
+    /// The path holds something else.
+    #[error("{} is not a Rootward store and not an empty folder; name another with --store", .0.display())]
+    NotAStore(PathBuf),
+    /// A later version of Rootward wrote the store.
+    #[error(
+        "the store at {} has format {version}, and this Rootward reads up to format {FORMAT_VERSION}; upgrade Rootward",
+        path.display()
+    )]
+    NewerFormat {
+        /// The store's folder.
+        path: PathBuf,
+        /// Its format.
+        version: u64,
+    },
+    /// One of the store's files could not be read or written.
+    #[error("cannot use {}: {source}{}", path.display(), remedy(source))]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The database failed, here or in the process that holds it.
+    #[error("the store's database failed: {0}")]
+    Database(String),
+    /// The process that holds the database cannot be reached.
+    #[error("another process holds the store and does not answer ({0}); resume it or end it")]
+    Unreachable(io::Error),
+    /// The process that holds the database speaks another protocol.
+    #[error("another version of Rootward holds the store; use that version, or end it")]
+    OtherProtocol,
+    /// Something in the store is not as it was written.
+    #[error("the store is damaged: {0}; restore it, or start another with --store")]
+    Damaged(String),
+    /// There is no such target.
+    #[error("there is no target named {0}; `rootward target list` shows the known ones")]
+    UnknownTarget(crate::TargetName),
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            "; a store must be writable, so fix its permissions or name another with --store"
+        }
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; free some space and run the command again"
+        }
+        _ => "",
+    }
+}
+
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Self {
+        match &error {
+            sled::Error::Io(io) => Self::Database(format!("{io}{}", remedy(io))),
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}
+
+/// Names the file in an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Io {
+            path: path.to_owned(),
+            source,
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Files named by their content.
+
+use crate::error::{At, Error};
+use crate::layout::{make_folder, publish, sync_parent};
+use crate::records::{decode, encode};
+use crate::{Crash, Digest, Report, Setup, Store};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+pub(crate) const READ_ONLY: u32 = 0o444;
+
+impl Store {
+    pub(crate) fn file_path(&self, digest: Digest) -> PathBuf {
+        let hex = digest.to_string();
+        self.layout.join("files").join(&hex[..2]).join(&hex)
+    }
+
+    /// Whether the file is there and whole. Whoever wrote it may not have synced its name yet.
+    fn has_file(&self, digest: Digest) -> Result<bool, Error> {
+        let path = self.file_path(digest);
+        if File::open(&path).and_then(Digest::of_reader).ok() != Some(digest) {
+            return Ok(false);
+        }
+        sync_parent(&path).map(|()| true)
+    }
+
+    fn publish_file(&self, draft: tempfile::NamedTempFile, digest: Digest) -> Result<(), Error> {
+        let path = self.file_path(digest);
+        path.parent().map(make_folder).transpose()?;
+        publish(draft, &path)
+    }
+
+    pub(crate) fn put_file(&self, content: &[u8]) -> Result<Digest, Error> {
+        let digest = Digest::of(content);
+        if !self.has_file(digest)? {
+            let mut draft = self.layout.draft(READ_ONLY)?;
+            draft.as_file_mut().write_all(content).at(self.path())?;
+            self.publish_file(draft, digest)?;
+        }
+        Ok(digest)
+    }
+
+    /// Copies in a file of any size, such as a binary.
+    pub fn copy_file(&self, file: &mut File) -> Result<Digest, Error> {
+        let hash = |mut file: &File| file.rewind().and_then(|()| Digest::of_reader(file));
+        let digest = hash(file).at(self.path())?;
+        if self.has_file(digest)? {
+            return Ok(digest);
+        }
+        let mut draft = self.layout.draft(READ_ONLY)?;
+        // The copy is hashed afresh, in case the original is being rewritten.
+        let digest = file
+            .rewind()
+            .and_then(|()| io::copy(file, draft.as_file_mut()))
+            .and_then(|_| hash(draft.as_file()))
+            .at(self.path())?;
+        self.publish_file(draft, digest)?;
+        Ok(digest)
+    }
+
+    /// Reads a file, and checks it against its name.
+    pub fn read_file(&self, digest: Digest) -> Result<Vec<u8>, Error> {
+        let path = self.file_path(digest);
+        let content = fs::read(&path).at(&path)?;
+        if Digest::of(&content) != digest {
+            return Err(Error::Damaged(format!("{} has changed", path.display())));
+        }
+        Ok(content)
+    }
+
+    /// Stores a report, and returns its name.
+    pub fn put_report(&self, report: &Report) -> Result<Digest, Error> {
+        self.put_file(&encode(report))
+    }
+
+    /// Reads a report.
+    pub fn report(&self, digest: Digest) -> Result<Report, Error> {
+        decode(digest, &self.read_file(digest)?)
+    }
+
+    /// Stores a setup, and returns its name.
+    pub fn put_setup(&self, setup: &Setup) -> Result<Digest, Error> {
+        self.put_file(&encode(setup))
+    }
+
+    /// Reads a setup.
+    pub fn setup(&self, digest: Digest) -> Result<Setup, Error> {
+        decode(digest, &self.read_file(digest)?)
+    }
+
+    /// A short path at which the crash's input can be read, ending in `suffix`.
+    pub fn input_path(&self, crash: &Crash, suffix: &str) -> Result<PathBuf, Error> {
+        let folder = self.layout.join("inputs");
+        let path = folder.join(format!("{}{}", crash.id, suffix.replace('/', "_")));
+        if !path.exists() {
+            // A copy and not a link, because the target may write to its input.
+            make_folder(&folder)?;
+            let mut draft = self.layout.draft(0o666)?;
+            draft.write_all(&self.read_file(crash.input)?).at(&path)?;
+            publish(draft, &path)?;
+        }
+        Ok(path)
+    }
+}
+
+/// Gives a file a second name, or copies it where the file system has no hard links.
+pub(crate) fn link(from: &Path, to: &Path) -> Result<(), Error> {
+    fs::hard_link(from, to)
+        .or_else(|_| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all()))
+        .at(to)
+}

@@ -1,0 +1,78 @@
+//! Every key in the database. Names and ids hold no `/`, so no prefix takes in a neighbour.
+
+use crate::{Crash, CrashId, Digest, Standing, TargetName};
+
+pub const TARGETS: &str = "target/";
+pub const CRASHES: &str = "crash/";
+pub const PENDING: &str = "pending";
+pub const UNREPRODUCED: &str = "unreproduced";
+
+/// Holds a `Target`.
+pub fn target(name: &TargetName) -> String {
+    format!("{TARGETS}{name}")
+}
+
+/// Holds the [`member`] key under which the crash is now.
+pub fn crash(id: CrashId) -> String {
+    format!("{CRASHES}{id}")
+}
+
+/// Starts every key that belongs to a target, but for the two above.
+pub fn owned_by(target: &TargetName) -> String {
+    format!("of/{target}/")
+}
+
+pub fn groups(target: &TargetName) -> String {
+    format!("{}group/", owned_by(target))
+}
+
+/// Holds a `Group`.
+pub fn group(target: &TargetName, id: Digest) -> String {
+    format!("{}{id}", groups(target))
+}
+
+pub fn members(target: &TargetName) -> String {
+    format!("{}in/", owned_by(target))
+}
+
+pub fn pending(target: &TargetName) -> String {
+    format!("{}{PENDING}/", members(target))
+}
+
+pub fn unreproduced(target: &TargetName) -> String {
+    format!("{}{UNREPRODUCED}/", members(target))
+}
+
+pub fn members_of(target: &TargetName, group: Digest) -> String {
+    format!("{}{group}/", members(target))
+}
+
+/// Holds a `Crash`, so that one scan gives a page of them, smallest first.
+pub fn member(crash: &Crash) -> String {
+    let list = match &crash.standing {
+        Standing::Pending => pending(&crash.target),
+        Standing::Unreproduced { .. } => unreproduced(&crash.target),
+        Standing::Grouped { group, .. } => members_of(&crash.target, *group),
+    };
+    format!("{list}{:016x}{}", crash.size, crash.id)
+}
+
+/// Holds the length of the [`PENDING`] or the [`UNREPRODUCED`] list.
+pub fn count(target: &TargetName, list: &str) -> String {
+    format!("{}count/{list}", owned_by(target))
+}
+
+/// Holds the digest of a `Report`.
+pub fn result(crash: &Crash, conditions: Digest) -> String {
+    format!(
+        "{}result/{}/{conditions}",
+        owned_by(&crash.target),
+        crash.id
+    )
+}
+
+/// Holds the digest of a source file as it was when the build was first triaged.
+pub fn source(target: &TargetName, build: Digest, file: &str) -> String {
+    let id = Digest::of_parts([build.as_ref(), file.as_bytes()]);
+    format!("{}source/{id}", owned_by(target))
+}

@@ -1,0 +1,156 @@
+//! The store's folder: recognising one, making one, and where things are in it.
+
+use crate::error::{At, Error};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::NamedTempFile;
+
+/// The format that this version writes, and the newest that it reads.
+pub const FORMAT_VERSION: u64 = 1;
+
+const MARKER: &str = "format";
+const MARKER_TEXT: &str = "rootward store ";
+const MARKER_DRAFT: &str = ".rootward-format";
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A folder known to be a store in a format that this version reads.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    root: PathBuf,
+}
+
+impl Layout {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        // The marker is a store's first file, so listing first cannot mistake a store that
+        // another process is making for someone's folder.
+        let vacant = is_vacant(path)?;
+        match read_version(path)? {
+            Some(version) if version > FORMAT_VERSION => Err(Error::NewerFormat {
+                path: path.to_owned(),
+                version,
+            }),
+            Some(_) => Ok(Self {
+                root: path.canonicalize().at(path)?,
+            }),
+            None if vacant => Err(Error::Missing(path.to_owned())),
+            None => Err(Error::NotAStore(path.to_owned())),
+        }
+    }
+
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        match Self::open(path) {
+            Err(Error::Missing(_)) => {}
+            opened => return opened,
+        }
+        make_folder(&std::path::absolute(path).at(path)?)?;
+        let mut marker = draft_in(path, MARKER_DRAFT, 0o666)?;
+        writeln!(marker, "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
+        publish(marker, &path.join(MARKER))?;
+        fs::write(path.join(".gitignore"), "*\n").at(path)?;
+        Self::open(path)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// Where files are written before they are renamed into place.
+    pub fn drafts(&self) -> Result<PathBuf, Error> {
+        let folder = self.join("tmp");
+        make_folder(&folder)?;
+        Ok(folder)
+    }
+
+    /// A new file that is deleted unless it is given to [`publish`].
+    pub fn draft(&self, mode: u32) -> Result<NamedTempFile, Error> {
+        draft_in(&self.drafts()?, "draft", mode)
+    }
+
+    /// Deletes the drafts that killed processes left. One that resists only wastes space.
+    pub fn sweep_drafts(&self) {
+        for entry in fs::read_dir(self.join("tmp"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let written = entry.metadata().and_then(|metadata| metadata.modified());
+            if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
+                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+            }
+        }
+    }
+}
+
+fn is_vacant(path: &Path) -> Result<bool, Error> {
+    match fs::read_dir(path) {
+        Ok(entries) => Ok(entries.flatten().all(|entry| {
+            let name = entry.file_name();
+            name == "lost+found" || name.as_encoded_bytes().starts_with(MARKER_DRAFT.as_bytes())
+        })),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+        Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(false),
+        Err(error) => Err(error).at(path),
+    }
+}
+
+fn read_version(root: &Path) -> Result<Option<u64>, Error> {
+    let path = root.join(MARKER);
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let mut text = Vec::new();
+    let marker = File::open(&path).at(&path)?;
+    marker.take(64).read_to_end(&mut text).at(&path)?;
+    Ok(String::from_utf8_lossy(&text)
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix(MARKER_TEXT)?.parse().ok()))
+}
+
+fn draft_in(folder: &Path, prefix: &str, mode: u32) -> Result<NamedTempFile, Error> {
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(fs::Permissions::from_mode(mode))
+        .tempfile_in(folder)
+        .at(folder)
+}
+
+/// Renames a draft into place, durably.
+pub(crate) fn publish(draft: NamedTempFile, path: &Path) -> Result<(), Error> {
+    draft.as_file().sync_all().at(path)?;
+    draft
+        .persist(path)
+        .map_err(|failed| failed.error)
+        .at(path)?;
+    sync_parent(path)
+}
+
+/// Makes a folder and its parents, durably.
+pub(crate) fn make_folder(path: &Path) -> Result<(), Error> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        make_folder(parent)?;
+    }
+    match fs::create_dir(path) {
+        Err(error) if !path.is_dir() => Err(error).at(path),
+        _ => sync_parent(path),
+    }
+}
+
+pub(crate) fn sync_parent(path: &Path) -> Result<(), Error> {
+    let parent = path.parent().unwrap_or(path);
+    match File::open(parent) {
+        // A folder can be writable yet not readable, and then cannot be synced.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
+        opened => opened.and_then(|folder| folder.sync_all()).at(parent),
+    }
+}

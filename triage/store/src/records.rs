@@ -1,0 +1,243 @@
+//! What is stored, as JSON. These types are promises: add fields with defaults, and never rename
+//! or remove one without a new format version.
+
+use crate::{BugId, CrashId, Digest, OsText, TargetName};
+use rootward_finding::{Attempts, Kind, Level, Method, Outcome, Place};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A program and how to run it, under a name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// Its name.
+    pub name: TargetName,
+    /// Whether the user set it up by name. If not, it follows the last triage that gave a program.
+    pub declared: bool,
+    /// When it was last set up, in seconds since 1970.
+    pub updated: u64,
+    /// Its current build and options.
+    pub setup: Setup,
+}
+
+/// All that decides what comes of running an input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// The program.
+    pub build: Build,
+    /// The same program built with ASan.
+    pub asan: Option<Build>,
+    /// Its arguments, with `@@` for the input's path.
+    pub args: Vec<OsText>,
+    /// The folder that the arguments are relative to, if some could not be made absolute.
+    pub args_folder: Option<OsText>,
+    /// What the user chose.
+    pub options: RunOptions,
+}
+
+/// A target's options. What is unset takes its default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    /// The time limit of one run, in milliseconds.
+    pub timeout_ms: Option<u64>,
+    /// The limit on resident memory, in bytes.
+    pub memory: Option<u64>,
+    /// The limit on address space, in bytes.
+    pub address_space: Option<u64>,
+    /// The time limit of one analysis, in milliseconds.
+    pub budget_ms: Option<u64>,
+    /// Environment variables. Of two with one name, the later counts.
+    pub env: Vec<(OsText, OsText)>,
+    /// The working directory.
+    pub cwd: Option<OsText>,
+    /// Ends the input's file name.
+    pub suffix: Option<String>,
+    /// Where source files are now.
+    pub source_maps: Vec<SourceMap>,
+    /// Globs on functions, source paths and modules that cannot hold a cause.
+    pub ignore: Vec<String>,
+}
+
+/// Says that source which was compiled under one folder is now under another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceMap {
+    /// The folder as the debug info spells it.
+    pub from: OsText,
+    /// The folder on this machine.
+    pub to: OsText,
+}
+
+/// One binary of a target, with the files that it needs and the system does not supply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    /// The executable or script.
+    pub program: KeptFile,
+    /// Its shared libraries.
+    pub libraries: Vec<KeptFile>,
+    /// Their separate debug files.
+    pub debug_files: Vec<KeptFile>,
+    /// The system's libraries that it loads, of which no copy is kept.
+    pub system_libraries: Vec<OsText>,
+    /// Where the loader must look for its libraries, if it does not find them by itself.
+    pub library_path: Option<OsText>,
+    /// Whether it is a `#!` script, which may start any program.
+    pub script: bool,
+    /// Whether it is a libFuzzer binary, which takes its input as an argument.
+    pub libfuzzer: bool,
+    /// Whether a sanitizer reserves more address space than any limit allows.
+    pub shadow_memory: bool,
+    /// Whether it has line tables.
+    pub has_lines: bool,
+}
+
+impl Build {
+    /// All of its files, the program first.
+    pub fn files(&self) -> impl Iterator<Item = &KeptFile> {
+        std::iter::once(&self.program)
+            .chain(&self.libraries)
+            .chain(&self.debug_files)
+    }
+
+    /// Identifies it by the names and contents of its files.
+    pub fn id(&self) -> Digest {
+        Digest::of_parts(
+            self.files()
+                .flat_map(|file| [file.name.0.as_encoded_bytes(), file.digest.as_ref()]),
+        )
+    }
+}
+
+/// A file of which the store has a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeptFile {
+    /// Where it was.
+    pub path: OsText,
+    /// The file name under which it is looked for.
+    pub name: OsText,
+    /// What it held.
+    pub digest: Digest,
+}
+
+/// One input of one target, and what it last did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crash {
+    /// Its id, which follows from the target's name and the content.
+    pub id: CrashId,
+    /// Its target.
+    pub target: TargetName,
+    /// The path or name under which it first came.
+    pub name: OsText,
+    /// Its content.
+    pub input: Digest,
+    /// The content's length.
+    pub size: u64,
+    /// When it first came, in seconds since 1970.
+    pub received: u64,
+    /// What it last did.
+    pub standing: Standing,
+}
+
+/// What a crash last did, in as much detail as a list of crashes needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// It has not been run.
+    Pending,
+    /// It did not crash.
+    Unreproduced {
+        /// The file that holds its [`Report`].
+        report: Digest,
+        /// What it did instead.
+        reason: String,
+    },
+    /// It crashed.
+    Grouped {
+        /// The file that holds its [`Report`].
+        report: Digest,
+        /// Its [`Group`].
+        group: Digest,
+        /// The engine that recorded it.
+        engine: String,
+        /// How often it crashed.
+        attempts: Attempts,
+    },
+}
+
+impl Standing {
+    /// The file that holds the crash's [`Report`], once it has been run.
+    pub fn report(&self) -> Option<Digest> {
+        match self {
+            Self::Pending => None,
+            Self::Unreproduced { report, .. } | Self::Grouped { report, .. } => Some(*report),
+        }
+    }
+}
+
+/// All that came of running one input under one setup.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The file that holds the [`Setup`].
+    pub setup: Digest,
+    /// What happened.
+    pub outcome: Outcome,
+    /// Copies of the source files that the outcome names, by the name that it gives them.
+    pub sources: BTreeMap<String, Digest>,
+}
+
+/// All that grouping and ranking know of a crash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Traits {
+    /// The id of the bug that the crash makes if it joins no other.
+    pub cause: BugId,
+    /// Identifies the cause's line, if that is known.
+    pub line: Option<Digest>,
+    /// How the cause is known.
+    pub method: Method,
+    /// What went wrong.
+    pub kind: Kind,
+    /// How dangerous it looks.
+    pub level: Level,
+    /// Whether some runs did not crash.
+    pub flaky: bool,
+    /// Whether only the ASan build showed it.
+    pub needs_asan: bool,
+    /// Identifies the top of the stack.
+    pub signature: String,
+    /// Where it crashed.
+    pub site: Place,
+}
+
+/// The crashes of a target that have the same traits. A bug is one or more groups, so listing
+/// bugs reads these and not every crash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// Its id.
+    pub id: Digest,
+    /// What its crashes share.
+    pub traits: Traits,
+    /// How many there are.
+    pub count: u64,
+}
+
+impl Group {
+    /// The group for these traits, with no crashes yet.
+    pub fn new(traits: Traits) -> Self {
+        Self {
+            id: Digest::of(&encode(&traits)),
+            traits,
+            count: 0,
+        }
+    }
+}
+
+pub(crate) fn encode(record: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(record).expect("records hold only what JSON can")
+}
+
+pub(crate) fn decode<T: serde::de::DeserializeOwned>(
+    name: impl std::fmt::Display,
+    bytes: &[u8],
+) -> Result<T, crate::Error> {
+    serde_json::from_slice(bytes)
+        .map_err(|error| crate::Error::Damaged(format!("cannot read {name} ({error})")))
+}

@@ -1,0 +1,173 @@
+//! Small records to fill a store with.
+#![allow(dead_code)]
+
+use rootward_finding::{
+    Attempts, Cause, Ending, Evidence, Finding, Kind, Level, Method, Outcome, Place, Severity, Step,
+};
+use rootward_store::{
+    Build, Crash, Digest, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Store,
+    Target, TargetName, Traits,
+};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+pub const PROGRAM: &[u8] = b"#!/bin/sh\nexit 7\n";
+
+pub fn name(text: &str) -> TargetName {
+    text.parse().unwrap()
+}
+
+pub fn conditions() -> Digest {
+    Digest::of(b"conditions")
+}
+
+pub fn target(text: &str) -> Target {
+    let build = Build {
+        program: KeptFile {
+            path: "/opt/app".into(),
+            name: "app".into(),
+            digest: Digest::of(PROGRAM),
+        },
+        libraries: Vec::new(),
+        debug_files: Vec::new(),
+        system_libraries: vec!["/lib/libc.so.6".into()],
+        library_path: None,
+        script: true,
+        libfuzzer: false,
+        shadow_memory: false,
+        has_lines: false,
+    };
+    let options = RunOptions {
+        timeout_ms: Some(1500),
+        env: vec![("MODE".into(), "strict".into())],
+        source_maps: vec![SourceMap {
+            from: "/build".into(),
+            to: "/src".into(),
+        }],
+        ..RunOptions::default()
+    };
+    Target {
+        name: name(text),
+        declared: true,
+        updated: 1_700_000_000,
+        setup: Setup {
+            build,
+            asan: None,
+            args: vec![OsStr::from_bytes(b"caf\xe9").into(), "@@".into()],
+            args_folder: None,
+            options,
+        },
+    }
+}
+
+fn place(line: u32) -> Place {
+    Place {
+        module: "app".into(),
+        offset: 0x1139,
+        function: Some("reset".into()),
+        file: Some("/build/a.c".into()),
+        line: Some(line),
+        column: Some(5),
+        function_line: Some(1),
+    }
+}
+
+pub fn finding(line: u32) -> Finding {
+    Finding {
+        kind: Kind::NullDereference,
+        cause: Cause {
+            place: place(line),
+            variables: vec!["img->buf".into()],
+            method: Method::ReverseExecution,
+            summary: "`img->buf` is set to null".into(),
+            discriminator: None,
+        },
+        steps: vec![Step {
+            place: place(line),
+            variable: Some("img->buf".into()),
+            value: Some("0".into()),
+            note: "set to null".into(),
+            evidence: Evidence::Watchpoint,
+        }],
+        ending: Ending {
+            description: "SIGSEGV reading 0x0".into(),
+            site: place(99),
+            signature: "draw main".into(),
+            stack: vec![place(99)],
+            registers: [("rip".to_owned(), u64::MAX)].into(),
+            output: "loading\n".into(),
+        },
+        severity: Severity {
+            level: Level::Low,
+            reason: "reads near null".into(),
+        },
+        input_offsets: vec![0..2, 4..8],
+        engine: "native".into(),
+        fallback_reason: None,
+        attempts: Attempts {
+            crashed: 1,
+            runs: 1,
+        },
+        sanitizer_report: None,
+        needs_asan: false,
+    }
+}
+
+pub fn group(line: u32) -> Group {
+    let finding = finding(line);
+    let key = Digest::of(&line.to_le_bytes());
+    Group::new(Traits {
+        cause: key.into(),
+        line: Some(key),
+        method: finding.cause.method,
+        kind: finding.kind,
+        level: finding.severity.level,
+        flaky: false,
+        needs_asan: false,
+        signature: finding.ending.signature,
+        site: finding.ending.site,
+    })
+}
+
+/// Adds an input that crashes with its cause on `line`, or that does not crash.
+pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -> Crash {
+    let mut crash = store
+        .add_crash(&target.name, "input".into(), input)
+        .unwrap();
+    let reason = "exited with status 0 in 5 of 5 runs";
+    let outcome = match line {
+        Some(line) => Outcome::Crashed(Box::new(finding(line))),
+        None => Outcome::Unreproduced {
+            reason: reason.into(),
+        },
+    };
+    let report = Report {
+        setup: store.put_setup(&target.setup).unwrap(),
+        outcome,
+        sources: Default::default(),
+    };
+    let report = store.put_report(&report).unwrap();
+    let group = line.map(group);
+    crash.standing = match &group {
+        Some(group) => Standing::Grouped {
+            report,
+            group: group.id,
+            engine: "native".into(),
+            attempts: finding(0).attempts,
+        },
+        None => Standing::Unreproduced {
+            report,
+            reason: reason.into(),
+        },
+    };
+    store.settle(&crash, conditions(), group.as_ref()).unwrap();
+    crash
+}
+
+/// A new store with one target, named `app`.
+pub fn store() -> (tempfile::TempDir, Store, Target) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::create(folder.path()).unwrap();
+    store.put_target(&target("app")).unwrap();
+    (folder, store, target("app"))
+}

@@ -1,0 +1,119 @@
+//! What one process stores and reads back.
+
+mod common;
+
+use common::{PROGRAM, conditions, group, store, target, triage};
+use rootward_store::{Digest, Error, Standing, Store, Target};
+use std::fs;
+use std::io::Write;
+use std::process::Command;
+
+fn counts(store: &Store, target: &Target) -> Vec<u64> {
+    let groups = store.groups(&target.name).unwrap();
+    groups.iter().map(|group| group.count).collect()
+}
+
+#[test]
+fn the_same_content_is_one_crash_of_each_target() {
+    let (_folder, store, app) = store();
+    store.put_target(&target("other")).unwrap();
+    let first = store.add_crash(&app.name, "a".into(), b"").unwrap();
+    let again = store.add_crash(&app.name, "b".into(), b"").unwrap();
+    let elsewhere = store
+        .add_crash(&common::name("other"), "a".into(), b"")
+        .unwrap();
+    assert_eq!(first, again);
+    assert_ne!(first.id, elsewhere.id);
+    assert_eq!(first.standing, Standing::Pending);
+    assert_eq!(store.pending(&app.name, None, 10).unwrap(), [first]);
+}
+
+#[test]
+fn a_crash_is_counted_only_where_it_last_went() {
+    let (_folder, store, app) = store();
+    triage(&store, &app, b"x", Some(1));
+    triage(&store, &app, b"x", Some(1));
+    assert_eq!(counts(&store, &app), [1]);
+
+    triage(&store, &app, b"x", Some(2));
+    assert_eq!(store.groups(&app.name).unwrap()[0].id, group(2).id);
+    assert_eq!(counts(&store, &app), [1]);
+
+    let crash = triage(&store, &app, b"x", None);
+    assert!(counts(&store, &app).is_empty());
+    assert_eq!(store.ungrouped_counts(&app.name).unwrap(), (1, 0));
+    assert_eq!(
+        store.result(&crash, conditions()).unwrap(),
+        crash.standing.report()
+    );
+    assert_eq!(store.result(&crash, Digest::of(b"others")).unwrap(), None);
+}
+
+#[test]
+fn members_come_in_pages_smallest_first() {
+    let (_folder, store, app) = store();
+    for size in [300, 2, 17, 0, 16] {
+        triage(&store, &app, &vec![b'x'; size], Some(1));
+    }
+    let first = store.members(&app.name, group(1).id, None, 3).unwrap();
+    let rest = store
+        .members(&app.name, group(1).id, first.last(), 3)
+        .unwrap();
+    let sizes: Vec<_> = first.iter().chain(&rest).map(|crash| crash.size).collect();
+    assert_eq!(sizes, [0, 2, 16, 17, 300]);
+}
+
+#[test]
+fn removing_a_target_spares_one_whose_name_it_starts() {
+    let (_folder, store, app) = store();
+    let longer = target("app2");
+    store.put_target(&longer).unwrap();
+    let gone = triage(&store, &app, b"x", Some(1));
+    let kept = triage(&store, &longer, b"x", Some(1));
+
+    store.remove_target(&app.name).unwrap();
+    assert_eq!(store.targets().unwrap(), [longer]);
+    assert_eq!(store.crash(gone.id).unwrap(), None);
+    assert_eq!(store.result(&gone, conditions()).unwrap(), None);
+    assert!(counts(&store, &app).is_empty());
+    assert_eq!(store.read_file(kept.input).unwrap(), b"x");
+    assert_eq!(store.crash(kept.id).unwrap(), Some(kept));
+    let added = store.add_crash(&app.name, "a".into(), b"y");
+    assert!(matches!(added, Err(Error::UnknownTarget(_))));
+}
+
+#[test]
+fn a_changed_file_is_noticed_and_mended_by_the_next_copy() {
+    let (folder, store, app) = store();
+    let crash = store.add_crash(&app.name, "a".into(), b"whole").unwrap();
+    let hex = crash.input.to_string();
+    let path = folder.path().join("files").join(&hex[..2]).join(&hex);
+    fs::remove_file(&path).unwrap();
+    fs::write(&path, b"who").unwrap();
+    assert!(matches!(
+        store.read_file(crash.input),
+        Err(Error::Damaged(_))
+    ));
+
+    store.add_crash(&app.name, "a".into(), b"whole").unwrap();
+    assert_eq!(store.read_file(crash.input).unwrap(), b"whole");
+}
+
+#[test]
+fn a_kept_build_runs_after_the_original_is_gone() {
+    let (_folder, store, app) = store();
+    let mut original = tempfile::tempfile().unwrap();
+    original.write_all(PROGRAM).unwrap();
+    store.copy_file(&mut original).unwrap();
+    drop(original);
+    let copy = store.build_folder(&app.setup.build).unwrap().join("app");
+    assert_eq!(Command::new(copy).status().unwrap().code(), Some(7));
+}
+
+#[test]
+fn the_first_copy_of_a_source_file_stays() {
+    let (_folder, store, app) = store();
+    let keep = |content| store.keep_source(&app.name, app.setup.build.id(), "a.c", content);
+    assert_eq!(keep(b"built").unwrap(), Digest::of(b"built"));
+    assert_eq!(keep(b"edited").unwrap(), Digest::of(b"built"));
+}
