@@ -110,11 +110,14 @@ impl Unit {
     }
 }
 
+/// Parsed on first use. `None` if it is damaged.
+type LazyUnit = OnceLock<Option<Arc<Unit>>>;
+
 pub(super) struct Units {
     pub dwarf: Arc<Dwarf<Reader>>,
     origin: Origin,
     /// The units of `.debug_info` in order, then those of `.debug_types`.
-    slots: Vec<(UnitHeader<Reader>, OnceLock<Option<Arc<Unit>>>)>,
+    slots: Vec<(UnitHeader<Reader>, LazyUnit)>,
     signatures: HashMap<DebugTypeSignature, (usize, UnitOffset)>,
 }
 

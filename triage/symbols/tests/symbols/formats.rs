@@ -234,11 +234,11 @@ fn code_without_a_line_borrows_one_from_its_own_function() {
     }
 }
 
-/// Apart from the table, since gcc gives this build no location for `span`.
+/// Apart from the table, since gcc writes no location for the locals that ASan guards.
 #[test]
 fn gcc_asan_optimised() {
     let build = Build::shapes("gcc -g -O1 -fsanitize=address");
     let crash = build.crash();
     check_lines(&build, &crash);
-    assert_eq!(crash.value(&crash.frames()[1], "canvas", 32, 8), 99);
+    assert_eq!(crash.value(&crash.frames()[1], "kept", 0, 8), 1234);
 }
