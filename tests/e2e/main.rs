@@ -1,0 +1,40 @@
+//! End-to-end tests: real programs, real compilers and fuzzers, and the `rootward` binary.
+//!
+//! `docs/testing.md` says how to run one and how to add one.
+
+#[macro_use]
+mod support;
+
+mod bad_targets;
+mod debug_info;
+mod determinism;
+mod exceptions;
+mod faults;
+mod fuzzers;
+mod inputs;
+mod lifetime;
+mod options;
+mod processes;
+mod reports;
+mod sanitizers;
+mod store;
+
+use std::process::ExitCode;
+use support::Suite;
+
+fn main() -> ExitCode {
+    let mut suite = Suite::default();
+    bad_targets::register(&mut suite);
+    debug_info::register(&mut suite);
+    determinism::register(&mut suite);
+    faults::register(&mut suite);
+    fuzzers::register(&mut suite);
+    inputs::register(&mut suite);
+    lifetime::register(&mut suite);
+    options::register(&mut suite);
+    processes::register(&mut suite);
+    reports::register(&mut suite);
+    sanitizers::register(&mut suite);
+    store::register(&mut suite);
+    suite.run()
+}
