@@ -91,7 +91,7 @@ fn relabel(program: &mut Program, folder: &Path, prefix: &str) -> Outcome {
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.starts_with(prefix) {
             let bytes = fs::read(entry.path())?;
-            let bug = usize::from(bytes.first().is_some_and(|byte| byte % 8 == 2));
+            let bug = usize::from(bytes.first().is_some_and(|byte| byte % 8 == 3));
             program.bugs[bug].inputs.push(Input { name, bytes });
         }
     }

@@ -1,7 +1,7 @@
 // A harness for real fuzzers. Its two bugs share a stack, and the first byte picks between them.
 //
 // bug reset: null-dereference ["1"]
-// bug handover: null-dereference ["2"]
+// bug handover: null-dereference ["3"]
 // clean: ["0"]
 #include "../input.h"
 
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct stream stream = {storage, NULL};
     if (size > 0 && data[0] % 8 == 1)
         reset(&stream);
-    if (size > 0 && data[0] % 8 == 2)
+    if (size > 0 && data[0] % 8 == 3)
         hand_over(&stream);
     flush(&stream);
     return 0;
