@@ -110,6 +110,14 @@ impl Symbols {
         self.file(path).places(address)
     }
 
+    /// Whether an address lies in a glibc, sanitizer runtime or libFuzzer that is linked into the
+    /// file. It goes by the order of linking, so it works on a stripped file, but may miss some.
+    pub fn is_linked_runtime(&self, path: &Path, address: FileAddress) -> bool {
+        let file = self.file(path);
+        file.get()
+            .is_some_and(|module| module.is_linked_runtime(address))
+    }
+
     fn file(&self, path: &Path) -> Arc<LazyModule> {
         let version = fs::metadata(path).ok().map(Version::from);
         let last_used = Instant::now();

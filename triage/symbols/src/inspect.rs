@@ -88,22 +88,14 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
             reason: "its code or data is missing".into(),
         });
     }
-    // Messages outlast stripping, which symbols do not.
-    let holds = |text: &str| {
-        let mut segments = elf
-            .segments
-            .iter()
-            .map(|segment| elf.bytes(segment.addresses.start));
-        segments.any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
-    };
     let separate = module.separate_file().map(|file| file.path.clone());
     Ok(Binary {
         debug_info: module
             .debug()
             .map_or(DebugInfo::None, |debug| debug.level()),
         sanitizers: sanitizers(&module),
-        libfuzzer: holds("ERROR: libFuzzer: deadly signal"),
-        afl: holds("__AFL_SHM_ID"),
+        libfuzzer: elf.has_libfuzzer(),
+        afl: elf.holds("__AFL_SHM_ID"),
         interpreter: elf.interpreter(),
         debug_files: separate
             .into_iter()

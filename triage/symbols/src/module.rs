@@ -1,6 +1,7 @@
 //! One executable or library, in its own addresses. Each table is loaded when first needed.
 
 use crate::dwarf::{Debug, Locals, Site};
+use crate::elf::linked_runtime::LinkedRuntime;
 use crate::elf::symbol_table::SymbolTable;
 use crate::elf::{Elf, debug_file, imports, span};
 use crate::memo::Memo;
@@ -38,6 +39,7 @@ pub(crate) struct Module {
     separate: OnceLock<Option<Elf>>,
     symbols: OnceLock<SymbolTable>,
     imports: OnceLock<HashMap<u64, String>>,
+    linked_runtime: OnceLock<LinkedRuntime>,
     debug: OnceLock<Option<Arc<Debug>>>,
     eh_frame: OnceLock<Option<CallFrames>>,
     debug_frame: OnceLock<Option<CallFrames>>,
@@ -55,6 +57,7 @@ impl Module {
             separate: OnceLock::new(),
             symbols: OnceLock::new(),
             imports: OnceLock::new(),
+            linked_runtime: OnceLock::new(),
             debug: OnceLock::new(),
             eh_frame: OnceLock::new(),
             debug_frame: OnceLock::new(),
@@ -184,6 +187,14 @@ impl Module {
                 .function_at(address)
                 .map(nameless),
         }
+    }
+
+    pub fn is_linked_runtime(&self, address: FileAddress) -> bool {
+        let find = || LinkedRuntime::find(&self.elf, self.symbols());
+        self.function(address).is_some_and(|function| {
+            let runtime = self.linked_runtime.get_or_init(find);
+            runtime.holds(function.entry, !function.names.is_empty())
+        })
     }
 
     pub fn places(&self, address: FileAddress, bare: impl FnOnce() -> Place) -> Vec<Place> {

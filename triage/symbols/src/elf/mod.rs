@@ -5,6 +5,7 @@
 pub(crate) mod debug_file;
 pub(crate) mod imports;
 pub(crate) mod layout;
+pub(crate) mod linked_runtime;
 pub(crate) mod symbol_table;
 
 use crate::{InspectError, Reader};
@@ -28,6 +29,7 @@ pub(crate) struct Elf {
     pub sections: Vec<Section>,
     /// The address of the unwind table's header, which outlives the section headers.
     pub eh_frame_hdr: Option<u64>,
+    entry: u64,
     interpreter: Option<(u64, u64)>,
     file: File,
     length: u64,
@@ -100,6 +102,7 @@ impl Elf {
             eh_frame_hdr: of_type(elf::PT_GNU_EH_FRAME)
                 .next()
                 .map(|program| program.p_vaddr(LE)),
+            entry: header.e_entry(LE),
             interpreter: of_type(elf::PT_INTERP)
                 .next()
                 .map(|program| program.file_range(LE)),
@@ -120,6 +123,17 @@ impl Elf {
             &self.read(offset, size)?,
             0,
         )?))
+    }
+
+    /// Whether the text is anywhere in what gets loaded. Messages outlast stripping, unlike symbols.
+    pub fn holds(&self, text: &str) -> bool {
+        let starts = self.segments.iter().map(|segment| segment.addresses.start);
+        let mut contents = starts.map(|start| self.bytes(start));
+        contents.any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+    }
+
+    pub fn has_libfuzzer(&self) -> bool {
+        self.holds("ERROR: libFuzzer: deadly signal")
     }
 
     pub fn segment_at(&self, address: u64) -> Option<&Segment> {

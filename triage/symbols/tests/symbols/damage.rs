@@ -6,7 +6,7 @@ use object::{LittleEndian, Object, ObjectSection};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use rootward_symbols::{AddressSpace, MappedFile, Storage, Symbols, Type, inspect};
+use rootward_symbols::{AddressSpace, FileAddress, MappedFile, Storage, Symbols, Type, inspect};
 use std::fs;
 use std::ops::Range;
 
@@ -103,6 +103,7 @@ fn ask_everything(space: &AddressSpace, crash: &Crash) {
 fn survives_damage(build: Build) {
     let crash = build.crash();
     let original = fs::read(build.path("program")).unwrap();
+    let offset = crash.space.places(crash.pc())[0].offset;
     let mut regions = regions(&original);
     // The entries have the most ways to go wrong, so they are hit most.
     let entries = regions
@@ -137,6 +138,7 @@ fn survives_damage(build: Build) {
         damaged.truncate(cut.map_or(usize::MAX, |cut| cut.index(original.len())));
         ask_everything(&space_with(&build, &crash, &damaged), &crash);
         let _ = inspect(&build.path("damaged"));
+        Symbols::new().is_linked_runtime(&build.path("damaged"), FileAddress(offset));
         Ok(())
     });
     outcome.unwrap();

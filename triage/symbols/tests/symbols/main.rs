@@ -6,5 +6,6 @@ mod functions;
 mod harness;
 mod inspect;
 mod languages;
+mod linked;
 mod stacks;
 mod types;
