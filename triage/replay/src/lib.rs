@@ -1,8 +1,19 @@
 //! A crashed run as a timeline that can be searched in both directions.
+//!
+//! [`record`] runs a program once and logs all that came to it from outside. The [`Recording`]
+//! answers questions about the past by running copies of the program forward against that log.
 
+mod capabilities;
+mod log;
+mod process;
+mod record;
+mod recording;
 mod registers;
+mod rerun;
 mod timeline;
 
+pub use capabilities::{Capabilities, capabilities};
+pub use recording::{Recording, record};
 pub use registers::Registers;
 pub use timeline::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, ThreadId, Timeline,

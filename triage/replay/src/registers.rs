@@ -1,5 +1,5 @@
 /// The general registers of one x86-64 thread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Registers {
     /// In the order of [`Registers::NAMES`], which is that of their encoding in instructions.
     pub general: [u64; 16],

@@ -1,0 +1,18 @@
+//! Traced processes behind safe types.
+
+mod fork;
+mod inject;
+mod memory;
+pub(crate) mod procfs;
+#[allow(unsafe_code)]
+pub(crate) mod sys;
+mod tracee;
+
+pub(crate) use fork::{Fork, Parent};
+pub(crate) use inject::Gadget;
+pub(crate) use sys::SignalInfo;
+pub(crate) use tracee::{RawRegisters, Resume, Stop, Tracee, syscall_arguments, syscall_failed};
+
+pub(crate) const PAGE: u64 = 4096;
+pub(crate) const INT3: u8 = 0xcc;
+pub(crate) const ARCH_SET_CPUID: u64 = 0x1012;

@@ -1,0 +1,181 @@
+//! One traced thread.
+
+pub(crate) use super::sys::Resume;
+use super::{SignalInfo, sys};
+use crate::Registers;
+use nix::sys::ptrace::{self, Options};
+use nix::unistd::Pid;
+use std::io;
+
+pub(crate) type RawRegisters = libc::user_regs_struct;
+
+/// Why a traced thread is not running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    /// At the entry or the exit of a system call.
+    Syscall,
+    /// About to receive this signal.
+    Signal(i32),
+    /// It has made a thread or a process.
+    Spawned,
+    /// It has loaded a new program.
+    Exec,
+    Exited(i32),
+    Killed(i32),
+}
+
+impl Stop {
+    fn from_status(status: i32) -> Self {
+        if libc::WIFEXITED(status) {
+            return Self::Exited(libc::WEXITSTATUS(status));
+        }
+        if libc::WIFSIGNALED(status) {
+            return Self::Killed(libc::WTERMSIG(status));
+        }
+        match (status >> 16, libc::WSTOPSIG(status)) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::Syscall,
+            (0, signal) => Self::Signal(signal),
+            (libc::PTRACE_EVENT_EXEC, _) => Self::Exec,
+            _ => Self::Spawned,
+        }
+    }
+
+    pub(crate) fn is_death(self) -> bool {
+        matches!(self, Self::Exited(_) | Self::Killed(_))
+    }
+}
+
+/// A thread that the calling thread traces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tracee(pub Pid);
+
+impl Tracee {
+    /// Waits for any tracee in a process group.
+    pub(crate) fn wait_in_group(group: Pid) -> io::Result<(Self, Stop)> {
+        let (thread, status) = sys::wait(-group.as_raw(), 0)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok((Self(thread), Stop::from_status(status)))
+    }
+
+    pub(crate) fn wait(self) -> io::Result<Stop> {
+        let (_, status) = sys::wait(self.0.as_raw(), 0)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(Stop::from_status(status))
+    }
+
+    pub(crate) fn poll(self) -> io::Result<Option<Stop>> {
+        let change = sys::wait(self.0.as_raw(), libc::WNOHANG)?;
+        Ok(change.map(|(_, status)| Stop::from_status(status)))
+    }
+
+    /// Traces all that it starts too, and has the kernel kill them all if the tracer dies.
+    pub(crate) fn follow_descendants(self) -> io::Result<()> {
+        let options = Options::PTRACE_O_TRACESYSGOOD
+            | Options::PTRACE_O_EXITKILL
+            | Options::PTRACE_O_TRACECLONE
+            | Options::PTRACE_O_TRACEFORK
+            | Options::PTRACE_O_TRACEVFORK
+            | Options::PTRACE_O_TRACEEXEC;
+        Ok(ptrace::setoptions(self.0, options)?)
+    }
+
+    /// What it made, at [`Stop::Spawned`].
+    pub(crate) fn spawned(self) -> io::Result<Self> {
+        Ok(Self(Pid::from_raw(ptrace::getevent(self.0)? as i32)))
+    }
+
+    pub(crate) fn resume(self, how: Resume) -> io::Result<()> {
+        sys::resume(self.0, how, 0)
+    }
+
+    /// Resumes from [`Stop::Signal`] with a signal, which need not be the one that stopped it.
+    pub(crate) fn deliver(self, how: Resume, signal: SignalInfo) -> io::Result<()> {
+        sys::set_signal_info(self.0, signal)?;
+        sys::resume(self.0, how, signal.number())
+    }
+
+    pub(crate) fn run(self, how: Resume) -> io::Result<Stop> {
+        self.resume(how)?;
+        self.wait()
+    }
+
+    pub(crate) fn send(self, signal: i32) -> io::Result<()> {
+        sys::signal_thread(self.0, signal)
+    }
+
+    pub(crate) fn signal_info(self) -> io::Result<SignalInfo> {
+        sys::signal_info(self.0)
+    }
+
+    pub(crate) fn swap_signal_mask(self, mask: u64) -> io::Result<u64> {
+        sys::swap_signal_mask(self.0, mask)
+    }
+
+    pub(crate) fn registers(self) -> io::Result<RawRegisters> {
+        Ok(ptrace::getregs(self.0)?)
+    }
+
+    pub(crate) fn set_registers(self, registers: &RawRegisters) -> io::Result<()> {
+        Ok(ptrace::setregs(self.0, *registers)?)
+    }
+
+    /// Sets registers so that the kernel neither runs nor restarts a system call on resuming.
+    pub(crate) fn jump(self, registers: &RawRegisters) -> io::Result<()> {
+        self.set_registers(&RawRegisters {
+            orig_rax: u64::MAX,
+            eflags: registers.eflags & !(TRAP_FLAG | RESUME_FLAG),
+            ..*registers
+        })
+    }
+
+    /// The floating-point and vector registers.
+    pub(crate) fn vector_state(self) -> io::Result<Box<[u8]>> {
+        sys::vector_state(self.0)
+    }
+
+    pub(crate) fn set_vector_state(self, state: &[u8]) -> io::Result<()> {
+        sys::set_vector_state(self.0, state)
+    }
+
+    pub(crate) fn debug_register(self, number: usize) -> io::Result<u64> {
+        Ok(ptrace::read_user(self.0, debug_offset(number) as _)? as u64)
+    }
+
+    pub(crate) fn set_debug_register(self, number: usize, value: u64) -> io::Result<()> {
+        Ok(ptrace::write_user(
+            self.0,
+            debug_offset(number) as _,
+            value as _,
+        )?)
+    }
+}
+
+const TRAP_FLAG: u64 = 1 << 8;
+const RESUME_FLAG: u64 = 1 << 16;
+
+fn debug_offset(number: usize) -> usize {
+    std::mem::offset_of!(libc::user, u_debugreg) + 8 * number
+}
+
+pub(crate) fn syscall_arguments(raw: &RawRegisters) -> [u64; 6] {
+    [raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9]
+}
+
+pub(crate) fn syscall_failed(result: u64) -> bool {
+    (-4095..0).contains(&(result as i64))
+}
+
+impl Registers {
+    /// The flags that instructions compute, as opposed to those that tracing changes.
+    pub(crate) const PROGRAM_FLAGS: u64 = 0xcd5;
+
+    pub(crate) fn of(raw: &RawRegisters) -> Self {
+        Self {
+            general: [
+                raw.rax, raw.rcx, raw.rdx, raw.rbx, raw.rsp, raw.rbp, raw.rsi, raw.rdi, raw.r8,
+                raw.r9, raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15,
+            ],
+            pc: raw.rip,
+            flags: raw.eflags & Self::PROGRAM_FLAGS,
+            fs_base: raw.fs_base,
+        }
+    }
+}

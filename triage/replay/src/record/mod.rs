@@ -1,0 +1,185 @@
+//! The first run: follows every process of a target, and keeps the log of the one that matters.
+
+mod calls;
+mod effects;
+mod emulate;
+mod input;
+mod load;
+mod outputs;
+mod process;
+mod signals;
+mod spin;
+mod threads;
+
+use crate::log::Log;
+use crate::process::{Fork, Gadget, Stop, Tracee};
+use crate::{End, Error, Mapping};
+use input::Input;
+use process::Process;
+use rootward_runner::{Breach, Confined};
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// About what one stop costs the target. It does not count against the time limit.
+const STOP_OVERHEAD: Duration = Duration::from_micros(40);
+
+/// One process, from its start to its end.
+pub(crate) struct Recorded {
+    pub program: PathBuf,
+    pub log: Log,
+    /// A copy of the process at the start of the log, unless it ended while it was being loaded.
+    pub origin: Option<(Fork, Gadget)>,
+    pub ending: Ending,
+    pub may_vary: bool,
+}
+
+/// The last moment of a process.
+pub(crate) struct Ending {
+    pub end: End,
+    /// The index of the event that it is.
+    pub event: usize,
+    pub memory: Remains,
+    pub mappings: Vec<Mapping>,
+}
+
+/// Where the last moment's memory can be read.
+pub(crate) enum Remains {
+    Copy(Fork),
+    /// A thread of the process itself, which stays stopped.
+    Original(Tracee),
+    Lost,
+}
+
+/// What the processes of one run share.
+struct Surroundings<'a> {
+    confined: &'a Confined,
+    input: Input<'a>,
+    /// First stops of threads that came before the news of their creation.
+    unclaimed: HashMap<Tracee, Stop>,
+    /// Processes that were forked while a stop was handled.
+    newborn: Vec<Process>,
+    saved_files: usize,
+}
+
+/// Records a started run to its end. Every process is then dead, but for the result's own.
+pub(crate) fn follow(confined: &Confined, input: &[u8]) -> Result<Recorded, Error> {
+    let first = Tracee(confined.pid());
+    let mut run = Run {
+        live: vec![Process::first(first)?],
+        ended: Vec::new(),
+        has_forked: false,
+        around: Surroundings {
+            confined,
+            input: Input::new(confined.input_path(), input)?,
+            unclaimed: HashMap::new(),
+            newborn: Vec::new(),
+            saved_files: 0,
+        },
+    };
+    let mut recorded = run.follow_until_death_of(first)?;
+    recorded.may_vary |= run.has_forked;
+    recorded.log.events.truncate(recorded.ending.event + 1);
+    run.live.iter().for_each(Process::kill);
+    Ok(recorded)
+}
+
+struct Run<'a> {
+    /// In order of creation.
+    live: Vec<Process>,
+    /// Descendants that ended badly, in order of death.
+    ended: Vec<Recorded>,
+    has_forked: bool,
+    around: Surroundings<'a>,
+}
+
+impl Run<'_> {
+    fn follow_until_death_of(&mut self, first: Tracee) -> Result<Recorded, Error> {
+        loop {
+            let (tracee, stop) = Tracee::wait_in_group(first.0)?;
+            self.around.confined.watch().discount(STOP_OVERHEAD);
+            let Some(at) = self.live.iter().position(|process| process.has(tracee)) else {
+                self.around.unclaimed.insert(tracee, stop);
+                continue;
+            };
+            if stop.is_death() && self.live[at].leader == tracee {
+                let recorded = self.live.remove(at).into_recorded(stop);
+                if tracee == first {
+                    return Ok(self.culprit(recorded));
+                }
+                self.keep(recorded);
+            } else if let Some(breach) = self.around.confined.watch().breach() {
+                self.live[at].park(tracee, stop);
+                return self.cut_off(breach);
+            } else {
+                ignore_death(self.live[at].on_stop(tracee, stop, &mut self.around))?;
+                self.has_forked |= !self.around.newborn.is_empty();
+                self.live.append(&mut self.around.newborn);
+            }
+        }
+    }
+
+    /// Keeps the first crash and the last failure. Any other can never be the culprit.
+    fn keep(&mut self, recorded: Recorded) {
+        let has_crash = self.ended.iter().any(Recorded::crashed);
+        if recorded.crashed() && !has_crash {
+            self.ended = vec![recorded];
+        } else if matches!(recorded.ending.end, End::Exit(1..)) && !has_crash {
+            let is_passed_on = |kept: &Recorded| kept.ending.end == recorded.ending.end;
+            // A shell that passes a status on is less to blame than the program that made it.
+            if !(self.ended.last().is_some_and(is_passed_on) && recorded.is_shell()) {
+                self.ended = vec![recorded];
+            }
+        }
+    }
+
+    /// Chooses between the first process and its descendants.
+    fn culprit(&mut self, first: Recorded) -> Recorded {
+        let has_own_fault = matches!(first.ending.end, End::Signal { code: 1.., .. });
+        let explains = |other: &Recorded| other.crashed() || other.ending.end == first.ending.end;
+        match self.ended.pop() {
+            Some(descendant) if !has_own_fault && explains(&descendant) => descendant,
+            _ => first,
+        }
+    }
+
+    fn cut_off(&mut self, breach: Breach) -> Result<Recorded, Error> {
+        if let Some(crashed) = self.ended.pop_if(|recorded| recorded.crashed()) {
+            return Ok(crashed);
+        }
+        // Of equals, the last is chosen: the youngest, for which the others probably wait.
+        let blame = |process: &Process| match breach {
+            Breach::Time => u64::from(process.is_computing()),
+            Breach::Memory => rootward_runner::resident_bytes(process.leader.0),
+        };
+        let at = (0..self.live.len()).max_by_key(|&at| blame(&self.live[at]));
+        let end = match breach {
+            Breach::Time => End::Timeout,
+            Breach::Memory => End::OutOfMemory,
+        };
+        Ok(self.live.remove(at.unwrap_or(0)).cut_off(end)?)
+    }
+}
+
+impl Recorded {
+    fn crashed(&self) -> bool {
+        matches!(self.ending.end, End::Signal { number, .. } if signals::is_crash(number))
+    }
+
+    fn is_shell(&self) -> bool {
+        let name = self.program.file_name().and_then(|name| name.to_str());
+        matches!(
+            name,
+            Some("sh" | "dash" | "bash" | "zsh" | "busybox" | "timeout")
+        )
+    }
+}
+
+/// A thread can be killed at any time. The news of its death follows.
+fn ignore_death(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENOENT)) => Ok(()),
+        other => other,
+    }
+}

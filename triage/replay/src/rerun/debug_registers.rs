@@ -1,0 +1,89 @@
+//! Breakpoints through ptrace, for systems that deny perf events.
+
+use super::Trap;
+use super::sensors::SAMPLED_SLOTS;
+use crate::Registers;
+use crate::process::Tracee;
+use std::io;
+
+const STOPPING_SLOT: usize = SAMPLED_SLOTS;
+const STATUS: usize = 6;
+const CONTROL: usize = 7;
+
+pub(crate) struct DebugRegisters {
+    tracee: Tracee,
+    slots: [Option<Trap>; 4],
+    goal: u64,
+    counted: u64,
+    samples: Vec<(usize, Registers)>,
+}
+
+impl DebugRegisters {
+    pub(super) fn new(tracee: Tracee) -> Self {
+        Self {
+            tracee,
+            slots: [None; 4],
+            goal: 0,
+            counted: 0,
+            samples: Vec::new(),
+        }
+    }
+
+    pub(super) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
+        for (slot, &trap) in traps.iter().enumerate() {
+            self.place(slot, trap)?;
+        }
+        self.enable()
+    }
+
+    pub(super) fn stop_at(&mut self, goal: Option<(Trap, u64)>) -> io::Result<()> {
+        self.slots[STOPPING_SLOT] = None;
+        if let Some((trap, count)) = goal {
+            (self.goal, self.counted) = (count, 0);
+            self.place(STOPPING_SLOT, trap)?;
+        }
+        self.enable()
+    }
+
+    fn place(&mut self, slot: usize, trap: Trap) -> io::Result<()> {
+        let (Trap::Execute(address) | Trap::Write { address, .. }) = trap;
+        self.slots[slot] = Some(trap);
+        self.tracee.set_debug_register(slot, address)
+    }
+
+    fn enable(&self) -> io::Result<()> {
+        let mut control = 0;
+        for (slot, trap) in self.slots.iter().enumerate() {
+            let length_and_access = match trap {
+                None => continue,
+                Some(Trap::Execute(_)) => 0b00_00,
+                Some(Trap::Write { length: 1, .. }) => 0b00_01,
+                Some(Trap::Write { length: 2, .. }) => 0b01_01,
+                Some(Trap::Write { length: 4, .. }) => 0b11_01,
+                Some(Trap::Write { .. }) => 0b10_01,
+            };
+            control |= 1 << (2 * slot) | length_and_access << (16 + 4 * slot);
+        }
+        self.tracee.set_debug_register(CONTROL, control)
+    }
+
+    pub(super) fn counted(&self) -> u64 {
+        self.counted
+    }
+
+    /// Takes the hits that stopped the process, and says whether the chosen one is among them.
+    pub(super) fn on_trap(&mut self) -> io::Result<bool> {
+        let status = self.tracee.debug_register(STATUS)?;
+        let is_hit = |slot: usize| status >> slot & 1 == 1 && self.slots[slot].is_some();
+        for slot in (0..SAMPLED_SLOTS).filter(|&slot| is_hit(slot)) {
+            self.samples
+                .push((slot, Registers::of(&self.tracee.registers()?)));
+        }
+        self.counted += u64::from(is_hit(STOPPING_SLOT));
+        Ok(is_hit(STOPPING_SLOT) && self.counted == self.goal)
+    }
+
+    pub(super) fn drain(&mut self) -> Vec<(usize, Registers)> {
+        std::mem::take(&mut self.samples)
+    }
+}

@@ -1,0 +1,113 @@
+//! Going back by running forward again.
+
+mod checkpoints;
+mod clock;
+mod cursor;
+mod debug_registers;
+mod perf;
+mod position;
+mod search;
+mod sensors;
+mod subdivide;
+
+pub(crate) use cursor::Cursor;
+pub(crate) use position::{Point, Position};
+pub(crate) use search::Query;
+pub(crate) use sensors::{Backend, Sensors, Trap};
+
+use crate::log::Log;
+use crate::process::{Fork, Gadget};
+use crate::{Error, Registers};
+use checkpoints::Checkpoints;
+use clock::Clock;
+use position::Span;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+/// What every re-run goes by.
+pub(crate) struct Script {
+    pub log: Rc<Log>,
+    gadget: Gadget,
+    /// The clock of each span that has needed one, with its number of ticks there.
+    /// `None` where none could be made.
+    clocks: HashMap<Span, Option<(Rc<Clock>, u64)>>,
+    pub backend: Backend,
+    pub deadline: Option<Instant>,
+}
+
+impl Script {
+    fn clock(&self, span: Span) -> Option<&Rc<Clock>> {
+        self.clocks.get(&span)?.as_ref().map(|(clock, _)| clock)
+    }
+
+    fn check_deadline(&self) -> Result<(), Error> {
+        match self.deadline {
+            Some(deadline) if Instant::now() >= deadline => Err(Error::OutOfTime),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Runs copies of a recorded process to answer questions about it.
+pub(crate) struct Rerunner {
+    pub script: Script,
+    checkpoints: Checkpoints,
+}
+
+impl Rerunner {
+    pub(crate) fn new(
+        log: Rc<Log>,
+        origin: Fork,
+        gadget: Gadget,
+        resident: u64,
+    ) -> Result<Self, Error> {
+        let script = Script {
+            log,
+            gadget,
+            clocks: HashMap::new(),
+            backend: Backend::Perf,
+            deadline: None,
+        };
+        let checkpoints = Checkpoints::new(origin, &script, resident)?;
+        Ok(Self {
+            script,
+            checkpoints,
+        })
+    }
+
+    /// A new copy, stopped at a point.
+    fn cursor_at(&mut self, point: Point) -> Result<Cursor, Error> {
+        self.script.check_deadline()?;
+        let mut cursor = self.checkpoints.start_before(point, &self.script)?;
+        cursor.run_to(point, &self.script)?;
+        Ok(cursor)
+    }
+
+    /// A new copy, stopped at a position.
+    pub(crate) fn visit(&mut self, position: &Position) -> Result<Cursor, Error> {
+        let mut cursor = self.cursor_at(position.base)?;
+        while !cursor.step_towards(position, &self.script)?.is_arrival() {}
+        cursor.disarm();
+        Ok(cursor)
+    }
+}
+
+fn check_registers(recorded: &Registers, found: &Registers, place: &str) -> Result<(), Error> {
+    let named = |registers: &Registers| {
+        let general = Registers::NAMES.into_iter().zip(registers.general);
+        // A system call copies the flags, with those that tracing changes, into r11.
+        [("rip", registers.pc)]
+            .into_iter()
+            .chain(general.filter(|(name, _)| *name != "r11"))
+    };
+    match named(recorded)
+        .zip(named(found))
+        .find(|(was, is)| was != is)
+    {
+        Some(((name, was), (_, is))) => Err(Error::Diverged(format!(
+            "{name} was {was:#x} {place}, and is now {is:#x}"
+        ))),
+        None => Ok(()),
+    }
+}

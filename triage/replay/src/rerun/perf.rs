@@ -1,0 +1,111 @@
+//! Breakpoints as perf events.
+
+use super::Trap;
+use crate::Registers;
+use crate::process::{Tracee, sys};
+use perf_event::events::Breakpoint;
+use perf_event::{Builder, Counter, SampleFlag, Sampler};
+use std::io;
+use std::os::fd::AsRawFd;
+
+/// The ring is emptied at every timer tick, and holds more hits than fit between two.
+const RING_BYTES: usize = 128 << 10;
+/// ax, bx, cx, dx, si, di, bp, sp, ip and flags, then r8 to r15.
+const SAMPLED_REGISTERS: u64 = 0xff_03ff;
+/// The event's id and the registers' ABI come first.
+const SAMPLE_WORDS: usize = 2 + SAMPLED_REGISTERS.count_ones() as usize;
+const RING_SAMPLES: usize = RING_BYTES / (8 + 8 * SAMPLE_WORDS);
+const PERF_RECORD_SAMPLE: u32 = 9;
+
+pub(crate) struct PerfEvents {
+    tracee: Tracee,
+    /// The first sampled trap. The others write to its ring, which keeps all hits in order.
+    ring: Option<Sampler>,
+    others: Vec<Counter>,
+    ids: Vec<u64>,
+    stopper: Option<Counter>,
+}
+
+impl PerfEvents {
+    pub(super) fn new(tracee: Tracee) -> Self {
+        Self {
+            tracee,
+            ring: None,
+            others: Vec::new(),
+            ids: Vec::new(),
+            stopper: None,
+        }
+    }
+
+    fn event(&self, trap: Trap, period: u64) -> Builder<'static> {
+        let mut builder = Builder::new(match trap {
+            Trap::Execute(address) => Breakpoint::execute(address),
+            Trap::Write { address, length } => Breakpoint::write(address, length.into()),
+        });
+        builder
+            .observe_pid(self.tracee.0.as_raw())
+            .sample_period(period)
+            .enabled(true);
+        builder
+    }
+
+    pub(super) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
+        for &trap in traps {
+            let counter = (self.event(trap, 1))
+                .sample(SampleFlag::IDENTIFIER | SampleFlag::REGS_USER)
+                .sample_regs_user(SAMPLED_REGISTERS)
+                .build()?;
+            self.ids.push(counter.id());
+            if let Some(ring) = &self.ring {
+                sys::share_ring(counter.as_raw_fd(), ring.as_raw_fd())?;
+                self.others.push(counter);
+            } else {
+                self.ring = Some(counter.sampled(RING_BYTES)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop_at(&mut self, goal: Option<(Trap, u64)>) -> io::Result<()> {
+        self.stopper = None;
+        if let Some((trap, count)) = goal {
+            let mut event = self.event(trap, count);
+            self.stopper = Some(event.sigtrap(true).remove_on_exec(true).build()?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn counted(&mut self) -> io::Result<u64> {
+        self.stopper.as_mut().map_or(Ok(0), Counter::read)
+    }
+
+    pub(super) fn drain(&mut self) -> io::Result<Vec<(usize, Registers)>> {
+        let lost = || io::Error::other("the kernel dropped samples");
+        let mut samples = Vec::new();
+        while let Some(record) = self.ring.as_mut().and_then(Sampler::next_record) {
+            let bytes = record.to_contiguous();
+            if record.ty() != PERF_RECORD_SAMPLE || bytes.len() < 8 * SAMPLE_WORDS {
+                return Err(lost());
+            }
+            let (words, _) = bytes.as_chunks::<8>();
+            let word = |at: usize| u64::from_le_bytes(words[at]);
+            let trap = self
+                .ids
+                .iter()
+                .position(|&id| id == word(0))
+                .ok_or_else(lost)?;
+            let registers = Registers {
+                general: [2, 4, 5, 3, 9, 8, 6, 7, 12, 13, 14, 15, 16, 17, 18, 19].map(word),
+                pc: word(10),
+                flags: word(11) & Registers::PROGRAM_FLAGS,
+                fs_base: 0,
+            };
+            samples.push((trap, registers));
+        }
+        if samples.len() + 1 >= RING_SAMPLES {
+            Err(lost())
+        } else {
+            Ok(samples)
+        }
+    }
+}

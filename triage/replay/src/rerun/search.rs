@@ -1,0 +1,321 @@
+//! Finding the nearest hit, and telling which of two hits is first.
+
+use super::cursor::{Progress, Sample};
+use super::sensors::SAMPLED_SLOTS;
+use super::{Cursor, Point, Position, Rerunner, Trap};
+use crate::log::Trigger;
+use crate::{Error, Filter, Probe};
+use std::cmp::Ordering;
+
+/// The timer periods that a scan may take before its stretch is subdivided instead.
+const PATIENCE: u64 = 2;
+const UNLIMITED: u64 = u64::MAX;
+const MOST_HINTS: usize = 8;
+
+/// What a search looks for.
+pub(crate) struct Query<'a> {
+    /// Each trap, with the probes that it serves.
+    traps: Vec<(Trap, Vec<usize>)>,
+    filter: Filter<'a>,
+}
+
+impl<'a> Query<'a> {
+    pub(crate) fn new(probes: &[Probe], filter: Filter<'a>) -> Self {
+        let mut traps: Vec<(Trap, Vec<usize>)> = Vec::new();
+        for (index, &probe) in probes.iter().enumerate() {
+            for trap in Trap::covering(probe) {
+                match traps.iter_mut().find(|(known, _)| *known == trap) {
+                    Some((_, served)) => served.push(index),
+                    None => traps.push((trap, vec![index])),
+                }
+            }
+        }
+        Self { traps, filter }
+    }
+
+    /// The traps, in groups that fit the slots.
+    fn passes(&self) -> impl Iterator<Item = Vec<Trap>> {
+        let groups = self.traps.chunks(SAMPLED_SLOTS);
+        groups.map(|group| group.iter().map(|(trap, _)| *trap).collect())
+    }
+}
+
+/// A hit that the filter accepted.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    pub position: Position,
+    pub probe: usize,
+}
+
+/// How a scan ended.
+enum Scanned {
+    /// At its goal, after this many timer periods.
+    Arrived { cursor: Box<Cursor>, periods: u64 },
+    /// It took too long, and was seen at these program counters.
+    Abandoned(Vec<u64>),
+}
+
+impl Rerunner {
+    /// The last accepted hit after `floor` and before `from`, which may be renamed.
+    pub(crate) fn last_hit(
+        &mut self,
+        floor: Point,
+        from: &mut Position,
+        query: &Query<'_>,
+    ) -> Result<Option<Found>, Error> {
+        let mut earlier: Position;
+        let mut end = from;
+        // Both grow while nothing is found, so that a far answer costs little more than one run.
+        let (mut patience, mut stride) = (PATIENCE, 0);
+        let mut is_indivisible = false;
+        while !query.traps.is_empty() && (end.hit.is_some() || end.base > floor) {
+            let starts = self.checkpoints.back_from(end.base);
+            let starts = starts.filter(|&start| end.hit.is_some() || start < end.base);
+            let start = starts
+                .take(stride + 1)
+                .last()
+                .unwrap_or_default()
+                .max(floor);
+            let allowed = if is_indivisible { UNLIMITED } else { patience };
+            match self.last_in_window(start, end, query, allowed)? {
+                Ok((Some(found), _)) => return Ok(Some(found)),
+                Ok((None, periods)) => {
+                    (patience, stride, is_indivisible) =
+                        (patience + 2 * periods, 2 * stride + 1, false);
+                    earlier = start.into();
+                    end = &mut earlier;
+                }
+                Err(_) if stride > 0 => (patience, stride) = (patience + patience / 2, 0),
+                Err(hints) => {
+                    is_indivisible = !self.subdivide(start, end, &hints)?;
+                    patience += 1;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last accepted hit and the periods it took, or the hints of an abandoned scan.
+    #[allow(clippy::type_complexity)]
+    fn last_in_window(
+        &mut self,
+        start: Point,
+        end: &Position,
+        query: &Query<'_>,
+        patience: u64,
+    ) -> Result<Result<(Option<Found>, u64), Vec<u64>>, Error> {
+        let (mut best, mut longest) = (Vec::new(), 0);
+        for traps in query.passes() {
+            let mut last: Option<Found> = None;
+            let log = self.script.log.clone();
+            let scanned = self.scan(start, end, &traps, patience, &mut |sample| {
+                if let Some(found) = accept(query, &log, sample) {
+                    last = Some(last.filter(|last| outranks(last, &found)).unwrap_or(found));
+                }
+            })?;
+            match scanned {
+                Scanned::Arrived { periods, .. } => longest = longest.max(periods),
+                Scanned::Abandoned(hints) => return Ok(Err(hints)),
+            }
+            best.extend(last);
+        }
+        Ok(Ok((self.extreme(best, Ordering::Greater)?, longest)))
+    }
+
+    /// The first accepted hit after `from`, which may be renamed, and before `ceiling`.
+    pub(crate) fn first_hit(
+        &mut self,
+        from: &mut Position,
+        mut ceiling: Point,
+        query: &Query<'_>,
+    ) -> Result<Option<Found>, Error> {
+        let mut best = Vec::new();
+        for traps in query.passes() {
+            let mut patience = PATIENCE;
+            let mut cursor = loop {
+                match self.scan(from.base, from, &traps, patience, &mut |_| {})? {
+                    Scanned::Arrived { cursor, .. } => break cursor,
+                    Scanned::Abandoned(hints) if self.subdivide(from.base, from, &hints)? => {
+                        patience += 1
+                    }
+                    Scanned::Abandoned(_) => patience = UNLIMITED,
+                }
+            };
+            let mut first: Option<Found> = None;
+            let mut has_arrived = false;
+            while first.is_none() && !has_arrived {
+                has_arrived = cursor
+                    .step_towards(&ceiling.into(), &self.script)?
+                    .is_arrival();
+                let mut samples = cursor.take_samples();
+                self.split_off_simultaneous(&mut samples, &ceiling.into(), &cursor);
+                let mut accepted = samples
+                    .iter()
+                    .filter_map(|it| accept(query, &self.script.log, it));
+                first = accepted.next();
+                for other in accepted.take(SAMPLED_SLOTS - 1) {
+                    first = first.map(|first| {
+                        if outranks(&other, &first) {
+                            other
+                        } else {
+                            first
+                        }
+                    });
+                }
+            }
+            if let Some(first) = first {
+                ceiling = Point::start_of(first.position.base.interval() + 1);
+                best.push(first);
+            }
+        }
+        self.extreme(best, Ordering::Less)
+    }
+
+    /// The earliest or the latest. Of simultaneous hits, that of the first probe.
+    fn extreme(
+        &mut self,
+        mut candidates: Vec<Found>,
+        wanted: Ordering,
+    ) -> Result<Option<Found>, Error> {
+        candidates.sort_by_key(|found| found.probe);
+        let mut best: Option<Found> = None;
+        for found in candidates {
+            match best {
+                Some(best) if self.order(&found.position, &best.position)? != wanted => {}
+                _ => best = Some(found),
+            }
+        }
+        Ok(best)
+    }
+
+    /// Which of two positions comes first.
+    pub(crate) fn order(&mut self, first: &Position, second: &Position) -> Result<Ordering, Error> {
+        if first.base > second.base {
+            return self.order(second, first).map(Ordering::reverse);
+        }
+        let hit = match (first.hit, second.hit) {
+            _ if first.base.interval() < second.base.interval() => return Ok(Ordering::Less),
+            (None, None) => return Ok(first.base.cmp(&second.base)),
+            (None, Some(_)) => return Ok(Ordering::Less),
+            (Some(_), None) if first.base == second.base => return Ok(Ordering::Greater),
+            (Some(one), Some(other)) if first.base == second.base && one.trap == other.trap => {
+                return Ok(one.count.cmp(&other.count));
+            }
+            (Some(hit), _) => hit,
+        };
+        let mut cursor = self.cursor_at(first.base)?;
+        cursor.sample(&[hit.trap])?;
+        let mut passed = 0;
+        loop {
+            let has_arrived = cursor.step_towards(second, &self.script)?.is_arrival();
+            let mut samples = cursor.take_samples();
+            let mut simultaneous = 0;
+            if has_arrived {
+                simultaneous = self
+                    .split_off_simultaneous(&mut samples, second, &cursor)
+                    .len() as u64;
+            }
+            passed += samples.len() as u64;
+            match has_arrived {
+                _ if passed >= hit.count => return Ok(Ordering::Less),
+                true if passed + simultaneous == hit.count => return Ok(Ordering::Equal),
+                true => return Ok(Ordering::Greater),
+                false => {}
+            }
+        }
+    }
+
+    /// Runs from `start` to `end`, and shows `visit` every hit strictly between them.
+    fn scan(
+        &mut self,
+        start: Point,
+        end: &Position,
+        traps: &[Trap],
+        patience: u64,
+        visit: &mut dyn FnMut(&Sample),
+    ) -> Result<Scanned, Error> {
+        let mut cursor = self.cursor_at(start)?;
+        cursor.sample(traps)?;
+        let (mut periods, mut hints) = (0, Vec::new());
+        loop {
+            let progress = cursor.step_towards(end, &self.script)?;
+            let mut samples = cursor.take_samples();
+            if progress.is_arrival() || end.hit.is_none() {
+                self.split_off_simultaneous(&mut samples, end, &cursor);
+            }
+            samples.iter().for_each(&mut *visit);
+            if progress.is_arrival() {
+                return Ok(Scanned::Arrived {
+                    cursor: Box::new(cursor),
+                    periods,
+                });
+            }
+            periods += u64::from(progress == Progress::Timer);
+            if periods + 1 >= patience && progress == Progress::Timer {
+                let spread = samples
+                    .iter()
+                    .step_by(samples.len().div_ceil(MOST_HINTS).max(1));
+                hints.extend(spread.map(|sample| sample.hit.registers.pc));
+                hints.push(cursor.registers()?.pc);
+            }
+            if periods >= patience {
+                return Ok(Scanned::Abandoned(hints));
+            }
+        }
+    }
+
+    /// Takes from the last samples those that belong to the very instant `end`, where the cursor is.
+    fn split_off_simultaneous(
+        &self,
+        samples: &mut Vec<Sample>,
+        end: &Position,
+        cursor: &Cursor,
+    ) -> Vec<Sample> {
+        let events = &self.script.log.events;
+        let (registers, is_write) = match (end.hit, events.last()) {
+            (Some(hit), _) => (hit.registers, hit.trap.is_write()),
+            // A final fault is the same instant as a breakpoint on its instruction.
+            (None, Some(last))
+                if cursor.interval() == events.len()
+                    && matches!(last.trigger, Trigger::Fault(_)) =>
+            {
+                (last.registers, false)
+            }
+            _ => return Vec::new(),
+        };
+        let mut taken: Vec<Sample> = Vec::new();
+        while let Some(sample) = samples.pop_if(|sample| {
+            let is_repeat = taken.iter().any(|other| other.hit.trap == sample.hit.trap);
+            sample.hit.trap.is_write() == is_write
+                && sample.hit.registers == registers
+                && !is_repeat
+        }) {
+            taken.push(sample);
+        }
+        taken
+    }
+}
+
+fn accept(query: &Query<'_>, log: &crate::log::Log, sample: &Sample) -> Option<Found> {
+    let thread = log.context(sample.base.interval()).thread;
+    let (_, served) = query
+        .traps
+        .iter()
+        .find(|(trap, _)| *trap == sample.hit.trap)?;
+    let accepts = |&probe: &usize| (query.filter)(probe, thread, &sample.hit.registers);
+    let probe = served.iter().copied().find(accepts)?;
+    Some(Found {
+        position: sample.position(),
+        probe,
+    })
+}
+
+/// Whether two neighbouring hits are of one write, and `one` is that of the earlier probe.
+fn outranks(one: &Found, other: &Found) -> bool {
+    let (Some(hit), Some(other_hit)) = (one.position.hit, other.position.hit) else {
+        return false;
+    };
+    let is_one_write =
+        hit.trap.is_write() && other_hit.trap.is_write() && hit.registers == other_hit.registers;
+    is_one_write && one.position.base == other.position.base && one.probe < other.probe
+}

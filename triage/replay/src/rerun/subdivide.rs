@@ -1,0 +1,161 @@
+//! Puts a checkpoint into a stretch that takes too long to search.
+
+use super::clock::Clock;
+use super::cursor::{Halt, NEVER};
+use super::position::{LEVELS, NthHit, Span};
+use super::{Point, Position, Rerunner};
+use crate::Error;
+use std::rc::Rc;
+
+/// A new checkpoint leaves this share of the stretch after it. Most answers lie near the end.
+const NEAR_END: u64 = 8;
+/// How many places, evenly spread over a span's time, suggest sites for its clock.
+const SPREAD_HINTS: usize = 8;
+
+impl Rerunner {
+    /// Adds a checkpoint after `from` and before `to`, which may be renamed to count from it.
+    /// `hints` are program counters seen in between. Says whether it could.
+    pub(super) fn subdivide(
+        &mut self,
+        from: Point,
+        to: &mut Position,
+        hints: &[u64],
+    ) -> Result<bool, Error> {
+        let middle = match to.hit {
+            Some(_) if from < to.base => Some(to.base),
+            Some(hit) => return self.move_base(to, hit, hints),
+            None => self.point_between(from, to.base, hints)?,
+        };
+        if let Some(middle) = middle {
+            let cursor = self.cursor_at(middle)?;
+            self.checkpoints.keep(cursor)?;
+        }
+        Ok(middle.is_some())
+    }
+
+    fn point_between(
+        &mut self,
+        from: Point,
+        to: Point,
+        hints: &[u64],
+    ) -> Result<Option<Point>, Error> {
+        let Some(mut level) = from.parting(to) else {
+            return Ok(None);
+        };
+        let mut end = to.0[level];
+        if to.with(level, end) < to {
+            return Ok(Some(to.with(level, end)));
+        }
+        while end - from.0[level] == 1 {
+            level += 1;
+            match self.ticks_in(from, level, hints)? {
+                Some(ticks) => end = ticks + 1,
+                None => return Ok(None),
+            }
+        }
+        let back = ((end - from.0[level]) / NEAR_END).max(1);
+        Ok(Some(from.with(level, end - back)))
+    }
+
+    /// Finds a point between a hit and its base, and counts the hit from there.
+    fn move_base(
+        &mut self,
+        position: &mut Position,
+        hit: NthHit,
+        hints: &[u64],
+    ) -> Result<bool, Error> {
+        let base = position.base;
+        for level in 1.. {
+            let Some(ticks) = self.ticks_in(base, level, hints)? else {
+                break;
+            };
+            if ticks == base.0[level] {
+                continue;
+            }
+            let mut cursor = self.cursor_at(base)?;
+            cursor.start_clock(base.span(level), NEVER, &self.script)?;
+            while !cursor.step_towards(position, &self.script)?.is_arrival() {}
+            let clock = self.script.clock(base.span(level));
+            let passed = NEVER - clock.map_or(Ok(NEVER), |it| it.remaining(cursor.tracee()))?;
+            if passed == 0 {
+                continue;
+            }
+
+            let middle = base.with(level, base.0[level] + passed - passed / NEAR_END);
+            let mut cursor = self.cursor_at(base)?;
+            cursor.stop_at(hit.trap, hit.count)?;
+            cursor.run_to(middle, &self.script)?;
+            let count = hit.count - cursor.counted()?;
+            self.checkpoints.keep(cursor)?;
+            *position = Position {
+                base: middle,
+                hit: Some(NthHit { count, ..hit }),
+            };
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// The ticks of the clock that counts at `level` around a point. It is made on first use.
+    fn ticks_in(
+        &mut self,
+        point: Point,
+        level: usize,
+        hints: &[u64],
+    ) -> Result<Option<u64>, Error> {
+        if level == LEVELS {
+            return Ok(None);
+        }
+        let span = point.span(level);
+        if !self.script.clocks.contains_key(&span) {
+            let clock = self.make_clock(span, hints)?;
+            self.script.clocks.insert(span, clock);
+        }
+        Ok(self.script.clocks[&span].as_ref().map(|&(_, ticks)| ticks))
+    }
+
+    fn make_clock(&mut self, span: Span, hints: &[u64]) -> Result<Option<(Rc<Clock>, u64)>, Error> {
+        let (mut scout, mut seen) = (self.cursor_at(span.start)?, Vec::new());
+        let fence = self.fence(span);
+        if let Some(fence) = fence {
+            scout.start_clock(fence, 1, &self.script)?;
+        }
+        while matches!(scout.resume(&self.script)?, Halt::Timer) {
+            seen.push(scout.registers()?.pc);
+        }
+        let spread = seen
+            .iter()
+            .rev()
+            .step_by(seen.len().div_ceil(SPREAD_HINTS).max(1));
+        let hints: Vec<u64> = spread.chain(hints.iter().rev()).copied().collect();
+
+        let mut counter = self.cursor_at(span.start)?;
+        let fence = fence.and_then(|fence| self.script.clock(fence));
+        // The scout still has the fence's areas mapped, so the new clock's avoid them.
+        let Some(clock) = Clock::design(scout.tracee(), &hints, fence.map(Rc::as_ref))? else {
+            return Ok(None);
+        };
+        let clock = Rc::new(clock);
+        if counter.install(clock.clone(), NEVER, &self.script).is_err() {
+            return Ok(None);
+        }
+        if let Some(fence) = fence {
+            counter.install(fence.clone(), 1, &self.script)?;
+        }
+        while matches!(counter.resume(&self.script)?, Halt::Timer) {}
+        let ticks = NEVER - clock.remaining(counter.tracee())?;
+        Ok((ticks > 0).then_some((clock, ticks)))
+    }
+
+    /// The span whose clock's next tick ends this one. With none, the interval's event does.
+    fn fence(&self, span: Span) -> Option<Span> {
+        let has_next_tick = |outer: &Span| {
+            let clock = self.script.clocks.get(outer).and_then(Option::as_ref);
+            clock.is_some_and(|&(_, ticks)| span.start.0[outer.level] < ticks)
+        };
+        (1..span.level)
+            .rev()
+            .map(|level| span.start.span(level))
+            .find(has_next_tick)
+    }
+}
