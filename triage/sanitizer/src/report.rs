@@ -24,6 +24,8 @@ pub struct Report {
     pub allocated: Vec<Frame>,
     /// Where the block was freed.
     pub freed: Vec<Frame>,
+    /// Where the other access of a data race was made.
+    pub conflicting: Vec<Frame>,
     /// The line that the message itself names, as UBSan, panics and assertions do.
     pub location: Option<SourceLocation>,
     /// The report as printed, without colours or the dump of shadow memory.
@@ -98,6 +100,7 @@ impl Report {
             stack: Vec::new(),
             allocated: Vec::new(),
             freed: Vec::new(),
+            conflicting: Vec::new(),
             location: None,
             text: headline.to_owned(),
         }

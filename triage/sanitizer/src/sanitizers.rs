@@ -79,6 +79,7 @@ enum Section {
     Access,
     Allocated,
     Freed,
+    Conflicting,
     Other,
 }
 
@@ -91,7 +92,7 @@ const HEADINGS: &[(&str, Section)] = &[
     ("Uninitialized value was created", Section::Allocated),
     ("Uninitialized value was stored", Section::Other),
     ("is located in stack of", Section::Other),
-    ("Previous ", Section::Other),
+    ("Previous ", Section::Conflicting),
     (" created by ", Section::Other),
 ];
 
@@ -152,6 +153,7 @@ pub(crate) fn read_body(report: &mut Report, lines: &[&str]) -> usize {
             Section::Access => &mut report.stack,
             Section::Allocated => &mut report.allocated,
             Section::Freed => &mut report.freed,
+            Section::Conflicting => &mut report.conflicting,
             Section::Other => continue,
         };
         if stack.is_empty() {

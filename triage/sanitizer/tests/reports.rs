@@ -116,6 +116,8 @@ fn a_blocks_history_is_kept_apart_from_the_access() {
     assert_eq!(lines(&report("msan-local").allocated), [19]);
     assert_eq!(lines(&report("gcc-asan-stack-overflow").stack), [31, 67]);
     assert_eq!(lines(&report("gcc-tsan-race").stack).last(), Some(&67));
+    let race = report("clang-tsan-raw");
+    assert_eq!((race.stack.len(), race.conflicting.len()), (2, 4));
 }
 
 #[test]
