@@ -84,9 +84,8 @@ fn check(build: &Build, crash: &Crash) {
 }
 
 macro_rules! formats {
-    ($($(#[$attribute:meta])* $name:ident: $compiler:literal $(then $script:literal)?;)*) => {$(
+    ($($name:ident: $compiler:literal $(then $script:literal)?;)*) => {$(
         #[test]
-        $(#[$attribute])*
         fn $name() {
             let build = Build::shapes($compiler);
             $(build.run($script);)?
@@ -125,11 +124,8 @@ formats! {
     debug_link: "gcc -g -O2" then
         "mkdir .debug; objcopy --only-keep-debug program .debug/info; objcopy -S --add-gnu-debuglink=.debug/info program";
     shared_library: "gcc -g -O2 -shared -fPIC" then "mv program libshapes.so; gcc -L. -lshapes -Wl,-rpath,'$ORIGIN' -o program";
-    #[ignore = "needs lld"]
     lld: "clang -g -O2 -fuse-ld=lld";
-    #[ignore = "needs mold"]
     mold: "clang -g -O2 -fuse-ld=mold";
-    #[ignore = "needs dwz"]
     dwz: "gcc -g -O2" then "cp program twin; dwz -m shared.debug -M shared.debug program twin; test -f shared.debug";
 }
 

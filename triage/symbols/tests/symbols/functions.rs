@@ -48,7 +48,6 @@ fn each_stub_is_its_own_function() {
 }
 
 #[test]
-#[ignore = "needs lld and mold"]
 fn other_linkers_stubs_are_understood() {
     for compiler in ["clang -fuse-ld=lld", "clang -fuse-ld=mold"] {
         check_stubs(compiler);
