@@ -106,6 +106,24 @@ impl Report {
         }
     }
 
+    /// What the report says, without anything that varies with the input.
+    ///
+    /// For a panic that is its message, up to where the values formatted into it seem to start.
+    pub fn fixed_message(&self) -> String {
+        if self.kind != Kind::Panic {
+            return self.label.clone();
+        }
+        let starts_value =
+            |c: char| c.is_ascii_digit() || matches!(c, '"' | '\'' | '-' | '=' | '\n');
+        let words = self.message.split(": ").next().unwrap_or_default();
+        words
+            .split(starts_value)
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    }
+
     /// Whether a handler merely describes a signal that would have ended any build.
     pub fn is_signal(&self) -> bool {
         let signals = ["SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP"];

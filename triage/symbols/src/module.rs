@@ -222,8 +222,9 @@ impl Module {
             .get(address, || Locals::at(&self.site(address)?).map(Arc::new))
     }
 
-    pub fn return_type(&self, address: FileAddress) -> Option<Type> {
-        self.locals(address)?.return_type.clone()
+    pub fn return_type(&self, address: FileAddress, inline_depth: usize) -> Option<Type> {
+        let locals = self.locals(address)?;
+        locals.return_types.get(inline_depth)?.clone()
     }
 
     fn site(&self, address: FileAddress) -> Option<Site> {
@@ -244,6 +245,7 @@ impl Module {
     fn describe_object(&self, mut range: Range<u64>, symbol: &str) -> DataObject {
         let variable = self.debug().and_then(|debug| debug.global_at(range.start));
         let ty = variable.as_ref().and_then(Type::of);
+        let declaration = variable.as_ref().and_then(crate::dwarf::declaration);
         // A static inside a C function is `count.0` to gcc and `function.count` to clang.
         let declared = variable
             .filter(|_| !names::is_mangled(symbol))
@@ -258,6 +260,7 @@ impl Module {
             name: declared.unwrap_or_else(|| names::readable(symbol)),
             range,
             ty,
+            declared: declaration,
         }
     }
 }

@@ -41,6 +41,8 @@ pub struct DataObject {
     pub range: Range<u64>,
     /// Its type, given debug info.
     pub ty: Option<Type>,
+    /// The line that declares it, given debug info.
+    pub declared: Option<Place>,
 }
 
 /// Says what the addresses of one process mean.
@@ -214,8 +216,15 @@ impl AddressSpace {
     pub fn data_object(&self, address: u64) -> Option<DataObject> {
         let image = self.image_at(address)?;
         let object = image.module.data_object(image.in_file(address))?;
+        let bare = self
+            .file_near(address)?
+            .module
+            .bare_place(object.range.start);
         Some(DataObject {
             range: image.range_in_process(&object.range),
+            declared: object
+                .declared
+                .map(|Place { file, line, .. }| Place { file, line, ..bare }),
             ..object
         })
     }
@@ -258,9 +267,9 @@ impl AddressSpace {
             .unwrap_or_default()
     }
 
-    /// What the physical function at `pc` returns. `None` for `void` too.
-    pub fn return_type(&self, pc: u64) -> Option<Type> {
+    /// What the function of one of the places at `pc` returns. `None` for `void` too.
+    pub fn return_type(&self, pc: u64, inline_depth: usize) -> Option<Type> {
         let image = self.image_at(pc)?;
-        image.module.return_type(image.in_file(pc))
+        image.module.return_type(image.in_file(pc), inline_depth)
     }
 }

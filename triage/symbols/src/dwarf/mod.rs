@@ -12,7 +12,7 @@ mod unit;
 mod variables;
 
 pub use members::{Part, Selector};
-pub(crate) use site::Site;
+pub(crate) use site::{Site, declaration};
 pub use types::{Shape, Type};
 pub(crate) use unit::Unit;
 pub(crate) use variables::Locals;

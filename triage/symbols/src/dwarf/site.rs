@@ -155,6 +155,21 @@ impl Site {
     }
 }
 
+/// The line that declares a global variable.
+pub(crate) fn declaration(variable: &Die) -> Option<Place> {
+    let file = variable
+        .lineage()
+        .find_map(|die| file_path(&die.unit, die.number(gimli::DW_AT_decl_file)?));
+    let line = variable
+        .lineage()
+        .find_map(|die| positive(&die, gimli::DW_AT_decl_line));
+    Some(Place {
+        file: Some(file?),
+        line: Some(line?),
+        ..Place::default()
+    })
+}
+
 fn positive(die: &Die, name: gimli::DwAt) -> Option<u32> {
     u32::try_from(die.number(name)?)
         .ok()

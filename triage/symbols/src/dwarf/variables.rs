@@ -50,7 +50,8 @@ pub enum Storage {
 
 /// All that can be known of an instruction's variables without a frame.
 pub(crate) struct Locals {
-    pub return_type: Option<Type>,
+    /// One for each of the instruction's places.
+    pub return_types: Vec<Option<Type>>,
     unit: Arc<Unit>,
     frame_base: Option<Expression<Reader>>,
     /// Each variable with its constant pieces, and the pieces that depend on the frame.
@@ -77,7 +78,10 @@ impl Locals {
             inline_depth += usize::from(scope.is_frame);
         }
         Some(Self {
-            return_type: Type::of(function),
+            return_types: scopes
+                .frames(site.address)
+                .map(|offset| Type::of(&function.neighbour(offset)?))
+                .collect(),
             unit: function.unit.clone(),
             frame_base: expression_at(function, gimli::DW_AT_frame_base, site.address),
             variables,

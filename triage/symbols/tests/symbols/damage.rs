@@ -72,7 +72,7 @@ fn ask_everything(space: &AddressSpace, crash: &Crash) {
             space.function(pc),
             space.bytes(pc),
             space.landing_pads(pc),
-            space.return_type(pc),
+            space.return_type(pc, 0),
         );
         for variable in space.variables(&frame, &mut memory) {
             assert!(variable.inline_depth < places.len() || places[0].line.is_none());

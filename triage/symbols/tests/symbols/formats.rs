@@ -41,7 +41,7 @@ fn check(build: &Build, crash: &Crash) {
         ]
     );
     assert_eq!(
-        crash.space.return_type(paint.pc).unwrap().name(),
+        crash.space.return_type(paint.pc, 0).unwrap().name(),
         "struct image *"
     );
 

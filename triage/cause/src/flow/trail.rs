@@ -1,0 +1,102 @@
+//! A chain of links that leaps over loops.
+//!
+//! A counter or a moving pointer is made from itself, once for each turn of its loop. After one
+//! turn has been seen, the trail asks what set the variable before the loop began.
+
+use crate::run::{Link, Location, Origin, Run, Skipped, Value};
+use crate::x86::Reg;
+use crate::{Result, Untraced};
+use std::collections::HashMap;
+use std::ops::Range;
+
+const LONGEST_TRAIL: usize = 400;
+
+/// Links, the newest first. Each explains a source of the one before it.
+#[derive(Clone, Default)]
+pub struct Trail {
+    pub links: Vec<Link>,
+    /// The stretches of `links` that are one turn of a loop.
+    pub turns: Vec<Range<usize>>,
+    skipped: HashMap<Variable, Skipped>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Variable {
+    /// A register in the frame at this address.
+    Register(Reg, Option<u64>),
+    Memory(u64),
+}
+
+impl Trail {
+    /// Adds the link that explains `value`, and gives it.
+    pub fn extend(&mut self, run: &mut Run<'_>, value: Value) -> Result<Link> {
+        if self.links.len() >= LONGEST_TRAIL {
+            return Err(Untraced::TooLong);
+        }
+        let variable = variable(run, &value);
+        let none = Skipped::new();
+        let skipped = variable
+            .and_then(|it| self.skipped.get(&it))
+            .unwrap_or(&none);
+        let mut link = run.link_past(value, skipped)?;
+        if let (Some(variable), Some(start)) = (variable, self.turn_closed_by(run, &link)) {
+            let turn = start..self.links.len();
+            let skipped = self.skipped.entry(variable).or_default();
+            skipped.extend(self.links[turn.clone()].iter().map(|link| link.at.pc));
+            link = run.link_past(value, skipped)?;
+            self.turns.push(turn);
+        }
+        self.links.push(link.clone());
+        Ok(link)
+    }
+
+    /// The link at which a turn of a loop changed its variable, for the most recent loop.
+    pub fn last_step(&self) -> Option<usize> {
+        self.turns
+            .first()?
+            .clone()
+            .find(|&index| is_arithmetic(&self.links[index]))
+    }
+
+    /// Where the turn starts, if `link` is the same update of the same variable over again.
+    fn turn_closed_by(&self, run: &mut Run<'_>, link: &Link) -> Option<usize> {
+        let own = variable(run, &link.value);
+        let is_same =
+            |earlier: &Link| earlier.at.pc == link.at.pc && variable(run, &earlier.value) == own;
+        let start = self.links.iter().rposition(is_same)?;
+        let turn = &self.links[start..];
+        let is_carried = match link.value.location {
+            Location::Register(slice) => {
+                stays_in_frame(turn) && run.is_contested(link.value.at, slice)
+            }
+            _ => !run.is_local(&link.value) || stays_in_frame(turn),
+        };
+        (is_carried && turn.iter().any(is_arithmetic)).then_some(start)
+    }
+}
+
+fn variable(run: &Run<'_>, value: &Value) -> Option<Variable> {
+    match value.location {
+        Location::Register(slice) => {
+            Some(Variable::Register(slice.reg, run.frame_address(value.at)))
+        }
+        Location::Memory(address, _) => Some(Variable::Memory(address)),
+        Location::Immediate => None,
+    }
+}
+
+fn is_arithmetic(link: &Link) -> bool {
+    matches!(link.origin, Origin::Sum(_) | Origin::Computed(..))
+}
+
+/// A second call of one function reuses its registers and slots, but they are other variables.
+fn stays_in_frame(links: &[Link]) -> bool {
+    let depth = links
+        .iter()
+        .try_fold(0_u32, |depth, link| match link.origin {
+            Origin::Returned(_) => Some(depth + 1),
+            Origin::Argument(_) => depth.checked_sub(1),
+            _ => Some(depth),
+        });
+    depth.is_some()
+}

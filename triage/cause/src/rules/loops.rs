@@ -1,0 +1,158 @@
+//! A counter or pointer that walked out of its object. Its loop's bound is to blame, not the counter.
+
+use super::blame::Subject;
+use super::bounds::{Miss, is_literal};
+use super::check;
+use crate::Result;
+use crate::code::Loop;
+use crate::flow::{Birth, Born, Purpose, Trail};
+use crate::run::{Link, Point, Run, Value};
+use crate::story::{Verdict, quoted, step};
+use rootward_finding::{Kind, Step};
+
+/// How many of a loop's exits are tried as its condition.
+const MOST_EXITS: usize = 3;
+
+/// The last link is the counter's most recent step, and `stride` is what that step added.
+pub fn explain(
+    run: &mut Run<'_>,
+    miss: &Miss<'_>,
+    links: &[Link],
+    stride: Option<Value>,
+) -> Result<Verdict> {
+    let Some((advance, later)) = links.split_last() else {
+        return Ok(miss.here(run));
+    };
+    let around = run
+        .graph(advance.at.pc)
+        .and_then(|graph| graph.innermost_loop(advance.at.pc));
+    if let Some(stride) = stride {
+        let birth = run.birth(stride, Purpose::Length)?;
+        let is_fresh = |link: &Link| around.as_ref().is_none_or(|it| it.contains(link.at.pc));
+        let lifted = run.lift_by_returns(&birth.trail.links)?;
+        if lifted.is_some_and(|it| is_fresh(&birth.trail.links[it.link]))
+            && miss.is_content(run, &birth)?
+        {
+            return miss.blame(run, &birth, Subject::Length);
+        }
+    }
+    let condition = match &around {
+        Some(around) => condition(run, around, advance.at)?,
+        None => None,
+    };
+    let Some((branch, bound)) = condition else {
+        let name = later
+            .iter()
+            .rev()
+            .take(2)
+            .chain([advance])
+            .find(|link| link.value.address().is_some());
+        let name = run.name_of_result(name.unwrap_or(advance))?;
+        let note = format!(
+            "{} advances without a check against the end",
+            quoted(name.as_ref(), "a position")
+        );
+        let cause = Step {
+            variable: name.map(|name| name.text),
+            ..step(&run.user_site(advance.at), note)
+        };
+        return Ok(Verdict::new(Kind::OutOfBounds, cause).via(later));
+    };
+    let site = run.user_site(branch);
+    let verdict = match bound {
+        Some(bound) if bound.born == Born::Constant && is_literal(run, &bound) => {
+            miss.by_size(run)?
+        }
+        Some(bound) if is_to_blame(run, miss, &bound)? => {
+            Some(miss.blame(run, &bound, Subject::Bound)?)
+        }
+        _ => None,
+    };
+    Ok(match verdict {
+        Some(verdict) => verdict.then(step(&site, "this loop runs on past the end")),
+        None => Verdict::new(
+            Kind::OutOfBounds,
+            step(
+                &site,
+                "a loop's condition does not keep it within the buffer",
+            ),
+        ),
+    })
+}
+
+/// A bound that also sized the buffer is right, and it is the loop that is off.
+fn is_to_blame(run: &mut Run<'_>, miss: &Miss<'_>, bound: &Birth) -> Result<bool> {
+    let is_failure = bound.born == Born::Constant && bound.trail.turns.is_empty();
+    if !is_failure && !miss.is_content(run, bound)? && bound.born != Born::Computed {
+        return Ok(false);
+    }
+    let place = |run: &mut Run<'_>, birth: &Birth| {
+        Ok::<_, crate::Untraced>(
+            run.lift_by_returns(&birth.trail.links)?
+                .map(|it| it.site.place),
+        )
+    };
+    let own = place(run, bound)?;
+    for factor in miss
+        .object
+        .block
+        .iter()
+        .flat_map(|block| block.size_factors())
+    {
+        let size = run.birth(factor, Purpose::Length)?;
+        if place(run, &size)? == own {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The branch that kept a loop going, and the birth of the number that it counts to or from.
+fn condition(
+    run: &mut Run<'_>,
+    around: &Loop,
+    within: Point,
+) -> Result<Option<(Point, Option<Birth>)>> {
+    let mut first = None;
+    let from = run.moment(within)?;
+    for &exit in around.exits.iter().take(MOST_EXITS) {
+        let Some(branch) = run.last_in_frame(from, &[exit])? else {
+            continue;
+        };
+        first = first.or(Some(branch));
+        let mut counters = Vec::new();
+        let mut limits = Vec::new();
+        for operand in check::compared(run, branch)?.1 {
+            let birth = run.birth(operand, Purpose::Length)?;
+            if counts_in(&birth.trail, around) {
+                counters.push(birth)
+            } else {
+                limits.push(birth)
+            }
+        }
+        let (Some(counter), limit) = (counters.pop(), limits.pop()) else {
+            continue;
+        };
+        // A count down to a fixed end is bounded by where it starts.
+        let is_fixed = |birth: &Birth| birth.born == Born::Constant && is_literal(run, birth);
+        let bound = match limit {
+            Some(limit) if !is_fixed(&limit) || counter.born == Born::Constant => limit,
+            _ => counter,
+        };
+        return Ok(Some((branch, Some(bound))));
+    }
+    Ok(first.map(|branch| (branch, None)))
+}
+
+/// Whether a value is changed by each turn of a loop.
+fn counts_in(trail: &Trail, around: &Loop) -> bool {
+    let is_step = |link: &Link| {
+        matches!(link.origin, crate::run::Origin::Sum(_)) && around.contains(link.at.pc)
+    };
+    let walks = trail
+        .turns
+        .iter()
+        .any(|turn| trail.links[turn.clone()].iter().any(is_step));
+    // A loop that has only just begun shows no whole turn.
+    walks || trail.links.iter().any(is_step) && trail.links.len() > 1 && trail.turns.is_empty()
+}

@@ -1,0 +1,185 @@
+//! Single steps back in time: from a value to the instruction or call that made it.
+
+mod calls;
+mod memory;
+mod point;
+mod registers;
+mod stack;
+mod value;
+
+pub use calls::Call;
+pub use point::Point;
+pub use stack::Activation;
+pub use value::{Link, Location, Origin, Value};
+
+use crate::code::{Callee, Code, Graph};
+use crate::x86::{Instruction, Target};
+use crate::{Case, Result, Untraced};
+use rootward_finding::Place;
+use rootward_replay::{
+    Direction, End, Filter, Hit, Mapping, Moment, Probe, Registers, ThreadId, Timeline,
+};
+use rootward_sanitizer::Report;
+use rootward_symbols::AddressSpace;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+/// A count and not a time, so that the answer does not depend on the machine's load.
+const MOST_SEARCHES: u32 = 3000;
+
+/// Linux maps nothing below this address.
+pub const NULL_PAGES: u64 = 0x1_0000;
+
+/// The addresses of instructions to look through, as if they had not run.
+pub type Skipped = HashSet<u64>;
+
+pub struct Run<'a> {
+    timeline: &'a mut dyn Timeline,
+    pub space: &'a AddressSpace,
+    pub report: Option<&'a Report>,
+    is_user_code: &'a dyn Fn(&Place) -> bool,
+    code: Code<'a>,
+    searches: u32,
+    last_executions: HashMap<(Moment, Vec<u64>), Option<Moment>>,
+    last_writes: HashMap<(Moment, Probe), Option<Hit>>,
+    /// Whether the allocator is followed instruction by instruction, to find damage to its records.
+    pub enters_allocator: bool,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(case: Case<'a>) -> Self {
+        Self {
+            timeline: case.timeline,
+            space: case.space,
+            report: case.report,
+            is_user_code: case.is_user_code,
+            code: Code::new(case.space),
+            searches: 0,
+            last_executions: HashMap::new(),
+            last_writes: HashMap::new(),
+            enters_allocator: false,
+        }
+    }
+
+    pub fn end(&self) -> (Point, End) {
+        let (moment, end) = self.timeline.end();
+        (self.point(moment), end)
+    }
+
+    pub fn has_exhausted_stack(&self) -> bool {
+        crate::exhausted_stack(self.timeline)
+    }
+
+    /// The line of the memory map that holds `address` at the end of the run.
+    pub fn mapping(&self, address: u64) -> Option<&Mapping> {
+        let mappings = self.timeline.mappings();
+        let found = mappings.get(mappings.partition_point(|it| it.range.end <= address))?;
+        (found.range.contains(&address) && found.readable).then_some(found)
+    }
+
+    /// Whether a number looks like an address: it is mapped, or lies where mappings do.
+    pub fn is_address(&self, number: u64) -> bool {
+        const NEAR: u64 = 1 << 30;
+        let is_near = |mapping: &Mapping| {
+            mapping
+                .range
+                .start
+                .abs_diff(number)
+                .min(mapping.range.end.abs_diff(number))
+                < NEAR
+        };
+        let is_high = (1 << 40..1 << 47).contains(&number);
+        match self.mapping(number) {
+            // A sanitizer's shadow covers most small numbers.
+            Some(mapping) => is_high || mapping.range.end - mapping.range.start < NEAR / 8,
+            None => is_high && self.timeline.mappings().iter().any(is_near),
+        }
+    }
+
+    pub fn is_user(&self, place: &Place) -> bool {
+        (self.is_user_code)(place)
+    }
+
+    /// The places at `pc`, innermost first. A system library's debug info is left unread.
+    pub fn places(&self, pc: u64) -> Vec<Place> {
+        let module = self
+            .mapping(pc)
+            .and_then(|mapping| mapping.path.file_name());
+        let bare = Place {
+            module: module.unwrap_or_default().to_string_lossy().into_owned(),
+            ..Place::default()
+        };
+        match self.is_user(&bare) {
+            true => self.space.places(pc),
+            false => vec![bare],
+        }
+    }
+
+    /// Whether `pc` lies in the user's code, or in code inlined into it.
+    pub fn is_user_pc(&self, pc: u64) -> bool {
+        self.mapping(pc).is_some() && self.places(pc).iter().any(|place| self.is_user(place))
+    }
+
+    /// Whether `pc` lies in the C library or its like. C++'s and Rust's libraries do not count:
+    /// they carry the user's values about, and are followed like the user's code.
+    pub fn is_system_pc(&self, pc: u64) -> bool {
+        let is_mangled = |name: &String| name.starts_with("_Z") || name.starts_with("_R");
+        let names = || self.space.function(pc).map(|function| function.names);
+        !self.is_user_pc(pc) && !names().is_some_and(|names| names.iter().any(is_mangled))
+    }
+
+    pub fn instruction(&self, pc: u64) -> Result<Instruction> {
+        let decoded = self.code.instruction(pc);
+        decoded.ok_or(Untraced::Lost("the chain leads to code that is in no file"))
+    }
+
+    pub fn graph(&mut self, pc: u64) -> Option<Rc<Graph>> {
+        let timeline = &mut *self.timeline;
+        self.code.graph(pc, &mut |slot| loaded_word(timeline, slot))
+    }
+
+    pub fn fixed_callee(&mut self, target: Target) -> Option<Callee> {
+        let timeline = &mut *self.timeline;
+        self.code
+            .fixed_callee(target, &mut |slot| loaded_word(timeline, slot))
+    }
+
+    pub fn search(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>> {
+        self.searches += 1;
+        if self.searches > MOST_SEARCHES {
+            return Err(Untraced::TooLong);
+        }
+        if probes.is_empty() {
+            return Ok(None);
+        }
+        let _span = tracing::trace_span!("search", ?direction, ?probes).entered();
+        Ok(self.timeline.search(from, direction, probes, filter)?)
+    }
+
+    /// The nearest run of any of these instructions that the filter accepts.
+    pub fn execution(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        instructions: &[u64],
+        accepts: impl Fn(ThreadId, &Registers) -> bool,
+    ) -> Result<Option<Point>> {
+        let probes: Vec<_> = instructions.iter().copied().map(Probe::Execute).collect();
+        let filter = |_, thread, registers: &Registers| accepts(thread, registers);
+        let hit = self.search(from, direction, &probes, &filter)?;
+        Ok(hit.map(|hit| self.point(hit.moment)))
+    }
+}
+
+fn loaded_word(timeline: &mut dyn Timeline, slot: u64) -> Option<u64> {
+    let (end, _) = timeline.end();
+    let mut word = [0; 8];
+    let count = timeline.read(end, slot, &mut word).ok()?;
+    (count == word.len()).then(|| u64::from_le_bytes(word))
+}
