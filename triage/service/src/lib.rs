@@ -1,1 +1,64 @@
-//! Crash in, bug out: intake, workers and grouping.
+//! Crash in, bug out: sets up targets, runs their inputs on workers, and groups the results.
+//!
+//! How one input is examined is the caller's business: see [`Batch::examine`].
+
+mod batch;
+mod bug;
+mod error;
+mod grouping;
+mod identity;
+mod plan;
+mod queries;
+mod read;
+mod setup;
+pub mod shell;
+mod sources;
+pub mod wire;
+
+pub use batch::{Batch, Engine, Examine};
+pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
+pub use error::Error;
+pub use plan::Plan;
+pub use queries::Totals;
+pub use rootward_store::{
+    BugId, Crash, CrashId, Error as StoreError, FORMAT_VERSION, IdPrefix, OsText, RunOptions,
+    SourceMap, Standing, Target, TargetName,
+};
+pub use setup::{Command, Definition, Program, TargetError};
+
+use rootward_store::Store;
+use std::path::Path;
+
+/// Triage, over one store. It can be shared between threads.
+pub struct Service {
+    store: Store,
+}
+
+impl Service {
+    /// Works on the store at `path`, making one if the folder is missing or empty.
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        Ok(Self {
+            store: Store::create(path)?,
+        })
+    }
+
+    /// Works on the store at `path`, which must exist.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Ok(Self {
+            store: Store::open(path)?,
+        })
+    }
+
+    /// Works on the store at `path`, if there is one.
+    pub fn open_if_present(path: &Path) -> Result<Option<Self>, Error> {
+        match Self::open(path) {
+            Err(Error::Store(StoreError::Missing(_))) => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    /// The store's folder, as an absolute path.
+    pub fn store_path(&self) -> &Path {
+        self.store.path()
+    }
+}

@@ -42,7 +42,7 @@ pub struct RunOptions {
     pub timeout_ms: Option<u64>,
     /// The limit on resident memory, in bytes.
     pub memory: Option<u64>,
-    /// The limit on address space, in bytes.
+    /// The limit on address space, in bytes. Zero lifts it.
     pub address_space: Option<u64>,
     /// The time limit of one analysis, in milliseconds.
     pub budget_ms: Option<u64>,

@@ -21,9 +21,13 @@ impl<T: AsRef<OsStr>> From<T> for OsText {
     }
 }
 
+/// Spells bytes that are not UTF-8 as `\xff`, so that two names stay two.
 impl fmt::Display for OsText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.display().fmt(f)
+        for chunk in self.0.as_encoded_bytes().utf8_chunks() {
+            write!(f, "{}{}", chunk.valid(), chunk.invalid().escape_ascii())?;
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,239 @@
+//! Bugs and crashes as a report needs them.
+
+use crate::sources::{Shelf, Source};
+use crate::{Engine, Error, Plan, shell};
+use rootward_finding::{Finding, Outcome, Place};
+use rootward_store::{BugId, Crash, Digest, Group, OsText, Store, TargetName};
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// What is known of a target's crashes, or of one batch of them.
+#[derive(Debug)]
+pub struct Listing {
+    /// The target.
+    pub target: TargetName,
+    /// Its bugs, the most dangerous first.
+    pub bugs: Vec<Bug>,
+    /// Inputs that did not crash.
+    pub unreproduced: Vec<Crash>,
+    /// How many did not, listed or not.
+    pub unreproduced_count: u64,
+    /// How many inputs are stored and have not been run.
+    pub pending_count: u64,
+    /// Inputs of a batch that could not be examined.
+    pub skipped: Vec<Skipped>,
+    /// How many inputs of a batch were answered from earlier results.
+    pub reused_count: u64,
+    /// The engine that a batch ran on.
+    pub engine: Option<Engine>,
+    /// Source files that a batch found to be newer than the build, so that their lines may be off.
+    pub newer_sources: Vec<PathBuf>,
+    /// Whether a batch ran the store's copy of the build, because the original has changed.
+    pub ran_copy: bool,
+    /// Whether a batch gave its inputs on standard input.
+    pub used_standard_input: bool,
+}
+
+impl Listing {
+    pub(crate) fn empty(target: TargetName) -> Self {
+        Self {
+            target,
+            bugs: Vec::new(),
+            unreproduced: Vec::new(),
+            unreproduced_count: 0,
+            pending_count: 0,
+            skipped: Vec::new(),
+            reused_count: 0,
+            engine: None,
+            newer_sources: Vec::new(),
+            ran_copy: false,
+            used_standard_input: false,
+        }
+    }
+
+    /// How many crashes its bugs have, listed or not.
+    pub fn crash_count(&self) -> u64 {
+        self.bugs.iter().map(|bug| bug.crash_count).sum()
+    }
+}
+
+/// An input that could not be examined.
+#[derive(Debug)]
+pub struct Skipped {
+    /// Its path as given.
+    pub input: OsText,
+    /// Why not.
+    pub reason: String,
+}
+
+/// The crashes that share a cause.
+#[derive(Debug)]
+pub struct Bug {
+    /// Its id.
+    pub id: BugId,
+    /// The crash that speaks for it.
+    pub example: Explanation,
+    /// Where its crashes ended, the most common first.
+    pub sites: Vec<Site>,
+    /// How many crashes it has, listed or not.
+    pub crash_count: u64,
+    /// How many of them crash only sometimes.
+    pub flaky_count: u64,
+    /// Its crashes, the example first.
+    pub crashes: Vec<Crash>,
+}
+
+/// A place where crashes ended.
+#[derive(Debug)]
+pub struct Site {
+    /// The line, or the module and offset.
+    pub place: Place,
+    /// How many ended there.
+    pub crash_count: u64,
+}
+
+/// One crash in full.
+#[derive(Debug)]
+pub struct Explanation {
+    /// The crash.
+    pub crash: Crash,
+    /// What triage learnt.
+    pub finding: Finding,
+    /// A shell command that repeats it.
+    pub reproduce: String,
+    sources: BTreeMap<String, Arc<Source>>,
+}
+
+/// What an id names.
+#[derive(Debug)]
+pub enum Found {
+    /// A bug.
+    Bug(Bug),
+    /// A crash, and the bug that it belongs to.
+    Crash(Explanation, BugId),
+    /// An input that did not crash, or has not been run.
+    Input(Crash),
+}
+
+impl Explanation {
+    /// One line that says what went wrong and where.
+    pub fn title(&self) -> String {
+        let Finding { kind, cause, .. } = &self.finding;
+        let title = format!("{}: {}", kind.words(), cause.summary);
+        match cause
+            .place
+            .function
+            .as_ref()
+            .map(|name| format!("`{name}`"))
+        {
+            Some(function) if !title.contains(&function) => format!("{title}, in {function}"),
+            _ => title,
+        }
+    }
+
+    /// Line `number` of the file that `place` is in, as it was when the build was triaged.
+    pub fn source_line(&self, place: &Place, number: u32) -> Option<&str> {
+        self.sources.get(place.file.as_ref()?)?.line(number)
+    }
+}
+
+/// Loads what reports need, reading each shared thing once.
+pub(crate) struct Reader<'a> {
+    store: &'a Store,
+    shelf: Shelf<'a>,
+    plans: HashMap<Digest, Plan>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self {
+            store,
+            shelf: Shelf::new(store),
+            plans: HashMap::new(),
+        }
+    }
+
+    /// `None` for an input that has not crashed.
+    pub fn explain(&mut self, crash: &Crash) -> Result<Option<Explanation>, Error> {
+        let Some(report) = crash.standing.report() else {
+            return Ok(None);
+        };
+        let report = self.store.report(report)?;
+        let Outcome::Crashed(finding) = report.outcome else {
+            return Ok(None);
+        };
+        let plan = match self.plans.entry(report.setup) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(Plan::new(self.store, &self.store.setup(report.setup)?)?)
+            }
+        };
+        let launch = plan
+            .asan
+            .as_ref()
+            .filter(|_| finding.needs_asan)
+            .unwrap_or(&plan.launch);
+        let input = self.store.input_path(crash, &launch.input_suffix)?;
+        let sources = report.sources.into_iter();
+        Ok(Some(Explanation {
+            crash: crash.clone(),
+            finding: *finding,
+            reproduce: shell::reproduce(launch, &input),
+            sources: sources
+                .map(|(file, digest)| Ok((file, self.shelf.get(digest)?)))
+                .collect::<Result<_, Error>>()?,
+        }))
+    }
+
+    /// `None` if another process has just moved all the bug's crashes elsewhere.
+    pub fn bug(
+        &mut self,
+        id: BugId,
+        groups: &[Group],
+        crashes: Vec<Crash>,
+    ) -> Result<Option<Bug>, Error> {
+        let example = crashes
+            .first()
+            .map(|crash| self.explain(crash))
+            .transpose()?;
+        let flaky = groups.iter().filter(|group| group.traits.flaky);
+        Ok(example.flatten().map(|example| Bug {
+            id,
+            example,
+            sites: sites(groups),
+            crash_count: groups.iter().map(|group| group.count).sum(),
+            flaky_count: flaky.map(|group| group.count).sum(),
+            crashes,
+        }))
+    }
+}
+
+fn sites(groups: &[Group]) -> Vec<Site> {
+    let mut by_name = BTreeMap::new();
+    for group in groups {
+        let place = &group.traits.site;
+        let new = || Site {
+            place: place.clone(),
+            crash_count: 0,
+        };
+        by_name
+            .entry(place.to_string())
+            .or_insert_with(new)
+            .crash_count += group.count;
+    }
+    let mut sites: Vec<_> = by_name.into_values().collect();
+    sites.sort_by_key(|site| Reverse(site.crash_count));
+    sites
+}
+
+pub(crate) fn sort_bugs(bugs: &mut [Bug]) {
+    bugs.sort_by_key(|bug| {
+        (
+            Reverse((bug.example.finding.severity.level, bug.crash_count)),
+            bug.id,
+        )
+    });
+}

@@ -1,0 +1,49 @@
+use crate::{IdPrefix, StoreError, TargetError, TargetName};
+
+/// Why the service could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The program cannot be a target.
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    /// The target passed its checks, yet could not be started.
+    #[error("{0}")]
+    Start(String),
+    /// No worker thread could be started.
+    #[error("cannot start a worker: {0}; lower --jobs")]
+    Worker(std::io::Error),
+    /// The name is taken.
+    #[error("there is already a target named {0}; change it with `rootward target update {0}`")]
+    TargetExists(TargetName),
+    /// A new target was given no program.
+    #[error("there is no program to run; end the command with `-- TARGET [ARG...]`")]
+    NoProgram,
+    /// Nothing has this id.
+    #[error("no bug or crash has an id that starts with {0}; `rootward bugs NAME` lists them")]
+    UnknownId(IdPrefix),
+    /// Several things have this id.
+    #[error("{prefix} starts several ids, such as {first} and {second}; give more digits")]
+    AmbiguousId {
+        /// What was asked for.
+        prefix: IdPrefix,
+        /// One id that it starts.
+        first: String,
+        /// Another.
+        second: String,
+    },
+}
+
+impl Error {
+    /// Whether the request was wrong, and not the machine or the store.
+    pub fn is_wrong_call(&self) -> bool {
+        use StoreError::{Missing, NotAStore, UnknownTarget};
+        match self {
+            Self::Store(error) => matches!(error, Missing(_) | NotAStore(_) | UnknownTarget(_)),
+            Self::Start(_) | Self::Worker(_) => false,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! From a stored setup to what is actually started.
+
+use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
+use crate::{Engine, Error, Program, read};
+use rootward_runner::{Launch, Limits};
+use rootward_store::{Build, Digest, OsText, Setup, Store};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+use std::{env, fs};
+
+const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
+pub(crate) const PLACEHOLDER: &[u8] = b"@@";
+
+/// How to examine a target's inputs.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Starts the build.
+    pub launch: Launch,
+    /// Starts its ASan build.
+    pub asan: Option<Launch>,
+    /// Globs on functions, source paths and modules that cannot hold a cause.
+    pub ignore: Vec<String>,
+    /// How long one analysis may take.
+    pub budget: Duration,
+    /// Whether the build has changed or gone, so that the store's copy runs in its place.
+    pub(crate) runs_copy: bool,
+    stamps: Vec<Option<Stamp>>,
+}
+
+/// A file's inode, length and time of writing: enough to notice that it was replaced.
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = fs::metadata(path).ok()?;
+    Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+fn builds(setup: &Setup) -> impl Iterator<Item = &Build> {
+    std::iter::once(&setup.build).chain(&setup.asan)
+}
+
+fn stamps(setup: &Setup) -> Vec<Option<Stamp>> {
+    let files = builds(setup).flat_map(Build::files);
+    files.map(|file| stamp(file.path.path())).collect()
+}
+
+impl Plan {
+    pub(crate) fn new(store: &Store, setup: &Setup) -> Result<Self, Error> {
+        let stamps = stamps(setup);
+        let launch = launch(store, setup, &setup.build)?;
+        let asan = setup
+            .asan
+            .as_ref()
+            .map(|build| self::launch(store, setup, build));
+        Ok(Self {
+            runs_copy: launch.program != setup.build.program.path.path(),
+            launch,
+            asan: asan.transpose()?,
+            ignore: setup.options.ignore.clone(),
+            budget: setup
+                .options
+                .budget_ms
+                .map_or(DEFAULT_BUDGET, Duration::from_millis),
+            stamps,
+        })
+    }
+
+    /// Whether any of the setup's files has been written since the plan was made.
+    pub(crate) fn is_stale(&self, setup: &Setup) -> bool {
+        self.stamps != stamps(setup)
+    }
+
+    /// Identifies all that a result depends on but for the input. `stored` names the setup.
+    pub(crate) fn conditions(&self, setup: &Setup, stored: Digest, engine: &Engine) -> Digest {
+        let mut parts = vec![stored.to_string(), engine.name.to_owned()];
+        parts.push(engine.has_watchpoints.to_string());
+        let mut sanitizer_options: Vec<_> = env::vars_os()
+            .filter(|(name, _)| name.as_encoded_bytes().ends_with(b"SAN_OPTIONS"))
+            .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+            .collect();
+        sanitizer_options.sort();
+        parts.extend(sanitizer_options);
+        let folder = self.launch.cwd.as_deref().unwrap_or(Path::new("/"));
+        let named = named_files(&self.launch.args, folder).filter_map(|path| read::digest(&path));
+        parts.extend(named.map(|digest| digest.to_string()));
+        // Another build of Rootward may see more, whatever its version number.
+        let system = builds(setup).flat_map(|build| &build.system_libraries);
+        let tools = system
+            .map(OsText::path)
+            .chain([Path::new("/proc/self/exe")]);
+        let tools = tools.filter_map(stamp);
+        parts.extend(tools.map(|(_, length, written, _)| format!("{length} {written}")));
+        Digest::of_parts(parts)
+    }
+}
+
+pub(crate) fn takes_path(args: &[OsString]) -> bool {
+    let mut pairs = args
+        .iter()
+        .flat_map(|arg| arg.as_encoded_bytes().windows(2));
+    pairs.any(|pair| pair == PLACEHOLDER)
+}
+
+fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> {
+    let options = &setup.options;
+    let defaults = Limits::default();
+    let cwd = options.cwd.as_ref().or(setup.args_folder.as_ref());
+    let mut launch = Launch::new(build.program.path.path());
+    launch.args = setup.args.iter().map(|arg| arg.0.clone()).collect();
+    launch.cwd = cwd.map(|cwd| cwd.path().to_owned());
+    launch.input_suffix = options.suffix.clone().unwrap_or_default();
+    launch.limits = Limits {
+        time: options
+            .timeout_ms
+            .map_or(defaults.time, Duration::from_millis),
+        memory: options.memory.unwrap_or(defaults.memory),
+        address_space: options
+            .address_space
+            .filter(|bytes| *bytes > 0 && !build.shadow_memory),
+    };
+    if let Some(folders) = &build.library_path {
+        launch.env.insert(LIBRARY_PATH.into(), folders.0.clone());
+    }
+    for (name, value) in &options.env {
+        launch.env.insert(name.0.clone(), value.0.clone());
+    }
+    if build.libfuzzer && !takes_path(&launch.args) {
+        launch.args.push("@@".into());
+    }
+    if !is_in_place(build) {
+        use_copy(&mut launch, build, &store.build_folder(build)?)?;
+    }
+    Ok(launch)
+}
+
+fn is_in_place(build: &Build) -> bool {
+    // A script finds what it starts by its own place, so a copy is the last resort.
+    if build.script {
+        return build.program.path.path().is_file();
+    }
+    build
+        .files()
+        .all(|file| read::digest(file.path.path()) == Some(file.digest))
+}
+
+fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) -> Result<(), Error> {
+    launch.program = folder.join(build.program.name.path());
+    if build.libraries.is_empty() {
+        return Ok(());
+    }
+    prepend(launch, LIBRARY_PATH, folder.as_os_str());
+    // `DT_RPATH` and libraries named by path beat the search path. Only preloading beats them.
+    let loaded = Program::find(launch.program.as_os_str())
+        .and_then(|program| list_libraries(&program, &launch.env, launch.cwd.as_deref()))
+        .unwrap_or_default();
+    for library in build.libraries.iter().rev() {
+        let copy = folder.join(library.name.path());
+        if !loaded.iter().any(|loaded| loaded.path == copy) {
+            prepend(launch, "LD_PRELOAD", copy.as_os_str());
+        }
+    }
+    Ok(())
+}
+
+fn prepend(launch: &mut Launch, variable: &str, item: &OsStr) {
+    let list = launch.env.entry(variable.into()).or_default();
+    *list = match list.is_empty() {
+        true => item.to_owned(),
+        false => [item, list].join(OsStr::new(":")),
+    };
+}

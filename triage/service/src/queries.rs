@@ -1,0 +1,132 @@
+//! Questions about what the store holds.
+
+use crate::bug::{Reader, sort_bugs};
+use crate::grouping::Traced;
+use crate::{Bug, Error, Found, Listing, Service};
+use rootward_store::{BugId, CrashId, Group, IdPrefix, Standing, TargetName};
+use std::collections::BTreeMap;
+
+/// How many crashes a list from the store gives for each bug.
+const LISTED_CRASHES: usize = 50;
+
+/// How much a target has.
+#[derive(Clone, Copy, Debug)]
+pub struct Totals {
+    /// Its bugs.
+    pub bugs: u64,
+    /// The crashes in them.
+    pub crashes: u64,
+}
+
+impl Service {
+    /// A target's bugs, going by what each of its crashes did when it was last run.
+    pub fn bugs(&self, target: &TargetName) -> Result<Listing, Error> {
+        self.target(target)?;
+        let mut reader = Reader::new(&self.store);
+        let mut bugs = Vec::new();
+        for (id, groups) in self.groups_by_bug(target)? {
+            bugs.extend(self.stored_bug(&mut reader, target, id, &groups)?);
+        }
+        sort_bugs(&mut bugs);
+        let (unreproduced_count, pending_count) = self.store.ungrouped_counts(target)?;
+        Ok(Listing {
+            bugs,
+            unreproduced: self.store.unreproduced(target, None, LISTED_CRASHES)?,
+            unreproduced_count,
+            pending_count,
+            ..Listing::empty(target.clone())
+        })
+    }
+
+    /// Counts a target's bugs and crashes.
+    pub(crate) fn totals(&self, target: &TargetName) -> Result<Totals, Error> {
+        let bugs = self.groups_by_bug(target)?;
+        Ok(Totals {
+            bugs: bugs.len() as u64,
+            crashes: bugs.values().flatten().map(|group| group.count).sum(),
+        })
+    }
+
+    /// The one bug or crash whose id starts with `prefix`.
+    pub fn find(&self, prefix: &IdPrefix) -> Result<Found, Error> {
+        let found = match only(prefix, self.store.crash_ids(prefix, 2)?, |id| {
+            id.to_string()
+        })? {
+            Some(id) => self.find_crash(id)?,
+            None => self.find_bug(prefix)?.map(Found::Bug),
+        };
+        found.ok_or_else(|| Error::UnknownId(prefix.clone()))
+    }
+
+    fn find_crash(&self, id: CrashId) -> Result<Option<Found>, Error> {
+        let Some(crash) = self.store.crash(id)? else {
+            return Ok(None);
+        };
+        let Standing::Grouped { group, .. } = crash.standing else {
+            return Ok(Some(Found::Input(crash)));
+        };
+        let mut bugs = self.groups_by_bug(&crash.target)?.into_iter();
+        let bug = bugs.find(|(_, groups)| groups.iter().any(|other| other.id == group));
+        let explanation = Reader::new(&self.store).explain(&crash)?;
+        Ok(explanation
+            .zip(bug)
+            .map(|(explanation, (bug, _))| Found::Crash(explanation, bug)))
+    }
+
+    fn find_bug(&self, prefix: &IdPrefix) -> Result<Option<Bug>, Error> {
+        let (mut current, mut former) = (Vec::new(), Vec::new());
+        for target in self.store.targets()? {
+            for (id, groups) in self.groups_by_bug(&target.name)? {
+                if prefix.matches(id) {
+                    current.push((target.name.clone(), id, groups));
+                } else if groups
+                    .iter()
+                    .any(|group| prefix.matches(group.traits.cause))
+                {
+                    // An untraced bug's id lives on in the traced bug that it has joined.
+                    former.push((target.name.clone(), id, groups));
+                }
+            }
+        }
+        let candidates = if current.is_empty() { former } else { current };
+        let Some((target, id, groups)) = only(prefix, candidates, |bug| bug.1.to_string())? else {
+            return Ok(None);
+        };
+        self.stored_bug(&mut Reader::new(&self.store), &target, id, &groups)
+    }
+
+    fn groups_by_bug(&self, target: &TargetName) -> Result<BTreeMap<BugId, Vec<Group>>, Error> {
+        let groups = self.store.groups(target)?;
+        Ok(Traced::among(&groups).bugs(groups))
+    }
+
+    fn stored_bug(
+        &self,
+        reader: &mut Reader<'_>,
+        target: &TargetName,
+        id: BugId,
+        groups: &[Group],
+    ) -> Result<Option<Bug>, Error> {
+        let mut crashes = Vec::new();
+        for group in groups {
+            let room = LISTED_CRASHES - crashes.len();
+            crashes.extend(self.store.members(target, group.id, None, room)?);
+        }
+        reader.bug(id, groups, crashes)
+    }
+}
+
+fn only<T>(
+    prefix: &IdPrefix,
+    mut matches: Vec<T>,
+    id: impl Fn(&T) -> String,
+) -> Result<Option<T>, Error> {
+    match matches.as_slice() {
+        [first, second, ..] => Err(Error::AmbiguousId {
+            prefix: prefix.clone(),
+            first: id(first),
+            second: id(second),
+        }),
+        _ => Ok(matches.pop()),
+    }
+}

@@ -1,0 +1,239 @@
+//! From a command line to a target: checks the program, and keeps a copy of its build.
+
+mod arguments;
+mod libraries;
+mod program;
+
+pub(crate) use arguments::named_files;
+pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
+pub use program::{Program, TargetError};
+
+use crate::{Error, Service, StoreError, Totals, read};
+use program::Problem;
+use rootward_store::{Build, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+/// A program with its arguments.
+#[derive(Clone, Debug)]
+pub struct Command {
+    /// The program.
+    pub program: Program,
+    /// Its arguments, with `@@` for the input's path.
+    pub args: Vec<OsString>,
+    /// The absolute folder that paths among them are relative to.
+    pub folder: PathBuf,
+}
+
+/// What the user said about a target. What is left out stays as it was.
+#[derive(Clone, Debug, Default)]
+pub struct Definition {
+    /// What to run.
+    pub command: Option<Command>,
+    /// The same program built with ASan.
+    pub asan: Option<Program>,
+    /// How to run it. Its paths are absolute.
+    pub options: RunOptions,
+}
+
+impl Service {
+    /// Declares a target. A name that only triage has used so far can be taken.
+    pub fn add_target(&self, name: TargetName, definition: Definition) -> Result<Target, Error> {
+        if self.store.target(&name)?.is_some_and(|old| old.declared) {
+            return Err(Error::TargetExists(name));
+        }
+        self.save(name, true, self.set_up(None, definition)?)
+    }
+
+    /// Registers a target's new build or options. With `reset`, its old options are dropped.
+    pub fn update_target(
+        &self,
+        name: TargetName,
+        mut definition: Definition,
+        reset: bool,
+    ) -> Result<Target, Error> {
+        let mut old = self.target(&name)?.setup;
+        if reset {
+            old.asan = None;
+            old.options = RunOptions::default();
+        }
+        let program = match &definition.command {
+            Some(_) => None,
+            None => Some(Program::find(&old.build.program.path.0)?),
+        };
+        refresh_asan(&old, &mut definition)?;
+        let mut setup = self.set_up(Some(old), definition)?;
+        if let Some(program) = program {
+            setup.build = self.keep_build(&program, &setup.options)?;
+        }
+        self.save(name, true, setup)
+    }
+
+    /// The target to triage under.
+    ///
+    /// A declared target is never changed: the definition is laid over it for this once. Any
+    /// other is set up afresh by a definition that has a command.
+    pub fn target_for_triage(
+        &self,
+        name: TargetName,
+        mut definition: Definition,
+    ) -> Result<Target, Error> {
+        let has_command = definition.command.is_some();
+        match self.store.target(&name)? {
+            Some(old) if old.declared || !has_command => {
+                if has_command {
+                    refresh_asan(&old.setup, &mut definition)?;
+                }
+                let setup = self.set_up(Some(old.setup), definition)?;
+                Ok(Target { setup, ..old })
+            }
+            _ => self.save(name, false, self.set_up(None, definition)?),
+        }
+    }
+
+    /// The target of this name.
+    pub fn target(&self, name: &TargetName) -> Result<Target, Error> {
+        let target = self.store.target(name)?;
+        Ok(target.ok_or_else(|| StoreError::UnknownTarget(name.clone()))?)
+    }
+
+    /// Whether there is a target of this name.
+    pub fn has_target(&self, name: &TargetName) -> Result<bool, Error> {
+        Ok(self.store.target(name)?.is_some())
+    }
+
+    /// Every target by name, with how much it has.
+    pub fn targets(&self) -> Result<Vec<(Target, Totals)>, Error> {
+        let count = |target: Target| self.totals(&target.name).map(|totals| (target, totals));
+        self.store.targets()?.into_iter().map(count).collect()
+    }
+
+    /// Forgets a target with its crashes and bugs, and says how many those were.
+    pub fn remove_target(&self, name: &TargetName) -> Result<Totals, Error> {
+        let totals = self.totals(name)?;
+        self.store.remove_target(name)?;
+        Ok(totals)
+    }
+
+    fn save(&self, name: TargetName, declared: bool, setup: Setup) -> Result<Target, Error> {
+        let target = Target {
+            name,
+            declared,
+            updated: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            setup,
+        };
+        self.store.put_target(&target)?;
+        Ok(target)
+    }
+
+    fn set_up(&self, old: Option<Setup>, new: Definition) -> Result<Setup, Error> {
+        let mut options = new.options;
+        if let Some(old) = &old {
+            options = overlay(&old.options, options);
+        }
+        let asan = match &new.asan {
+            Some(program) => Some(self.keep_build(program, &options)?),
+            None => old.as_ref().and_then(|old| old.asan.clone()),
+        };
+        let Some(command) = new.command else {
+            return Ok(Setup {
+                asan,
+                options,
+                ..old.ok_or(Error::NoProgram)?
+            });
+        };
+        let mut args = command.args;
+        let mut args_folder = None;
+        if options.cwd.is_none() {
+            let values = options.env.iter_mut().map(|(_, value)| &mut value.0);
+            values.for_each(|value| arguments::anchor_list(value, &command.folder));
+            if !arguments::anchor(&mut args, &command.folder) {
+                args_folder = Some(command.folder.into());
+            }
+        }
+        Ok(Setup {
+            build: self.keep_build(&command.program, &options)?,
+            asan,
+            args: args.into_iter().map(OsText).collect(),
+            args_folder,
+            options,
+        })
+    }
+
+    fn keep_build(&self, program: &Program, options: &RunOptions) -> Result<Build, Error> {
+        let binary = program.binary();
+        let found = libraries::find(program, options)?;
+        let (system, own): (Vec<_>, Vec<_>) = found
+            .libraries
+            .into_iter()
+            .partition(|library| library.is_system());
+        let mut debug_files = binary
+            .map(|binary| binary.debug_files.clone())
+            .unwrap_or_default();
+        for library in &own {
+            let inspected = rootward_symbols::inspect(&library.path);
+            debug_files.extend(inspected.into_iter().flat_map(|binary| binary.debug_files));
+        }
+        Ok(Build {
+            program: self.keep_file(program.path(), None)?,
+            libraries: (own.iter())
+                .map(|library| self.keep_file(&library.path, Path::new(&library.name).file_name()))
+                .collect::<Result<_, _>>()?,
+            debug_files: (debug_files.iter())
+                .map(|path| self.keep_file(path, None))
+                .collect::<Result<_, _>>()?,
+            system_libraries: system
+                .iter()
+                .map(|library| (&library.path).into())
+                .collect(),
+            library_path: found.library_path.map(OsText),
+            script: binary.is_none(),
+            libfuzzer: binary.is_some_and(|binary| binary.libfuzzer),
+            shadow_memory: binary
+                .is_some_and(|binary| binary.sanitizers.iter().any(|name| *name != "undefined")),
+            has_lines: binary.is_some_and(|binary| {
+                !matches!(binary.debug_info, rootward_symbols::DebugInfo::None)
+            }),
+        })
+    }
+
+    fn keep_file(&self, path: &Path, name: Option<&OsStr>) -> Result<KeptFile, Error> {
+        let mut file = read::open_regular(path)
+            .map_err(|error| TargetError::new(path, Problem::Unreadable(error)))?;
+        Ok(KeptFile {
+            path: path.into(),
+            name: name.or(path.file_name()).unwrap_or_default().into(),
+            digest: self.store.copy_file(&mut file)?,
+        })
+    }
+}
+
+/// A new build must not be paired with the copy of an old ASan build.
+fn refresh_asan(old: &Setup, definition: &mut Definition) -> Result<(), TargetError> {
+    if let (None, Some(asan)) = (&definition.asan, &old.asan) {
+        definition.asan = Some(Program::find(&asan.program.path.0)?);
+    }
+    Ok(())
+}
+
+fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
+    /// The old items that no new one replaces, then the new ones.
+    fn merge<T: Clone>(old: &[T], new: Vec<T>, same: impl Fn(&T, &T) -> bool) -> Vec<T> {
+        let mut items = old.to_vec();
+        items.retain(|item| !new.iter().any(|other| same(item, other)));
+        items.extend(new);
+        items
+    }
+    RunOptions {
+        timeout_ms: new.timeout_ms.or(old.timeout_ms),
+        memory: new.memory.or(old.memory),
+        address_space: new.address_space.or(old.address_space),
+        budget_ms: new.budget_ms.or(old.budget_ms),
+        env: merge(&old.env, new.env, |a, b| a.0 == b.0),
+        cwd: new.cwd.or_else(|| old.cwd.clone()),
+        suffix: new.suffix.or_else(|| old.suffix.clone()),
+        source_maps: merge(&old.source_maps, new.source_maps, |a, b| a.from == b.from),
+        ignore: merge(&old.ignore, new.ignore, |a, b| a == b),
+    }
+}

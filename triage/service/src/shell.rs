@@ -1,0 +1,136 @@
+//! Commands to paste into a POSIX shell.
+
+use crate::plan::{PLACEHOLDER, takes_path};
+use rootward_runner::Launch;
+use std::ffi::{OsStr, OsString};
+use std::fmt::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+/// Whether a terminal would act on this character, or reorder text by it, and not show it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One word for the shell, in printable characters.
+pub fn quote(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+./:,@%=".contains(c);
+    match word.to_str() {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
+        Some(text) if !text.chars().any(is_unprintable) => {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        }
+        _ => spell_out(word.as_bytes()),
+    }
+}
+
+/// Uses `printf`, because not every `sh` knows `$'…'`. Only that can give a final newline.
+fn spell_out(bytes: &[u8]) -> String {
+    let newlines = bytes
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte == b'\n')
+        .count();
+    let mut format = String::new();
+    for &byte in &bytes[..bytes.len() - newlines] {
+        let _ = match byte.is_ascii_alphanumeric() || b"_./ ".contains(&byte) {
+            true => write!(format, "{}", char::from(byte)),
+            false => write!(format, "\\{byte:03o}"),
+        };
+    }
+    format!("\"$(printf '{format}')\"{}", r"$'\n'".repeat(newlines))
+}
+
+/// Words for the shell.
+pub fn join<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// The command that runs `launch` on the file at `input`.
+pub(crate) fn reproduce(launch: &Launch, input: &Path) -> String {
+    let mut words = Vec::new();
+    if !launch.env.keys().all(|name| is_identifier(name)) {
+        words.push("env".to_owned());
+    }
+    let assignments = launch.env.iter();
+    words.extend(assignments.map(|(name, value)| format!("{}={}", quote(name), quote(value))));
+    words.push(quote(&launch.program));
+    words.extend(launch.args.iter().map(|arg| quote(substitute(arg, input))));
+    if !takes_path(&launch.args) {
+        words.push(format!("< {}", quote(input)));
+    }
+    let mut steps = Vec::new();
+    steps.extend(launch.cwd.iter().map(|cwd| format!("cd {}", quote(cwd))));
+    steps.extend(
+        launch
+            .limits
+            .address_space
+            .map(|bytes| format!("ulimit -v {}", bytes >> 10)),
+    );
+    match steps.is_empty() {
+        true => words.join(" "),
+        false => format!("({} && {})", steps.join(" && "), words.join(" ")),
+    }
+}
+
+fn is_identifier(name: &OsStr) -> bool {
+    let bytes = name.as_bytes();
+    !bytes.first().is_none_or(u8::is_ascii_digit)
+        && bytes
+            .iter()
+            .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn substitute(arg: &OsStr, input: &Path) -> OsString {
+    let mut done = Vec::new();
+    let mut rest = arg.as_bytes();
+    while let Some(at) = rest.windows(2).position(|pair| pair == PLACEHOLDER) {
+        done.extend([&rest[..at], input.as_os_str().as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    done.extend(rest);
+    OsString::from_vec(done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn a_shell_reads_back_what_was_quoted() {
+        let words: [&[u8]; 8] = [
+            b"plain",
+            b"",
+            b"a b",
+            b"it's",
+            b"$(x) `y` *",
+            b"-\x1b[2J%s\\",
+            b"a\nb",
+            b"\xff'",
+        ];
+        for word in words {
+            let quoted = quote(OsStr::from_bytes(word));
+            assert!(!quoted.chars().any(is_unprintable), "{quoted:?}");
+            let script = format!("printf '[%s]' {quoted}");
+            let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(output.stdout, [b"[", word, b"]"].concat(), "{quoted}");
+        }
+    }
+
+    #[test]
+    fn a_command_carries_the_folder_the_limit_and_the_environment() {
+        let mut launch = Launch::new("/opt/my app");
+        let input = Path::new("/in/c-1");
+        assert_eq!(reproduce(&launch, input), "'/opt/my app' < /in/c-1");
+        launch.args = vec!["--file=@@".into()];
+        launch.env.insert("MODE".into(), "a b".into());
+        launch.cwd = Some("/srv".into());
+        launch.limits.address_space = Some(64 << 20);
+        assert_eq!(
+            reproduce(&launch, input),
+            "(cd /srv && ulimit -v 65536 && MODE='a b' '/opt/my app' --file=/in/c-1)"
+        );
+    }
+}

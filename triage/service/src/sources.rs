@@ -1,0 +1,170 @@
+//! Source files, as they were when a build was first triaged.
+
+use crate::{Error, read};
+use rootward_finding::{Finding, Place};
+use rootward_store::{Digest, SourceMap, Store, Target};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILES_PER_CRASH: usize = 32;
+
+/// The text of one source file.
+#[derive(Debug)]
+pub struct Source(String);
+
+impl Source {
+    pub fn new(content: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(content);
+        let text = text.trim_start_matches('\u{feff}');
+        // Compilers take a carriage return by itself as the end of a line too.
+        Self(text.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    /// The lines from number `first` on, counting from 1.
+    pub fn lines_from(&self, first: u32) -> impl Iterator<Item = &str> {
+        self.0.lines().skip((first as usize).saturating_sub(1))
+    }
+
+    pub fn line(&self, number: u32) -> Option<&str> {
+        self.lines_from(number).next().filter(|_| number > 0)
+    }
+}
+
+/// Reads kept source files, each once.
+pub struct Shelf<'a> {
+    store: &'a Store,
+    read: Mutex<HashMap<Digest, Arc<Source>>>,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self {
+            store,
+            read: Mutex::default(),
+        }
+    }
+
+    pub fn get(&self, digest: Digest) -> Result<Arc<Source>, Error> {
+        let mut read = lock(&self.read);
+        if let Some(source) = read.get(&digest) {
+            return Ok(Arc::clone(source));
+        }
+        let source = Arc::new(Source::new(&self.store.read_file(digest)?));
+        read.insert(digest, Arc::clone(&source));
+        Ok(source)
+    }
+}
+
+/// Copies into the store the source files that a build's findings point at.
+pub struct Keeper<'a> {
+    store: &'a Store,
+    target: &'a Target,
+    /// Whether the build has been replaced, so that source edited since is not its source.
+    superseded: bool,
+    /// When the last of the build's files was written.
+    built: Option<SystemTime>,
+    seen: Mutex<HashMap<String, Option<Digest>>>,
+    newer: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(store: &'a Store, target: &'a Target, superseded: bool) -> Self {
+        let build = &target.setup.build;
+        let written = build.files().filter_map(|file| modified(file.path.path()));
+        Self {
+            store,
+            target,
+            superseded,
+            built: written.max().filter(|_| !build.script),
+            seen: Mutex::default(),
+            newer: Mutex::default(),
+        }
+    }
+
+    /// The files kept so far that were written after the build. A fresh checkout looks so too.
+    pub fn newer_than_build(&self) -> Vec<PathBuf> {
+        lock(&self.newer).iter().cloned().collect()
+    }
+
+    /// The copies for a finding, by the names that it gives the files.
+    pub fn keep(&self, finding: &Finding) -> Result<BTreeMap<String, Digest>, Error> {
+        let steps = finding.steps.iter().map(|step| &step.place);
+        let places = [&finding.cause.place, &finding.ending.site]
+            .into_iter()
+            .chain(steps);
+        let mut kept = BTreeMap::new();
+        let mut seen = lock(&self.seen);
+        for file in places.filter_map(file_in_debug_info) {
+            let digest = match seen.get(file) {
+                Some(digest) => *digest,
+                None => self.keep_file(file)?,
+            };
+            seen.insert(file.clone(), digest);
+            kept.extend(digest.map(|digest| (file.clone(), digest)));
+            if kept.len() == MAX_FILES_PER_CRASH {
+                break;
+            }
+        }
+        Ok(kept)
+    }
+
+    fn keep_file(&self, file: &str) -> Result<Option<Digest>, Error> {
+        let Target { name, setup, .. } = self.target;
+        let path = remap(Path::new(file), &setup.options.source_maps);
+        let key = path.to_string_lossy();
+        let build = setup.build.id();
+        if let Some(kept) = self.store.source(name, build, &key)? {
+            return Ok(Some(kept));
+        }
+        // A relative name is tried from the program's folder outwards, then from here.
+        let folders = setup.build.program.path.path().ancestors().skip(1);
+        let mut candidates = folders
+            .chain([Path::new(".")])
+            .map(|folder| folder.join(&path));
+        let found = candidates
+            .find(|path| path.is_file())
+            .filter(|path| self.is_current(path));
+        let content = found
+            .as_ref()
+            .and_then(|path| read::bounded(path, MAX_FILE_BYTES).ok());
+        let Some((found, content)) = found.zip(content) else {
+            return Ok(None);
+        };
+        if self.built.is_some() && modified(&found) > self.built {
+            lock(&self.newer).insert(found);
+        }
+        Ok(Some(self.store.keep_source(name, build, &key, &content)?))
+    }
+
+    fn is_current(&self, path: &Path) -> bool {
+        let registered = UNIX_EPOCH + Duration::from_secs(self.target.updated + 1);
+        !self.superseded || modified(path).is_some_and(|edited| edited < registered)
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
+}
+
+/// A place outside any module can only have come from what the target printed, and the target
+/// does not get to choose files to read.
+fn file_in_debug_info(place: &Place) -> Option<&String> {
+    place.file.as_ref().filter(|_| !place.module.is_empty())
+}
+
+/// Applies the mapping with the longest matching folder.
+fn remap(path: &Path, maps: &[SourceMap]) -> PathBuf {
+    maps.iter()
+        .filter_map(|map| Some((map, path.strip_prefix(map.from.path()).ok()?)))
+        .max_by_key(|(map, _)| map.from.0.len())
+        .map_or_else(|| path.to_owned(), |(map, rest)| map.to.path().join(rest))
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

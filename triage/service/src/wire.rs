@@ -1,0 +1,290 @@
+//! The JSON that commands print. `docs/commands.md` describes it.
+//!
+//! These shapes are promises, and are kept apart from the stored ones so that either can grow.
+
+use crate::{Bug, BugId, Crash, CrashId, Explanation, Found, Listing, Standing, TargetName};
+use rootward_finding::{Attempts, Evidence, Kind, Level, Method, Place};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+const SCHEMA: u32 = 1;
+
+/// A listing as JSON.
+pub fn listing(listing: &Listing) -> impl Serialize + '_ {
+    let skipped = listing.skipped.iter().map(|skipped| SkippedJson {
+        input: skipped.input.to_string(),
+        reason: &skipped.reason,
+    });
+    ListingJson {
+        schema: SCHEMA,
+        target: &listing.target,
+        engine: listing.engine.as_ref().map(|engine| EngineJson {
+            name: engine.name,
+            reason: &engine.reason,
+        }),
+        bugs: listing.bugs.iter().map(bug).collect(),
+        unreproduced: listing.unreproduced.iter().map(entry).collect(),
+        unreproduced_count: listing.unreproduced_count,
+        pending_count: listing.pending_count,
+        reused_count: listing.reused_count,
+        skipped: skipped.collect(),
+    }
+}
+
+/// One bug or crash as JSON.
+pub fn found(found: &Found) -> impl Serialize + '_ {
+    let (crash, subject, detail) = match found {
+        Found::Bug(found) => (
+            &found.example.crash,
+            Subject::Bug(bug(found)),
+            Some(&found.example),
+        ),
+        Found::Crash(detail, bug) => {
+            let subject = Subject::Crash {
+                entry: entry(&detail.crash),
+                bug: *bug,
+                diagnosis: diagnosis(detail),
+            };
+            (&detail.crash, subject, Some(detail))
+        }
+        Found::Input(crash) => (crash, Subject::Input(entry(crash)), None),
+    };
+    FoundJson {
+        schema: SCHEMA,
+        target: &crash.target,
+        subject,
+        ending: detail.map(ending),
+    }
+}
+
+#[derive(Serialize)]
+struct ListingJson<'a> {
+    schema: u32,
+    target: &'a TargetName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    engine: Option<EngineJson<'a>>,
+    bugs: Vec<BugJson<'a>>,
+    unreproduced: Vec<EntryJson<'a>>,
+    unreproduced_count: u64,
+    pending_count: u64,
+    reused_count: u64,
+    skipped: Vec<SkippedJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct EngineJson<'a> {
+    name: &'a str,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct SkippedJson<'a> {
+    input: String,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct FoundJson<'a> {
+    schema: u32,
+    target: &'a TargetName,
+    #[serde(flatten)]
+    subject: Subject<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ending: Option<EndingJson<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Subject<'a> {
+    Bug(BugJson<'a>),
+    Crash {
+        #[serde(flatten)]
+        entry: EntryJson<'a>,
+        bug: BugId,
+        #[serde(flatten)]
+        diagnosis: DiagnosisJson<'a>,
+    },
+    Input(EntryJson<'a>),
+}
+
+#[derive(Serialize)]
+struct BugJson<'a> {
+    id: BugId,
+    #[serde(flatten)]
+    diagnosis: DiagnosisJson<'a>,
+    sites: Vec<SiteJson<'a>>,
+    crash_count: u64,
+    flaky_count: u64,
+    crashes: Vec<EntryJson<'a>>,
+}
+
+fn bug(bug: &Bug) -> BugJson<'_> {
+    let sites = bug.sites.iter().map(|site| SiteJson {
+        place: place(&site.place),
+        crash_count: site.crash_count,
+    });
+    BugJson {
+        id: bug.id,
+        diagnosis: diagnosis(&bug.example),
+        sites: sites.collect(),
+        crash_count: bug.crash_count,
+        flaky_count: bug.flaky_count,
+        crashes: bug.crashes.iter().map(entry).collect(),
+    }
+}
+
+#[derive(Serialize)]
+struct SiteJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    crash_count: u64,
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    id: CrashId,
+    input: String,
+    size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    engine: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempts: Option<Attempts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+fn entry(crash: &Crash) -> EntryJson<'_> {
+    let (engine, attempts, reason) = match &crash.standing {
+        Standing::Grouped {
+            engine, attempts, ..
+        } => (Some(&**engine), Some(*attempts), None),
+        Standing::Unreproduced { reason, .. } => (None, None, Some(&**reason)),
+        Standing::Pending => (None, None, Some("it has not been run")),
+    };
+    EntryJson {
+        id: crash.id,
+        input: crash.name.to_string(),
+        size: crash.size,
+        engine,
+        attempts,
+        reason,
+    }
+}
+
+#[derive(Serialize)]
+struct DiagnosisJson<'a> {
+    kind: Kind,
+    title: String,
+    cause: CauseJson<'a>,
+    fallback_reason: Option<&'a str>,
+    severity: SeverityJson<'a>,
+    steps: Vec<StepJson<'a>>,
+    input_offsets: &'a [Range<u64>],
+    reproduce: &'a str,
+}
+
+#[derive(Serialize)]
+struct CauseJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    variables: &'a [String],
+    method: Method,
+    summary: &'a str,
+}
+
+#[derive(Serialize)]
+struct SeverityJson<'a> {
+    level: Level,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct StepJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    source: Option<&'a str>,
+    variable: Option<&'a str>,
+    value: Option<&'a str>,
+    note: &'a str,
+    evidence: Evidence,
+}
+
+fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
+    let finding = &explanation.finding;
+    let steps = finding.steps.iter().map(|step| StepJson {
+        place: place(&step.place),
+        source: step
+            .place
+            .line
+            .and_then(|line| explanation.source_line(&step.place, line)),
+        variable: step.variable.as_deref(),
+        value: step.value.as_deref(),
+        note: &step.note,
+        evidence: step.evidence,
+    });
+    DiagnosisJson {
+        kind: finding.kind,
+        title: explanation.title(),
+        cause: CauseJson {
+            place: place(&finding.cause.place),
+            variables: &finding.cause.variables,
+            method: finding.cause.method,
+            summary: &finding.cause.summary,
+        },
+        fallback_reason: finding.fallback_reason.as_deref(),
+        severity: SeverityJson {
+            level: finding.severity.level,
+            reason: &finding.severity.reason,
+        },
+        steps: steps.collect(),
+        input_offsets: &finding.input_offsets,
+        reproduce: &explanation.reproduce,
+    }
+}
+
+#[derive(Serialize)]
+struct EndingJson<'a> {
+    description: &'a str,
+    stack: Vec<PlaceJson<'a>>,
+    /// In hex, because many JSON readers round numbers past 53 bits.
+    registers: BTreeMap<&'a str, String>,
+    output: &'a str,
+    sanitizer_report: Option<&'a str>,
+}
+
+fn ending(explanation: &Explanation) -> EndingJson<'_> {
+    let ending = &explanation.finding.ending;
+    let registers = ending.registers.iter();
+    EndingJson {
+        description: &ending.description,
+        stack: ending.stack.iter().map(place).collect(),
+        registers: registers
+            .map(|(name, value)| (&**name, format!("{value:#x}")))
+            .collect(),
+        output: &ending.output,
+        sanitizer_report: explanation.finding.sanitizer_report.as_deref(),
+    }
+}
+
+#[derive(Serialize)]
+struct PlaceJson<'a> {
+    file: Option<&'a str>,
+    line: Option<u32>,
+    column: Option<u32>,
+    function: Option<&'a str>,
+    module: Option<&'a str>,
+    offset: Option<String>,
+}
+
+fn place(place: &Place) -> PlaceJson<'_> {
+    let module = Some(place.module.as_str()).filter(|module| !module.is_empty());
+    PlaceJson {
+        file: place.file.as_deref(),
+        line: place.line,
+        column: place.column,
+        function: place.function.as_deref(),
+        module,
+        offset: module.map(|_| format!("{:#x}", place.offset)),
+    }
+}
