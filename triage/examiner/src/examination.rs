@@ -1,0 +1,256 @@
+//! The order of methods: which build to trust, and what to fall back on.
+
+use crate::crash::Crash;
+use crate::guard::guarded;
+use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
+use crate::{Error, Job, fallback, severity, sighting, stack, stuck};
+use rootward_cause::{Case, Traced, Untraced};
+use rootward_finding::{Attempts, Cause, Finding, Outcome, Place, Step};
+use rootward_runner::Launch;
+use rootward_symbols::Symbols;
+use std::time::{Duration, Instant};
+
+/// A longer budget is as good as none, and could overflow the clock.
+const LONGEST_BUDGET: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The runs spent on catching the stack of a crash that has neither a recording nor a report.
+const WATCHED_RUNS: usize = 3;
+
+pub(crate) struct Examination<'a> {
+    pub symbols: &'a Symbols,
+    pub job: &'a Job<'a>,
+    pub trace: fn(Case<'_>) -> Result<Traced, Untraced>,
+    /// Why the engine must not be used.
+    pub obstacle: Option<String>,
+}
+
+/// What holds for an input whichever of its crashes is explained.
+struct Circumstances {
+    attempts: Attempts,
+    sanitizer_report: Option<String>,
+    needs_asan: bool,
+}
+
+impl<'a> Examination<'a> {
+    pub(crate) fn outcome(&self) -> Result<Outcome, Error> {
+        let target = match self.reproduce(self.job.launch, MOST_RUNS)? {
+            Reproduction::Crashed(target) => *target,
+            Reproduction::Never(reason) => return Ok(self.ask_asan_alone(reason)),
+        };
+        let witness = self.witness(&target);
+        let attempts = target.attempts;
+        let target = self.crash(self.job.launch, target);
+        let witness_text = witness.as_ref().and_then(Crash::sanitizer_text);
+        let circumstances = Circumstances {
+            attempts,
+            sanitizer_report: witness_text.or_else(|| target.sanitizer_text()),
+            needs_asan: false,
+        };
+        let crashes = match witness {
+            // ASan stops at the first bad access. The target ran on, and fell over the damage.
+            Some(witness) if witness.observation.caught_memory_error() => vec![witness, target],
+            Some(witness) if is_same_end(&target, &witness) => vec![target, witness],
+            _ => vec![target],
+        };
+        Ok(self.explain(crashes, circumstances))
+    }
+
+    fn reproduce(&self, launch: &Launch, runs: u32) -> Result<Reproduction, Error> {
+        Ok(Trials::new(launch, self.job.input, self.obstacle.clone()).reproduce(runs)?)
+    }
+
+    fn crash(&self, launch: &'a Launch, mut reproduced: Reproduced) -> Crash<'a> {
+        if reproduced.observation.lacks_stack() {
+            let watch = |_| sighting::watch(self.symbols, launch, self.job.input);
+            if let Some(watched) = (0..WATCHED_RUNS).find_map(watch) {
+                reproduced.observation = watched;
+            }
+        }
+        Crash::new(self.symbols, launch, self.job.ignore, reproduced)
+    }
+
+    /// Runs the ASan build on an input that has crashed the target.
+    fn witness(&self, target: &Reproduced) -> Option<Crash<'a>> {
+        let asan = self.job.asan?;
+        // A memory error that leads to a hang comes before the hang.
+        let time = match target.observation.hit_limit() {
+            true => glimpse_time(asan),
+            false => asan.limits.time,
+        };
+        match self.reproduce(&with_time(asan, time), 1) {
+            Ok(Reproduction::Crashed(witness)) if !witness.observation.hit_limit() => {
+                Some(self.crash(asan, *witness))
+            }
+            _ => None,
+        }
+    }
+
+    /// Runs the ASan build on an input that the target survives.
+    fn ask_asan_alone(&self, reason: String) -> Outcome {
+        let Some(asan) = self.job.asan else {
+            return Outcome::Unreproduced { reason };
+        };
+        let reason = match self.reproduce(asan, MOST_RUNS) {
+            // ASan needs several times the time and memory, so its hitting a limit proves nothing.
+            Ok(Reproduction::Crashed(witness)) if witness.observation.hit_limit() => {
+                format!("{reason}; the ASan build ran out of time or memory")
+            }
+            Ok(Reproduction::Crashed(witness)) => {
+                let attempts = witness.attempts;
+                let crash = self.crash(asan, *witness);
+                let circumstances = Circumstances {
+                    attempts,
+                    sanitizer_report: crash.sanitizer_text(),
+                    needs_asan: true,
+                };
+                return self.explain(vec![crash], circumstances);
+            }
+            Ok(Reproduction::Never(second)) if second == reason => reason,
+            Ok(Reproduction::Never(second)) => format!("{reason}; the ASan build {second}"),
+            Err(error) => format!("{reason}; the ASan build did not start: {error}"),
+        };
+        Outcome::Unreproduced { reason }
+    }
+
+    /// Traces each crash in turn, and falls back on the first that has a stack.
+    fn explain(&self, mut crashes: Vec<Crash<'a>>, known: Circumstances) -> Outcome {
+        let (started, budget) = (Instant::now(), self.job.budget.min(LONGEST_BUDGET));
+        let count = crashes.len();
+        let mut reasons: Vec<String> = Vec::new();
+        for (index, crash) in crashes.iter_mut().enumerate() {
+            // The first leaves a third of the budget for the second.
+            let share = if index + 1 < count {
+                budget / 3 * 2
+            } else {
+                budget
+            };
+            match self.trace(crash, started + share) {
+                Ok(traced) => return Outcome::Crashed(Box::new(known.traced(crash, traced))),
+                Err(reason) => reasons.push(reason),
+            }
+        }
+        reasons.dedup();
+        if reasons.len() > 1 {
+            let is_asan_first = crashes[0].observation.caught_memory_error()
+                && !std::ptr::eq(crashes[0].launch, self.job.launch);
+            reasons[usize::from(!is_asan_first)].insert_str(0, "in the ASan build, ");
+        }
+        let best = crashes.iter().position(|it| !it.observation.lacks_stack());
+        let crash = &mut crashes[best.unwrap_or(0)];
+        let finding = Finding {
+            fallback_reason: Some(reasons.join("; ")),
+            ..known.untraced(crash, self.job.input)
+        };
+        Outcome::Crashed(Box::new(finding))
+    }
+
+    fn trace(&self, crash: &mut Crash<'_>, deadline: Instant) -> Result<Traced, String> {
+        let observation = &mut crash.observation;
+        if observation.hit_limit() {
+            return Err("a run that hits a limit has no bad value to follow".to_owned());
+        }
+        let Some(recording) = &mut observation.recording else {
+            return Err(crash.unrecorded.clone());
+        };
+        let report = observation.report.as_ref();
+        if let Some(report) = report.filter(|report| report.is_survivable()) {
+            return Err(format!("reports of {} are not traced", report.tool.name()));
+        }
+        if Instant::now() >= deadline {
+            return Err(rootward_replay::Error::OutOfTime.to_string());
+        }
+        recording.set_deadline(deadline);
+        let case = Case {
+            space: &stack::address_space(self.symbols, recording),
+            timeline: recording,
+            is_user_code: &|place| crash.user_code.contains(place),
+            report,
+        };
+        guarded(|| (self.trace)(case))?.map_err(|untraced| untraced.to_string())
+    }
+}
+
+impl Circumstances {
+    fn traced(self, crash: &mut Crash<'_>, traced: Traced) -> Finding {
+        crash.read_stack(Some(traced.crash));
+        Finding {
+            kind: traced.kind,
+            severity: severity::grade(traced.kind, traced.access.or(crash.symptom.access)),
+            input_offsets: traced.input_offsets,
+            ..self.finding(crash, (traced.cause, traced.steps), None)
+        }
+    }
+
+    fn untraced(self, crash: &mut Crash<'_>, input: &[u8]) -> Finding {
+        crash.read_stack(None);
+        let is_stuck = crash.observation.hit_limit();
+        match is_stuck.then(|| stuck::culprit(crash, input)).flatten() {
+            Some(culprit) => {
+                let explanation = fallback::blame(crash, &culprit);
+                self.finding(crash, explanation, Some(&culprit.place))
+            }
+            None => self.finding(crash, fallback::explain(crash), None),
+        }
+    }
+
+    fn finding(
+        self,
+        crash: &Crash<'_>,
+        (cause, steps): (Cause, Vec<Step>),
+        culprit: Option<&Place>,
+    ) -> Finding {
+        Finding {
+            kind: crash.symptom.kind,
+            cause,
+            steps,
+            ending: crash.ending(culprit),
+            severity: severity::grade(crash.symptom.kind, crash.symptom.access),
+            input_offsets: Vec::new(),
+            engine: if crash.engine_ran { "native" } else { "none" }.to_owned(),
+            fallback_reason: None,
+            attempts: self.attempts,
+            sanitizer_report: self.sanitizer_report,
+            needs_asan: self.needs_asan,
+        }
+    }
+}
+
+/// Whether the ASan build's end can stand in for the target's. A leak or a warning that it
+/// survived, or a crash where the target hangs, is some other bug.
+fn is_same_end(target: &Crash<'_>, witness: &Crash<'_>) -> bool {
+    let report = witness.observation.report.as_ref();
+    !target.observation.hit_limit() && !report.is_some_and(|report| report.is_survivable())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rootward_finding::Method;
+
+    #[test]
+    fn a_panic_in_the_analysis_falls_back_and_says_so() {
+        let mut launch = Launch::new("/bin/sh");
+        launch.args = vec!["-c".into(), "kill -ABRT $$".into()];
+        let examination = Examination {
+            symbols: &Symbols::new(),
+            job: &Job {
+                launch: &launch,
+                asan: None,
+                input: b"",
+                ignore: &[],
+                budget: Duration::MAX,
+            },
+            trace: |_| panic!("rule {} broke", 7),
+            obstacle: None,
+        };
+        let Ok(Outcome::Crashed(finding)) = examination.outcome() else {
+            panic!("the shell should have aborted");
+        };
+        assert_eq!(finding.cause.method, Method::Stack);
+        let reason = finding.fallback_reason.unwrap();
+        assert!(
+            reason.ends_with("a fault in Rootward: rule 7 broke"),
+            "{reason}"
+        );
+    }
+}

@@ -1,0 +1,117 @@
+//! One run, recorded or plain, and whether it counts as a crash.
+
+use crate::sighting::Sighting;
+use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
+use rootward_finding::Kind;
+use rootward_replay::{End, Recording, Timeline};
+use rootward_runner::{Launch, Status};
+use rootward_sanitizer::Report;
+use std::time::{Duration, Instant};
+
+/// The status with which a Rust program exits when its main thread panics.
+const RUST_PANIC_STATUS: i32 = 101;
+
+/// A shell exits with this plus the number of the signal that ended its last command.
+pub(crate) const SHELL_SIGNAL_BASE: i32 = 128;
+
+pub(crate) struct Observation {
+    pub status: Status,
+    pub output: String,
+    /// The printed report, if it explains the status.
+    pub report: Option<Report>,
+    /// A sanitizer's report of something that the program survived, before it ended otherwise.
+    pub earlier_report: Option<Report>,
+    pub duration: Duration,
+    pub recording: Option<Recording>,
+    pub sighting: Option<Sighting>,
+}
+
+impl Observation {
+    pub(crate) fn plain(launch: &Launch, input: &[u8]) -> Result<Self, rootward_runner::Error> {
+        let started = Instant::now();
+        let run = rootward_runner::run(launch, input)?;
+        Ok(Self::new(run.status, run.output, started))
+    }
+
+    pub(crate) fn recorded(launch: &Launch, input: &[u8]) -> Result<Self, rootward_replay::Error> {
+        let started = Instant::now();
+        let recording = rootward_replay::record(launch, input)?;
+        let status = match recording.end().1 {
+            End::Signal { number, .. } => Status::Signalled(number),
+            End::Exit(status) => Status::Exited(status),
+            End::Timeout => Status::Timeout,
+            End::OutOfMemory => Status::OutOfMemory,
+        };
+        let output = recording.output().to_owned();
+        Ok(Self {
+            recording: Some(recording),
+            ..Self::new(status, output, started)
+        })
+    }
+
+    pub(crate) fn new(status: Status, output: String, started: Instant) -> Self {
+        let (report, earlier_report) = match rootward_sanitizer::parse(&output) {
+            Some(report) if explains(&report, status) => (Some(report), None),
+            other => (None, other.filter(Report::is_survivable)),
+        };
+        Self {
+            status,
+            output,
+            report,
+            earlier_report,
+            duration: started.elapsed(),
+            recording: None,
+            sighting: None,
+        }
+    }
+
+    pub(crate) fn crashed(&self) -> bool {
+        self.report.is_some() || !matches!(self.status, Status::Exited(_))
+    }
+
+    /// Whether a limit cut the run off at an arbitrary instruction. It may be libFuzzer's own.
+    pub(crate) fn hit_limit(&self) -> bool {
+        match &self.report {
+            Some(report) if report.kind == Kind::OutOfMemory => {
+                report.stack.is_empty() && !report.tool.is_runtime()
+            }
+            Some(report) => report.kind == Kind::Timeout,
+            None => matches!(self.status, Status::Timeout | Status::OutOfMemory),
+        }
+    }
+
+    /// Whether a signal ended the run, and nothing says where.
+    pub(crate) fn lacks_stack(&self) -> bool {
+        let is_printed = self.report.as_ref().is_some_and(|it| !it.stack.is_empty());
+        let is_seen = self.recording.is_some() || self.sighting.is_some();
+        matches!(self.status, Status::Signalled(_)) && !is_printed && !is_seen && !self.hit_limit()
+    }
+
+    pub(crate) fn leaked(&self) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| report.kind == Kind::Leak)
+    }
+
+    pub(crate) fn caught_memory_error(&self) -> bool {
+        self.report.as_ref().is_some_and(Report::is_memory_error)
+    }
+}
+
+/// A program may catch a panic, or print what looks like a runtime's message, and carry on.
+fn explains(report: &Report, status: Status) -> bool {
+    let is_abort = |signal| matches!(signal, SIGABRT | SIGILL | SIGTRAP);
+    match status {
+        Status::Exited(status) if report.tool.is_runtime() => {
+            (report.kind == Kind::Panic && status == RUST_PANIC_STATUS)
+                || is_abort(status - SHELL_SIGNAL_BASE)
+        }
+        Status::Exited(0) => report.is_survivable() || !report.stack.is_empty(),
+        Status::Exited(_) => true,
+        Status::Signalled(signal) if report.tool.is_runtime() || report.is_survivable() => {
+            is_abort(signal) || report.kind == Kind::StackExhaustion
+        }
+        Status::Signalled(_) => true,
+        Status::Timeout | Status::OutOfMemory => report.is_memory_error() || report.is_signal(),
+    }
+}

@@ -1,0 +1,213 @@
+//! Runs an input until it crashes under the engine, or has had its chances.
+
+use crate::observation::{Observation, SHELL_SIGNAL_BASE};
+use rootward_finding::Attempts;
+use rootward_replay::Recording;
+use rootward_runner::{Error, Launch, Status};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// The runs that an input gets before it counts as unreproduced.
+pub(crate) const MOST_RUNS: u32 = 5;
+
+/// The runs that must all crash before a program that may vary counts as steady.
+const STEADY_RUNS: u32 = 3;
+
+/// The status with which the dynamic loader and shells say that they could not start a program.
+const NOT_STARTED: i32 = 127;
+
+pub(crate) enum Reproduction {
+    Crashed(Box<Reproduced>),
+    /// What the input did instead.
+    Never(String),
+}
+
+pub(crate) struct Reproduced {
+    pub observation: Observation,
+    pub attempts: Attempts,
+    /// Why the crash has no recording, if it has none.
+    pub unrecorded: String,
+    /// Whether the engine could run the input at all.
+    pub engine_ran: bool,
+}
+
+pub(crate) fn with_time(launch: &Launch, time: Duration) -> Launch {
+    let mut launch = launch.clone();
+    launch.limits.time = time;
+    launch
+}
+
+/// How long the first recording may take. Only a plain run can prove a hang, since recording slows
+/// a program down, and a hang should not cost the whole limit twice.
+pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
+    let limit = launch.limits.time;
+    (limit / 4).max(Duration::from_millis(500)).min(limit)
+}
+
+pub(crate) struct Trials<'a> {
+    launch: &'a Launch,
+    input: &'a [u8],
+    started: Instant,
+    crashed: u32,
+    /// The runs that did not crash, by exit status.
+    exits: BTreeMap<i32, u32>,
+    /// The last line printed by a run that seems not to have started.
+    complaint: Option<String>,
+    engine_ran: bool,
+    /// Whether the last recording was cut off before the time limit.
+    is_owed_recording: bool,
+    /// Why there is no use in recording again.
+    obstacle: Option<String>,
+}
+
+impl<'a> Trials<'a> {
+    pub(crate) fn new(launch: &'a Launch, input: &'a [u8], obstacle: Option<String>) -> Self {
+        Self {
+            launch,
+            input,
+            started: Instant::now(),
+            crashed: 0,
+            exits: BTreeMap::new(),
+            complaint: None,
+            engine_ran: false,
+            is_owed_recording: false,
+            obstacle,
+        }
+    }
+
+    /// Takes turns between recorded and plain runs, since each kind shows crashes that the other hides.
+    pub(crate) fn reproduce(mut self, most: u32) -> Result<Reproduction, Error> {
+        let mut plain_crash = None;
+        loop {
+            if let Some(observation) = self.record() {
+                self.count_repeats(&observation, most);
+                return Ok(self.crashed(observation));
+            }
+            let is_settled = self.obstacle.is_some() && self.is_steady();
+            if self.are_spent(most) || is_settled {
+                break;
+            }
+            if let Some(observation) = self.count(Observation::plain(self.launch, self.input)?) {
+                if observation.leaked() || observation.hit_limit() {
+                    return Ok(self.crashed(observation));
+                }
+                plain_crash.get_or_insert(observation);
+            }
+            if self.are_spent(most) && !(plain_crash.is_some() && self.is_owed_recording) {
+                break;
+            }
+        }
+        Ok(match plain_crash {
+            Some(observation) => self.crashed(observation),
+            None => Reproduction::Never(self.describe_exits()),
+        })
+    }
+
+    fn is_steady(&self) -> bool {
+        self.exits.is_empty() && self.crashed >= STEADY_RUNS
+    }
+
+    fn runs(&self) -> u32 {
+        self.crashed + self.exits.values().sum::<u32>()
+    }
+
+    fn are_spent(&self, most: u32) -> bool {
+        let is_slow = self.started.elapsed() / 2 > self.launch.limits.time;
+        self.runs() >= most || (self.runs() > 1 && is_slow)
+    }
+
+    /// Counts a run, and returns it if it crashed.
+    fn count(&mut self, observation: Observation) -> Option<Observation> {
+        let (Status::Exited(status), false) = (observation.status, observation.crashed()) else {
+            self.crashed += 1;
+            return Some(observation);
+        };
+        *self.exits.entry(status).or_default() += 1;
+        if status == NOT_STARTED {
+            let line = observation.output.lines().next_back();
+            self.complaint = line.map(|line| line.chars().take(300).collect());
+        }
+        None
+    }
+
+    fn record(&mut self) -> Option<Observation> {
+        if self.obstacle.is_some() {
+            return None;
+        }
+        let is_first = self.runs() == 0;
+        let time = if is_first {
+            glimpse_time(self.launch)
+        } else {
+            self.launch.limits.time.saturating_mul(2)
+        };
+        let recorded = Observation::recorded(&with_time(self.launch, time), self.input);
+        self.engine_ran |= recorded.is_ok();
+        self.is_owed_recording = false;
+        match recorded {
+            Ok(observation) if observation.status != Status::Timeout => {
+                return self.count(observation);
+            }
+            Ok(_) if is_first => self.is_owed_recording = true,
+            Ok(_) => self.obstacle = Some("under the engine it runs past the time limit".into()),
+            Err(error) => self.obstacle = Some(format!("the run cannot be recorded: {error}")),
+        }
+        None
+    }
+
+    /// Finds out with plain runs how often a recorded crash comes, if that is in doubt and cheap.
+    fn count_repeats(&mut self, crash: &Observation, most: u32) {
+        let may_vary = crash.recording.as_ref().is_some_and(Recording::may_vary);
+        let brief = with_time(self.launch, glimpse_time(self.launch));
+        let is_cheap = self.started.elapsed() < brief.limits.time;
+        if crash.hit_limit() || !is_cheap || (!may_vary && self.exits.is_empty()) {
+            return;
+        }
+        while !self.are_spent(most) && !self.is_steady() {
+            let Ok(repeat) = Observation::plain(&brief, self.input) else {
+                return;
+            };
+            match (crash.status, repeat.status) {
+                (_, Status::Timeout) => return,
+                (Status::Signalled(signal), Status::Exited(status))
+                    if status == SHELL_SIGNAL_BASE + signal =>
+                {
+                    self.crashed += 1
+                }
+                _ => drop(self.count(repeat)),
+            }
+        }
+    }
+
+    fn crashed(mut self, observation: Observation) -> Reproduction {
+        let unrecorded = if observation.leaked() {
+            // The recorded runs had no way to see it.
+            self.exits.clear();
+            "LeakSanitizer cannot run in a traced process".to_owned()
+        } else {
+            let only_plain = "it crashes in plain runs but not under the engine, as a race may";
+            self.obstacle
+                .take()
+                .unwrap_or_else(|| only_plain.to_owned())
+        };
+        Reproduction::Crashed(Box::new(Reproduced {
+            observation,
+            attempts: Attempts {
+                crashed: self.crashed,
+                runs: self.runs(),
+            },
+            unrecorded,
+            engine_ran: self.engine_ran,
+        }))
+    }
+
+    fn describe_exits(&self) -> String {
+        let runs = self.runs();
+        let describe = |(status, count)| format!("status {status} in {count} of {runs} runs");
+        let exits: Vec<_> = self.exits.iter().map(describe).collect();
+        let exits = exits.join(" and ");
+        match &self.complaint {
+            Some(complaint) => format!("exited with {exits}: {complaint}"),
+            None => format!("exited with {exits}"),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Catches the stack of a crash that the engine cannot record.
+
+use crate::live::{Event, LiveRun, Stopped};
+use crate::observation::Observation;
+use crate::stack::Snapshot;
+use crate::symptom::Symptom;
+use nix::sys::signal::Signal::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+use rootward_replay::Timeline;
+use rootward_runner::Launch;
+use rootward_symbols::Symbols;
+use std::time::Instant;
+
+/// A thread as it was when it got a fatal signal.
+pub(crate) struct Sighting {
+    pub snapshot: Snapshot,
+    pub fault: Option<Symptom>,
+}
+
+/// Runs the input once more. `None` unless it crashes again, by a signal.
+pub(crate) fn watch(symbols: &Symbols, launch: &Launch, input: &[u8]) -> Option<Observation> {
+    let (mut run, started) = (LiveRun::start(launch, input)?, Instant::now());
+    let mut sighting: Option<Sighting> = None;
+    let status = loop {
+        let (thread, signal) = match run.next(LiveRun::is_past_limit)? {
+            Event::Signal(thread, signal) => (thread, signal),
+            Event::Ended(status) => break status,
+        };
+        let is_fatal =
+            [SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS].contains(&signal);
+        if let Some(mut stopped) = is_fatal.then(|| Stopped::new(thread)).flatten() {
+            let fault = Symptom::of_fault(&mut stopped);
+            // A handler often answers a fault by raising a signal of its own.
+            if fault.is_some() || sighting.as_ref().is_none_or(|seen| seen.fault.is_none()) {
+                let end = stopped.end().0;
+                let snapshot = Snapshot::take(symbols, &mut stopped, end);
+                sighting = Some(Sighting { snapshot, fault });
+            }
+        }
+        run.resume(thread, Some(signal));
+    };
+    let mut observation = Observation::new(status, run.take_output(), started);
+    observation.sighting = Some(sighting?);
+    observation.crashed().then_some(observation)
+}

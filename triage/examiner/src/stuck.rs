@@ -1,0 +1,186 @@
+//! Finds the loop in a run that hit a limit.
+//!
+//! Where the limit struck is chance. So the input runs again, and once it is stuck every instruction
+//! of the functions on its stack gets a breakpoint that fires once. The outermost function that
+//! goes on running is the one that never returns, and its breakpoints outline the loop.
+
+use crate::crash::Crash;
+use crate::live::{Event, LiveRun, Stopped};
+use crate::stack::{self, Snapshot};
+use iced_x86::{Decoder, DecoderOptions};
+use nix::sys::ptrace;
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use rootward_finding::{Evidence, Place};
+use rootward_replay::Timeline;
+use rootward_runner::Status;
+use rootward_symbols::{AddressSpace, Function};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+/// Deep enough to see where a long recursion was entered.
+const DEEPEST: usize = 1 << 16;
+
+const SHORTEST_WATCH: Duration = Duration::from_millis(250);
+const INT3: u8 = 0xcc;
+
+/// The place to blame for a run that does not end.
+pub(crate) struct Culprit {
+    pub place: Place,
+    pub summary: &'static str,
+    pub evidence: Evidence,
+}
+
+/// Gives the crash a stack too, if the run can be stopped.
+pub(crate) fn culprit(crash: &mut Crash<'_>, input: &[u8]) -> Option<Culprit> {
+    let (limits, took) = (crash.launch.limits, crash.observation.duration);
+    let (lead_in, watch) = match crash.observation.status {
+        Status::OutOfMemory => (limits.time, limits.time),
+        _ => (took / 4, (took / 8).max(SHORTEST_WATCH)),
+    };
+    let mut run = LiveRun::start(crash.launch, input)?;
+    let started = Instant::now();
+    // A quarter leaves room to see a buffer double.
+    let is_stuck =
+        |run: &LiveRun| started.elapsed() > lead_in || run.resident_bytes() > limits.memory / 4;
+    while let Some(event) = run.next(is_stuck) {
+        let Event::Signal(thread, signal) = event else {
+            return None;
+        };
+        run.resume(thread, Some(signal));
+    }
+
+    let thread = run.stop_busiest()?;
+    let mut stopped = Stopped::new(thread)?;
+    let (symbols, end) = (crash.symboliser.symbols, stopped.end().0);
+    crash.snapshot = Snapshot::take(symbols, &mut stopped, end);
+    crash.user_code.add_modules(&stopped);
+    let space = stack::address_space(symbols, &stopped);
+    let own_places = |pc| {
+        let places = space.places(pc).into_iter().rev();
+        places
+            .filter(|place| crash.user_code.contains(place))
+            .collect::<Vec<_>>()
+    };
+    let frames = stack::frames(&mut stopped, end, &space, DEEPEST);
+    let mut seen = BTreeSet::new();
+    let outside_in = frames.iter().rev().map(|frame| frame.instruction());
+    let functions: Vec<Function> = outside_in
+        .filter(|&pc| seen.insert(pc) && !own_places(pc).is_empty())
+        .filter_map(|pc| space.function(pc))
+        .collect();
+
+    let armed = arm(&stopped.memory, &space, &functions);
+    let hits = collect_hits(&mut run, thread, &stopped.memory, &armed, watch);
+    let running = functions.iter().find_map(|function| {
+        let own = function
+            .ranges
+            .iter()
+            .flat_map(|code| hits.range(code.clone()));
+        let own: Vec<u64> = own.copied().collect();
+        (!own.is_empty()).then_some((function.entry, own))
+    });
+    let (place, summary, evidence) = match running {
+        Some((entry, _)) if hits.contains(&entry) => (
+            own_places(entry).into_iter().next()?,
+            "this function goes on calling itself",
+            Evidence::Breakpoint,
+        ),
+        Some((_, hits)) => (
+            top_of_loop(hits.into_iter().map(own_places).collect())?,
+            "this loop does not end",
+            Evidence::Breakpoint,
+        ),
+        None => (
+            crash.user_frames().site(),
+            "this call does not return",
+            Evidence::Stack,
+        ),
+    };
+    Some(Culprit {
+        place,
+        summary,
+        evidence,
+    })
+}
+
+/// Sets a breakpoint on each instruction, and gives the bytes that they replace.
+fn arm(memory: &File, space: &AddressSpace, functions: &[Function]) -> HashMap<u64, u8> {
+    let mut armed = HashMap::new();
+    for range in functions.iter().flat_map(|function| &function.ranges) {
+        if armed.contains_key(&range.start) {
+            continue;
+        }
+        let length = range.end.saturating_sub(range.start) as usize;
+        let Some(code) = space.bytes(range.start).get(..length) else {
+            continue;
+        };
+        let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+        for instruction in instructions.take_while(|instruction| !instruction.is_invalid()) {
+            let (address, mut byte) = (range.start + instruction.ip(), [0]);
+            if memory.read_exact_at(&mut byte, address).is_ok()
+                && memory.write_all_at(&[INT3], address).is_ok()
+            {
+                armed.entry(address).or_insert(byte[0]);
+            }
+        }
+    }
+    armed
+}
+
+/// The armed instructions that one thread runs. Any other thread is held at its first.
+fn collect_hits(
+    run: &mut LiveRun,
+    watched: Pid,
+    memory: &File,
+    armed: &HashMap<u64, u8>,
+    time: Duration,
+) -> BTreeSet<u64> {
+    let (mut hits, started) = (BTreeSet::new(), Instant::now());
+    let is_enough = |run: &LiveRun| started.elapsed() > time || run.is_past_limit();
+    run.resume(watched, None);
+    while let Some(Event::Signal(thread, signal)) = run.next(is_enough) {
+        let trap = ptrace::getregs(thread)
+            .ok()
+            .filter(|_| signal == Signal::SIGTRAP);
+        let hit = trap.and_then(|mut registers| {
+            registers.rip = registers.rip.wrapping_sub(1);
+            Some((registers, *armed.get(&registers.rip)?))
+        });
+        match hit {
+            Some((registers, byte)) if thread == watched => {
+                hits.insert(registers.rip);
+                if memory.write_all_at(&[byte], registers.rip).is_err()
+                    || ptrace::setregs(thread, registers).is_err()
+                {
+                    break;
+                }
+                run.resume(thread, None);
+            }
+            Some(_) => {}
+            None => run.resume(thread, Some(signal)),
+        }
+    }
+    hits
+}
+
+/// The first line of the innermost function, inlined or not, that holds all of these instructions.
+/// Each instruction comes as its places from the outside in.
+fn top_of_loop(mut instructions: Vec<Vec<Place>>) -> Option<Place> {
+    instructions.retain(|places| !places.is_empty());
+    let first = instructions.first()?;
+    let is_one_call = |depth: &usize| {
+        let call = |places: &[Place]| {
+            let (caller, callee) = (places.get(*depth)?, places.get(depth + 1)?);
+            Some((caller.line, caller.column, callee.function_line))
+        };
+        call(first).is_some() && instructions.iter().all(|other| call(other) == call(first))
+    };
+    let depth = (0..).take_while(is_one_call).count();
+    // Optimised code is often given the line of the function's heading.
+    let order = |place: &&Place| (place.line <= place.function_line, place.line, place.offset);
+    let places = instructions.iter().map(|places| &places[depth]);
+    places.min_by_key(order).cloned()
+}
