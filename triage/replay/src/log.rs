@@ -14,6 +14,8 @@ pub(crate) struct Log {
     pub start: Context,
     /// The last event is the end of the timeline. Its outcome is never applied.
     pub events: Vec<Event>,
+    /// Why the log starts later than the process did, if it does.
+    pub gap: Option<&'static str>,
 }
 
 impl Log {
@@ -63,11 +65,13 @@ pub(crate) enum Trigger {
     Unrepeatable(&'static str),
 }
 
-/// How to know a waiting loop: by the event's program counter, and these of its registers.
+/// How to know a waiting loop: by the event's program counter, and by what keeps it going.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Spin {
     /// Which general registers are the same in every turn.
     pub steady: [bool; 16],
+    /// The memory that every turn reads and finds the same.
+    pub inputs: Vec<(u64, Vec<u8>)>,
 }
 
 #[derive(Debug)]

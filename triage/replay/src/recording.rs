@@ -3,7 +3,7 @@
 use crate::log::Log;
 use crate::process::{Fork, Gadget, Tracee};
 use crate::record::{self, Ending, Remains};
-use crate::rerun::{Backend, Cursor, Point, Position, Query, Rerunner};
+use crate::rerun::{Backend, Cursor, Likeness, Point, Position, Query, Rerunner};
 use crate::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
     Timeline,
@@ -22,7 +22,7 @@ const END: Moment = Moment(0);
 /// Runs a program once on an input, and records the process that crashed, or else the first.
 pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
     let mut group = Group(Confined::start(launch, input, Mode::Traced)?);
-    let recorded = record::follow(&group.0, input)?;
+    let recorded = record::follow(&group.0, input, launch.limits)?;
     let end = Point::start_of(recorded.log.events.len());
     Ok(Recording {
         output: group.0.take_output(),
@@ -30,7 +30,7 @@ pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
         may_vary: recorded.may_vary,
         log: Rc::new(recorded.log),
         moments: vec![end.into()],
-        names: HashMap::new(),
+        lookalikes: HashMap::new(),
         orders: HashMap::new(),
         deadline: None,
         views: VecDeque::new(),
@@ -48,8 +48,8 @@ pub struct Recording {
     may_vary: bool,
     log: Rc<Log>,
     moments: Vec<Position>,
-    /// The moment of each position that a search has found.
-    names: HashMap<Position, Moment>,
+    /// The moments that look alike, in order of time.
+    lookalikes: HashMap<Likeness, Vec<Moment>>,
     orders: HashMap<(Moment, Moment), Ordering>,
     deadline: Option<Instant>,
     /// Copies stopped at moments, the most recently read first.
@@ -93,6 +93,12 @@ impl Recording {
         self.deadline = Some(deadline);
     }
 
+    /// Whether searches have had to leave perf events for the slower debug registers.
+    pub fn uses_debug_registers(&self) -> bool {
+        let backend = self.rerunner.as_ref().map(|it| it.script.backend);
+        backend == Some(Backend::DebugRegisters)
+    }
+
     /// Does work that needs re-runs. If perf events fail it, it is done again without them.
     fn rerun<T>(
         &mut self,
@@ -109,7 +115,7 @@ impl Recording {
         let Some(rerunner) = &mut self.rerunner else {
             let reason = match self.ending.end {
                 End::Timeout | End::OutOfMemory => "it was cut off at a limit",
-                _ => "it ended before its entry point, or was too long to record",
+                _ => "it ended before its entry point, or could not be copied",
             };
             return Err(Error::Unsupported(format!(
                 "the run cannot be replayed: {reason}"
@@ -117,7 +123,10 @@ impl Recording {
         };
         rerunner.script.deadline = self.deadline;
         match work(rerunner) {
-            Err(Error::Io(_) | Error::Diverged(_)) if rerunner.script.backend == Backend::Perf => {
+            Err(error @ (Error::Io(_) | Error::Diverged(_)))
+                if rerunner.script.backend == Backend::Perf =>
+            {
+                tracing::debug!("trying debug registers instead of perf events: {error}");
                 rerunner.script.backend = Backend::DebugRegisters;
                 work(rerunner)
             }
@@ -125,11 +134,33 @@ impl Recording {
         }
     }
 
-    fn name(&mut self, position: Position) -> Moment {
-        *self.names.entry(position).or_insert_with(|| {
-            self.moments.push(position);
-            Moment(self.moments.len() - 1)
-        })
+    /// Gives one instant one moment, however it was found. That keeps callers' answers from
+    /// depending on where checkpoints happened to fall.
+    fn name(&mut self, position: Position) -> Result<Moment, Error> {
+        let likeness = position.likeness();
+        let known = self.lookalikes.get(&likeness).cloned().unwrap_or_default();
+        let mut range = 0..known.len();
+        while !range.is_empty() {
+            // Most often it is the earliest yet.
+            let at = if range.start == 0 {
+                0
+            } else {
+                range.start.midpoint(range.end)
+            };
+            let other = self.moments[known[at].0];
+            match self.rerun(|rerunner| rerunner.order(&position, &other))? {
+                Ordering::Equal => return Ok(known[at]),
+                Ordering::Less => range.end = at,
+                Ordering::Greater => range.start = at + 1,
+            }
+        }
+        let moment = Moment(self.moments.len());
+        self.moments.push(position);
+        self.lookalikes
+            .entry(likeness)
+            .or_default()
+            .insert(range.start, moment);
+        Ok(moment)
     }
 
     /// The nearest accepted write by the kernel, and the point just after it.
@@ -229,14 +260,20 @@ impl Timeline for Recording {
             Direction::Forward => rerunner.first_hit(&mut position, bound.unwrap_or(end), &query),
         });
         self.moments[from.0] = position;
-        self.names.insert(position, from);
 
         let (position, probe, kernel) = match (found?, by_kernel) {
             (Some(found), _) => (found.position, found.probe, None),
             (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
-            (None, None) => return Ok(None),
+            (None, None) => {
+                return match self.log.gap.filter(|_| direction == Direction::Backward) {
+                    Some(reason) => Err(Error::Unsupported(format!(
+                        "its earlier part cannot be replayed: {reason}"
+                    ))),
+                    None => Ok(None),
+                };
+            }
         };
-        let moment = self.name(position);
+        let moment = self.name(position)?;
         let pair = match direction {
             Direction::Backward => (moment, from),
             Direction::Forward => (from, moment),

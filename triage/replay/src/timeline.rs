@@ -39,7 +39,8 @@ pub trait Timeline {
 /// A point between two instructions. It means something only to the timeline that gave it.
 ///
 /// The hit of a write comes before the hit of a breakpoint on the next instruction, and before a
-/// fault there, although the machine's state is the same.
+/// fault there, although the machine's state is the same. That breakpoint and that fault are one
+/// instant. An instant that is found twice is the same moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Moment(pub usize);
 

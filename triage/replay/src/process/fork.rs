@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 /// Killed copies are reaped this many kills later, when their memory has long been freed.
 const UNREAPED: usize = 4;
+const LARGEST_UNSHARED: u64 = 64 << 20;
 
 thread_local! {
     static DYING: RefCell<Vec<Tracee>> = const { RefCell::new(Vec::new()) };
@@ -71,6 +72,23 @@ impl Fork {
             }
         }
         Ok(fork)
+    }
+
+    /// Replaces each mapping that others could write to with a private copy of it.
+    pub(crate) fn unshare_memory(&self, gadget: Gadget) -> io::Result<()> {
+        let registers = self.tracee.registers()?;
+        let access = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+        let flags = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED) as u64;
+        for mapping in procfs::shared_mappings(self.tracee)? {
+            let (address, length) = (mapping.range.start, mapping.range.end - mapping.range.start);
+            if mapping.writable && !mapping.executable && length <= LARGEST_UNSHARED {
+                let bytes = self.tracee.bytes(address, length)?;
+                let arguments = [address, length, access, flags, u64::MAX];
+                gadget.call(self.tracee, &registers, libc::SYS_mmap, &arguments)?;
+                self.tracee.write(address, &bytes)?;
+            }
+        }
+        Ok(())
     }
 
     fn adopt(tracee: Tracee) -> Self {

@@ -99,6 +99,7 @@ impl Process {
         let call = Call::at_entry(tracee, &registers)?;
         self.notice_recovery(&registers)?;
         self.open_event(Trigger::Syscall(call.number), &registers);
+        around.confined.watch().cancel_interrupt();
         self.calls_in_turn += 1;
         self.may_vary |= call.varies();
 
@@ -181,6 +182,7 @@ impl Process {
                 self.thread().interrupted = Some(call);
             }
         }
+        self.restart_log_if_needed(around)?;
         self.resend_deferred()?;
         self.close_event(&registers, vectors_changed)
     }

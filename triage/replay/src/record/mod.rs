@@ -16,7 +16,7 @@ use crate::process::{Fork, Gadget, Stop, Tracee};
 use crate::{End, Error, Mapping};
 use input::Input;
 use process::Process;
-use rootward_runner::{Breach, Confined};
+use rootward_runner::{Breach, Confined, Limits};
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
@@ -61,10 +61,12 @@ struct Surroundings<'a> {
     /// Processes that were forked while a stop was handled.
     newborn: Vec<Process>,
     saved_files: usize,
+    /// How long a busy thread may keep others waiting.
+    longest_wait: Duration,
 }
 
 /// Records a started run to its end. Every process is then dead, but for the result's own.
-pub(crate) fn follow(confined: &Confined, input: &[u8]) -> Result<Recorded, Error> {
+pub(crate) fn follow(confined: &Confined, input: &[u8], limits: Limits) -> Result<Recorded, Error> {
     let first = Tracee(confined.pid());
     let mut run = Run {
         live: vec![Process::first(first)?],
@@ -76,6 +78,7 @@ pub(crate) fn follow(confined: &Confined, input: &[u8]) -> Result<Recorded, Erro
             unclaimed: HashMap::new(),
             newborn: Vec::new(),
             saved_files: 0,
+            longest_wait: limits.time / 2,
         },
     };
     let mut recorded = run.follow_until_death_of(first)?;
@@ -103,19 +106,25 @@ impl Run<'_> {
                 self.around.unclaimed.insert(tracee, stop);
                 continue;
             };
-            if stop.is_death() && self.live[at].leader == tracee {
-                let recorded = self.live.remove(at).into_recorded(stop);
-                if tracee == first {
-                    return Ok(self.culprit(recorded));
-                }
-                self.keep(recorded);
-            } else if let Some(breach) = self.around.confined.watch().breach() {
+            if let Some(breach) = self
+                .around
+                .confined
+                .watch()
+                .breach()
+                .filter(|_| !stop.is_death())
+            {
                 self.live[at].park(tracee, stop);
                 return self.cut_off(breach);
-            } else {
-                ignore_death(self.live[at].on_stop(tracee, stop, &mut self.around))?;
-                self.has_forked |= !self.around.newborn.is_empty();
-                self.live.append(&mut self.around.newborn);
+            }
+            ignore_death(self.live[at].on_stop(tracee, stop, &mut self.around))?;
+            self.has_forked |= !self.around.newborn.is_empty();
+            self.live.append(&mut self.around.newborn);
+            if let Some(death) = self.live[at].death {
+                let process = self.live.remove(at);
+                if process.leader == first {
+                    return Ok(self.culprit(process.into_recorded(death)));
+                }
+                self.keep(process.into_recorded(death));
             }
         }
     }

@@ -3,14 +3,14 @@
 use super::load::{self, Entry};
 use super::signals::Handling;
 use super::threads::{State, Thread};
-use super::{Ending, Recorded, Remains, Surroundings, emulate};
+use super::{Ending, Recorded, Remains, Surroundings};
 use crate::log::{Context, Event, Log, Trigger};
 use crate::process::{Fork, Gadget, Parent, RawRegisters, Resume, Stop, Tracee, procfs};
 use crate::{End, Error, Registers, ThreadId};
 use std::io;
 use std::path::PathBuf;
 
-/// A longer log, or a larger one, is not kept.
+/// A log that grows longer or larger is started afresh.
 const MOST_EVENTS: usize = 500_000;
 const MOST_BYTES: usize = 1 << 30;
 
@@ -36,6 +36,7 @@ pub(super) struct Process {
     pub handling: Option<Handling>,
     /// Set once nothing can save the process.
     pub is_dying: bool,
+    pub death: Option<Stop>,
     pub may_vary: bool,
 }
 
@@ -74,6 +75,7 @@ impl Process {
             log: Log {
                 start,
                 events: Vec::new(),
+                gap: None,
             },
             logged_bytes: 0,
             threads: vec![Thread::new(leader, State::Computing)],
@@ -83,6 +85,7 @@ impl Process {
             ending: None,
             handling: None,
             is_dying: false,
+            death: None,
             may_vary: false,
         })
     }
@@ -98,6 +101,7 @@ impl Process {
         (process.gadget, process.entry) = (self.gadget, self.entry);
         if !shares_memory && self.entry.is_none() {
             process.begin(around)?;
+            process.unshare_origin()?;
         }
         child.resume(process.pace())?;
         Ok(process)
@@ -106,14 +110,35 @@ impl Process {
     /// Starts the log afresh, with a copy of the process for re-runs to start from.
     pub(super) fn begin(&mut self, around: &Surroundings<'_>) -> io::Result<()> {
         let tracee = self.tracee();
-        if let Some(gadget) = self.gadget {
-            emulate::trap_cpuid(tracee, gadget)?;
-        }
         self.origin = self.copy(around);
-        self.log.events.clear();
+        (self.log.events, self.logged_bytes) = (Vec::new(), 0);
         self.log.start.thread = ThreadId(self.current as u32);
         self.log.start.registers = tracee.registers()?;
         (self.ending, self.handling) = (None, None);
+        Ok(())
+    }
+
+    /// Shields the origin from later writes to memory that the process shares.
+    fn unshare_origin(&self) -> io::Result<()> {
+        match (&self.origin, self.gadget) {
+            (Some(origin), Some(gadget)) => origin.unshare_memory(gadget),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives up the past, between two intervals, if re-runs could not get through it.
+    pub(super) fn restart_log_if_needed(&mut self, around: &Surroundings<'_>) -> io::Result<()> {
+        let is_full = self.log.events.len() >= MOST_EVENTS || self.logged_bytes > MOST_BYTES;
+        let reason = match self.log.events.last().map(|event| &event.trigger) {
+            Some(Trigger::Unrepeatable(reason)) => reason,
+            _ if is_full => "the run was too long to keep",
+            _ => return Ok(()),
+        };
+        if self.ending.is_none() && self.entry.is_none() && !self.thread().is_restarting {
+            self.begin(around)?;
+            self.unshare_origin()?;
+            self.log.gap = Some(reason);
+        }
         Ok(())
     }
 
@@ -170,11 +195,6 @@ impl Process {
 
     /// Ends the current interval.
     pub(super) fn open_event(&mut self, trigger: Trigger, registers: &RawRegisters) {
-        if self.log.events.len() >= MOST_EVENTS || self.logged_bytes > MOST_BYTES {
-            self.log.start = self.log.context(self.log.events.len()).clone();
-            (self.origin, self.ending, self.handling) = (None, None, None);
-            (self.log.events, self.logged_bytes) = (Vec::new(), 0);
-        }
         let is_empty = std::mem::take(&mut self.thread().is_restarting);
         self.log.events.push(Event {
             trigger: if is_empty {

@@ -1,5 +1,6 @@
 //! Signals: when they are delivered, and which one is the crash.
 
+use super::load::Entry;
 use super::process::Process;
 use super::{Surroundings, emulate};
 use crate::log::Trigger;
@@ -53,12 +54,15 @@ impl Process {
         if number == SIGSTOP {
             return self.on_slice_end(around);
         }
-        let is_at_entry = |entry: &mut super::load::Entry| entry.address + 1 == registers.rip;
+        let is_at_entry = |entry: &mut Entry| entry.address + 1 == registers.rip;
         if let Some(entry) = self
             .entry
             .take_if(|entry| number == SIGTRAP && is_at_entry(entry))
         {
             entry.remove(tracee)?;
+            if let Some(gadget) = self.gadget {
+                emulate::trap_cpuid(tracee, gadget)?;
+            }
             self.begin(around)?;
             return tracee.resume(self.pace());
         }

@@ -32,8 +32,8 @@ pub(super) struct Thread {
     pub deferred: VecDeque<SignalInfo>,
     /// Deferred signals that have been sent again.
     pub resent: Vec<SignalInfo>,
-    /// The slices that it has used up in this interval.
-    pub slices: u32,
+    /// For how many slices of this interval something has waited for it, and since when.
+    pub awaited: Option<(u32, Instant)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Thread {
             exit_word: None,
             deferred: VecDeque::new(),
             resent: Vec::new(),
-            slices: 0,
+            awaited: None,
         }
     }
 }
@@ -85,6 +85,9 @@ impl Process {
 
     /// Notes a stop to be dealt with in the thread's turn.
     pub(super) fn park(&mut self, tracee: Tracee, stop: Stop) {
+        if stop.is_death() && tracee == self.leader {
+            (self.death, self.is_dying) = (Some(stop), true);
+        }
         if let Some(at) = self.index_of(tracee) {
             self.threads[at].state = if stop.is_death() {
                 State::Gone
@@ -109,6 +112,7 @@ impl Process {
             .remove(&child)
             .map_or_else(|| child.wait(), Ok)?;
         if first_stop.is_death() {
+            // It was killed before it could run.
         } else if request.has(libc::CLONE_THREAD) {
             let mut thread = Thread::new(child, State::Ready);
             thread.exit_word = request
@@ -147,7 +151,7 @@ impl Process {
                 self.calls_in_turn = 0;
             }
             self.current = next;
-            self.thread().slices = 0;
+            self.thread().awaited = None;
             self.leave_kernel(around)?;
         }
         if self.others_are_ready() || !self.thread().deferred.is_empty() {

@@ -66,6 +66,8 @@ pub(crate) struct Cursor {
     sampled: Vec<(Trap, u64)>,
     samples: Vec<Sample>,
     is_stopping: bool,
+    /// It stands in the waiting loop that ends its interval.
+    is_in_spin: bool,
     /// The installed clocks.
     clocks: Vec<Rc<Clock>>,
 }
@@ -79,6 +81,7 @@ impl Cursor {
             sampled: Vec::new(),
             samples: Vec::new(),
             is_stopping: false,
+            is_in_spin: false,
             clocks: Vec::new(),
         }
     }
@@ -247,15 +250,24 @@ impl Cursor {
 
     fn run_until_halt(&mut self, event: &Event) -> Result<Halt, Error> {
         let tracee = self.tracee();
+        if matches!(event.trigger, Trigger::Spin(_)) {
+            self.sensors.pause_at(Some(event.registers.pc))?;
+        }
         loop {
+            if std::mem::take(&mut self.is_in_spin) {
+                self.sensors.pause_at(None)?;
+                return Ok(Halt::Event);
+            }
             let found = match tracee.run(Resume::ToSkippedSyscall)? {
                 Stop::Signal(libc::SIGALRM) => return Ok(Halt::Timer),
                 Stop::Syscall => Trigger::Syscall(tracee.registers()?.orig_rax as i64),
                 Stop::Signal(libc::SIGTRAP) => {
-                    match self.sensors.on_trap(tracee.signal_info()?.code())? {
-                        Some(true) => return Ok(Halt::Hit),
-                        Some(false) => continue,
-                        None => {}
+                    if let Some(alarm) = self.sensors.on_trap(tracee.signal_info()?.code())? {
+                        self.is_in_spin = alarm.is_pause && is_spinning(tracee, event)?;
+                        if alarm.is_goal {
+                            return Ok(Halt::Hit);
+                        }
+                        continue;
                     }
                     let pc = tracee.registers()?.rip;
                     if self.program_address(pc) != pc {
@@ -280,6 +292,22 @@ impl Cursor {
             return Ok(Halt::Event);
         }
     }
+}
+
+/// Whether a copy at the instruction of a waiting loop is caught in it as the recorded thread was.
+fn is_spinning(tracee: Tracee, event: &Event) -> io::Result<bool> {
+    let Trigger::Spin(spin) = &event.trigger else {
+        return Ok(false);
+    };
+    let (recorded, found) = (
+        event.registers.general,
+        Registers::of(&tracee.registers()?).general,
+    );
+    let mut is_same = (0..recorded.len()).all(|at| !spin.steady[at] || recorded[at] == found[at]);
+    for (address, bytes) in &spin.inputs {
+        is_same = is_same && tracee.bytes(*address, bytes.len() as u64)? == *bytes;
+    }
+    Ok(is_same)
 }
 
 fn missed(what: &str) -> Error {

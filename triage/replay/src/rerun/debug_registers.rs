@@ -1,18 +1,20 @@
 //! Breakpoints through ptrace, for systems that deny perf events.
 
 use super::Trap;
-use super::sensors::SAMPLED_SLOTS;
+use super::sensors::{Alarm, SAMPLED_SLOTS};
 use crate::Registers;
 use crate::process::Tracee;
 use std::io;
 
 const STOPPING_SLOT: usize = SAMPLED_SLOTS;
+const PAUSING_SLOT: usize = SAMPLED_SLOTS - 1;
 const STATUS: usize = 6;
 const CONTROL: usize = 7;
 
 pub(crate) struct DebugRegisters {
     tracee: Tracee,
     slots: [Option<Trap>; 4],
+    is_pausing: bool,
     goal: u64,
     counted: u64,
     samples: Vec<(usize, Registers)>,
@@ -23,6 +25,7 @@ impl DebugRegisters {
         Self {
             tracee,
             slots: [None; 4],
+            is_pausing: false,
             goal: 0,
             counted: 0,
             samples: Vec::new(),
@@ -42,6 +45,18 @@ impl DebugRegisters {
             (self.goal, self.counted) = (count, 0);
             self.place(STOPPING_SLOT, trap)?;
         }
+        self.enable()
+    }
+
+    pub(super) fn pause_at(&mut self, address: Option<u64>) -> io::Result<()> {
+        match address {
+            Some(address) if !self.is_pausing => {
+                self.place(PAUSING_SLOT, Trap::Execute(address))?
+            }
+            None if self.is_pausing => self.slots[PAUSING_SLOT] = None,
+            _ => return Ok(()),
+        }
+        self.is_pausing = address.is_some();
         self.enable()
     }
 
@@ -71,16 +86,19 @@ impl DebugRegisters {
         self.counted
     }
 
-    /// Takes the hits that stopped the process, and says whether the chosen one is among them.
-    pub(super) fn on_trap(&mut self) -> io::Result<bool> {
+    /// Takes the hits that stopped the process.
+    pub(super) fn on_trap(&mut self) -> io::Result<Alarm> {
         let status = self.tracee.debug_register(STATUS)?;
         let is_hit = |slot: usize| status >> slot & 1 == 1 && self.slots[slot].is_some();
-        for slot in (0..SAMPLED_SLOTS).filter(|&slot| is_hit(slot)) {
+        for slot in (0..SAMPLED_SLOTS - usize::from(self.is_pausing)).filter(|&slot| is_hit(slot)) {
             self.samples
                 .push((slot, Registers::of(&self.tracee.registers()?)));
         }
         self.counted += u64::from(is_hit(STOPPING_SLOT));
-        Ok(is_hit(STOPPING_SLOT) && self.counted == self.goal)
+        Ok(Alarm {
+            is_goal: is_hit(STOPPING_SLOT) && self.counted == self.goal,
+            is_pause: self.is_pausing && is_hit(PAUSING_SLOT),
+        })
     }
 
     pub(super) fn drain(&mut self) -> Vec<(usize, Registers)> {

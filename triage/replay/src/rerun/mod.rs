@@ -11,11 +11,11 @@ mod sensors;
 mod subdivide;
 
 pub(crate) use cursor::Cursor;
-pub(crate) use position::{Point, Position};
+pub(crate) use position::{Likeness, Point, Position};
 pub(crate) use search::Query;
 pub(crate) use sensors::{Backend, Sensors, Trap};
 
-use crate::log::Log;
+use crate::log::{Log, Trigger};
 use crate::process::{Fork, Gadget};
 use crate::{Error, Registers};
 use checkpoints::Checkpoints;
@@ -32,6 +32,8 @@ pub(crate) struct Script {
     /// The clock of each span that has needed one, with its number of ticks there.
     /// `None` where none could be made.
     clocks: HashMap<Span, Option<(Rc<Clock>, u64)>>,
+    /// How many traps one pass can sample.
+    slots: usize,
     pub backend: Backend,
     pub deadline: Option<Instant>,
 }
@@ -62,7 +64,12 @@ impl Rerunner {
         gadget: Gadget,
         resident: u64,
     ) -> Result<Self, Error> {
+        let has_spin = log
+            .events
+            .iter()
+            .any(|event| matches!(event.trigger, Trigger::Spin(_)));
         let script = Script {
+            slots: sensors::SAMPLED_SLOTS - usize::from(has_spin),
             log,
             gadget,
             clocks: HashMap::new(),

@@ -23,7 +23,8 @@ pub(crate) struct PerfEvents {
     ring: Option<Sampler>,
     others: Vec<Counter>,
     ids: Vec<u64>,
-    stopper: Option<Counter>,
+    /// The stopping trap, and the hit at which it stops.
+    stopper: Option<(Counter, u64)>,
 }
 
 impl PerfEvents {
@@ -70,13 +71,23 @@ impl PerfEvents {
         self.stopper = None;
         if let Some((trap, count)) = goal {
             let mut event = self.event(trap, count);
-            self.stopper = Some(event.sigtrap(true).remove_on_exec(true).build()?);
+            self.stopper = Some((event.sigtrap(true).remove_on_exec(true).build()?, count));
         }
         Ok(())
     }
 
     pub(super) fn counted(&mut self) -> io::Result<u64> {
-        self.stopper.as_mut().map_or(Ok(0), Counter::read)
+        self.stopper
+            .as_mut()
+            .map_or(Ok(0), |(counter, _)| counter.read())
+    }
+
+    pub(super) fn has_reached_goal(&mut self) -> io::Result<bool> {
+        let counted = self.counted()?;
+        Ok(self
+            .stopper
+            .as_ref()
+            .is_some_and(|&(_, goal)| counted == goal))
     }
 
     pub(super) fn drain(&mut self) -> io::Result<Vec<(usize, Registers)>> {

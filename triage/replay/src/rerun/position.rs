@@ -66,6 +66,23 @@ pub(crate) struct NthHit {
     pub registers: Registers,
 }
 
+/// What two names for one instant have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Likeness {
+    interval: usize,
+    /// Whether it is a write, and the registers.
+    hit: Option<(bool, Registers)>,
+}
+
+impl Position {
+    pub(crate) fn likeness(&self) -> Likeness {
+        Likeness {
+            interval: self.base.interval(),
+            hit: self.hit.map(|hit| (hit.trap.is_write(), hit.registers)),
+        }
+    }
+}
+
 impl From<Point> for Position {
     fn from(base: Point) -> Self {
         Self { base, hit: None }

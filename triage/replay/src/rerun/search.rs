@@ -34,8 +34,8 @@ impl<'a> Query<'a> {
     }
 
     /// The traps, in groups that fit the slots.
-    fn passes(&self) -> impl Iterator<Item = Vec<Trap>> {
-        let groups = self.traps.chunks(SAMPLED_SLOTS);
+    fn passes(&self, slots: usize) -> impl Iterator<Item = Vec<Trap>> {
+        let groups = self.traps.chunks(slots);
         groups.map(|group| group.iter().map(|(trap, _)| *trap).collect())
     }
 }
@@ -105,7 +105,7 @@ impl Rerunner {
         patience: u64,
     ) -> Result<Result<(Option<Found>, u64), Vec<u64>>, Error> {
         let (mut best, mut longest) = (Vec::new(), 0);
-        for traps in query.passes() {
+        for traps in query.passes(self.script.slots) {
             let mut last: Option<Found> = None;
             let log = self.script.log.clone();
             let scanned = self.scan(start, end, &traps, patience, &mut |sample| {
@@ -130,7 +130,7 @@ impl Rerunner {
         query: &Query<'_>,
     ) -> Result<Option<Found>, Error> {
         let mut best = Vec::new();
-        for traps in query.passes() {
+        for traps in query.passes(self.script.slots) {
             let mut patience = PATIENCE;
             let mut cursor = loop {
                 match self.scan(from.base, from, &traps, patience, &mut |_| {})? {

@@ -56,60 +56,77 @@ pub(crate) enum Backend {
     DebugRegisters,
 }
 
+/// What a SIGTRAP of the sensors means. It may mean both, or neither.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Alarm {
+    /// The chosen hit of the stopping trap.
+    pub is_goal: bool,
+    /// The instruction given to [`Sensors::pause_at`].
+    pub is_pause: bool,
+}
+
 /// The slots of one process: some that sample every hit, and one that stops at a chosen hit.
-pub(crate) enum Sensors {
-    Perf(PerfEvents),
-    DebugRegisters(DebugRegisters),
+pub(crate) struct Sensors {
+    perf: Option<PerfEvents>,
+    registers: DebugRegisters,
 }
 
 impl Sensors {
     pub(crate) fn new(backend: Backend, tracee: Tracee) -> Self {
-        match backend {
-            Backend::Perf => Self::Perf(PerfEvents::new(tracee)),
-            Backend::DebugRegisters => Self::DebugRegisters(DebugRegisters::new(tracee)),
+        Self {
+            perf: (backend == Backend::Perf).then(|| PerfEvents::new(tracee)),
+            registers: DebugRegisters::new(tracee),
         }
     }
 
     /// Starts sampling. It is called once.
     pub(crate) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
-        match self {
-            Self::Perf(events) => events.sample(traps),
-            Self::DebugRegisters(registers) => registers.sample(traps),
+        match &mut self.perf {
+            Some(events) => events.sample(traps),
+            None => self.registers.sample(traps),
         }
     }
 
     /// Raises SIGTRAP at this hit of a trap, counted from now. `None` frees the slot.
     pub(crate) fn stop_at(&mut self, goal: Option<(Trap, u64)>) -> io::Result<()> {
-        match self {
-            Self::Perf(events) => events.stop_at(goal),
-            Self::DebugRegisters(registers) => registers.stop_at(goal),
+        match &mut self.perf {
+            Some(events) => events.stop_at(goal),
+            None => self.registers.stop_at(goal),
         }
+    }
+
+    /// Raises SIGTRAP whenever this instruction is next. It takes one of the sampling slots.
+    pub(super) fn pause_at(&mut self, address: Option<u64>) -> io::Result<()> {
+        self.registers.pause_at(address)
     }
 
     /// The hits of the stopping trap so far.
     pub(super) fn counted(&mut self) -> io::Result<u64> {
-        match self {
-            Self::Perf(events) => events.counted(),
-            Self::DebugRegisters(registers) => Ok(registers.counted()),
+        match &mut self.perf {
+            Some(events) => events.counted(),
+            None => Ok(self.registers.counted()),
         }
     }
 
-    /// Looks at a SIGTRAP. If it is the sensors' own, says whether it is the chosen hit.
-    pub(super) fn on_trap(&mut self, code: i32) -> io::Result<Option<bool>> {
-        match self {
-            Self::Perf(_) => Ok((code == libc::TRAP_PERF).then_some(true)),
-            Self::DebugRegisters(registers) if code == libc::TRAP_HWBKPT => {
-                registers.on_trap().map(Some)
-            }
-            Self::DebugRegisters(_) => Ok(None),
+    /// Looks at a SIGTRAP with this `si_code`. Gives nothing if it is not the sensors' own.
+    pub(super) fn on_trap(&mut self, code: i32) -> io::Result<Option<Alarm>> {
+        let mut alarm = match code {
+            libc::TRAP_HWBKPT => self.registers.on_trap()?,
+            libc::TRAP_PERF => Alarm::default(),
+            _ => return Ok(None),
+        };
+        // Two SIGTRAPs at once arrive as one.
+        if let Some(events) = &mut self.perf {
+            alarm.is_goal = code == libc::TRAP_PERF || events.has_reached_goal()?;
         }
+        Ok(Some(alarm))
     }
 
     /// The samples since the last call, in order: the index of the trap, and the registers.
     pub(super) fn drain(&mut self) -> io::Result<Vec<(usize, Registers)>> {
-        match self {
-            Self::Perf(events) => events.drain(),
-            Self::DebugRegisters(registers) => Ok(registers.drain()),
+        match &mut self.perf {
+            Some(events) => events.drain(),
+            None => Ok(self.registers.drain()),
         }
     }
 }

@@ -1,0 +1,7 @@
+//! The engine against real programs, which say where their variables are.
+
+mod builds;
+mod endings;
+mod search;
+mod support;
+mod threads_and_signals;
