@@ -1,0 +1,71 @@
+use super::demo;
+use crate::engine::{self, Choice};
+use crate::failure::Failure;
+use crate::options::StoreOption;
+use crate::terminal::checks::{self, Check};
+use nix::unistd::{AccessFlags, access};
+use rootward_service::{FORMAT_VERSION, Service};
+use std::path::{self, Path};
+
+pub fn run(store: &StoreOption) -> Result<(), Failure> {
+    let machine = rootward_replay::capabilities();
+    let engine = engine::choose(Choice::Auto, &machine)?;
+    let has_perf = machine.perf_breakpoints.is_ok();
+    let says = |probe: Result<(), String>, text: &str| probe.map(|()| text.to_owned());
+    let compiler = demo::compiler().map(|compiler| compiler.path().display().to_string());
+    let perf = says(machine.perf_breakpoints, "watchpoints run at full speed");
+    let registers = says(
+        machine.debug_registers,
+        "watchpoints also work without perf events",
+    );
+    let all = [
+        Check::new("ptrace", true, says(machine.ptrace, "runs can be recorded")),
+        Check::new("perf events", false, perf),
+        Check::new("debug registers", !has_perf, registers),
+        Check::new(
+            "fixed layout",
+            false,
+            says(machine.fixed_layout, "ASLR can be turned off"),
+        ),
+        Check::new("scratch space", true, scratch_space()),
+        Check::new("store", true, store_health(&store.path())),
+        Check::new("C compiler", false, compiler.map_err(Into::into)),
+    ];
+    checks::page(&all, &engine).print()?;
+    match all
+        .iter()
+        .find(|check| check.is_required && check.result.is_err())
+    {
+        Some(check) => Err(Failure::new(format!("the check of {} failed", check.name))),
+        None => Ok(()),
+    }
+}
+
+fn scratch_space() -> Result<String, String> {
+    let folder = std::env::temp_dir();
+    let name = folder.display();
+    match tempfile::tempdir_in(&folder) {
+        Ok(_) => Ok(format!("{name} is writable")),
+        Err(error) => Err(format!(
+            "cannot write in {name} ({}); set TMPDIR",
+            error.kind()
+        )),
+    }
+}
+
+/// Makes no store where there is none.
+fn store_health(path: &Path) -> Result<String, String> {
+    let name = path.display();
+    if let Some(service) = Service::open_if_present(path).map_err(|error| error.to_string())? {
+        service.targets().map_err(|error| error.to_string())?;
+        return Ok(format!("{name} opens, and has format {FORMAT_VERSION}"));
+    }
+    let absolute = path::absolute(path).map_err(|error| error.to_string())?;
+    let nearest = absolute.ancestors().find(|folder| folder.exists());
+    match nearest.is_some_and(|folder| access(folder, AccessFlags::W_OK).is_ok()) {
+        true => Ok(format!("{name} will be made on first use")),
+        false => Err(format!(
+            "{name} cannot be made; name another place with --store"
+        )),
+    }
+}

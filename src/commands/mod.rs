@@ -1,0 +1,41 @@
+//! The commands, a file each. `docs/commands.md` is their manual.
+
+mod bugs;
+mod demo;
+mod doctor;
+mod show;
+mod target;
+mod triage;
+
+use crate::failure::Failure;
+use crate::options::StoreOption;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Build a small buggy program and triage its crashes
+    Demo(demo::Args),
+    /// Trace crashing inputs to their causes, and group them into bugs
+    Triage(triage::Args),
+    /// Keep a program and its run options under a name
+    #[command(subcommand)]
+    Target(target::Action),
+    /// List a target's bugs
+    Bugs(bugs::Args),
+    /// Show one bug or crash in full
+    Show(show::Args),
+    /// Check what this machine allows, and say how to mend what it does not
+    Doctor,
+}
+
+impl Command {
+    pub fn run(self, store: &StoreOption) -> Result<(), Failure> {
+        match self {
+            Self::Demo(args) => demo::run(&args, store),
+            Self::Triage(args) => triage::run(args, store),
+            Self::Target(action) => target::run(action, store),
+            Self::Bugs(args) => bugs::run(&args, store),
+            Self::Show(args) => show::run(&args, store),
+            Self::Doctor => doctor::run(store),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+use crate::failure::Failure;
+use crate::options::{RunArgs, StoreOption};
+use crate::terminal::{self, targets};
+use rootward_service::{Service, TargetName};
+use std::ffi::OsString;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Register a program, and keep a copy of its build
+    Add {
+        /// The name to keep it under
+        name: TargetName,
+        /// The program and its arguments. `@@` is the input's path; without it the input goes to standard input
+        #[arg(last = true, required = true, value_name = "TARGET")]
+        command: Vec<OsString>,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Register a new build or new options. What is left out stays
+    Update {
+        /// The target
+        name: TargetName,
+        /// Drop the earlier run options
+        #[arg(long)]
+        reset: bool,
+        /// The program and its arguments [default: as before, read afresh]
+        #[arg(last = true, value_name = "TARGET")]
+        command: Vec<OsString>,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// List the targets
+    List,
+    /// Forget a target, with its crashes and bugs
+    Remove {
+        /// The target
+        name: TargetName,
+    },
+}
+
+pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
+    let path = store.path();
+    match action {
+        Action::Add { name, command, run } => {
+            let definition = run.define(&command)?;
+            let target = Service::create(&path)?.add_target(name, definition)?;
+            targets::warn_of_gaps(&target);
+            targets::saved("added", &target).print()
+        }
+        Action::Update {
+            name,
+            reset,
+            command,
+            run,
+        } => {
+            let definition = run.define(&command)?;
+            let target = Service::open(&path)?.update_target(name, definition, reset)?;
+            targets::warn_of_gaps(&target);
+            targets::saved("updated", &target).print()
+        }
+        Action::List => {
+            let rows = match Service::open_if_present(&path)? {
+                Some(service) => service.targets()?,
+                None => Vec::new(),
+            };
+            if rows.is_empty() {
+                terminal::note("there are no targets; `rootward triage` or `target add` makes one");
+                return Ok(());
+            }
+            targets::table(&rows).print()
+        }
+        Action::Remove { name } => {
+            let totals = Service::open(&path)?.remove_target(&name)?;
+            targets::removed(&name, totals).print()
+        }
+    }
+}

@@ -1,0 +1,134 @@
+use crate::engine::{self, Choice};
+use crate::failure::Failure;
+use crate::inputs::Inputs;
+use crate::interrupt;
+use crate::options::{self, RunArgs, StoreOption};
+
+use crate::terminal::{self, Progress, listing, targets};
+use rootward_examiner::{Examiner, Job};
+use rootward_service::{Batch, Engine, Listing, Plan, Service, Target, TargetName, wire};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::thread;
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "rootward triage [OPTIONS] INPUT... [-- TARGET [ARG...]]",
+    after_help = "Examples:
+  rootward triage crashes/ -- ./parser @@
+  rootward triage afl-out/
+  rootward triage --asan ./parser-asan --json crashes/ -- ./parser --strict @@"
+)]
+pub struct Args {
+    /// Files, folders or fuzzers' output folders
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The program and its arguments. `@@` is the input's path; without it the input goes to standard input
+    #[arg(last = true, value_name = "TARGET")]
+    command: Vec<OsString>,
+    /// The name to keep results under; a known one needs no TARGET [default: the program's]
+    #[arg(long, value_name = "NAME")]
+    target: Option<TargetName>,
+    /// What replays the crashes
+    #[arg(long, value_enum, default_value = "auto")]
+    engine: Choice,
+    /// How many inputs to examine at once [default: one for each CPU]
+    #[arg(short, long, value_name = "N", value_parser = options::jobs, allow_negative_numbers = true)]
+    jobs: Option<NonZeroUsize>,
+    /// Run inputs again although their results are stored
+    #[arg(long)]
+    fresh: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
+    interrupt::reassure_on_ctrl_c();
+    let mut definition = args.run.define(&args.command)?;
+    let inputs = Inputs::collect(&args.inputs, &store.path())?;
+    let engine = engine::choose(args.engine, &rootward_replay::capabilities())?;
+
+    // A wrong call leaves no store behind, so it is made last.
+    let existing = Service::open_if_present(&store.path())?;
+    let known = match (&existing, &args.target) {
+        (Some(service), Some(name)) if definition.command.is_none() => service.has_target(name)?,
+        _ => false,
+    };
+    if !known {
+        inputs.complete(&mut definition)?;
+    }
+    let name = match (args.target, &definition.command) {
+        (Some(name), _) if known => name,
+        (name, Some(command)) => name.unwrap_or_else(|| command.program.target_name()),
+        (Some(name), None) => {
+            return Err(Failure::wrong_call(format!(
+                "there is no target named {name}; end the command with `-- TARGET [ARG...]`, \
+                 or see `rootward target list`"
+            )));
+        }
+        (None, None) => return Err(rootward_service::Error::NoProgram.into()),
+    };
+    let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
+    let target = service.target_for_triage(name, definition)?;
+
+    let mut listing = examine_all(
+        &service,
+        &target,
+        &inputs.paths,
+        &engine,
+        args.jobs,
+        args.fresh,
+    )?;
+    let is_all_skipped = !inputs.paths.is_empty() && listing.skipped.len() == inputs.paths.len();
+    listing.skipped.extend(inputs.skipped);
+    listing::warn_of_gaps(&listing, &target);
+    match args.json {
+        true => terminal::print_json(&wire::listing(&listing))?,
+        false => listing::report(&listing, store).print()?,
+    }
+    match is_all_skipped {
+        true => Err(Failure::new("no input could be examined")),
+        false => Ok(()),
+    }
+}
+
+/// Triages `inputs` behind a progress bar.
+pub fn examine_all(
+    service: &Service,
+    target: &Target,
+    inputs: &[PathBuf],
+    engine: &Engine,
+    jobs: Option<NonZeroUsize>,
+    fresh: bool,
+) -> Result<Listing, Failure> {
+    targets::warn_of_gaps(target);
+    if !engine.has_watchpoints {
+        terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
+    }
+    let examiner = Examiner::new();
+    let examine = |plan: &Plan, input: &[u8]| {
+        let job = Job {
+            launch: &plan.launch,
+            asan: plan.asan.as_ref(),
+            input,
+            ignore: &plan.ignore,
+            budget: plan.budget,
+        };
+        examiner.examine(&job).map_err(|error| error.to_string())
+    };
+    let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let progress = Progress::start(&target.name, inputs.len());
+    let batch = Batch {
+        inputs,
+        jobs: jobs.unwrap_or_else(cpus),
+        fresh,
+        engine,
+        examine: &examine,
+        on_done: &|| progress.advance(),
+    };
+    Ok(service.triage(target, &batch)?)
+}

@@ -1,0 +1,59 @@
+//! Every error, flattened to one line and an exit code.
+
+use std::fmt::{self, Display};
+use std::process::ExitCode;
+
+#[derive(Debug)]
+pub struct Failure {
+    message: String,
+    is_wrong_call: bool,
+}
+
+impl Failure {
+    /// The call was right, and the job could not be done.
+    pub fn new(message: impl Display) -> Self {
+        Self {
+            message: message.to_string(),
+            is_wrong_call: false,
+        }
+    }
+
+    /// The remedy is another command line.
+    pub fn wrong_call(message: impl Display) -> Self {
+        Self {
+            is_wrong_call: true,
+            ..Self::new(message)
+        }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(if self.is_wrong_call { 2 } else { 1 })
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<rootward_service::Error> for Failure {
+    fn from(error: rootward_service::Error) -> Self {
+        Self {
+            is_wrong_call: error.is_wrong_call(),
+            ..Self::new(error)
+        }
+    }
+}
+
+impl From<rootward_service::TargetError> for Failure {
+    fn from(error: rootward_service::TargetError) -> Self {
+        Self::wrong_call(error)
+    }
+}
+
+impl From<rootward_fuzzer_bridge::Error> for Failure {
+    fn from(error: rootward_fuzzer_bridge::Error) -> Self {
+        Self::wrong_call(error)
+    }
+}

@@ -1,0 +1,23 @@
+//! Ctrl-C. There is nothing to save: results are stored as they come, and the runner's guardian
+//! ends the targets. It remains to say so.
+
+use crate::terminal;
+use nix::sys::signal::{SigSet, Signal, raise};
+use std::thread;
+
+/// Call this before any other thread starts, so that they all leave the signal to this one.
+pub fn reassure_on_ctrl_c() {
+    let signals = SigSet::from(Signal::SIGINT);
+    let wait = move || {
+        if signals.wait().is_ok() {
+            terminal::interrupted();
+        }
+        // Dying of the signal, unlike exiting, also stops a shell's loop.
+        let _ = signals
+            .thread_unblock()
+            .and_then(|()| raise(Signal::SIGINT));
+    };
+    if signals.thread_block().is_ok() && thread::Builder::new().spawn(wait).is_err() {
+        let _ = signals.thread_unblock();
+    }
+}

@@ -1,0 +1,110 @@
+//! The options that several commands share.
+
+mod values;
+
+pub use values::jobs;
+
+use crate::failure::Failure;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use rootward_service::{Command, Definition, OsText, Program, RunOptions, SourceMap, shell};
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Clone, clap::Args)]
+pub struct StoreOption {
+    /// Where results are kept [default: $ROOTWARD_STORE, or .rootward]
+    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
+    pub store: Option<PathBuf>,
+}
+
+impl StoreOption {
+    /// The store that the user named, in either way.
+    pub fn named(&self) -> Option<PathBuf> {
+        let variable = || env::var_os("ROOTWARD_STORE").filter(|path| !path.is_empty());
+        self.store.clone().or_else(|| variable().map(Into::into))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.named().unwrap_or_else(|| ".rootward".into())
+    }
+
+    /// A command to suggest, which reaches the same store.
+    pub fn suggest(&self, words: &str) -> String {
+        match &self.store {
+            Some(path) => format!("rootward {words} --store {}", shell::quote(path)),
+            None => format!("rootward {words}"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Run options")]
+pub struct RunArgs {
+    /// The same program built with ASan: a second witness, and a fallback
+    #[arg(long, value_name = "BIN")]
+    asan: Option<OsString>,
+    /// The time limit of one run [default: 10]
+    #[arg(long, value_name = "SECS", value_parser = values::milliseconds, allow_negative_numbers = true)]
+    timeout: Option<u64>,
+    /// The time allowed for tracing one crash; past it the report falls back [default: 60]
+    #[arg(long, value_name = "SECS", value_parser = values::milliseconds, allow_negative_numbers = true)]
+    budget: Option<u64>,
+    /// The limit on resident memory, in MiB or with a unit [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, allow_negative_numbers = true)]
+    memory: Option<u64>,
+    /// A limit on address space, for crashes that need `malloc` to fail [default: none]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes_or_none, allow_negative_numbers = true)]
+    address_space: Option<u64>,
+    /// Set a variable for the target, which does not inherit yours
+    #[arg(long, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(values::variable))]
+    env: Vec<(OsText, OsText)>,
+    /// The target's working directory [default: an empty scratch folder]
+    #[arg(long, value_name = "DIR", value_parser = OsStringValueParser::new().try_map(values::folder))]
+    cwd: Option<OsText>,
+    /// End the input's file name with this, for programs that go by extension
+    #[arg(long, value_name = "EXT", value_parser = values::suffix)]
+    suffix: Option<String>,
+    /// Read source that was compiled under FROM from the folder TO
+    #[arg(long, value_name = "FROM=TO", value_parser = OsStringValueParser::new().try_map(values::source_map))]
+    source_map: Vec<SourceMap>,
+    /// Place no cause in matching functions, source paths or modules
+    #[arg(long, value_name = "GLOB", value_parser = values::ignore_pattern)]
+    ignore: Vec<String>,
+}
+
+impl RunArgs {
+    /// `words` are those after `--`, if any.
+    pub fn define(self, words: &[OsString]) -> Result<Definition, Failure> {
+        let command = words.split_first().map(|(program, args)| {
+            Ok::<_, Failure>(Command {
+                program: Program::find(program)?,
+                args: args.to_vec(),
+                folder: current_folder()?,
+            })
+        });
+        Ok(Definition {
+            command: command.transpose()?,
+            asan: self.asan.as_deref().map(Program::find_file).transpose()?,
+            options: RunOptions {
+                timeout_ms: self.timeout,
+                memory: self.memory,
+                address_space: self.address_space,
+                budget_ms: self.budget,
+                env: self.env,
+                cwd: self.cwd,
+                suffix: self.suffix,
+                source_maps: self.source_map,
+                ignore: self.ignore,
+            },
+        })
+    }
+}
+
+pub fn current_folder() -> Result<PathBuf, Failure> {
+    env::current_dir().map_err(|error| {
+        Failure::new(format!(
+            "cannot find the current folder: {error}; change to another"
+        ))
+    })
+}

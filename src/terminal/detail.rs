@@ -1,0 +1,128 @@
+//! All that is known of one bug, crash or input.
+
+use super::diagnostic::{self, Length};
+use super::page::{Page, plain, style};
+use super::words::{self, count};
+use rootward_finding::{Ending, Finding, Place};
+use rootward_service::{Bug, Crash, Found, Standing};
+
+const OUTPUT_LINES: usize = 20;
+const OUTPUT_LINE_CHARS: usize = 400;
+const REGISTERS_A_ROW: usize = 4;
+
+pub fn page(found: &Found) -> Page {
+    let mut page = Page::default();
+    match found {
+        Found::Bug(bug) => {
+            diagnostic::bug(&mut page, bug, Length::Full);
+            stack(&mut page, &bug.example.finding.ending);
+            sites(&mut page, bug);
+            crashes(&mut page, bug);
+        }
+        Found::Crash(crash, bug) => {
+            diagnostic::crash(&mut page, crash, *bug);
+            stack(&mut page, &crash.finding.ending);
+            registers(&mut page, &crash.finding.ending);
+            output(&mut page, &crash.finding);
+        }
+        Found::Input(crash) => input(&mut page, crash),
+    }
+    page
+}
+
+fn heading<'a>(page: &'a mut Page, title: &str) -> &'a mut Page {
+    page.end().put(style::STRONG, title).end()
+}
+
+fn stack(page: &mut Page, ending: &Ending) {
+    heading(page, &format!("The run ended with {}", ending.description));
+    let row = |(depth, frame): (usize, &Place)| {
+        vec![
+            (style::FAINT, format!("#{depth}")),
+            plain(words::clip(frame.function.as_deref().unwrap_or("?"), 60)),
+            plain(words::full_place(frame)),
+        ]
+    };
+    page.table(
+        "  ",
+        &ending.stack.iter().enumerate().map(row).collect::<Vec<_>>(),
+    );
+}
+
+fn sites(page: &mut Page, bug: &Bug) {
+    if bug.sites.len() > 1 {
+        let rows = bug.sites.iter().map(|site| {
+            vec![
+                plain(count(site.crash_count, "crash")),
+                plain(words::place_in_function(&site.place)),
+            ]
+        });
+        heading(page, "Crash sites").table("  ", &rows.collect::<Vec<_>>());
+    }
+}
+
+fn crashes(page: &mut Page, bug: &Bug) {
+    let row = |crash: &Crash| {
+        vec![
+            plain(crash.id),
+            plain(count(crash.size, "byte")),
+            plain(&crash.name),
+        ]
+    };
+    heading(page, &format!("Crashes of {}", bug.example.crash.target));
+    page.table("  ", &bug.crashes.iter().map(row).collect::<Vec<_>>());
+    let more = bug.crash_count.saturating_sub(bug.crashes.len() as u64);
+    if more > 0 {
+        page.line(format_args!("  and {more} more"));
+    }
+}
+
+fn registers(page: &mut Page, ending: &Ending) {
+    let registers = ending.registers.iter();
+    let cells: Vec<_> = registers
+        .map(|(name, value)| plain(format!("{name:<3} {value:#x}")))
+        .collect();
+    if !cells.is_empty() {
+        let rows: Vec<_> = cells.chunks(REGISTERS_A_ROW).map(<[_]>::to_vec).collect();
+        heading(page, "Registers").table("  ", &rows);
+    }
+}
+
+fn output(page: &mut Page, finding: &Finding) {
+    let mut quote = |title: &str, lines: &[&str]| {
+        if !lines.is_empty() {
+            heading(page, title);
+        }
+        for line in lines {
+            page.line(format!("  {}", words::clip(line, OUTPUT_LINE_CHARS)).trim_end());
+        }
+    };
+    let report = finding.sanitizer_report.as_deref().unwrap_or_default();
+    let mut output = finding.ending.output.as_str();
+    if let Some(first) = report.lines().find(|line| !line.is_empty()) {
+        output = output.split(first).next().unwrap_or(output);
+    }
+    let lines: Vec<_> = output.trim_end().lines().collect();
+    quote(
+        "The end of its output",
+        &lines[lines.len().saturating_sub(OUTPUT_LINES)..],
+    );
+    quote(
+        "The sanitizer's report",
+        &report.lines().collect::<Vec<_>>(),
+    );
+}
+
+fn input(page: &mut Page, crash: &Crash) {
+    let state = match &crash.standing {
+        Standing::Unreproduced { reason, .. } => format!("not reproduced: {reason}"),
+        _ => "not run yet".to_owned(),
+    };
+    page.put(style::WARNING, format_args!("input[{}]", crash.id));
+    page.put(style::STRONG, format_args!(": {state}")).end();
+    let size = count(crash.size, "byte");
+    page.line(format_args!(
+        "  {} ({size}), for {}",
+        crash.name, crash.target
+    ));
+}

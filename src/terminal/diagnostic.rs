@@ -1,0 +1,213 @@
+//! One bug or crash, laid out as a compiler lays out an error.
+
+use super::page::{Page, style, width};
+use super::words::{self, clip, count, place_in_function, short_place};
+use rootward_finding::{Method, Place, Step};
+use rootward_service::{Bug, BugId, Explanation, Site};
+use std::fmt::Display;
+
+const LINE_CHARS: usize = 120;
+/// A brief report keeps this many steps from the cause on, and as many up to the crash.
+const STEPS_AT_EACH_END: usize = 4;
+const SITES_NAMED: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Length {
+    Brief,
+    Full,
+}
+
+pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
+    let mut diagnostic = Diagnostic::start(page, format!("bug[{}]", bug.id), &bug.example, length);
+    let site = |site: &Site| match bug.sites.len() {
+        1 => short_place(&site.place),
+        _ => format!("{} ({})", short_place(&site.place), site.crash_count),
+    };
+    diagnostic.field("explains").line(format_args!(
+        "{} at {}: {}",
+        count(bug.crash_count, "crash"),
+        count(bug.sites.len() as u64, "site"),
+        words::some_of(bug.sites.iter().map(site), SITES_NAMED)
+    ));
+    if bug.flaky_count > 0 && bug.crash_count > 1 {
+        let flaky = bug.flaky_count;
+        diagnostic
+            .field("flaky")
+            .line(format_args!("{flaky} of them seen only in some runs"));
+    }
+    diagnostic.finish();
+}
+
+pub fn crash(page: &mut Page, crash: &Explanation, bug: BugId) {
+    let label = format!("crash[{}]", crash.crash.id);
+    let mut diagnostic = Diagnostic::start(page, label, crash, Length::Full);
+    diagnostic
+        .field("bug")
+        .line(format_args!("{bug}, of {}", crash.crash.target));
+    diagnostic.finish();
+}
+
+struct Diagnostic<'a> {
+    page: &'a mut Page,
+    subject: &'a Explanation,
+    /// Blank, and as wide as the cause's line number.
+    margin: String,
+}
+
+impl<'a> Diagnostic<'a> {
+    /// Writes the title, the cause and the steps.
+    fn start(page: &'a mut Page, label: String, subject: &'a Explanation, length: Length) -> Self {
+        page.put(style::BAD, label)
+            .put(style::STRONG, format_args!(": {}", subject.title()))
+            .end();
+        let line = subject.finding.cause.place.line.unwrap_or(0);
+        let mut diagnostic = Self {
+            page,
+            subject,
+            margin: " ".repeat(line.to_string().len()),
+        };
+        diagnostic.cause(length);
+        diagnostic.steps(length);
+        diagnostic
+    }
+
+    fn finish(mut self) {
+        let Explanation {
+            crash,
+            finding,
+            reproduce,
+            ..
+        } = self.subject;
+        if let Some(reason) = &finding.fallback_reason {
+            self.field("not traced").line(reason);
+        }
+        let (level_style, level) = words::level(finding.severity.level);
+        let reason = &finding.severity.reason;
+        self.field("severity")
+            .put(level_style, level)
+            .line(format_args!(" ({reason})"));
+
+        let mut facts = vec![count(crash.size, "byte")];
+        if !finding.input_offsets.is_empty() {
+            facts.push(format!(
+                "the bad value comes from {}",
+                words::offsets(&finding.input_offsets)
+            ));
+        }
+        let attempts = finding.attempts;
+        if attempts.crashed < attempts.runs {
+            facts.push(format!(
+                "crashed in {} of {} runs",
+                attempts.crashed, attempts.runs
+            ));
+        }
+        if finding.needs_asan {
+            facts.push("only the ASan build notices".to_owned());
+        }
+        self.field("input")
+            .line(format_args!("{} ({})", crash.name, facts.join("; ")));
+        self.field("reproduce").line(reproduce);
+    }
+
+    fn gutter(&mut self, sign: &str) -> &mut Page {
+        self.page.text(&self.margin).put(style::MARGIN, sign)
+    }
+
+    fn field(&mut self, name: &str) -> &mut Page {
+        self.gutter(" = ")
+            .put(style::STRONG, format_args!("{name}: "))
+    }
+
+    fn source(&self, place: &Place) -> Option<&'a str> {
+        self.subject.source_line(place, place.line?)
+    }
+
+    fn cause(&mut self, length: Length) {
+        let cause = &self.subject.finding.cause;
+        let (mark_style, mark, how) = match cause.method {
+            Method::ReverseExecution => (style::BAD, "^", "the cause, traced by reverse execution"),
+            Method::Sanitizer => (style::WARNING, "-", "a guess from the sanitizer's report"),
+            Method::Stack => (style::WARNING, "-", "a guess from the stack"),
+        };
+        self.gutter("--> ").text(words::full_place(&cause.place));
+        let (Some(number), Some(text)) = (cause.place.line, self.source(&cause.place)) else {
+            self.page.text(": ").put(mark_style, how).end();
+            return;
+        };
+        self.page.end();
+        self.gutter(" |").end();
+        let before = if length == Length::Full { 3 } else { 0 };
+        for number in number.saturating_sub(before)..=number {
+            if let Some(text) = self.subject.source_line(&cause.place, number) {
+                let number = format!("{number:>0$} |", self.margin.len());
+                let text = format!(" {}", clip(text, LINE_CHARS));
+                self.page.put(style::MARGIN, number).line(text.trim_end());
+            }
+        }
+        let text = clip(text, LINE_CHARS);
+        let indent = " ".repeat(width(&text) - width(text.trim_start()));
+        let marks = mark.repeat(width(text.trim()).max(1));
+        self.gutter(" | ")
+            .text(indent)
+            .put(mark_style, format_args!("{marks} {how}"))
+            .end();
+        self.gutter(" |").end();
+    }
+
+    fn steps(&mut self, length: Length) {
+        let finding = &self.subject.finding;
+        let steps = &finding.steps;
+        let is_cause = |step: &Step| step.place == finding.cause.place;
+        let cause = steps.iter().position(is_cause).unwrap_or(0);
+        let hidden = cause + STEPS_AT_EACH_END..steps.len().saturating_sub(STEPS_AT_EACH_END);
+        let digits = steps.len().to_string().len();
+        for (index, step) in steps.iter().enumerate() {
+            if length == Length::Full || hidden.len() < 2 || !hidden.contains(&index) {
+                let is_traced_cause = is_cause(step) && finding.fallback_reason.is_none();
+                self.step(&format!("{:>digits$}. ", index + 1), step, is_traced_cause);
+            } else if index == hidden.start {
+                let more = format!("… {} more steps, which `rootward show` lists", hidden.len());
+                self.gutter(" | ").put(style::FAINT, more).end();
+            }
+        }
+        if !steps.is_empty() {
+            self.gutter(" |").end();
+        }
+    }
+
+    fn step(&mut self, number: &str, step: &Step, is_cause: bool) {
+        let source = self.source(&step.place);
+        let number_style = if is_cause { style::BAD } else { style::MARGIN };
+        let page = self
+            .gutter(" | ")
+            .put(number_style, number)
+            .text(&step.note);
+        match (&step.variable, &step.value) {
+            (Some(variable), Some(value)) => page.text(format_args!(" (`{variable}` = {value})")),
+            (Some(variable), None) if !step.note.contains(&format!("`{variable}`")) => {
+                page.text(format_args!(" (`{variable}`)"))
+            }
+            (None, Some(value)) if !step.note.contains(value) => {
+                page.text(format_args!(" (value {value})"))
+            }
+            _ => page,
+        };
+        page.put(
+            style::FAINT,
+            format_args!(" [{}]", words::evidence(step.evidence)),
+        )
+        .end();
+
+        let page = self.gutter(" | ").text(blank(number));
+        page.put(style::FAINT, place_in_function(&step.place));
+        if let Some(source) = source {
+            page.put(style::FAINT, ":  ")
+                .text(clip(source.trim(), LINE_CHARS));
+        }
+        page.end();
+    }
+}
+
+fn blank(text: &str) -> impl Display {
+    " ".repeat(text.len())
+}

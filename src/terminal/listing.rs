@@ -1,0 +1,153 @@
+//! The bugs of a batch or of a target.
+
+use super::diagnostic::{self, Length};
+use super::page::{Page, headings, plain, style};
+use super::words::{self, count, near};
+use super::{note, warning};
+use crate::options::StoreOption;
+use rootward_finding::Method;
+use rootward_service::{Bug, Listing, Standing, Target};
+use std::collections::BTreeMap;
+
+const INPUTS_NAMED: usize = 10;
+
+/// Each bug's diagnostic, then the overview.
+pub fn report(listing: &Listing, store: &StoreOption) -> Page {
+    let mut page = Page::default();
+    for bug in &listing.bugs {
+        diagnostic::bug(&mut page, bug, Length::Brief);
+        page.end();
+    }
+    summarise(&mut page, listing, store);
+    page
+}
+
+/// A line for each bug.
+pub fn overview(listing: &Listing, store: &StoreOption) -> Page {
+    let mut page = Page::default();
+    summarise(&mut page, listing, store);
+    page
+}
+
+fn summarise(page: &mut Page, listing: &Listing, store: &StoreOption) {
+    unreproduced(page, listing);
+    let is_batch = listing.engine.is_some();
+    if listing.bugs.len() > usize::from(is_batch) {
+        table(page, &listing.bugs);
+    }
+    let crashes = listing.crash_count();
+    let bugs = count(listing.bugs.len() as u64, "bug");
+    page.put(style::STRONG, format_args!("{}: {bugs}", listing.target));
+    if crashes > 0 {
+        page.put(
+            style::STRONG,
+            format_args!(" in {}", count(crashes, "crash")),
+        );
+    }
+    let others = [
+        (listing.unreproduced_count, "did not crash"),
+        (listing.pending_count, "not run yet"),
+        (listing.skipped.len() as u64, "skipped"),
+        (listing.reused_count, "answered from earlier results"),
+    ];
+    for (number, what) in others.into_iter().filter(|(number, _)| *number > 0) {
+        page.text(format_args!("; {} {what}", count(number, "input")));
+    }
+    page.end();
+    if let Some(engine) = &listing.engine {
+        page.line(format_args!("engine: {} ({})", engine.name, engine.reason));
+    }
+    if let Some(bug) = listing.bugs.first() {
+        page.text("details: ")
+            .line(store.suggest(&format!("show {}", bug.id)));
+    }
+}
+
+fn table(page: &mut Page, bugs: &[Bug]) {
+    let mut rows = vec![headings(&["BUG", "SEVERITY", "CRASHES", "KIND", "CAUSE"])];
+    for bug in bugs {
+        let finding = &bug.example.finding;
+        let doubt = match finding.cause.method {
+            Method::ReverseExecution => "",
+            Method::Sanitizer => " (guessed from the sanitizer's report)",
+            Method::Stack => " (guessed from the stack)",
+        };
+        rows.push(vec![
+            plain(bug.id),
+            words::level(finding.severity.level),
+            plain(format_args!("{:>7}", bug.crash_count)),
+            plain(finding.kind.words()),
+            plain(words::place_in_function(&finding.cause.place) + doubt),
+        ]);
+    }
+    page.table("", &rows).end();
+}
+
+/// A batch names every such input. A target's list, which may be long, names a few.
+fn unreproduced(page: &mut Page, listing: &Listing) {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    let limit = if listing.engine.is_some() {
+        usize::MAX
+    } else {
+        INPUTS_NAMED
+    };
+    for crash in listing.unreproduced.iter().take(limit) {
+        if let Standing::Unreproduced { reason, .. } = &crash.standing {
+            let row = vec![plain(crash.id), plain(&crash.name)];
+            by_reason.entry(reason).or_default().push(row);
+        }
+    }
+    for (reason, rows) in &by_reason {
+        page.put(style::WARNING, "not reproduced")
+            .line(format_args!(": {reason}"));
+        page.table("  ", rows);
+    }
+    match listing.unreproduced_count.saturating_sub(limit as u64) {
+        0 if by_reason.is_empty() => page,
+        0 => page.end(),
+        more => page.line(format_args!("  and {more} more")).end(),
+    };
+}
+
+/// Says on standard error what narrowed a batch's report, and how to widen it.
+pub fn warn_of_gaps(listing: &Listing, target: &Target) {
+    let setup = &target.setup;
+    if listing.ran_copy {
+        note(format!(
+            "{} has changed or gone, so the store's copy was run; `rootward target update {}` \
+             registers a new build",
+            near(setup.build.program.path.path()).display(),
+            target.name
+        ));
+    }
+    for skipped in &listing.skipped {
+        warning(format!("skipped {}: {}", skipped.input, skipped.reason));
+    }
+    if let Some(first) = listing.newer_sources.first() {
+        let name = near(first).display();
+        warning(format!(
+            "{name} is newer than the build, so the lines shown may be off"
+        ));
+    }
+    let lacks_source = |bug: &&Bug| {
+        let place = &bug.example.finding.cause.place;
+        place
+            .line
+            .is_some_and(|line| bug.example.source_line(place, line).is_none())
+    };
+    let place = listing
+        .bugs
+        .iter()
+        .find(lacks_source)
+        .map(|bug| &bug.example.finding.cause.place);
+    if let Some(file) = place.and_then(|place| place.file.as_ref()) {
+        note(format!(
+            "cannot find the source of {file}; say where it is with --source-map FROM=TO"
+        ));
+    }
+    if listing.bugs.is_empty() && listing.unreproduced_count > 0 && listing.used_standard_input {
+        note(
+            "the inputs went to standard input; if the target reads a file, put `@@` for its path",
+        );
+    }
+}

@@ -1,0 +1,90 @@
+//! All that people read. Results go to standard output, and everything else to standard error.
+
+pub mod checks;
+pub mod detail;
+mod diagnostic;
+pub mod listing;
+mod page;
+mod progress;
+pub mod targets;
+mod words;
+
+pub use progress::Progress;
+pub use words::near;
+
+use crate::failure::Failure;
+use anstyle::Style;
+use page::{Page, style};
+use rootward_service::shell::is_unprintable;
+use serde::Serialize;
+use std::fmt::{Display, Write as _};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+
+pub fn error(message: impl Display) {
+    say(style::BAD, "error:", message);
+}
+
+pub fn warning(message: impl Display) {
+    say(style::WARNING, "warning:", message);
+}
+
+pub fn note(message: impl Display) {
+    say(style::STRONG, "note:", message);
+}
+
+/// Says what is starting.
+pub fn status(verb: &str, object: impl Display) {
+    say(style::GOOD, verb, object);
+}
+
+pub fn interrupted() {
+    if io::stderr().is_terminal() {
+        let _ = writeln!(io::stderr());
+    }
+    note("interrupted; finished results are stored, and the same command goes on from there");
+}
+
+fn say(style: Style, label: &str, message: impl Display) {
+    let mut page = Page::default();
+    page.put(style, label).text(" ").line(message);
+    let _ = anstream::stderr().write_all(page.as_str().as_bytes());
+}
+
+/// Prints help, the version, or what is wrong with the command line.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    // clap quotes arguments as they are, and a shell's glob can put any file name among them.
+    if std::env::args_os().any(|arg| arg.to_string_lossy().contains(is_unprintable)) {
+        let mut page = Page::default();
+        for line in error.to_string().lines() {
+            page.line(line);
+        }
+        let _ = io::stderr().write_all(page.as_str().as_bytes());
+    } else {
+        let _ = error.print();
+    }
+    ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
+    let json = serde_json::to_string_pretty(value).map_err(Failure::new)?;
+    // JSON allows characters in strings on which a terminal would act.
+    let mut text = String::with_capacity(json.len() + 1);
+    for c in json.chars().chain(['\n']) {
+        match is_unprintable(c) && c != '\n' {
+            true => drop(write!(text, "\\u{:04x}", u32::from(c))),
+            false => text.push(c),
+        }
+    }
+    write_result(io::stdout().lock(), &text)
+}
+
+/// A reader that stops early, as `head` does, has had what it wanted.
+fn write_result(mut out: impl Write, text: &str) -> Result<(), Failure> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::new(format!(
+            "cannot write to standard output: {error}"
+        ))),
+        _ => Ok(()),
+    }
+}

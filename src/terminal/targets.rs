@@ -1,0 +1,126 @@
+//! Targets, as the command lines that would set them up.
+
+use super::page::{Page, headings, plain};
+use super::words::{self, count, near};
+use super::{note, warning};
+use rootward_service::{Command, RunOptions, Target, TargetName, Totals, shell};
+use std::ffi::{OsStr, OsString};
+
+pub fn table(targets: &[(Target, Totals)]) -> Page {
+    let mut rows = vec![headings(&["TARGET", "BUGS", "CRASHES", "RUNS AS"])];
+    for (target, totals) in targets {
+        rows.push(vec![
+            plain(&target.name),
+            plain(format_args!("{:>4}", totals.bugs)),
+            plain(format_args!("{:>7}", totals.crashes)),
+            plain(spell(target)),
+        ]);
+    }
+    let mut page = Page::default();
+    page.table("", &rows);
+    page
+}
+
+pub fn saved(verb: &str, target: &Target) -> Page {
+    let mut page = Page::default();
+    page.line(format_args!("{verb} {}: {}", target.name, spell(target)));
+    page
+}
+
+pub fn removed(name: &TargetName, totals: Totals) -> Page {
+    let (bugs, crashes) = (count(totals.bugs, "bug"), count(totals.crashes, "crash"));
+    let mut page = Page::default();
+    page.line(format_args!("removed {name}, with {bugs} and {crashes}"));
+    page
+}
+
+pub fn taken_from_fuzzer(command: &Command, options: &RunOptions) {
+    let args = command.args.iter().map(OsString::as_os_str);
+    let line = command_line(flags(options), command.program.path().as_os_str(), args);
+    note(format!("running as the fuzzer did: {line}"));
+}
+
+/// Says on standard error what will narrow this target's reports.
+pub fn warn_of_gaps(target: &Target) {
+    let build = &target.setup.build;
+    if !build.script && !build.has_lines {
+        let name = &build.program.name;
+        note(format!(
+            "{name} has no debug info, so places in it are offsets; build it with -g"
+        ));
+    }
+    if let Some(asan) =
+        (target.setup.asan.as_ref()).filter(|asan| !asan.script && !asan.shadow_memory)
+    {
+        let name = near(asan.program.path.path()).display();
+        warning(format!(
+            "{name} does not seem to use ASan; build it with -fsanitize=address"
+        ));
+    }
+}
+
+fn spell(target: &Target) -> String {
+    let setup = &target.setup;
+    let mut words = Vec::new();
+    if let Some(asan) = &setup.asan {
+        words.extend(["--asan".into(), asan.program.path.0.clone()]);
+    }
+    words.extend(flags(&setup.options));
+    command_line(
+        words,
+        &setup.build.program.path.0,
+        setup.args.iter().map(|arg| &*arg.0),
+    )
+}
+
+fn command_line<'a>(
+    mut words: Vec<OsString>,
+    program: &'a OsStr,
+    args: impl Iterator<Item = &'a OsStr>,
+) -> String {
+    if !words.is_empty() {
+        words.push("--".into());
+    }
+    words.extend([program].into_iter().chain(args).map(Into::into));
+    shell::join(words)
+}
+
+fn flags(options: &RunOptions) -> Vec<OsString> {
+    let seconds = |ms: u64| OsString::from((ms as f64 / 1e3).to_string());
+    let size = |bytes| OsString::from(words::size(bytes));
+    let pair = |left: &OsStr, right: &OsStr| [left, right].join(OsStr::new("="));
+    let single = [
+        ("--timeout", options.timeout_ms.map(seconds)),
+        ("--budget", options.budget_ms.map(seconds)),
+        ("--memory", options.memory.map(size)),
+        (
+            "--address-space",
+            options.address_space.filter(|bytes| *bytes > 0).map(size),
+        ),
+        ("--cwd", options.cwd.as_ref().map(|cwd| cwd.0.clone())),
+        ("--suffix", options.suffix.as_ref().map(Into::into)),
+    ];
+    (single
+        .into_iter()
+        .filter_map(|(flag, value)| Some((flag, value?))))
+    .chain(
+        options
+            .env
+            .iter()
+            .map(|(name, value)| ("--env", pair(&name.0, &value.0))),
+    )
+    .chain(
+        options
+            .source_maps
+            .iter()
+            .map(|map| ("--source-map", pair(&map.from.0, &map.to.0))),
+    )
+    .chain(
+        options
+            .ignore
+            .iter()
+            .map(|pattern| ("--ignore", pattern.into())),
+    )
+    .flat_map(|(flag, value)| [flag.into(), value])
+    .collect()
+}

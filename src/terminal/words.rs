@@ -1,0 +1,132 @@
+//! How values are put into words.
+
+use super::page::{Cell, style};
+use rootward_finding::{Evidence, Level, Place};
+use std::ops::Range;
+use std::path::Path;
+
+/// "1 crash", "2 crashes".
+pub fn count(number: u64, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("sh") => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+/// The path from the current folder, if it lies below that.
+pub fn near(path: &Path) -> &Path {
+    let here = std::env::current_dir()
+        .ok()
+        .filter(|here| here.parent().is_some());
+    here.and_then(|here| path.strip_prefix(here).ok())
+        .unwrap_or(path)
+}
+
+/// A place as an editor would open it.
+pub fn full_place(place: &Place) -> String {
+    let (Some(file), Some(line)) = (&place.file, place.line) else {
+        return short_place(place);
+    };
+    let column = place.column.map(|column| format!(":{column}"));
+    format!(
+        "{}:{line}{}",
+        near(Path::new(file)).display(),
+        column.unwrap_or_default()
+    )
+}
+
+/// A place without its folder.
+pub fn short_place(place: &Place) -> String {
+    match (&place.file, place.line) {
+        (Some(file), Some(line)) => format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)),
+        _ if *place == Place::default() => "an unknown place".to_owned(),
+        _ => place.to_string(),
+    }
+}
+
+pub fn place_in_function(place: &Place) -> String {
+    match &place.function {
+        Some(function) => format!("{} in {}", short_place(place), clip(function, 60)),
+        None => short_place(place),
+    }
+}
+
+/// Cuts text down to about `limit` characters.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(items: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+    let more = items.len().saturating_sub(limit);
+    let listed = items.take(limit).collect::<Vec<_>>().join(", ");
+    match more {
+        0 => listed,
+        _ => format!("{listed} and {more} more"),
+    }
+}
+
+pub fn offsets(ranges: &[Range<u64>]) -> String {
+    let last = |range: &Range<u64>| range.end.saturating_sub(1);
+    let spell = |range: &Range<u64>| match last(range) > range.start {
+        true => format!("{}-{}", range.start, last(range)),
+        false => range.start.to_string(),
+    };
+    let is_one = matches!(ranges, [only] if last(only) <= only.start);
+    let noun = if is_one { "byte" } else { "bytes" };
+    format!("{noun} {}", some_of(ranges.iter().map(spell), 8))
+}
+
+/// A size as `--memory` takes it.
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "G"), (20, "M")].into_iter();
+    let mut exact = units.filter(|(shift, _)| bytes.trailing_zeros() >= *shift);
+    let (shift, unit) = exact.next().unwrap_or((10, "K"));
+    format!("{}{unit}", bytes >> shift)
+}
+
+pub fn level(level: Level) -> Cell {
+    let (style, word) = match level {
+        Level::Low => (style::PLAIN, "low"),
+        Level::Medium => (style::WARNING, "medium"),
+        Level::High => (style::BAD, "high"),
+        Level::Critical => (style::BAD, "critical"),
+    };
+    (style, word.to_owned())
+}
+
+pub fn evidence(evidence: Evidence) -> &'static str {
+    match evidence {
+        Evidence::Watchpoint => "watchpoint",
+        Evidence::Breakpoint => "breakpoint",
+        Evidence::Disassembly => "disassembly",
+        Evidence::SystemCall => "system call",
+        Evidence::Fault => "fault",
+        Evidence::Stack => "stack",
+        Evidence::Sanitizer => "sanitizer",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_name_their_first_and_last_byte() {
+        assert_eq!(offsets(&[0..1, 4..8]), "bytes 0, 4-7");
+        assert_eq!(offsets(std::slice::from_ref(&(5..6))), "byte 5");
+    }
+
+    #[test]
+    fn sizes_take_the_largest_exact_unit() {
+        assert_eq!(
+            [2 << 30, 3 << 29, 1500 << 10].map(size),
+            ["2G", "1536M", "1500K"]
+        );
+    }
+}
