@@ -132,7 +132,7 @@ impl Symptom {
             (.., None) => format!("{tool}: {label}"),
         };
         let detail = match report.kind {
-            Kind::Panic => Some(fixed_part(&message)),
+            Kind::Panic => Some(report.fixed_message()),
             Kind::Assertion => Some(message),
             Kind::UncaughtException | Kind::UndefinedBehavior | Kind::Other => Some(label.clone()),
             _ => None,
@@ -157,12 +157,4 @@ fn verb(access: Option<Access>) -> &'static str {
 
 fn signal_name(number: i32) -> String {
     Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |name| name.to_string())
-}
-
-/// A panic's message up to where the values that were formatted into it seem to start.
-fn fixed_part(message: &str) -> String {
-    let starts_value = |c: char| c.is_ascii_digit() || matches!(c, '"' | '\'' | '-' | '=');
-    let words = message.split(": ").next().unwrap_or_default();
-    let words = words.split(starts_value).next().unwrap_or_default();
-    words.trim().to_owned()
 }

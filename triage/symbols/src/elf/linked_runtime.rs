@@ -19,6 +19,8 @@ pub(crate) struct LinkedRuntime {
     libc: Range<u64>,
     /// Where libc's code jumps to among the cold parts, as it does to `abort`.
     cold_libc: HashSet<u64>,
+    /// `main`, where it only starts a fuzzer's driver.
+    driver: Option<u64>,
     sanitizer: Range<u64>,
     /// From `_start` to the sanitizer's first export. Only convention keeps the user's code out.
     before_sanitizer: Range<u64>,
@@ -30,6 +32,7 @@ impl LinkedRuntime {
         let Some((main, libc_start_main)) = read_start(elf) else {
             return found;
         };
+        found.driver = symbols.mentions("LLVMFuzzerRunDriver").then_some(main);
         // Link-time optimisation may put the program after its libraries.
         if let Some(start) = libc_start_main.filter(|&start| main < start) {
             let code = elf.bytes(start);
@@ -49,6 +52,7 @@ impl LinkedRuntime {
     pub fn holds(&self, entry: u64, is_named: bool) -> bool {
         self.libc.contains(&entry)
             || self.cold_libc.contains(&entry)
+            || self.driver == Some(entry)
             || self.sanitizer.contains(&entry)
             || (!is_named && self.before_sanitizer.contains(&entry))
     }

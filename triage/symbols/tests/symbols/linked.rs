@@ -42,6 +42,25 @@ fn a_sanitizer_and_libfuzzer_are_found() {
 }
 
 #[test]
+fn a_drivers_main_is_not_the_users() {
+    for compiler in ["clang", "afl-clang-fast"] {
+        let flags = "-fsanitize=fuzzer -Dmain=LLVMFuzzerTestOneInput";
+        let path = "program";
+        let build = Build::new(&format!("{compiler} {flags} stacks.c -o {path}"));
+        let contents = std::fs::read(build.path(path)).unwrap();
+        let file = object::File::parse(&*contents).unwrap();
+        let is_runtime = |name| {
+            let address = FileAddress(file.symbol_by_name(name).unwrap().address());
+            Symbols::new().is_linked_runtime(&build.path(path), address)
+        };
+        assert!(
+            is_runtime("main") && !is_runtime("LLVMFuzzerTestOneInput"),
+            "{compiler}"
+        );
+    }
+}
+
+#[test]
 fn an_ordinary_program_has_none() {
     check("gcc -O2", &["main", "check.cold"], &[]);
     check("clang -no-pie", &["main"], &[]);
