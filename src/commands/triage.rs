@@ -49,11 +49,11 @@ pub struct Args {
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     interrupt::reassure_on_ctrl_c();
     let mut definition = args.run.define(&args.command)?;
+    // A wrong call leaves no store behind, so a new one is made last.
+    let existing = Service::open_if_present(&store.path())?;
     let inputs = Inputs::collect(&args.inputs, &store.path())?;
     let engine = engine::choose(args.engine, &rootward_replay::capabilities())?;
 
-    // A wrong call leaves no store behind, so it is made last.
-    let existing = Service::open_if_present(&store.path())?;
     let known = match (&existing, &args.target) {
         (Some(service), Some(name)) if definition.command.is_none() => service.has_target(name)?,
         _ => false,

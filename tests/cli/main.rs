@@ -1,0 +1,9 @@
+//! The command line: what it accepts, what it prints, and how it ends.
+
+mod desk;
+mod output;
+mod rebuilds;
+mod sharing;
+mod targets;
+mod triage;
+mod wrong_calls;
