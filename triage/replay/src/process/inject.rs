@@ -29,9 +29,10 @@ impl Gadget {
         tracee.patch([(self.0 + TIMER_OFFSET, timer.as_flattened())])
     }
 
-    /// Has the tracee receive SIGALRM in every period. This spoils its registers.
+    /// Has the tracee receive SIGPROF after each period of processor time, rounded up to the
+    /// kernel's tick. This spoils its registers.
     pub(crate) fn start_timer(self, tracee: Tracee, template: &RawRegisters) -> io::Result<()> {
-        let arguments = [libc::ITIMER_REAL as u64, self.0 + TIMER_OFFSET];
+        let arguments = [libc::ITIMER_PROF as u64, self.0 + TIMER_OFFSET];
         self.call(tracee, template, libc::SYS_setitimer, &arguments)
             .map(drop)
     }

@@ -47,6 +47,8 @@ pub(crate) enum Resume {
     ToSkippedSyscall,
     /// One instruction.
     Step,
+    /// One instruction, unless it is a system call.
+    StepSkippingSyscall,
 }
 
 pub(super) fn resume(thread: Pid, how: Resume, signal: i32) -> io::Result<()> {
@@ -55,6 +57,7 @@ pub(super) fn resume(thread: Pid, how: Resume, signal: i32) -> io::Result<()> {
         Resume::ToSyscall => libc::PTRACE_SYSCALL,
         Resume::ToSkippedSyscall => libc::PTRACE_SYSEMU,
         Resume::Step => libc::PTRACE_SINGLESTEP,
+        Resume::StepSkippingSyscall => libc::PTRACE_SYSEMU_SINGLESTEP,
     };
     // SAFETY: these requests take a signal's number.
     unsafe { ptrace(request as _, thread, 0, signal as usize as _) }
@@ -153,6 +156,18 @@ pub(crate) fn share_ring(event: RawFd, owner: RawFd) -> io::Result<()> {
     // SAFETY: the request takes a descriptor, not a pointer.
     let result = unsafe { libc::ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, owner) };
     Ok(Errno::result(result).map(drop)?)
+}
+
+/// Has a perf event send SIGIO to a process whenever it overflows.
+pub(crate) fn signal_on_overflow(event: RawFd, process: Pid) -> io::Result<()> {
+    for (request, value) in [
+        (libc::F_SETOWN, process.as_raw()),
+        (libc::F_SETFL, libc::O_ASYNC),
+    ] {
+        // SAFETY: both requests take a number, not a pointer.
+        Errno::result(unsafe { libc::fcntl(event, request, value) })?;
+    }
+    Ok(())
 }
 
 /// The time stamp counter.

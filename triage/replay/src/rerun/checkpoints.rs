@@ -1,14 +1,12 @@
 //! Stopped copies from which re-runs start.
 
+use super::sensors::PERIOD;
 use super::{Cursor, Point, Script};
 use crate::Error;
 use crate::log::Trigger;
 use crate::process::{ARCH_SET_CPUID, Fork, Parent, RawRegisters};
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-/// How often a running copy stops, so that its samples are collected and its deadline is checked.
-pub(super) const TIMER_PERIOD: Duration = Duration::from_micros(1000);
 const MOST_CHECKPOINTS: u64 = 48;
 const FEWEST_CHECKPOINTS: u64 = 3;
 /// What the checkpoints would take if they shared no page.
@@ -54,7 +52,7 @@ impl Checkpoints {
             );
             let _ = call(libc::SYS_arch_prctl, &[ARCH_SET_CPUID, 1]);
         }
-        gadget.set_timer_period(tracee, TIMER_PERIOD.as_micros() as u64)?;
+        gadget.set_timer_period(tracee, PERIOD.as_micros() as u64)?;
 
         let capacity =
             (MEMORY_ALLOWANCE / resident.max(1)).clamp(FEWEST_CHECKPOINTS, MOST_CHECKPOINTS);
@@ -86,9 +84,7 @@ impl Checkpoints {
         checkpoint.last_use = self.uses;
         let (gadget, registers) = (script.gadget, &checkpoint.registers);
         let fork = Fork::of(checkpoint.fork.tracee, gadget, registers, parent)?;
-        gadget.start_timer(fork.tracee, registers)?;
-        fork.tracee.jump(registers)?;
-        Ok(Cursor::new(fork, at, script))
+        Ok(Cursor::new(fork, at, registers, script)?)
     }
 
     /// Keeps a copy that stands at a point, in place of the least recently used if need be.

@@ -4,44 +4,40 @@
 //! loop. Instead a few instructions are replaced by jumps to stubs. A stub runs its instruction,
 //! counts down, and traps at zero. It touches neither the flags nor the stack.
 
+use super::sites::{self, Detour, Site};
 use crate::Mapping;
 use crate::process::{Gadget, INT3, PAGE, Tracee, procfs};
-use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use std::io;
 
-const MOST_SITES: usize = 12;
-/// How many instructions are looked at, from each hint, for one with room for a jump.
-const LOOKAHEAD: usize = 40;
-const JUMP_BYTES: usize = 5;
 const STUB_BYTES: u64 = 128;
+const MOST_SITES: usize = 24;
+const SITES_PER_HINT: usize = 3;
+const _: () = assert!((MOST_SITES + SITES_PER_HINT) as u64 * STUB_BYTES <= PAGE);
 /// A page of stubs, then a page with the saved `rcx` and the counter.
 const AREA_BYTES: u64 = 2 * PAGE;
 /// An area lies this close to its sites, so that their operands stay within reach too.
 const REACH: u64 = 1 << 30;
 const LOWEST_AREA: u64 = 1 << 20;
+const JUMP: u8 = 0xe9;
 
-/// The sites of one clock, and where their stubs go.
+/// The patches of one clock, and the memory for their stubs.
 #[derive(Debug, Default)]
 pub(super) struct Clock {
-    sites: Vec<Site>,
-    areas: Vec<u64>,
+    patches: Vec<Patch>,
+    areas: Vec<Area>,
 }
 
 #[derive(Debug)]
-struct Site {
-    address: u64,
-    original: Vec<u8>,
-    jump: Vec<u8>,
-    stub_address: u64,
-    stub: Vec<u8>,
+struct Patch {
+    site: Site,
+    replacement: Vec<u8>,
+    stub: u64,
 }
 
-/// An instruction that can run elsewhere.
-struct Movable {
+#[derive(Debug)]
+struct Area {
     address: u64,
-    bytes: Vec<u8>,
-    /// Where in it a displacement from the program counter lies.
-    displacement: Option<usize>,
+    stubs: Vec<u8>,
 }
 
 impl Clock {
@@ -52,58 +48,73 @@ impl Clock {
         hints: &[u64],
         other: Option<&Self>,
     ) -> io::Result<Option<Self>> {
-        let taken = other.map_or(&[][..], |other| &other.sites);
         let mappings = procfs::mappings(tracee)?;
-        let is_fixed_code = |address: u64| {
-            let holds = |at: &Mapping| at.range.contains(&address);
+        let is_fixed_code = |site: &Site| {
+            let holds = |at: &Mapping| at.range.contains(&site.address);
             mappings
                 .iter()
                 .any(|at| holds(at) && at.executable && !at.writable)
         };
+        let taken = other.map_or(&[][..], |other| &other.patches);
         let mut clock = Self::default();
-        for &hint in hints {
-            if clock.sites.len() < MOST_SITES
-                && let Some(movable) = next_movable(tracee, hint)?
-                && is_fixed_code(movable.address)
-                && !clock
-                    .sites
-                    .iter()
-                    .chain(taken)
-                    .any(|site| site.overlaps(&movable))
+        for (at, hint) in hints.iter().enumerate() {
+            if clock.patches.len() >= MOST_SITES || hints[..at].contains(hint) {
+                continue;
+            }
+            for site in sites::after(tracee, *hint)?
+                .into_iter()
+                .take(SITES_PER_HINT)
             {
-                clock.add(movable, &mappings);
+                let mut patches = clock.patches.iter().chain(taken);
+                if is_fixed_code(&site) && !patches.any(|patch| patch.site.overlaps(&site)) {
+                    clock.add(site, &mappings);
+                }
             }
         }
-        Ok((!clock.sites.is_empty()).then_some(clock))
+        Ok((!clock.patches.is_empty()).then_some(clock))
     }
 
-    fn add(&mut self, movable: Movable, mappings: &[Mapping]) -> Option<()> {
-        let is_near = |area: &u64| area.abs_diff(movable.address) < REACH;
-        let area = match self.areas.iter().copied().find(is_near) {
-            Some(area) => area,
-            None => {
-                let area = free_areas(mappings)
-                    .filter(is_near)
-                    .min_by_key(|at| at.abs_diff(movable.address))?;
-                self.areas.push(area);
-                area
-            }
+    /// Adds a site, unless its stub cannot be put within reach.
+    fn add(&mut self, site: Site, mappings: &[Mapping]) -> Option<()> {
+        let distance = |address: &u64| address.abs_diff(site.address);
+        if !self
+            .areas
+            .iter()
+            .any(|area| distance(&area.address) < REACH)
+        {
+            let address = free_areas(mappings)
+                .min_by_key(distance)
+                .filter(|at| distance(at) < REACH)?;
+            self.areas.push(Area {
+                address,
+                stubs: Vec::new(),
+            });
+        }
+        let counter = self.counter();
+        let area = self
+            .areas
+            .iter_mut()
+            .find(|area| distance(&area.address) < REACH)?;
+        let stub = area.address + area.stubs.len() as u64;
+        let opcode = match site.detour {
+            Detour::Moved { .. } => &[JUMP][..],
+            Detour::Retargeted => &site.bytes[..site.bytes.len() - 4],
         };
-        let stub_address = area + STUB_BYTES * self.sites.len() as u64;
-        let mut jump = Code::at(movable.address);
-        jump.relative(&[0xe9], stub_address)?;
-        self.sites.push(Site {
-            stub: stub(&movable, stub_address, area + PAGE, self.counter())?,
-            stub_address,
-            address: movable.address,
-            jump: jump.bytes,
-            original: movable.bytes,
+        let mut replacement = Code::at(site.address);
+        replacement.relative(opcode, stub)?;
+        let mut code = write_stub(&site, stub, area.address + PAGE, counter)?;
+        code.resize(STUB_BYTES as usize, INT3);
+        area.stubs.append(&mut code);
+        self.patches.push(Patch {
+            site,
+            replacement: replacement.bytes,
+            stub,
         });
         Some(())
     }
 
     fn counter(&self) -> u64 {
-        self.areas[0] + PAGE + 8
+        self.areas[0].address + PAGE + 8
     }
 
     /// Patches a stopped process so that it traps after this many ticks.
@@ -111,33 +122,40 @@ impl Clock {
         let registers = tracee.registers()?;
         let access = (libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) as u64;
         let flags = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED) as u64;
-        for &area in &self.areas {
-            let arguments = [area, AREA_BYTES, access, flags, u64::MAX];
+        for area in &self.areas {
+            let arguments = [area.address, AREA_BYTES, access, flags, u64::MAX];
             gadget.call(tracee, &registers, libc::SYS_mmap, &arguments)?;
         }
         tracee.jump(&registers)?;
         let ticks = ticks.to_le_bytes();
-        let patches = self.sites.iter().flat_map(|site| {
-            [
-                (site.stub_address, &site.stub[..]),
-                (site.address, &site.jump[..]),
-            ]
-        });
-        tracee.patch(patches.chain([(self.counter(), &ticks[..])]))
+        let stubs = self
+            .areas
+            .iter()
+            .map(|area| (area.address, &area.stubs[..]));
+        let sites = self
+            .patches
+            .iter()
+            .map(|it| (it.site.address, &it.replacement[..]));
+        tracee.patch(stubs.chain(sites).chain([(self.counter(), &ticks[..])]))
     }
 
     /// Undoes [`Clock::install`] in a process that a stub has stopped.
     pub(super) fn remove(&self, tracee: Tracee, gadget: Gadget) -> io::Result<()> {
         let mut registers = tracee.registers()?;
         registers.rip = self.program_address(registers.rip);
-        for &area in &self.areas {
-            gadget.call(tracee, &registers, libc::SYS_munmap, &[area, AREA_BYTES])?;
+        for area in &self.areas {
+            gadget.call(
+                tracee,
+                &registers,
+                libc::SYS_munmap,
+                &[area.address, AREA_BYTES],
+            )?;
         }
         tracee.jump(&registers)?;
         tracee.patch(
-            self.sites
+            self.patches
                 .iter()
-                .map(|site| (site.address, &site.original[..])),
+                .map(|it| (it.site.address, &it.site.bytes[..])),
         )
     }
 
@@ -148,19 +166,17 @@ impl Clock {
 
     /// Where the program would be without the clock.
     pub(super) fn program_address(&self, pc: u64) -> u64 {
-        let in_stub = |site: &&Site| pc.wrapping_sub(site.stub_address) < STUB_BYTES;
-        match self.sites.iter().find(in_stub) {
-            Some(site) if pc == site.stub_address => site.address,
-            Some(site) => site.address + site.original.len() as u64,
+        match self
+            .patches
+            .iter()
+            .find(|patch| pc.wrapping_sub(patch.stub) < STUB_BYTES)
+        {
+            Some(Patch { site, stub, .. }) if pc == *stub && site.detour != Detour::Retargeted => {
+                site.address
+            }
+            Some(patch) => patch.site.continuation,
             None => pc,
         }
-    }
-}
-
-impl Site {
-    fn overlaps(&self, other: &Movable) -> bool {
-        self.address < other.address + other.bytes.len() as u64
-            && other.address < self.address + self.original.len() as u64
     }
 }
 
@@ -176,50 +192,19 @@ fn free_areas(mappings: &[Mapping]) -> impl Iterator<Item = u64> {
     })
 }
 
-fn next_movable(tracee: Tracee, mut address: u64) -> io::Result<Option<Movable>> {
-    for _ in 0..LOOKAHEAD {
-        let mut bytes = tracee.bytes(address, 15)?;
-        let mut decoder = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE);
-        let instruction = decoder.decode();
-        address = match instruction.flow_control() {
-            FlowControl::Next
-                if instruction.len() >= JUMP_BYTES && !instruction.is_string_instruction() =>
-            {
-                let offset = decoder
-                    .get_constant_offsets(&instruction)
-                    .displacement_offset();
-                let displacement = instruction.is_ip_rel_memory_operand().then_some(offset);
-                bytes.truncate(instruction.len());
-                return Ok(Some(Movable {
-                    address,
-                    bytes,
-                    displacement,
-                }));
-            }
-            FlowControl::Next | FlowControl::IndirectCall => instruction.next_ip(),
-            // A branch backwards is a loop's, and so probably taken.
-            FlowControl::ConditionalBranch => {
-                instruction.near_branch_target().min(instruction.next_ip())
-            }
-            FlowControl::UnconditionalBranch | FlowControl::Call => {
-                instruction.near_branch_target()
-            }
-            _ => break,
-        };
-    }
-    Ok(None)
-}
-
-fn stub(movable: &Movable, address: u64, saved_rcx: u64, counter: u64) -> Option<Vec<u8>> {
+fn write_stub(site: &Site, address: u64, saved_rcx: u64, counter: u64) -> Option<Vec<u8>> {
     const SWAP_RAX_RCX: [u8; 2] = [0x48, 0x91];
     const LOAD_RCX: [u8; 3] = [0x48, 0x8b, 0x0d];
     let mut code = Code::at(address);
-    code.put(&movable.bytes);
-    if let Some(at) = movable.displacement {
-        let field: &mut [u8; 4] = code.bytes.get_mut(at..)?.first_chunk_mut()?;
-        let moved =
-            i64::from(i32::from_le_bytes(*field)) + movable.address.wrapping_sub(address) as i64;
-        *field = i32::try_from(moved).ok()?.to_le_bytes();
+    if let Detour::Moved { displacement } = site.detour {
+        code.put(&site.bytes);
+        if let Some(at) = displacement {
+            let field: &mut [u8; 4] = code.bytes.get_mut(at..)?.first_chunk_mut()?;
+            let shift = site.address.wrapping_sub(address) as i64;
+            *field = i32::try_from(i64::from(i32::from_le_bytes(*field)) + shift)
+                .ok()?
+                .to_le_bytes();
+        }
     }
     code.relative(&[0x48, 0x89, 0x0d], saved_rcx)?; // mov [saved], rcx
     code.put(&SWAP_RAX_RCX);
@@ -229,7 +214,7 @@ fn stub(movable: &Movable, address: u64, saved_rcx: u64, counter: u64) -> Option
     code.put(&SWAP_RAX_RCX);
     code.put(&[0xe3, 12]); // jrcxz over the next two
     code.relative(&LOAD_RCX, saved_rcx)?;
-    code.relative(&[0xe9], movable.address + movable.bytes.len() as u64)?; // jmp back
+    code.relative(&[JUMP], site.continuation)?;
     code.relative(&LOAD_RCX, saved_rcx)?;
     code.put(&[INT3]);
     Some(code.bytes)

@@ -2,7 +2,8 @@
 
 use super::clock::Clock;
 use super::position::{NthHit, Span};
-use super::{Point, Position, Script, Sensors, Trap, check_registers};
+use super::sensors::SAMPLED_SLOTS;
+use super::{Point, Position, Script, Sensors, Trap, check_registers, sites};
 use crate::log::{Change, Event, Trigger};
 use crate::process::{Fork, Gadget, RawRegisters, Resume, Stop, Tracee};
 use crate::{Error, Registers};
@@ -12,6 +13,7 @@ use std::rc::Rc;
 
 /// More hits or ticks than any run has.
 pub(super) const NEVER: u64 = 1 << 62;
+const MOST_STEPS: usize = 32;
 
 /// Why a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,8 @@ pub(crate) struct Cursor {
     /// The sampled traps, with their hits since that point.
     sampled: Vec<(Trap, u64)>,
     samples: Vec<Sample>,
+    /// How many of the last samples may yet turn out to be of the same instant as a goal.
+    unsettled: usize,
     is_stopping: bool,
     /// It stands in the waiting loop that ends its interval.
     is_in_spin: bool,
@@ -73,17 +77,26 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    pub(super) fn new(fork: Fork, at: Point, script: &Script) -> Self {
-        Self {
-            sensors: Sensors::new(script.backend, fork.tracee),
+    pub(super) fn new(
+        fork: Fork,
+        at: Point,
+        registers: &RawRegisters,
+        script: &Script,
+    ) -> io::Result<Self> {
+        let mut sensors = Sensors::new(script.backend, fork.tracee);
+        sensors.start_timer(fork.tracee, script.gadget, registers)?;
+        fork.tracee.jump(registers)?;
+        Ok(Self {
+            sensors,
             fork,
             at,
             sampled: Vec::new(),
             samples: Vec::new(),
+            unsettled: 0,
             is_stopping: false,
             is_in_spin: false,
             clocks: Vec::new(),
-        }
+        })
     }
 
     pub(crate) fn tracee(&self) -> Tracee {
@@ -111,7 +124,9 @@ impl Cursor {
 
     /// The samples since the last call, in order.
     pub(super) fn take_samples(&mut self) -> Vec<Sample> {
-        std::mem::take(&mut self.samples)
+        self.samples
+            .drain(..self.samples.len() - self.unsettled)
+            .collect()
     }
 
     /// Counts a trap's hits from here on, and stops at the one with this number.
@@ -223,9 +238,25 @@ impl Cursor {
             .fold(pc, |pc, clock| clock.program_address(pc))
     }
 
+    /// Steps on to an instruction that would suit a clock, and gives its address.
+    pub(super) fn into_hint(self) -> io::Result<u64> {
+        let tracee = self.tracee();
+        for _ in 0..MOST_STEPS {
+            let pc = self.registers()?.pc;
+            let is_site = sites::after(tracee, pc)?
+                .first()
+                .is_some_and(|site| site.address == pc);
+            if is_site || tracee.run(Resume::StepSkippingSyscall)? == Stop::Syscall {
+                break;
+            }
+        }
+        Ok(self.registers()?.pc)
+    }
+
     /// Runs within the current interval, and collects the samples.
     pub(super) fn resume(&mut self, script: &Script) -> Result<Halt, Error> {
         script.check_deadline()?;
+        self.unsettled = 0;
         let interval = self.at.interval();
         let event = &script.log.events[interval];
         let halt = match &event.trigger {
@@ -245,6 +276,13 @@ impl Cursor {
             };
             self.samples.push(Sample { base: self.at, hit });
         }
+        if matches!(halt, Halt::Timer) && !self.samples.is_empty() {
+            let now = self.registers()?;
+            let last = self.samples.iter().rev().take(SAMPLED_SLOTS);
+            self.unsettled = last
+                .take_while(|sample| sample.hit.registers == now)
+                .count();
+        }
         Ok(halt)
     }
 
@@ -259,13 +297,15 @@ impl Cursor {
                 return Ok(Halt::Event);
             }
             let found = match tracee.run(Resume::ToSkippedSyscall)? {
-                Stop::Signal(libc::SIGALRM) => return Ok(Halt::Timer),
+                Stop::Signal(libc::SIGIO | libc::SIGPROF) => return Ok(Halt::Timer),
                 Stop::Syscall => Trigger::Syscall(tracee.registers()?.orig_rax as i64),
                 Stop::Signal(libc::SIGTRAP) => {
                     if let Some(alarm) = self.sensors.on_trap(tracee.signal_info()?.code())? {
                         self.is_in_spin = alarm.is_pause && is_spinning(tracee, event)?;
                         if alarm.is_goal {
                             return Ok(Halt::Hit);
+                        } else if alarm.is_period {
+                            return Ok(Halt::Timer);
                         }
                         continue;
                     }

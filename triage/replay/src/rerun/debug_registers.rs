@@ -8,6 +8,7 @@ use std::io;
 
 const STOPPING_SLOT: usize = SAMPLED_SLOTS;
 const PAUSING_SLOT: usize = SAMPLED_SLOTS - 1;
+const STOPS_PER_PERIOD: u64 = 20;
 const STATUS: usize = 6;
 const CONTROL: usize = 7;
 
@@ -15,6 +16,7 @@ pub(crate) struct DebugRegisters {
     tracee: Tracee,
     slots: [Option<Trap>; 4],
     is_pausing: bool,
+    stops: u64,
     goal: u64,
     counted: u64,
     samples: Vec<(usize, Registers)>,
@@ -26,6 +28,7 @@ impl DebugRegisters {
             tracee,
             slots: [None; 4],
             is_pausing: false,
+            stops: 0,
             goal: 0,
             counted: 0,
             samples: Vec::new(),
@@ -95,7 +98,9 @@ impl DebugRegisters {
                 .push((slot, Registers::of(&self.tracee.registers()?)));
         }
         self.counted += u64::from(is_hit(STOPPING_SLOT));
+        self.stops += 1;
         Ok(Alarm {
+            is_period: self.stops.is_multiple_of(STOPS_PER_PERIOD),
             is_goal: is_hit(STOPPING_SLOT) && self.counted == self.goal,
             is_pause: self.is_pausing && is_hit(PAUSING_SLOT),
         })

@@ -8,6 +8,7 @@ mod perf;
 mod position;
 mod search;
 mod sensors;
+mod sites;
 mod subdivide;
 
 pub(crate) use cursor::Cursor;
@@ -21,7 +22,7 @@ use crate::{Error, Registers};
 use checkpoints::Checkpoints;
 use clock::Clock;
 use position::Span;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -30,8 +31,7 @@ pub(crate) struct Script {
     pub log: Rc<Log>,
     gadget: Gadget,
     /// The clock of each span that has needed one, with its number of ticks there.
-    /// `None` where none could be made.
-    clocks: HashMap<Span, Option<(Rc<Clock>, u64)>>,
+    clocks: HashMap<Span, (Rc<Clock>, u64)>,
     /// How many traps one pass can sample.
     slots: usize,
     pub backend: Backend,
@@ -40,7 +40,7 @@ pub(crate) struct Script {
 
 impl Script {
     fn clock(&self, span: Span) -> Option<&Rc<Clock>> {
-        self.clocks.get(&span)?.as_ref().map(|(clock, _)| clock)
+        self.clocks.get(&span).map(|(clock, _)| clock)
     }
 
     fn check_deadline(&self) -> Result<(), Error> {
@@ -55,6 +55,8 @@ impl Script {
 pub(crate) struct Rerunner {
     pub script: Script,
     checkpoints: Checkpoints,
+    /// The hints from which no clock could be made for a span.
+    useless_hints: HashSet<(Span, u64)>,
 }
 
 impl Rerunner {
@@ -80,6 +82,7 @@ impl Rerunner {
         Ok(Self {
             script,
             checkpoints,
+            useless_hints: HashSet::new(),
         })
     }
 

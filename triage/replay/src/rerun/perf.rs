@@ -3,10 +3,11 @@
 use super::Trap;
 use crate::Registers;
 use crate::process::{Tracee, sys};
-use perf_event::events::Breakpoint;
+use perf_event::events::{Breakpoint, Software};
 use perf_event::{Builder, Counter, SampleFlag, Sampler};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 /// The ring is emptied at every timer tick, and holds more hits than fit between two.
 const RING_BYTES: usize = 128 << 10;
@@ -23,6 +24,7 @@ pub(crate) struct PerfEvents {
     ring: Option<Sampler>,
     others: Vec<Counter>,
     ids: Vec<u64>,
+    timer: Option<Counter>,
     /// The stopping trap, and the hit at which it stops.
     stopper: Option<(Counter, u64)>,
 }
@@ -34,6 +36,7 @@ impl PerfEvents {
             ring: None,
             others: Vec::new(),
             ids: Vec::new(),
+            timer: None,
             stopper: None,
         }
     }
@@ -48,6 +51,17 @@ impl PerfEvents {
             .sample_period(period)
             .enabled(true);
         builder
+    }
+
+    pub(super) fn start_timer(&mut self, period: Duration) -> io::Result<()> {
+        let timer = Builder::new(Software::TASK_CLOCK)
+            .observe_pid(self.tracee.0.as_raw())
+            .sample_period(period.as_nanos() as u64)
+            .enabled(true)
+            .build()?;
+        sys::signal_on_overflow(timer.as_raw_fd(), self.tracee.0)?;
+        self.timer = Some(timer);
+        Ok(())
     }
 
     pub(super) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {

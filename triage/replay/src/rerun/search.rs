@@ -8,7 +8,7 @@ use crate::{Error, Filter, Probe};
 use std::cmp::Ordering;
 
 /// The timer periods that a scan may take before its stretch is subdivided instead.
-const PATIENCE: u64 = 2;
+const PATIENCE: u64 = 3;
 const UNLIMITED: u64 = u64::MAX;
 const MOST_HINTS: usize = 8;
 
@@ -259,6 +259,7 @@ impl Rerunner {
                 hints.push(cursor.registers()?.pc);
             }
             if periods >= patience {
+                hints.push(cursor.into_hint()?);
                 return Ok(Scanned::Abandoned(hints));
             }
         }

@@ -2,12 +2,16 @@
 
 use super::debug_registers::DebugRegisters;
 use super::perf::PerfEvents;
-use crate::process::Tracee;
+use crate::process::{Gadget, RawRegisters, Tracee};
 use crate::{Probe, Registers};
 use std::io;
+use std::time::Duration;
 
 /// One slot is kept for stopping at a position.
 pub(super) const SAMPLED_SLOTS: usize = 3;
+/// A running copy stops this often, so that its samples are collected and its cost is known.
+/// It is processor time: on a busy machine, wall-clock signals would leave a copy no time to run.
+pub(super) const PERIOD: Duration = Duration::from_micros(400);
 /// The kernel refuses breakpoints from here on.
 const USER_SPACE_END: u64 = (1 << 47) - 4096;
 
@@ -63,6 +67,8 @@ pub(super) struct Alarm {
     pub is_goal: bool,
     /// The instruction given to [`Sensors::pause_at`].
     pub is_pause: bool,
+    /// The hits since the last such alarm have cost about one [`PERIOD`].
+    pub is_period: bool,
 }
 
 /// The slots of one process: some that sample every hit, and one that stops at a chosen hit.
@@ -76,6 +82,19 @@ impl Sensors {
         Self {
             perf: (backend == Backend::Perf).then(|| PerfEvents::new(tracee)),
             registers: DebugRegisters::new(tracee),
+        }
+    }
+
+    /// Raises SIGIO or SIGPROF after each [`PERIOD`]. This may spoil the registers.
+    pub(super) fn start_timer(
+        &mut self,
+        tracee: Tracee,
+        gadget: Gadget,
+        template: &RawRegisters,
+    ) -> io::Result<()> {
+        match &mut self.perf {
+            Some(events) => events.start_timer(PERIOD),
+            None => gadget.start_timer(tracee, template),
         }
     }
 

@@ -107,11 +107,16 @@ impl Rerunner {
             return Ok(None);
         }
         let span = point.span(level);
-        if !self.script.clocks.contains_key(&span) {
-            let clock = self.make_clock(span, hints)?;
-            self.script.clocks.insert(span, clock);
+        let is_new = |hint: &u64| !self.useless_hints.contains(&(span, *hint));
+        if !self.script.clocks.contains_key(&span) && hints.iter().any(is_new) {
+            match self.make_clock(span, hints)? {
+                Some(clock) => drop(self.script.clocks.insert(span, clock)),
+                None => self
+                    .useless_hints
+                    .extend(hints.iter().map(|&hint| (span, hint))),
+            }
         }
-        Ok(self.script.clocks[&span].as_ref().map(|&(_, ticks)| ticks))
+        Ok(self.script.clocks.get(&span).map(|&(_, ticks)| ticks))
     }
 
     fn make_clock(&mut self, span: Span, hints: &[u64]) -> Result<Option<(Rc<Clock>, u64)>, Error> {
@@ -150,7 +155,7 @@ impl Rerunner {
     /// The span whose clock's next tick ends this one. With none, the interval's event does.
     fn fence(&self, span: Span) -> Option<Span> {
         let has_next_tick = |outer: &Span| {
-            let clock = self.script.clocks.get(outer).and_then(Option::as_ref);
+            let clock = self.script.clocks.get(outer);
             clock.is_some_and(|&(_, ticks)| span.start.0[outer.level] < ticks)
         };
         (1..span.level)
