@@ -6,11 +6,8 @@ use rootward_service::Engine;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
-    /// The best that works on this machine
     Auto,
-    /// The built-in engine, which needs no CPU counters
     Native,
-    /// Not in this version
     Rr,
 }
 

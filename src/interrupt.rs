@@ -3,10 +3,13 @@
 
 use crate::terminal;
 use nix::sys::signal::{SigSet, Signal, raise};
-use std::thread;
+use std::{fs, thread};
 
 /// Call this before any other thread starts, so that they all leave the signal to this one.
 pub fn reassure_on_ctrl_c() {
+    if is_ignored() {
+        return;
+    }
     let signals = SigSet::from(Signal::SIGINT);
     let wait = move || {
         if signals.wait().is_ok() {
@@ -20,4 +23,12 @@ pub fn reassure_on_ctrl_c() {
     if signals.thread_block().is_ok() && thread::Builder::new().spawn(wait).is_err() {
         let _ = signals.thread_unblock();
     }
+}
+
+/// A script's background jobs are deaf to Ctrl-C, and must stay so.
+fn is_ignored() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & 1 << (Signal::SIGINT as u32 - 1) != 0)
 }

@@ -30,7 +30,7 @@ pub struct Args {
     /// The name to keep results under; a known one needs no TARGET [default: the program's]
     #[arg(long, value_name = "NAME")]
     target: Option<TargetName>,
-    /// What replays the crashes
+    /// What replays the crashes; this version has no rr
     #[arg(long, value_enum, default_value = "auto")]
     engine: Choice,
     /// How many inputs to examine at once [default: one for each CPU]

@@ -3,8 +3,9 @@
 use super::diagnostic::{self, Length};
 use super::page::{Page, plain, style};
 use super::words::{self, count};
-use rootward_finding::{Ending, Finding, Place};
+use rootward_finding::{Ending, Finding};
 use rootward_service::{Bug, Crash, Found, Standing};
+use std::collections::HashSet;
 
 const OUTPUT_LINES: usize = 20;
 const OUTPUT_LINE_CHARS: usize = 400;
@@ -34,19 +35,23 @@ fn heading<'a>(page: &'a mut Page, title: &str) -> &'a mut Page {
     page.end().put(style::STRONG, title).end()
 }
 
+/// Gives each file's folder once.
 fn stack(page: &mut Page, ending: &Ending) {
-    heading(page, &format!("The run ended with {}", ending.description));
-    let row = |(depth, frame): (usize, &Place)| {
-        vec![
+    let mut files = HashSet::new();
+    let mut rows = Vec::new();
+    for (depth, frame) in ending.stack.iter().enumerate() {
+        let place = match files.insert(&frame.file) {
+            true => words::full_place(frame),
+            false => words::short_place(frame),
+        };
+        let function = words::clip(frame.function.as_deref().unwrap_or("?"), 60);
+        rows.push(vec![
             (style::FAINT, format!("#{depth}")),
-            plain(words::clip(frame.function.as_deref().unwrap_or("?"), 60)),
-            plain(words::full_place(frame)),
-        ]
-    };
-    page.table(
-        "  ",
-        &ending.stack.iter().enumerate().map(row).collect::<Vec<_>>(),
-    );
+            plain(function),
+            plain(place),
+        ]);
+    }
+    heading(page, &format!("How the run ended: {}", ending.description)).table("  ", &rows);
 }
 
 fn sites(page: &mut Page, bug: &Bug) {
@@ -78,10 +83,10 @@ fn crashes(page: &mut Page, bug: &Bug) {
 }
 
 fn registers(page: &mut Page, ending: &Ending) {
-    let registers = ending.registers.iter();
-    let cells: Vec<_> = registers
-        .map(|(name, value)| plain(format!("{name:<3} {value:#x}")))
-        .collect();
+    let mut registers: Vec<_> = ending.registers.iter().collect();
+    registers.sort_by_key(|(name, _)| (name.ends_with(char::is_numeric), name.len()));
+    let cell = |(name, value)| plain(format!("{name:<6} {value:#x}"));
+    let cells: Vec<_> = registers.into_iter().map(cell).collect();
     if !cells.is_empty() {
         let rows: Vec<_> = cells.chunks(REGISTERS_A_ROW).map(<[_]>::to_vec).collect();
         heading(page, "Registers").table("  ", &rows);

@@ -4,7 +4,6 @@ use super::page::{Page, style, width};
 use super::words::{self, clip, count, place_in_function, short_place};
 use rootward_finding::{Method, Place, Step};
 use rootward_service::{Bug, BugId, Explanation, Site};
-use std::fmt::Display;
 
 const LINE_CHARS: usize = 120;
 /// A brief report keeps this many steps from the cause on, and as many up to the crash.
@@ -182,23 +181,16 @@ impl<'a> Diagnostic<'a> {
             .gutter(" | ")
             .put(number_style, number)
             .text(&step.note);
-        match (&step.variable, &step.value) {
-            (Some(variable), Some(value)) => page.text(format_args!(" (`{variable}` = {value})")),
-            (Some(variable), None) if !step.note.contains(&format!("`{variable}`")) => {
-                page.text(format_args!(" (`{variable}`)"))
-            }
-            (None, Some(value)) if !step.note.contains(value) => {
-                page.text(format_args!(" (value {value})"))
-            }
-            _ => page,
-        };
+        if let Some(detail) = unsaid(step) {
+            page.text(format_args!(" ({detail})"));
+        }
         page.put(
             style::FAINT,
             format_args!(" [{}]", words::evidence(step.evidence)),
         )
         .end();
 
-        let page = self.gutter(" | ").text(blank(number));
+        let page = self.gutter(" | ").text(" ".repeat(number.len()));
         page.put(style::FAINT, place_in_function(&step.place));
         if let Some(source) = source {
             page.put(style::FAINT, ":  ")
@@ -208,6 +200,14 @@ impl<'a> Diagnostic<'a> {
     }
 }
 
-fn blank(text: &str) -> impl Display {
-    " ".repeat(text.len())
+/// The step's variable and value, as far as its note does not give them.
+fn unsaid(step: &Step) -> Option<String> {
+    let variable = step.variable.as_ref().map(|name| format!("`{name}`"));
+    let variable = variable.filter(|name| !step.note.contains(name));
+    match (variable, step.value.as_deref()) {
+        (Some(variable), Some(value)) => Some(format!("{variable} = {value}")),
+        (None, Some("null")) if step.note.contains(" null") => None,
+        (None, Some(value)) => Some(format!("value {value}")),
+        (variable, None) => variable,
+    }
 }

@@ -6,7 +6,7 @@ use super::words::{self, count, near};
 use super::{note, warning};
 use crate::options::StoreOption;
 use rootward_finding::Method;
-use rootward_service::{Bug, Listing, Standing, Target};
+use rootward_service::{Bug, Crash, Listing, Standing, Target};
 use std::collections::BTreeMap;
 
 const INPUTS_NAMED: usize = 10;
@@ -30,11 +30,11 @@ pub fn overview(listing: &Listing, store: &StoreOption) -> Page {
 }
 
 fn summarise(page: &mut Page, listing: &Listing, store: &StoreOption) {
-    unreproduced(page, listing);
-    let is_batch = listing.engine.is_some();
-    if listing.bugs.len() > usize::from(is_batch) {
+    // One diagnostic needs no index.
+    if listing.bugs.len() > usize::from(listing.engine.is_some()) {
         table(page, &listing.bugs);
     }
+    unreproduced(page, listing);
     let crashes = listing.crash_count();
     let bugs = count(listing.bugs.len() as u64, "bug");
     page.put(style::STRONG, format_args!("{}: {bugs}", listing.target));
@@ -83,30 +83,29 @@ fn table(page: &mut Page, bugs: &[Bug]) {
     page.table("", &rows).end();
 }
 
-/// A batch names every such input. A target's list, which may be long, names a few.
+/// Names a few inputs for each way of not crashing.
 fn unreproduced(page: &mut Page, listing: &Listing) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    let limit = if listing.engine.is_some() {
-        usize::MAX
-    } else {
-        INPUTS_NAMED
-    };
-    for crash in listing.unreproduced.iter().take(limit) {
+    for crash in &listing.unreproduced {
         if let Standing::Unreproduced { reason, .. } = &crash.standing {
-            let row = vec![plain(crash.id), plain(&crash.name)];
-            by_reason.entry(reason).or_default().push(row);
+            by_reason.entry(reason).or_default().push(crash);
         }
     }
-    for (reason, rows) in &by_reason {
+    let mut unnamed = listing.unreproduced_count;
+    for (reason, crashes) in by_reason.iter().take(INPUTS_NAMED) {
+        let row = |crash: &&Crash| vec![plain(crash.id), plain(&crash.name)];
+        let rows: Vec<_> = crashes.iter().take(INPUTS_NAMED).map(row).collect();
+        unnamed = unnamed.saturating_sub(rows.len() as u64);
         page.put(style::WARNING, "not reproduced")
             .line(format_args!(": {reason}"));
-        page.table("  ", rows);
+        page.table("  ", &rows);
     }
-    match listing.unreproduced_count.saturating_sub(limit as u64) {
-        0 if by_reason.is_empty() => page,
-        0 => page.end(),
-        more => page.line(format_args!("  and {more} more")).end(),
-    };
+    if unnamed > 0 {
+        page.line(format_args!("  and {unnamed} more; see --json"));
+    }
+    if !by_reason.is_empty() {
+        page.end();
+    }
 }
 
 /// Says on standard error what narrowed a batch's report, and how to widen it.
@@ -145,9 +144,19 @@ pub fn warn_of_gaps(listing: &Listing, target: &Target) {
             "cannot find the source of {file}; say where it is with --source-map FROM=TO"
         ));
     }
-    if listing.bugs.is_empty() && listing.unreproduced_count > 0 && listing.used_standard_input {
+    if listing.unreproduced_count == 0 {
+        return;
+    }
+    if listing.bugs.is_empty() && listing.used_standard_input {
         note(
-            "the inputs went to standard input; if the target reads a file, put `@@` for its path",
+            "the inputs went to standard input; if the target reads a file, add `@@` for its path",
+        );
+    } else if !setup
+        .builds()
+        .any(|build| build.shadow_memory || build.script)
+    {
+        note(
+            "an input that does not crash may still be caught by an ASan build; give one with --asan",
         );
     }
 }

@@ -67,9 +67,10 @@ impl Desk {
         )
     }
 
-    /// `rootward`, with the words of `line` as its arguments.
+    /// `rootward` with the words of `line`, and with Ctrl-C on even if the tests have it off.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rootward"));
+        let mut command = Command::new("/usr/bin/env");
+        command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_rootward")]);
         command
             .args(line.split_whitespace())
             .current_dir(self.path(""));
@@ -101,6 +102,16 @@ impl Desk {
             thread::sleep(Duration::from_millis(10));
         }
         child
+    }
+
+    /// Waits until `bugs` lists this many inputs.
+    pub fn wait_for_results(&self, count: usize) -> Value {
+        loop {
+            let listed = self.run("bugs app --json").json();
+            if inputs(&listed).len() >= count {
+                return listed;
+            }
+        }
     }
 
     pub fn release(&self) {

@@ -74,7 +74,7 @@ fn a_bug_reads_like_a_diagnostic() {
     ] {
         assert_has(ran.ok(), phrase);
     }
-    assert_eq!(ran.stderr, "Triaging 4 inputs of app\n");
+    assert!(ran.stderr.starts_with("Triaging 4 inputs of app\nnote: "));
 }
 
 #[test]

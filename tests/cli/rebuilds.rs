@@ -90,3 +90,39 @@ fn source_that_is_newer_than_the_build_gets_a_warning() {
         "app.c is newer than the build",
     );
 }
+
+#[test]
+fn code_outside_the_build_is_examined_and_shown_as_it_is_now() {
+    const HOST: &str = r#"#include <dlfcn.h>
+        int main(int argc, char **argv) {
+            int (*run)(int, char **) = dlsym(dlopen(PLUGIN, RTLD_NOW), "main");
+            return run(argc, argv);
+        }"#;
+    for (command, build) in [
+        ("./wrapper @@", "cc -g -o app app.c"),
+        ("./host @@", "cc -g -shared -fPIC -o plugin.so app.c"),
+    ] {
+        let desk = Desk::new();
+        desk.write(
+            "host.c",
+            &HOST.replace("PLUGIN", &format!("{:?}", desk.path("plugin.so"))),
+        );
+        desk.write(
+            "wrapper",
+            "#!/bin/sh\nexec \"$(dirname \"$0\")/app\" \"$@\"\n",
+        );
+        desk.shell("cc -o host host.c -ldl && chmod +x wrapper")
+            .ok();
+        let cause = |source: &str| {
+            desk.write("app.c", source);
+            desk.shell(build).ok();
+            let report = desk
+                .run(&format!("triage --json in/null -- {command}"))
+                .json();
+            let step = &report["bugs"][0]["steps"][0];
+            assert_has(step["source"].as_str().unwrap(), CAUSE);
+            step["line"].as_u64().unwrap()
+        };
+        assert_eq!(cause(SOURCE) + 2, cause(&format!("\n\n{SOURCE}")));
+    }
+}

@@ -8,7 +8,7 @@ use nix::unistd::Pid;
 fn other_commands_work_during_a_long_triage() {
     let desk = Desk::new();
     let mut long = desk.start_lingering("in/null wait");
-    let early = desk.run("bugs app --json").json();
+    let early = desk.wait_for_results(1);
     assert_eq!(
         (inputs(&early), &early["pending_count"]),
         (vec!["in/null"], &1.into())
@@ -30,6 +30,7 @@ fn a_signal_loses_nothing_that_was_finished() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let desk = Desk::new();
         let triage = desk.start_lingering("in wait");
+        desk.wait_for_results(4);
         kill(Pid::from_raw(triage.id().try_into().unwrap()), signal).unwrap();
         let ended = wait(triage);
         assert_eq!((ended.code, &*ended.stdout), (None, ""));

@@ -37,12 +37,8 @@ fn stamp(path: &Path) -> Option<Stamp> {
     Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
 }
 
-fn builds(setup: &Setup) -> impl Iterator<Item = &Build> {
-    std::iter::once(&setup.build).chain(&setup.asan)
-}
-
 fn stamps(setup: &Setup) -> Vec<Option<Stamp>> {
-    let files = builds(setup).flat_map(Build::files);
+    let files = setup.builds().flat_map(Build::files);
     files.map(|file| stamp(file.path.path())).collect()
 }
 
@@ -86,7 +82,7 @@ impl Plan {
         let named = named_files(&self.launch.args, folder).filter_map(|path| read::digest(&path));
         parts.extend(named.map(|digest| digest.to_string()));
         // Another build of Rootward may see more, whatever its version number.
-        let system = builds(setup).flat_map(|build| &build.system_libraries);
+        let system = setup.builds().flat_map(|build| &build.system_libraries);
         let tools = system
             .map(OsText::path)
             .chain([Path::new("/proc/self/exe")]);

@@ -1,8 +1,9 @@
 //! Source files, as they were when a build was first triaged.
 
+use crate::setup::Modules;
 use crate::{Error, read};
 use rootward_finding::{Finding, Place};
-use rootward_store::{Digest, SourceMap, Store, Target};
+use rootward_store::{Build, Digest, SourceMap, Store, Target};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -78,7 +79,7 @@ impl<'a> Keeper<'a> {
             store,
             target,
             superseded,
-            built: written.max().filter(|_| !build.script),
+            built: written.max(),
             seen: Mutex::default(),
             newer: Mutex::default(),
         }
@@ -90,17 +91,22 @@ impl<'a> Keeper<'a> {
     }
 
     /// The copies for a finding, by the names that it gives the files.
-    pub fn keep(&self, finding: &Finding) -> Result<BTreeMap<String, Digest>, Error> {
+    pub fn keep(
+        &self,
+        finding: &Finding,
+        modules: &Modules,
+    ) -> Result<BTreeMap<String, Digest>, Error> {
+        let ends = [&finding.cause.place, &finding.ending.site];
         let steps = finding.steps.iter().map(|step| &step.place);
-        let places = [&finding.cause.place, &finding.ending.site]
-            .into_iter()
-            .chain(steps);
         let mut kept = BTreeMap::new();
         let mut seen = lock(&self.seen);
-        for file in places.filter_map(file_in_debug_info) {
+        for place in ends.into_iter().chain(steps) {
+            let Some(file) = file_in_debug_info(place) else {
+                continue;
+            };
             let digest = match seen.get(file) {
                 Some(digest) => *digest,
-                None => self.keep_file(file)?,
+                None => self.keep_file(file, modules.is_kept(place))?,
             };
             seen.insert(file.clone(), digest);
             kept.extend(digest.map(|digest| (file.clone(), digest)));
@@ -111,32 +117,39 @@ impl<'a> Keeper<'a> {
         Ok(kept)
     }
 
-    fn keep_file(&self, file: &str) -> Result<Option<Digest>, Error> {
+    /// Code that is not `in_build` may have been rebuilt unnoticed, so its source is read afresh.
+    fn keep_file(&self, file: &str, in_build: bool) -> Result<Option<Digest>, Error> {
         let Target { name, setup, .. } = self.target;
         let path = remap(Path::new(file), &setup.options.source_maps);
         let key = path.to_string_lossy();
-        let build = setup.build.id();
-        if let Some(kept) = self.store.source(name, build, &key)? {
+        let builds = Digest::of_parts(setup.builds().map(Build::id));
+        if let Some(kept) = self.store.source(name, builds, &key)?.filter(|_| in_build) {
             return Ok(Some(kept));
         }
-        // A relative name is tried from the program's folder outwards, then from here.
-        let folders = setup.build.program.path.path().ancestors().skip(1);
-        let mut candidates = folders
-            .chain([Path::new(".")])
-            .map(|folder| folder.join(&path));
-        let found = candidates
-            .find(|path| path.is_file())
-            .filter(|path| self.is_current(path));
-        let content = found
-            .as_ref()
-            .and_then(|path| read::bounded(path, MAX_FILE_BYTES).ok());
-        let Some((found, content)) = found.zip(content) else {
+        let Some((found, content)) = self.read(&path) else {
             return Ok(None);
         };
+        if !in_build {
+            return Ok(Some(self.store.put_file(&content)?));
+        }
+        if !self.is_current(&found) {
+            return Ok(None);
+        }
         if self.built.is_some() && modified(&found) > self.built {
             lock(&self.newer).insert(found);
         }
-        Ok(Some(self.store.keep_source(name, build, &key, &content)?))
+        Ok(Some(self.store.keep_source(name, builds, &key, &content)?))
+    }
+
+    /// A relative name is tried from the program's folder outwards, then from here.
+    fn read(&self, path: &Path) -> Option<(PathBuf, Vec<u8>)> {
+        let program = self.target.setup.build.program.path.path();
+        let folders = program.ancestors().skip(1).chain([Path::new(".")]);
+        let found = folders
+            .map(|folder| folder.join(path))
+            .find(|path| path.is_file())?;
+        let content = read::bounded(&found, MAX_FILE_BYTES).ok()?;
+        Some((found, content))
     }
 
     fn is_current(&self, path: &Path) -> bool {

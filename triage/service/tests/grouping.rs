@@ -27,7 +27,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         }
     };
     let place = Place {
-        module: "app".into(),
+        module: "true".into(),
         function: Some("parse".into()),
         file: Some("/no/such/parse.c".into()),
         line: words[1].parse().ok(),

@@ -31,7 +31,8 @@ impl Store {
         publish(draft, &path)
     }
 
-    pub(crate) fn put_file(&self, content: &[u8]) -> Result<Digest, Error> {
+    /// Stores some content, and returns its name.
+    pub fn put_file(&self, content: &[u8]) -> Result<Digest, Error> {
         let digest = Digest::of(content);
         if !self.has_file(digest)? {
             let mut draft = self.layout.draft(READ_ONLY)?;

@@ -34,6 +34,13 @@ pub struct Setup {
     pub options: RunOptions,
 }
 
+impl Setup {
+    /// The build, then the ASan build if there is one.
+    pub fn builds(&self) -> impl Iterator<Item = &Build> {
+        std::iter::once(&self.build).chain(&self.asan)
+    }
+}
+
 /// A target's options. What is unset takes its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

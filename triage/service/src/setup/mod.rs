@@ -2,15 +2,18 @@
 
 mod arguments;
 mod libraries;
+mod modules;
 mod program;
 
 pub(crate) use arguments::named_files;
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
+pub(crate) use modules::Modules;
 pub use program::{Program, TargetError};
 
 use crate::{Error, Service, StoreError, Totals, read};
 use program::Problem;
 use rootward_store::{Build, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -129,6 +132,11 @@ impl Service {
 
     fn set_up(&self, old: Option<Setup>, new: Definition) -> Result<Setup, Error> {
         let mut options = new.options;
+        let old_cwd = old.as_ref().and_then(|old| old.options.cwd.as_ref());
+        if let (None, Ok(here)) = (options.cwd.as_ref().or(old_cwd), env::current_dir()) {
+            let values = options.env.iter_mut().map(|(_, value)| &mut value.0);
+            values.for_each(|value| arguments::anchor_list(value, &here));
+        }
         if let Some(old) = &old {
             options = overlay(&old.options, options);
         }
@@ -144,14 +152,8 @@ impl Service {
             });
         };
         let mut args = command.args;
-        let mut args_folder = None;
-        if options.cwd.is_none() {
-            let values = options.env.iter_mut().map(|(_, value)| &mut value.0);
-            values.for_each(|value| arguments::anchor_list(value, &command.folder));
-            if !arguments::anchor(&mut args, &command.folder) {
-                args_folder = Some(command.folder.into());
-            }
-        }
+        let needs_folder = options.cwd.is_none() && !arguments::anchor(&mut args, &command.folder);
+        let args_folder = needs_folder.then(|| command.folder.into());
         Ok(Setup {
             build: self.keep_build(&command.program, &options)?,
             asan,

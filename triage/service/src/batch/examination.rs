@@ -1,0 +1,107 @@
+//! Gets a report on each crash: an earlier one if it still holds, else a new one.
+
+use crate::plan::takes_path;
+use crate::setup::Modules;
+use crate::sources::{Keeper, lock};
+use crate::{Batch, Error, Listing, Plan};
+use rootward_finding::Outcome;
+use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+pub struct Examined {
+    pub crash: Crash,
+    pub report: Report,
+    /// The report's name, if it is an earlier one.
+    pub earlier: Option<Digest>,
+}
+
+pub struct Examination<'a> {
+    store: &'a Store,
+    setup: &'a Setup,
+    batch: &'a Batch<'a>,
+    plan: Mutex<Plan>,
+    stored_setup: Digest,
+    modules: Modules,
+    keeper: Keeper<'a>,
+    pub conditions: Digest,
+}
+
+impl<'a> Examination<'a> {
+    pub fn new(store: &'a Store, target: &'a Target, batch: &'a Batch<'a>) -> Result<Self, Error> {
+        let setup = &target.setup;
+        let plan = Plan::new(store, setup)?;
+        let stored_setup = store.put_setup(setup)?;
+        Ok(Self {
+            store,
+            setup,
+            batch,
+            stored_setup,
+            modules: Modules::of(setup),
+            keeper: Keeper::new(store, target, plan.runs_copy),
+            conditions: plan.conditions(setup, stored_setup, batch.engine),
+            plan: Mutex::new(plan),
+        })
+    }
+
+    pub fn examine(&self, crash: Crash) -> Result<Examined, Error> {
+        let _span = tracing::info_span!("crash", id = %crash.id).entered();
+        let (earlier, report) = match self.earlier(&crash)? {
+            Some((digest, report)) => (Some(digest), report),
+            None => (None, self.run(&crash)?),
+        };
+        Ok(Examined {
+            crash,
+            report,
+            earlier,
+        })
+    }
+
+    /// Adds to a listing how its batch was run.
+    pub fn annotate(&self, listing: &mut Listing) {
+        let plan = lock(&self.plan);
+        listing.engine = Some(self.batch.engine.clone());
+        listing.newer_sources = self.keeper.newer_than_build();
+        listing.ran_copy = plan.runs_copy;
+        listing.used_standard_input = !takes_path(&plan.launch.args);
+    }
+
+    /// What a script starts or a program loads by itself can change while the setup does not.
+    fn earlier(&self, crash: &Crash) -> Result<Option<(Digest, Report)>, Error> {
+        if self.batch.fresh || self.setup.builds().any(|build| build.script) {
+            return Ok(None);
+        }
+        let Some(digest) = self.store.result(crash, self.conditions)? else {
+            return Ok(None);
+        };
+        let report = self.store.report(digest)?;
+        let still_holds = match &report.outcome {
+            Outcome::Crashed(finding) => [&finding.cause.place, &finding.ending.site]
+                .iter()
+                .all(|place| self.modules.accounts_for(place)),
+            Outcome::Unreproduced { .. } => true,
+        };
+        Ok(still_holds.then_some((digest, report)))
+    }
+
+    fn run(&self, crash: &Crash) -> Result<Report, Error> {
+        let input = self.store.read_file(crash.input)?;
+        let plan = lock(&self.plan).clone();
+        let mut outcome = (self.batch.examine)(&plan, &input);
+        if plan.is_stale(self.setup) {
+            // The target was rebuilt meanwhile. The batch goes on with the build that it began on.
+            let plan = Plan::new(self.store, self.setup)?;
+            lock(&self.plan).clone_from(&plan);
+            outcome = (self.batch.examine)(&plan, &input);
+        }
+        let outcome = outcome.map_err(Error::Start)?;
+        Ok(Report {
+            setup: self.stored_setup,
+            sources: match &outcome {
+                Outcome::Crashed(finding) => self.keeper.keep(finding, &self.modules)?,
+                Outcome::Unreproduced { .. } => BTreeMap::new(),
+            },
+            outcome,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Stores each report, and moves its crash to the group that it belongs in.
+
+use super::examination::Examined;
+use crate::sources::Shelf;
+use crate::{Error, identity};
+use rootward_finding::Outcome;
+use rootward_store::{Crash, Digest, Group, Standing, Store};
+
+pub struct Filed {
+    pub crash: Crash,
+    pub group: Option<Group>,
+    pub reused: bool,
+}
+
+pub struct Filer<'a> {
+    store: &'a Store,
+    shelf: Shelf<'a>,
+    conditions: Digest,
+}
+
+impl<'a> Filer<'a> {
+    pub fn new(store: &'a Store, conditions: Digest) -> Self {
+        Self {
+            store,
+            shelf: Shelf::new(store),
+            conditions,
+        }
+    }
+
+    pub fn file(&self, examined: Examined) -> Result<Filed, Error> {
+        let Examined {
+            mut crash,
+            report,
+            earlier,
+        } = examined;
+        let digest = earlier.map_or_else(|| self.store.put_report(&report), Ok)?;
+        let (standing, group) = match report.outcome {
+            Outcome::Unreproduced { reason } => (
+                Standing::Unreproduced {
+                    report: digest,
+                    reason,
+                },
+                None,
+            ),
+            Outcome::Crashed(finding) => {
+                let file = finding.cause.place.file.as_ref();
+                let kept = file.and_then(|file| report.sources.get(file));
+                let source = kept.map(|digest| self.shelf.get(*digest)).transpose()?;
+                let group =
+                    Group::new(identity::traits(&crash.target, &finding, source.as_deref()));
+                let standing = Standing::Grouped {
+                    report: digest,
+                    group: group.id,
+                    engine: finding.engine,
+                    attempts: finding.attempts,
+                };
+                (standing, Some(group))
+            }
+        };
+        let reused = earlier.is_some();
+        if !reused || crash.standing != standing {
+            crash.standing = standing;
+            self.store.settle(&crash, self.conditions, group.as_ref())?;
+        }
+        Ok(Filed {
+            crash,
+            group,
+            reused,
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Which of a process's modules a setup knows of. Plugins and child programs are not among them.
+
+use rootward_finding::Place;
+use rootward_store::{Build, OsText, Setup};
+use std::collections::HashSet;
+
+pub struct Modules {
+    kept: HashSet<String>,
+    system: HashSet<String>,
+}
+
+impl Modules {
+    pub fn of(setup: &Setup) -> Self {
+        let kept = setup.builds().flat_map(Build::files);
+        let system = setup.builds().flat_map(|build| &build.system_libraries);
+        Self {
+            kept: names(kept.flat_map(|file| [&file.path, &file.name])),
+            system: names(system),
+        }
+    }
+
+    /// Whether the store has a copy of the code at this place.
+    pub fn is_kept(&self, place: &Place) -> bool {
+        self.kept.contains(&place.module)
+    }
+
+    /// Whether a change to the code at this place would be noticed.
+    pub fn accounts_for(&self, place: &Place) -> bool {
+        place.module.is_empty() || self.is_kept(place) || self.system.contains(&place.module)
+    }
+}
+
+/// A process knows a module by the name that any links lead to.
+fn names<'a>(paths: impl Iterator<Item = &'a OsText>) -> HashSet<String> {
+    paths
+        .flat_map(|path| [Ok(path.path().to_owned()), path.path().canonicalize()])
+        .filter_map(|path| Some(path.ok()?.file_name()?.to_string_lossy().into_owned()))
+        .collect()
+}
