@@ -31,6 +31,15 @@ impl Die {
         Self::at(&self.debug, &self.unit, offset)
     }
 
+    /// The unit whose line table numbers this entry's files. A split unit uses its skeleton's.
+    pub(super) fn unit_with_lines(&self) -> Option<&Arc<Unit>> {
+        if self.unit.origin != Origin::Split {
+            return Some(&self.unit);
+        }
+        let id = self.unit.get().dwo_id;
+        self.debug.units.iter().find(|unit| unit.get().dwo_id == id)
+    }
+
     pub(super) fn tag(&self) -> DwTag {
         self.entry.tag()
     }

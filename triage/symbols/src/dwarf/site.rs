@@ -159,7 +159,7 @@ impl Site {
 pub(crate) fn declaration(variable: &Die) -> Option<Place> {
     let file = variable
         .lineage()
-        .find_map(|die| file_path(&die.unit, die.number(gimli::DW_AT_decl_file)?));
+        .find_map(|die| file_path(die.unit_with_lines()?, die.number(gimli::DW_AT_decl_file)?));
     let line = variable
         .lineage()
         .find_map(|die| positive(&die, gimli::DW_AT_decl_line));

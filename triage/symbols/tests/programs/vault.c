@@ -4,6 +4,6 @@ struct vault {
 };
 
 struct vault *open_vault(void) {
-    static struct vault only = {7, 0};
+    static struct vault only = {7, 0}; /* @only */
     return &only;
 }

@@ -40,8 +40,9 @@ fn check(build: &Build, crash: &Crash) {
             build.line("shapes.c", "paint")
         ]
     );
+    assert!(crash.space.return_type(paint.pc, 0).is_none());
     assert_eq!(
-        crash.space.return_type(paint.pc, 0).unwrap().name(),
+        crash.space.return_type(paint.pc, 1).unwrap().name(),
         "struct image *"
     );
 
@@ -80,6 +81,9 @@ fn check(build: &Build, crash: &Crash) {
         (only.name.as_str(), only.range.end - only.range.start),
         ("only", 16)
     );
+    let declared = only.declared.unwrap();
+    assert_eq!(declared.file.as_deref(), build.path("vault.c").to_str());
+    assert_eq!(declared.line, build.line("vault.c", "only"));
     assert_eq!(only.ty.unwrap().name(), "struct vault");
 }
 
