@@ -1,7 +1,8 @@
-// Faults in `unsafe` code. The runtime's own SIGSEGV handler sees each of them first.
+// Faults in `unsafe` code. The runtime's own SIGSEGV handler sees each of them first, except that a
+// debug build checks for null and panics.
 //
 // bug offset: out-of-bounds ["oABCD", "oPQRS"]
-// bug detached: null-dereference ["d"]
+// bug detached: null-dereference|panic ["d"]
 // clean: ["k"]
 use std::io::Read;
 
