@@ -2,7 +2,7 @@
 
 use super::page::{Page, style, width};
 use super::words::{self, clip, count, place_in_function, short_place};
-use rootward_finding::{Method, Place, Step};
+use rootward_finding::{Kind, Method, Place, Step};
 use rootward_service::{Bug, BugId, Explanation, Site};
 
 const LINE_CHARS: usize = 120;
@@ -123,7 +123,11 @@ impl<'a> Diagnostic<'a> {
 
     fn cause(&mut self, length: Length) {
         let cause = &self.subject.finding.cause;
+        let is_recursion = self.subject.finding.kind == Kind::StackExhaustion;
         let (mark_style, mark, how) = match cause.method {
+            Method::ReverseExecution if is_recursion => {
+                (style::BAD, "^", "the cause, seen as a cycle in the stack")
+            }
             Method::ReverseExecution => (style::BAD, "^", "the cause, traced by reverse execution"),
             Method::Sanitizer => (style::WARNING, "-", "a guess from the sanitizer's report"),
             Method::Stack => (style::WARNING, "-", "a guess from the stack"),
@@ -176,27 +180,23 @@ impl<'a> Diagnostic<'a> {
 
     fn step(&mut self, number: &str, step: &Step, is_cause: bool) {
         let source = self.source(&step.place);
+        let place = place_in_function(&step.place);
         let number_style = if is_cause { style::BAD } else { style::MARGIN };
-        let page = self
-            .gutter(" | ")
-            .put(number_style, number)
-            .text(&step.note);
+        let page = self.gutter(" | ").put(number_style, number);
+        if source.is_none() {
+            page.put(style::FAINT, format_args!("{place}: "));
+        }
+        page.text(&step.note);
         if let Some(detail) = unsaid(step) {
             page.text(format_args!(" ({detail})"));
         }
-        page.put(
-            style::FAINT,
-            format_args!(" [{}]", words::evidence(step.evidence)),
-        )
-        .end();
-
-        let page = self.gutter(" | ").text(" ".repeat(number.len()));
-        page.put(style::FAINT, place_in_function(&step.place));
+        let evidence = words::evidence(step.evidence);
+        page.put(style::FAINT, format_args!(" [{evidence}]")).end();
         if let Some(source) = source {
-            page.put(style::FAINT, ":  ")
-                .text(clip(source.trim(), LINE_CHARS));
+            let page = self.gutter(" | ").text(" ".repeat(number.len()));
+            page.put(style::FAINT, format_args!("{place}:  "));
+            page.line(clip(source.trim(), LINE_CHARS));
         }
-        page.end();
     }
 }
 
@@ -206,7 +206,7 @@ fn unsaid(step: &Step) -> Option<String> {
     let variable = variable.filter(|name| !step.note.contains(name));
     match (variable, step.value.as_deref()) {
         (Some(variable), Some(value)) => Some(format!("{variable} = {value}")),
-        (None, Some("null")) if step.note.contains(" null") => None,
+        (None, Some("null" | "0")) if step.note.contains(" null") => None,
         (None, Some(value)) => Some(format!("value {value}")),
         (variable, None) => variable,
     }

@@ -164,3 +164,13 @@ fn doctor_makes_no_store_and_fails_on_what_triage_needs() {
     assert_eq!(ran.code, Some(1));
     assert_has(&ran.stdout, "set TMPDIR");
 }
+
+#[test]
+fn triage_mends_a_store_that_has_lost_its_files() {
+    let desk = Desk::new();
+    let before = desk.run("triage --json in -- ./app @@").json();
+    desk.shell("rm -rf .rootward/files").ok();
+    desk.run("bugs app").refused(1, "the store is damaged");
+    assert_eq!(desk.run("triage --json in -- ./app @@").json(), before);
+    desk.run("bugs app").ok();
+}

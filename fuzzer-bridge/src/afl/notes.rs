@@ -4,9 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::Duration;
 
-/// `cmdline`: the target and its arguments, each ended by a newline.
+/// `cmdline`: the target and its arguments, one a line. AFL writes it whole, and people edit it
+/// when the target has moved.
 pub fn cmdline(text: &[u8]) -> Vec<OsString> {
-    complete_lines(text).map(word).collect()
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    lines.map(without_line_end).map(word).collect()
 }
 
 /// The fuzzer's own command line from `fuzzer_setup`, which quotes each word for a shell.
@@ -70,7 +73,13 @@ fn stat<'a>(stats: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
 
 fn complete_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')
-        .filter_map(|line| line.strip_suffix(b"\n"))
+        .filter(|line| line.ends_with(b"\n"))
+        .map(without_line_end)
+}
+
+fn without_line_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
 }
 
 fn after<'a>(text: &'a [u8], marker: &[u8]) -> Option<&'a [u8]> {
@@ -107,6 +116,13 @@ mod tests {
     fn any_words() -> impl Strategy<Value = Vec<Vec<u8>>> {
         let byte = prop_oneof![any::<u8>(), proptest::sample::select(&b"'\" \n-mof="[..])];
         vec(vec(byte, 0..6), 1..8)
+    }
+
+    #[test]
+    fn a_command_survives_any_editor() {
+        for text in ["./t\n\n@@\n", "./t\n\n@@", "\u{feff}./t\r\n\r\n@@\r\n"] {
+            assert_eq!(cmdline(text.as_bytes()), ["./t", "", "@@"], "{text:?}");
+        }
     }
 
     #[test]

@@ -40,7 +40,7 @@ pub enum Error {
     #[error("another version of Rootward holds the store; use that version, or end it")]
     OtherProtocol,
     /// Something in the store is not as it was written.
-    #[error("the store is damaged: {0}; restore it, or start another with --store")]
+    #[error("the store is damaged: {0}; triage its inputs again, or start another with --store")]
     Damaged(String),
     /// There is no such target.
     #[error("there is no target named {0}; `rootward target list` shows the known ones")]

@@ -17,7 +17,7 @@ impl Store {
     }
 
     /// Whether the file is there and whole. Whoever wrote it may not have synced its name yet.
-    fn has_file(&self, digest: Digest) -> Result<bool, Error> {
+    pub(crate) fn has_file(&self, digest: Digest) -> Result<bool, Error> {
         let path = self.file_path(digest);
         if File::open(&path).and_then(Digest::of_reader).ok() != Some(digest) {
             return Ok(false);
@@ -63,7 +63,12 @@ impl Store {
     /// Reads a file, and checks it against its name.
     pub fn read_file(&self, digest: Digest) -> Result<Vec<u8>, Error> {
         let path = self.file_path(digest);
-        let content = fs::read(&path).at(&path)?;
+        let content = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(Error::Damaged(format!("{} is missing", path.display())));
+            }
+            read => read.at(&path)?,
+        };
         if Digest::of(&content) != digest {
             return Err(Error::Damaged(format!("{} has changed", path.display())));
         }

@@ -57,14 +57,17 @@ impl Store {
         }
     }
 
-    /// The copy of a source file that was kept for a build.
+    /// The copy of a source file that was kept for a build, if it is still whole.
     pub fn source(
         &self,
         target: &TargetName,
         build: Digest,
         file: &str,
     ) -> Result<Option<Digest>, Error> {
-        self.get(&key::source(target, build, file))
+        match self.get(&key::source(target, build, file))? {
+            Some(kept) if self.has_file(kept)? => Ok(Some(kept)),
+            _ => Ok(None),
+        }
     }
 
     /// Keeps a source file for a build, unless one is kept already. Returns the one that is.
@@ -78,7 +81,10 @@ impl Store {
         let digest = self.put_file(content)?;
         let key = key::source(target, build, file);
         self.transact(|transaction| {
-            let kept = transaction.get(&key)?.unwrap_or(digest);
+            let kept = match transaction.get(&key)? {
+                Some(kept) if self.has_file(kept)? => kept,
+                _ => digest,
+            };
             transaction.put(key.clone(), &kept);
             Ok(kept)
         })

@@ -74,7 +74,10 @@ impl<'a> Examination<'a> {
         let Some(digest) = self.store.result(crash, self.conditions)? else {
             return Ok(None);
         };
-        let report = self.store.report(digest)?;
+        // A report that has been lost or damaged is simply made again.
+        let Ok(report) = self.store.report(digest) else {
+            return Ok(None);
+        };
         let still_holds = match &report.outcome {
             Outcome::Crashed(finding) => [&finding.cause.place, &finding.ending.site]
                 .iter()
