@@ -36,7 +36,10 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
         .iter()
         .find(|check| check.is_required && check.result.is_err())
     {
-        Some(check) => Err(Failure::new(format!("the check of {} failed", check.name))),
+        Some(check) => Err(Failure::new(format!(
+            "triage cannot work in full until `{}` is mended",
+            check.name
+        ))),
         None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 use crate::failure::Failure;
 use crate::options::{RunArgs, StoreOption};
-use crate::terminal::{self, targets};
+use crate::terminal::{self, advice, targets};
 use rootward_service::{Service, TargetName};
 use std::ffi::OsString;
 
@@ -44,7 +44,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         Action::Add { name, command, run } => {
             let definition = run.define(&command)?;
             let target = Service::create(&path)?.add_target(name, definition)?;
-            targets::warn_of_gaps(&target);
+            advice::on_target(&target);
             targets::saved("added", &target).print()
         }
         Action::Update {
@@ -55,7 +55,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         } => {
             let definition = run.define(&command)?;
             let target = Service::open(&path)?.update_target(name, definition, reset)?;
-            targets::warn_of_gaps(&target);
+            advice::on_target(&target);
             targets::saved("updated", &target).print()
         }
         Action::List => {

@@ -4,7 +4,7 @@ use crate::inputs::Inputs;
 use crate::interrupt;
 use crate::options::{self, RunArgs, StoreOption};
 
-use crate::terminal::{self, Progress, listing, targets};
+use crate::terminal::{self, Progress, advice, listing};
 use rootward_examiner::{Examiner, Job};
 use rootward_service::{Batch, Engine, Listing, Plan, Service, Target, TargetName, wire};
 use std::ffi::OsString;
@@ -85,7 +85,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     )?;
     let is_all_skipped = !inputs.paths.is_empty() && listing.skipped.len() == inputs.paths.len();
     listing.skipped.extend(inputs.skipped);
-    listing::warn_of_gaps(&listing, &target);
+    advice::on_batch(&listing, &target);
     match args.json {
         true => terminal::print_json(&wire::listing(&listing))?,
         false => listing::report(&listing, store).print()?,
@@ -105,7 +105,7 @@ pub fn examine_all(
     jobs: Option<NonZeroUsize>,
     fresh: bool,
 ) -> Result<Listing, Failure> {
-    targets::warn_of_gaps(target);
+    advice::on_target(target);
     if !engine.has_watchpoints {
         terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
     }

@@ -2,11 +2,10 @@
 
 use super::diagnostic::{self, Length};
 use super::page::{Page, headings, plain, style};
-use super::words::{self, count, near};
-use super::{note, warning};
+use super::words::{self, count};
 use crate::options::StoreOption;
 use rootward_finding::Method;
-use rootward_service::{Bug, Crash, Listing, Standing, Target};
+use rootward_service::{Bug, Crash, Listing, Standing};
 use std::collections::BTreeMap;
 
 const INPUTS_NAMED: usize = 10;
@@ -105,58 +104,5 @@ fn unreproduced(page: &mut Page, listing: &Listing) {
     }
     if !by_reason.is_empty() {
         page.end();
-    }
-}
-
-/// Says on standard error what narrowed a batch's report, and how to widen it.
-pub fn warn_of_gaps(listing: &Listing, target: &Target) {
-    let setup = &target.setup;
-    if listing.ran_copy {
-        note(format!(
-            "{} has changed or gone, so the store's copy was run; `rootward target update {}` \
-             registers a new build",
-            near(setup.build.program.path.path()).display(),
-            target.name
-        ));
-    }
-    for skipped in &listing.skipped {
-        warning(format!("skipped {}: {}", skipped.input, skipped.reason));
-    }
-    if let Some(first) = listing.newer_sources.first() {
-        let name = near(first).display();
-        warning(format!(
-            "{name} is newer than the build, so the lines shown may be off"
-        ));
-    }
-    let lacks_source = |bug: &&Bug| {
-        let place = &bug.example.finding.cause.place;
-        place
-            .line
-            .is_some_and(|line| bug.example.source_line(place, line).is_none())
-    };
-    let place = listing
-        .bugs
-        .iter()
-        .find(lacks_source)
-        .map(|bug| &bug.example.finding.cause.place);
-    if let Some(file) = place.and_then(|place| place.file.as_ref()) {
-        note(format!(
-            "cannot find the source of {file}; say where it is with --source-map FROM=TO"
-        ));
-    }
-    if listing.unreproduced_count == 0 {
-        return;
-    }
-    if listing.bugs.is_empty() && listing.used_standard_input {
-        note(
-            "the inputs went to standard input; if the target reads a file, add `@@` for its path",
-        );
-    } else if !setup
-        .builds()
-        .any(|build| build.shadow_memory || build.script)
-    {
-        note(
-            "an input that does not crash may still be caught by an ASan build; give one with --asan",
-        );
     }
 }

@@ -1,5 +1,6 @@
 //! All that people read. Results go to standard output, and everything else to standard error.
 
+pub mod advice;
 pub mod checks;
 pub mod detail;
 mod diagnostic;

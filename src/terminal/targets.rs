@@ -1,8 +1,8 @@
 //! Targets, as the command lines that would set them up.
 
+use super::note;
 use super::page::{Page, headings, plain};
-use super::words::{self, count, near};
-use super::{note, warning};
+use super::words::{self, count};
 use rootward_service::{Command, RunOptions, Target, TargetName, Totals, shell};
 use std::ffi::{OsStr, OsString};
 
@@ -38,25 +38,6 @@ pub fn taken_from_fuzzer(command: &Command, options: &RunOptions) {
     let args = command.args.iter().map(OsString::as_os_str);
     let line = command_line(flags(options), command.program.path().as_os_str(), args);
     note(format!("running as the fuzzer did: {line}"));
-}
-
-/// Says on standard error what will narrow this target's reports.
-pub fn warn_of_gaps(target: &Target) {
-    let build = &target.setup.build;
-    if !build.script && !build.has_lines {
-        let name = &build.program.name;
-        note(format!(
-            "{name} has no debug info, so places in it are offsets; build it with -g"
-        ));
-    }
-    if let Some(asan) =
-        (target.setup.asan.as_ref()).filter(|asan| !asan.script && !asan.shadow_memory)
-    {
-        let name = near(asan.program.path.path()).display();
-        warning(format!(
-            "{name} does not seem to use ASan; build it with -fsanitize=address"
-        ));
-    }
 }
 
 fn spell(target: &Target) -> String {

@@ -50,7 +50,7 @@ fn a_bad_value_says_what_would_be_right() {
         ("triage in --suffix a/b", "without `/`"),
         ("triage in --ignore *", "all code"),
         ("triage in --engine gdb", "native"),
-        ("target add a/b -- true", "try `a_b`"),
+        ("bugs ./build/app", "try `app`"),
         ("show 12x", "hex digits"),
         ("", "Usage"),
     ] {

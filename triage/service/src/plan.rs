@@ -4,6 +4,7 @@ use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
 use crate::{Engine, Error, Program, read};
 use rootward_runner::{Launch, Limits};
 use rootward_store::{Build, Digest, OsText, Setup, Store};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -72,12 +73,10 @@ impl Plan {
     pub(crate) fn conditions(&self, setup: &Setup, stored: Digest, engine: &Engine) -> Digest {
         let mut parts = vec![stored.to_string(), engine.name.to_owned()];
         parts.push(engine.has_watchpoints.to_string());
-        let mut sanitizer_options: Vec<_> = env::vars_os()
-            .filter(|(name, _)| name.as_encoded_bytes().ends_with(b"SAN_OPTIONS"))
-            .map(|(name, value)| format!("{}={}", name.display(), value.display()))
-            .collect();
-        sanitizer_options.sort();
-        parts.extend(sanitizer_options);
+        let is_inherited = |name: &str| name == LIBRARY_PATH || name.ends_with("SAN_OPTIONS");
+        let inherited = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
+        let inherited: BTreeMap<_, _> = inherited.collect();
+        parts.push(format!("{inherited:?}"));
         let folder = self.launch.cwd.as_deref().unwrap_or(Path::new("/"));
         let named = named_files(&self.launch.args, folder).filter_map(|path| read::digest(&path));
         parts.extend(named.map(|digest| digest.to_string()));

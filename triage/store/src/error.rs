@@ -63,6 +63,9 @@ impl From<sled::Error> for Error {
     fn from(error: sled::Error) -> Self {
         match &error {
             sled::Error::Io(io) => Self::Database(format!("{io}{}", remedy(io))),
+            sled::Error::Corruption { .. } => Self::Database(
+                "it is corrupt; restore the store, or start another with --store".into(),
+            ),
             _ => Self::Database(error.to_string()),
         }
     }

@@ -208,7 +208,8 @@ impl FromStr for TargetName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let nearest = Self::nearest(text);
+        // The likeliest mistake is to give the program's path.
+        let nearest = Self::nearest(text.rsplit('/').next().unwrap_or(text));
         if nearest.0 == text {
             return Ok(nearest);
         }

@@ -1,0 +1,65 @@
+//! What narrows a report, and how to widen it. All of this goes to standard error.
+
+use super::words::near;
+use super::{note, warning};
+use rootward_service::{Bug, Listing, Target};
+
+pub fn on_target(target: &Target) {
+    let build = &target.setup.build;
+    if !build.script && !build.has_lines {
+        let name = &build.program.name;
+        note(format!(
+            "{name} has no debug info, so places in it are offsets; build it with -g"
+        ));
+    }
+    let asan = target.setup.asan.as_ref();
+    if let Some(asan) = asan.filter(|asan| !asan.script && !asan.shadow_memory) {
+        let name = near(asan.program.path.path()).display();
+        warning(format!(
+            "{name} does not seem to use ASan; build it with -fsanitize=address"
+        ));
+    }
+}
+
+pub fn on_batch(listing: &Listing, target: &Target) {
+    if listing.ran_copy {
+        note(format!(
+            "{} has changed or gone, so the store's copy was run; `rootward target update {}` \
+             registers a new build",
+            near(target.setup.build.program.path.path()).display(),
+            target.name
+        ));
+    }
+    for skipped in &listing.skipped {
+        warning(format!("skipped {}: {}", skipped.input, skipped.reason));
+    }
+    if let Some(first) = listing.newer_sources.first() {
+        let name = near(first).display();
+        warning(format!(
+            "{name} is newer than the build, so the lines shown may be off"
+        ));
+    }
+    if let Some(file) = listing.bugs.iter().find_map(missing_source) {
+        note(format!(
+            "cannot find {file}; say where it is with --source-map FROM=TO"
+        ));
+    }
+    if listing.unreproduced_count > 0 {
+        on_unreproduced(listing, target);
+    }
+}
+
+fn missing_source(bug: &Bug) -> Option<&str> {
+    let place = &bug.example.finding.cause.place;
+    let is_missing = bug.example.source_line(place, place.line?).is_none();
+    place.file.as_deref().filter(|_| is_missing)
+}
+
+fn on_unreproduced(listing: &Listing, target: &Target) {
+    let mut builds = target.setup.builds();
+    if listing.bugs.is_empty() && listing.used_standard_input {
+        note("the inputs went to standard input; if the target reads a file, add `@@`");
+    } else if !builds.any(|build| build.shadow_memory || build.script) {
+        note("ASan may catch the inputs that did not crash; give such a build with --asan");
+    }
+}
