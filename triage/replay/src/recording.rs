@@ -11,6 +11,7 @@ use crate::{
 use rootward_runner::{Confined, Launch, Mode};
 use std::cmp::Ordering;
 use std::collections::{HashMap, VecDeque};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
@@ -102,6 +103,7 @@ impl Recording {
     /// Does work that needs re-runs. If perf events fail it, it is done again without them.
     fn rerun<T>(
         &mut self,
+        purpose: fmt::Arguments<'_>,
         mut work: impl FnMut(&mut Rerunner) -> Result<T, Error>,
     ) -> Result<T, Error> {
         if let Some((origin, gadget)) = self.origin.take() {
@@ -122,7 +124,8 @@ impl Recording {
             )));
         };
         rerunner.script.deadline = self.deadline;
-        match work(rerunner) {
+        let started = Instant::now();
+        let result = match work(rerunner) {
             Err(error @ (Error::Io(_) | Error::Diverged(_)))
                 if rerunner.script.backend == Backend::Perf =>
             {
@@ -131,7 +134,13 @@ impl Recording {
                 work(rerunner)
             }
             result => result,
-        }
+        };
+        tracing::trace!(
+            "{purpose} took {:.2?}: {:?}",
+            started.elapsed(),
+            rerunner.script.cost.take()
+        );
+        result
     }
 
     /// Gives one instant one moment, however it was found. That keeps callers' answers from
@@ -148,7 +157,9 @@ impl Recording {
                 range.start.midpoint(range.end)
             };
             let other = self.moments[known[at].0];
-            match self.rerun(|rerunner| rerunner.order(&position, &other))? {
+            match self.rerun(format_args!("name"), |rerunner| {
+                rerunner.order(&position, &other)
+            })? {
                 Ordering::Equal => return Ok(known[at]),
                 Ordering::Less => range.end = at,
                 Ordering::Greater => range.start = at + 1,
@@ -230,7 +241,10 @@ impl Timeline for Recording {
             Some(view) => view,
             None => {
                 let position = self.moments[at.0];
-                (at, self.rerun(|rerunner| rerunner.visit(&position))?)
+                (
+                    at,
+                    self.rerun(format_args!("read"), |rerunner| rerunner.visit(&position))?,
+                )
             }
         };
         let count = view.1.tracee().read(address, buffer)?;
@@ -253,12 +267,17 @@ impl Timeline for Recording {
         let by_kernel = self.kernel_hit(&position, direction, probes, filter);
         let bound = by_kernel.as_ref().map(|&(point, ..)| point);
         let (query, end) = (Query::new(probes, filter), self.moments[END.0].base);
-        let found = self.rerun(|rerunner| match direction {
-            Direction::Backward => {
-                rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
-            }
-            Direction::Forward => rerunner.first_hit(&mut position, bound.unwrap_or(end), &query),
-        });
+        let found = self.rerun(
+            format_args!("search {direction:?} {probes:x?}"),
+            |rerunner| match direction {
+                Direction::Backward => {
+                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
+                }
+                Direction::Forward => {
+                    rerunner.first_hit(&mut position, bound.unwrap_or(end), &query)
+                }
+            },
+        );
         self.moments[from.0] = position;
 
         let (position, probe, kernel) = match (found?, by_kernel) {
@@ -299,7 +318,9 @@ impl Timeline for Recording {
             Some(order) => order,
             None => {
                 let (one, other) = (self.moments[first.0], self.moments[second.0]);
-                self.rerun(|rerunner| rerunner.order(&one, &other))?
+                self.rerun(format_args!("order"), |rerunner| {
+                    rerunner.order(&one, &other)
+                })?
             }
         };
         self.orders.insert((first, second), order);

@@ -83,6 +83,7 @@ impl Cursor {
         registers: &RawRegisters,
         script: &Script,
     ) -> io::Result<Self> {
+        script.cost.borrow_mut().copies += 1;
         let mut sensors = Sensors::new(script.backend, fork.tracee);
         sensors.start_timer(fork.tracee, script.gadget, registers)?;
         fork.tracee.jump(registers)?;
@@ -163,6 +164,7 @@ impl Cursor {
             Halt::Timer => Ok(Progress::Timer),
             Halt::Hit => {
                 check_registers(&hit.registers, &self.registers()?, "at a breakpoint")?;
+                script.cost.borrow_mut().hits += hit.count;
                 self.is_stopping = false;
                 self.sensors.stop_at(None)?;
                 Ok(Progress::Arrived)
@@ -221,6 +223,7 @@ impl Cursor {
         script: &Script,
     ) -> Result<(), Error> {
         clock.install(self.tracee(), script.gadget, ticks)?;
+        script.cost.borrow_mut().clocks += 1;
         self.clocks.push(clock);
         Ok(())
     }
@@ -269,6 +272,7 @@ impl Cursor {
             registers.fs_base = script.log.context(interval).registers.fs_base;
             let (trap, count) = &mut self.sampled[index];
             *count += 1;
+            script.cost.borrow_mut().hits += 1;
             let hit = NthHit {
                 trap: *trap,
                 count: *count,
@@ -276,6 +280,9 @@ impl Cursor {
             };
             self.samples.push(Sample { base: self.at, hit });
         }
+        let mut cost = script.cost.borrow_mut();
+        cost.periods += u64::from(matches!(halt, Halt::Timer));
+        cost.events += u64::from(matches!(halt, Halt::Event));
         if matches!(halt, Halt::Timer) && !self.samples.is_empty() {
             let now = self.registers()?;
             let last = self.samples.iter().rev().take(SAMPLED_SLOTS);

@@ -22,6 +22,7 @@ use crate::{Error, Registers};
 use checkpoints::Checkpoints;
 use clock::Clock;
 use position::Span;
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Instant;
@@ -36,6 +37,17 @@ pub(crate) struct Script {
     slots: usize,
     pub backend: Backend,
     pub deadline: Option<Instant>,
+    pub cost: RefCell<Cost>,
+}
+
+/// The work done for one question, for the log.
+#[derive(Debug, Default)]
+pub(crate) struct Cost {
+    copies: u64,
+    events: u64,
+    periods: u64,
+    hits: u64,
+    clocks: u64,
 }
 
 impl Script {
@@ -77,6 +89,7 @@ impl Rerunner {
             clocks: HashMap::new(),
             backend: Backend::Perf,
             deadline: None,
+            cost: RefCell::default(),
         };
         let checkpoints = Checkpoints::new(origin, &script, resident)?;
         Ok(Self {
