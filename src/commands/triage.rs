@@ -83,6 +83,8 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         args.jobs,
         args.fresh,
     )?;
+    // A pager can keep this process waiting, and suspend it. It must not hold the store then.
+    drop(service);
     let is_all_skipped = !inputs.paths.is_empty() && listing.skipped.len() == inputs.paths.len();
     listing.skipped.extend(inputs.skipped);
     advice::on_batch(&listing, &target);
