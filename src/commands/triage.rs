@@ -107,7 +107,7 @@ pub fn examine_all(
     jobs: Option<NonZeroUsize>,
     fresh: bool,
 ) -> Result<Listing, Failure> {
-    advice::on_target(target);
+    advice::on_asan_build(target);
     if !engine.has_watchpoints {
         terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
     }

@@ -3,15 +3,23 @@
 use super::words::near;
 use super::{note, warning};
 use rootward_service::{Bug, Listing, Target};
+use std::fmt::Display;
 
 pub fn on_target(target: &Target) {
     let build = &target.setup.build;
     if !build.script && !build.has_lines {
-        let name = &build.program.name;
-        note(format!(
-            "{name} has no debug info, so places in it are offsets; build it with -g"
-        ));
+        on_no_debug_info(&build.program.name);
     }
+    on_asan_build(target);
+}
+
+fn on_no_debug_info(name: impl Display) {
+    note(format!(
+        "{name} has no debug info, so places in it are offsets; build it with -g"
+    ));
+}
+
+pub fn on_asan_build(target: &Target) {
     let asan = target.setup.asan.as_ref();
     if let Some(asan) = asan.filter(|asan| !asan.script && !asan.shadow_memory) {
         let name = near(asan.program.path.path()).display();
@@ -38,6 +46,13 @@ pub fn on_batch(listing: &Listing, target: &Target) {
         warning(format!(
             "{name} is newer than the build, so the lines shown may be off"
         ));
+    }
+    let mut causes = listing
+        .bugs
+        .iter()
+        .map(|bug| &bug.example.finding.cause.place);
+    if let Some(place) = causes.find(|place| place.file.is_none() && !place.module.is_empty()) {
+        on_no_debug_info(&place.module);
     }
     if let Some(file) = listing.bugs.iter().find_map(missing_source) {
         note(format!(

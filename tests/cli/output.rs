@@ -1,6 +1,6 @@
 //! The shape of what is printed, and where it goes.
 
-use crate::desk::{Desk, assert_has, finish, inputs};
+use crate::desk::{CAUSE, Desk, assert_has, finish, inputs};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -133,4 +133,23 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
     }
     let full = File::create("/dev/full").unwrap();
     finish(desk.command("bugs app").stdout(full)).refused(1, "cannot write to standard output");
+}
+
+#[test]
+fn a_project_in_a_folder_whose_name_is_not_utf8_works() {
+    let desk = Desk::new();
+    desk.shell(r#"d=$(printf 'caf\351'); mkdir $d; mv app.c $d; cd $d; cc -g -o app app.c"#)
+        .ok();
+    let mut command = desk.command("triage ../in/null -- ./app @@");
+    command.current_dir(desk.path(OsStr::from_bytes(b"caf\xe9")));
+    assert_has(finish(&mut command).ok(), CAUSE);
+}
+
+#[test]
+fn a_build_without_debug_info_gets_offsets_and_advice() {
+    let desk = Desk::new();
+    desk.shell("cc -s -o app app.c").ok();
+    let ran = desk.run("triage in/null -- ./app @@");
+    assert_has(ran.ok(), "--> app+0x");
+    assert_has(&ran.stderr, "app has no debug info");
 }

@@ -146,7 +146,7 @@ impl<'a> Keeper<'a> {
         let program = self.target.setup.build.program.path.path();
         let folders = program.ancestors().skip(1).chain([Path::new(".")]);
         let found = folders
-            .map(|folder| folder.join(path))
+            .map(|folder| respell(&folder.join(path)))
             .find(|path| path.is_file())?;
         let content = read::bounded(&found, MAX_FILE_BYTES).ok()?;
         Some((found, content))
@@ -156,6 +156,20 @@ impl<'a> Keeper<'a> {
         let registered = UNIX_EPOCH + Duration::from_secs(self.target.updated + 1);
         !self.superseded || modified(path).is_some_and(|edited| edited < registered)
     }
+}
+
+/// Debug info gives bytes that are not UTF-8 as U+FFFD. Each folder knows their true spelling.
+fn respell(path: &Path) -> PathBuf {
+    path.iter().fold(PathBuf::new(), |folder, part| {
+        let lossy = part
+            .to_str()
+            .filter(|part| part.contains(char::REPLACEMENT_CHARACTER));
+        let entry = lossy.and_then(|lossy| {
+            let mut entries = folder.read_dir().ok()?.flatten();
+            entries.find(|entry| entry.file_name().to_string_lossy() == lossy)
+        });
+        entry.map_or_else(|| folder.join(part), |entry| entry.path())
+    })
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
