@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
         if probes.is_empty() {
             return Ok(None);
         }
-        let _span = tracing::trace_span!("search", ?direction, ?probes).entered();
+        tracing::trace!("search {direction:?} for {probes:x?}");
         Ok(self.timeline.search(from, direction, probes, filter)?)
     }
 

@@ -72,15 +72,7 @@ impl Run<'_> {
         let mut probes = candidates.instructions.clone();
         probes.extend(candidates.from_caller.then_some(entry));
         let from = self.moment_keeping(at, slice.reg)?;
-        let mut found = self.last_in_frame(from, &probes)?;
-        // An instruction that faulted was reached, but set nothing.
-        if let Some(hit) = found
-            && from == self.timeline.end().0
-            && self.anchor_registers(hit).general == self.timeline.registers(from).general
-            && hit.pc == self.timeline.registers(from).pc
-        {
-            found = self.last_in_frame(hit.anchor, &probes)?;
-        }
+        let found = self.last_in_frame(from, &probes)?;
         Ok(match found {
             Some(hit) if candidates.instructions.contains(&hit.pc) => Definition::At(hit),
             Some(_) => Definition::Caller,

@@ -7,6 +7,7 @@ use crate::x86::{
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
 use rootward_replay::KernelWrite;
+use std::fmt;
 
 /// Up to eight bytes, as an instruction found them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,6 +153,36 @@ impl Link {
     }
 }
 
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.location {
+            Location::Register(slice) => write!(f, "{}/{}", slice.reg, self.size)?,
+            Location::Memory(address, _) => write!(f, "[{address:#x}]/{}", self.size)?,
+            Location::Immediate => {}
+        }
+        self.known.map_or(Ok(()), |number| write!(f, "={number:#x}"))
+    }
+}
+
+/// One line for the log.
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at {:#x}: {} is ", self.at.pc, self.value)?;
+        match &self.origin {
+            Origin::Copy(source) => write!(f, "a copy of {source}"),
+            Origin::Returned(_) => write!(f, "returned"),
+            Origin::Argument(_) => write!(f, "an argument"),
+            Origin::Sum(terms) => terms.iter().try_for_each(|(it, factor)| write!(f, "{factor:+}*{it} ")),
+            Origin::Computed(operation, operands) => {
+                write!(f, "{operation:?}")?;
+                operands.iter().try_for_each(|operand| write!(f, " {operand}"))
+            }
+            Origin::Library(call) => write!(f, "the result of {}", call.name()),
+            other => write!(f, "{other:x?}"),
+        }
+    }
+}
+
 impl Run<'_> {
     pub fn link(&mut self, value: Value) -> Result<Link> {
         self.link_past(value, &Skipped::new())
@@ -171,12 +202,7 @@ impl Run<'_> {
             Location::Memory(address, _) => self.memory_link(value, address, skipped)?,
             Location::Immediate => Link::new(value, value.at, Origin::Constant),
         };
-        tracing::debug!(
-            "{}: {:x?} from {:x?}",
-            self.places(link.at.pc)[0],
-            value.known,
-            link.origin
-        );
+        tracing::debug!("{} {link}", self.places(link.at.pc)[0]);
         Ok(link)
     }
 

@@ -1,5 +1,6 @@
 use iced_x86::Register;
 use rootward_replay::Registers;
+use std::fmt;
 
 /// A whole register: general, vector, or the flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +72,16 @@ impl Reg {
             reg: self,
             offset: 0,
             size,
+        }
+    }
+}
+
+impl fmt::Display for Reg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Registers::NAMES.get(usize::from(self.0)) {
+            Some(name) => f.write_str(name),
+            None if *self == Self::FLAGS => f.write_str("flags"),
+            None => write!(f, "xmm{}", self.0 - Self::FIRST_VECTOR),
         }
     }
 }
