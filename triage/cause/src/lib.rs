@@ -29,6 +29,8 @@ pub struct Case<'a> {
     pub space: &'a AddressSpace,
     /// Whether a cause may lie at a place.
     pub is_user_code: &'a dyn Fn(&Place) -> bool,
+    /// Whether a place is in the function through which a fuzzer enters the user's code.
+    pub is_harness: &'a dyn Fn(&Place) -> bool,
     /// What a sanitizer or a language's runtime printed.
     pub report: Option<&'a Report>,
 }

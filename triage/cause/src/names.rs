@@ -30,8 +30,7 @@ impl Name {
             .unwrap_or_default();
         for part in &parts {
             match &part.selector {
-                // The members of the standard library's wrappers mean nothing to its users.
-                Selector::Field(field) if field.starts_with("_M_") || field.starts_with("__") => {
+                Selector::Field(field) if is_internal(field) => {
                     break;
                 }
                 Selector::Field(field) if text.ends_with("->") => text.push_str(field),
@@ -77,13 +76,20 @@ impl Name {
 
     /// The type and name of the field that it ends in, such as `struct image.pixels`.
     pub fn field(&self) -> Option<String> {
-        let owner = self.parts.first()?.owner.name();
-        let fields = self.parts.iter().filter_map(|part| match &part.selector {
-            Selector::Field(field) => Some(field.as_str()),
-            Selector::Index(_) => None,
-        });
-        let fields: Vec<_> = fields.collect();
-        (!fields.is_empty()).then(|| format!("{owner}.{}", fields.join(".")))
+        let mut fields = Vec::new();
+        for part in self.parts.iter().rev() {
+            let Selector::Field(field) = &part.selector else {
+                continue;
+            };
+            fields.insert(0, field.as_str());
+            // It must not depend on the way here, so it starts at the nearest type that has a name.
+            let owner = part.owner.name();
+            if !owner.ends_with("{...}") && !is_internal(field) {
+                return Some(format!("{owner}.{}", fields.join(".")));
+            }
+            fields.retain(|field| !is_internal(field));
+        }
+        (!fields.is_empty()).then(|| format!("struct.{}", fields.join(".")))
     }
 
     pub fn ends_in_field(&self) -> bool {
@@ -105,12 +111,18 @@ impl Name {
         self.ty.as_ref().is_some_and(|ty| ty.shape() == shape)
     }
 
-    /// Whether it is a member of a union that lies in a struct, which then most likely holds a tag.
-    pub fn is_in_tagged_union(&self) -> bool {
-        self.parts
+    /// The union that it is a member of, if that lies in a struct, which then most likely holds a tag.
+    pub fn tagged_union(&self) -> Option<String> {
+        let member = self
+            .parts
             .iter()
             .skip(1)
-            .any(|part| part.owner.shape() == Shape::Union)
+            .position(|part| part.owner.shape() == Shape::Union)?;
+        let mut text = self.text.as_str();
+        for _ in &self.parts[1 + member..] {
+            text = &text[..text.rfind(['.', '['])?];
+        }
+        Some(text.to_owned())
     }
 }
 
@@ -284,4 +296,9 @@ pub fn offset_in(variable: &Variable, address: u64) -> Option<u64> {
             .filter(|&distance| distance < piece.size)?;
         piece.offset.checked_add(distance)
     })
+}
+
+/// The members of the standard library's wrappers mean nothing to its users.
+fn is_internal(field: &str) -> bool {
+    field.starts_with("_M_") || field.starts_with("__")
 }

@@ -42,18 +42,36 @@ pub fn step(site: &Site, note: impl Into<String>) -> Step {
 
 /// A name in backticks, or the words that stand in for a missing one.
 pub fn quoted(name: Option<&Name>, otherwise: &str) -> String {
-    name.map_or_else(|| otherwise.to_owned(), |name| format!("`{}`", name.text))
+    name.map_or_else(
+        || otherwise.to_owned(),
+        |name| format!("`{}`", without_indexes(&name.text)),
+    )
+}
+
+/// A name that is the same for every input: `rows[…].width`.
+pub fn without_indexes(name: &str) -> String {
+    let mut pieces = name.split('[');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| {
+        format!(
+            "{text}[…{}",
+            piece.trim_start_matches(|c: char| c.is_ascii_digit())
+        )
+    })
 }
 
 /// A number as a person would write it.
 pub fn written(number: u64, size: u8, name: Option<&Name>) -> String {
     const SMALL: u64 = 1 << 24;
     let has_shape = |shape| name.is_some_and(|name| name.has_shape(shape));
+    let is_part = name
+        .and_then(|name| name.ty.as_ref()?.size())
+        .is_some_and(|whole| whole > size.into());
     let (number, with_sign) = (truncate(number, size), signed(number, size));
     match number {
         0 if has_shape(Shape::Pointer) => "null".to_owned(),
         _ if has_shape(Shape::Pointer) => format!("{number:#x}"),
-        _ if has_shape(Shape::Signed) => with_sign.to_string(),
+        _ if has_shape(Shape::Signed) && !is_part => with_sign.to_string(),
         _ if has_shape(Shape::Unsigned) || number < SMALL => number.to_string(),
         _ if with_sign.unsigned_abs() < SMALL => with_sign.to_string(),
         _ => format!("{number:#x}"),
@@ -202,10 +220,7 @@ impl Run<'_> {
     }
 
     fn step_of(&mut self, link: &Link, place: Place) -> Result<Step> {
-        let function = |run: &Self, at: Point| {
-            let outermost = run.places(at.pc).pop().and_then(|place| place.function);
-            outermost.map_or_else(|| "a function".to_owned(), |name| format!("`{name}`"))
-        };
+        let function = |run: &Self, at: Point| format!("`{}`", run.function_name(at.pc));
         let (name, note) = match (&link.origin, &link.writer) {
             (Origin::Argument(_), _) => {
                 (None, format!("passed to {}", function(self, link.value.at)))
@@ -225,9 +240,8 @@ impl Run<'_> {
         };
         Ok(Step {
             place,
-            value: link
-                .value
-                .known
+            value: self
+                .number(&link.value)?
                 .map(|number| written(number, link.value.size, name.as_ref())),
             variable: name.map(|name| name.text),
             note,

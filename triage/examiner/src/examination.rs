@@ -161,6 +161,7 @@ impl<'a> Examination<'a> {
         }
         recording.set_deadline(deadline);
         let case = Case {
+            is_harness: &crate::user_code::is_harness,
             space: &stack::address_space(self.symbols, recording),
             timeline: recording,
             is_user_code: &|place| crash.user_code.contains(place),

@@ -9,7 +9,7 @@ use super::wrap::Wrap;
 use crate::Result;
 use crate::library::Role;
 use crate::run::{Link, Location, Origin, Run, Value};
-use crate::x86::{Operation, signed};
+use crate::x86::{Operation, Reg, signed};
 
 /// A byte that is read further than this from its pointer is taken to be part of a struct.
 const NEAREST_MEMBER: u64 = 16;
@@ -35,6 +35,8 @@ pub enum Born {
     /// Returned by a library function.
     Result,
     Computed,
+    /// The distance between two pointers.
+    Distance,
     Wrapped,
     /// The outcome of comparing these two.
     Compared(Value, Value),
@@ -64,9 +66,7 @@ impl Run<'_> {
 
     /// Goes on from the last link of a trail.
     pub fn continue_birth(&mut self, mut trail: Trail, purpose: Purpose) -> Result<Birth> {
-        let first = trail.links.first().map(|link| link.value);
-        let is_negative =
-            first.is_some_and(|it| it.known.is_some_and(|number| signed(number, it.size) < 0));
+        let used = trail.links.first().and_then(|link| link.value.known);
         let mut born = Born::Unknown;
         while let Some(link) = trail.links.last().cloned() {
             let counts_wraps =
@@ -77,7 +77,7 @@ impl Run<'_> {
                 None
             } {
                 Some(Wrap::Overflowed) if purpose == Purpose::Length => Next::Stop(Born::Wrapped),
-                Some(Wrap::WentNegative) if is_negative && !is_scaling(&link) => {
+                Some(Wrap::WentNegative) if is_still_huge(used, &link) && !is_scaling(&link) => {
                     Next::Stop(Born::Wrapped)
                 }
                 _ => self.producer(&link, purpose)?,
@@ -99,6 +99,9 @@ impl Run<'_> {
     fn producer(&mut self, link: &Link, purpose: Purpose) -> Result<Next> {
         let writer_role = link.writer.as_ref().and_then(|call| call.role());
         Ok(match &link.origin {
+            Origin::Copy(source) if self.is_truth_value(link, source, purpose)? => {
+                Next::Follow(Value::in_register(link.at, Reg::FLAGS.whole()))
+            }
             Origin::Copy(source) if self.is_buffer_byte(source)? => Next::Stop(Born::Read),
             Origin::Copy(source) | Origin::Returned(source) | Origin::Argument(source) => {
                 Next::Follow(*source)
@@ -129,8 +132,11 @@ impl Run<'_> {
             addends.push((Value { known, ..value }, weight));
         }
         // The end of a buffer is its start plus the length that matters.
-        if addends.len() > 1 {
-            addends.retain(|(value, _)| !value.known.is_some_and(|number| self.is_address(number)));
+        if let [(first, _), (second, _)] = addends[..] {
+            addends.retain(|(value, _)| self.address_in(value).is_none());
+            if addends.is_empty() {
+                return self.difference(first, second);
+            }
         }
         let (first, second) = match addends[..] {
             [(only, _)] => return Ok(Next::Follow(only)),
@@ -154,6 +160,38 @@ impl Run<'_> {
         } else {
             Next::Stop(Born::Computed)
         })
+    }
+
+    /// The address that a value holds, or whose complement it holds in order to subtract it.
+    fn address_in(&self, value: &Value) -> Option<u64> {
+        let forms = value
+            .known
+            .into_iter()
+            .flat_map(|it| [it, !it, it.wrapping_neg()]);
+        forms.into_iter().find(|&form| self.is_address(form))
+    }
+
+    /// `end - start` is the length that was added to `start`, if that has only just been done.
+    fn difference(&mut self, first: Value, second: Value) -> Result<Next> {
+        let (start, end) = match self.address_in(&first) < self.address_in(&second) {
+            true => (first, second),
+            false => (second, first),
+        };
+        let mut value = end;
+        for _ in 0..ALIAS_LOOKBACK {
+            let link = self.link(value)?;
+            if let Some(source) = link.copied() {
+                value = source;
+                continue;
+            }
+            for source in link.sources() {
+                if link.sources().len() == 2 && self.number(&source)? == self.address_in(&start) {
+                    return Ok(Next::Follow(end));
+                }
+            }
+            break;
+        }
+        Ok(Next::Stop(Born::Distance))
     }
 
     /// A check of `a * 8 + b` is a check of `a` if `b` is a constant passed down from afar.
@@ -207,12 +245,24 @@ impl Run<'_> {
         Ok(self.is_rounding(link) || (operands.iter().any(is_cast) && is_unchanged))
     }
 
+    /// Whether a library's conditional move picked a constant, as Rust's does to tell `None` from `Some`.
+    fn is_truth_value(&mut self, link: &Link, source: &Value, purpose: Purpose) -> Result<bool> {
+        let is_choice = purpose == Purpose::Checked
+            && self
+                .instruction(link.at.pc)
+                .is_ok_and(|it| it.is_conditional())
+            && !self.is_user_pc(link.at.pc);
+        Ok(is_choice
+            && !source.is_flags()
+            && matches!(self.link(*source)?.origin, Origin::Constant))
+    }
+
     fn is_counter(&mut self, value: Value) -> Result<bool> {
-        Ok(!self
+        Ok(self
             .birth(value, Purpose::Index(0.0))?
             .trail
-            .turns
-            .is_empty())
+            .last_count()
+            .is_some())
     }
 
     /// Compilers multiply and divide by constants by adding a number to a shifted copy of itself.
@@ -284,4 +334,9 @@ impl Run<'_> {
 /// Shifting a byte into the top of a word makes it negative, and that is no wrap.
 fn is_scaling(link: &Link) -> bool {
     matches!(&link.origin, Origin::Sum(terms) if matches!(terms[..], [(_, 2..)]))
+}
+
+/// A difference may go below zero on the way to a sound result.
+fn is_still_huge(used: Option<u64>, wrapped: &Link) -> bool {
+    used.is_some_and(|used| used >> (8 * wrapped.value.size.clamp(1, 4) - 1) != 0)
 }

@@ -58,7 +58,7 @@ impl Run<'_> {
         for (index, link) in links.iter().enumerate().rev() {
             match link.origin {
                 Origin::Returned(inner) if depth == 0 => {
-                    let helper = self.places(inner.at.pc).pop();
+                    let helper = self.helper(inner.at.pc);
                     best = Candidate::new(self, index, link.at.pc, helper);
                 }
                 Origin::Returned(_) => depth -= 1,
@@ -68,10 +68,11 @@ impl Run<'_> {
             depth += u32::from(matches!(link.origin, Origin::Argument(_)));
             if self.is_shared_store(link) {
                 match self.receiver(link)?.filter(|_| depth == 0) {
-                    Some(call) => {
-                        best = Candidate::new(self, index, call, self.places(link.at.pc).pop())
-                    }
+                    Some(call) => best = Candidate::new(self, index, call, self.helper(link.at.pc)),
                     None => {
+                        if depth == 0 {
+                            best.leave_getters(self);
+                        }
                         is_stored = true;
                         break;
                     }
@@ -98,8 +99,15 @@ impl Run<'_> {
         Ok(Some(Lifted {
             site,
             link: best.link,
-            helper: helper.map(|place| place.function.clone().unwrap_or_else(|| place.to_string())),
+            helper: helper.and_then(|place| place.function),
         }))
+    }
+
+    fn helper(&self, pc: u64) -> Option<Place> {
+        let function = Some(self.function_name(pc));
+        self.places(pc)
+            .pop()
+            .map(|place| Place { function, ..place })
     }
 
     /// A store to a caller's local through a pointer to it alone is a way of returning. Gives the call.
@@ -229,6 +237,25 @@ impl Candidate {
             kept: outer_first.len(),
             outer_first,
             helper,
+        }
+    }
+
+    /// A store of what an inlined one-liner returns often has that one line's debug info.
+    fn leave_getters(&mut self, run: &Run<'_>) {
+        while let [.., _, inner] = &self.outer_first[..self.kept] {
+            let is_short = inner
+                .line
+                .zip(inner.function_line)
+                .is_some_and(|(line, start)| line.abs_diff(start) <= 2);
+            if !is_short
+                || run
+                    .space
+                    .return_type(self.pc, self.outer_first.len() - self.kept)
+                    .is_none()
+            {
+                break;
+            }
+            self.kept -= 1;
         }
     }
 

@@ -4,7 +4,7 @@
 //! turn has been seen, the trail asks what set the variable before the loop began.
 
 use crate::run::{Link, Location, Origin, Run, Skipped, Value};
-use crate::x86::Reg;
+use crate::x86::{Operation, Reg};
 use crate::{Result, Untraced};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -56,6 +56,19 @@ impl Trail {
             .first()?
             .clone()
             .find(|&index| is_arithmetic(&self.links[index]))
+    }
+
+    /// The same, if the loop only adds to its variable. One that also scales it is building a number.
+    pub fn last_count(&self) -> Option<usize> {
+        let only_adds = |index: usize| match &self.links[index].origin {
+            Origin::Sum(terms) => terms
+                .iter()
+                .any(|(term, factor)| term.is_variable() && *factor == 1),
+            Origin::Computed(operation, _) => *operation == Operation::Mask,
+            _ => true,
+        };
+        self.last_step()
+            .filter(|_| self.turns[0].clone().all(only_adds))
     }
 
     /// Where the turn starts, if `link` is the same update of the same variable over again.

@@ -81,6 +81,19 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         // An optimiser loads one constant for several stores, so only the store's line is sure.
         (site, index) = (run.user_site(links[store].at), store);
     }
+    if site.place.column.is_none()
+        && let Some(store) = first_store(&links[..index])
+    {
+        // Calls that were merged from several lines have none, but their stores still do.
+        let stored = run.user_site(links[store].at);
+        if stored.place.column.is_some() && stored.place.function == site.place.function {
+            (site, index) = (stored, store);
+        }
+    }
+    if let Some(mut verdict) = from_harness(run, &links[..=index], &site, kind, subject)? {
+        verdict.input_offsets = input_offsets;
+        return Ok(verdict);
+    }
     let name = name_at(run, &links[..=index], &site)?;
     let number = links[index].value.known;
     let source = match (&last.origin, &helper) {
@@ -103,16 +116,59 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
     };
     let mut verdict = Verdict::new(kind, cause).via(&links[..index]);
     if let (Some(_), Born::Constant | Born::Result) = (&helper, &born) {
-        verdict = verdict.after(step(
-            &run.user_site(last.at),
-            "fails, and returns this result",
-        ));
+        let failure = step(&run.user_site(last.at), "the result is made here");
+        let value = last
+            .value
+            .known
+            .map(|number| written(number, last.value.size, None));
+        verdict = verdict.after(Step { value, ..failure });
     }
     if born == Born::Read && last.writer.is_some() {
         verdict.discriminator = run.name(&last.value)?.and_then(|name| name.field());
     }
     verdict.input_offsets = input_offsets;
     Ok(verdict)
+}
+
+/// A value that a fuzzer's driver or harness made is at fault where the code under test first takes it.
+fn from_harness(
+    run: &mut Run<'_>,
+    links: &[Link],
+    site: &Site,
+    kind: Kind,
+    subject: Subject,
+) -> Result<Option<Verdict>> {
+    if run.is_user(&site.place) && !run.is_harness(&site.place) {
+        return Ok(None);
+    }
+    let is_use =
+        |link: &Link| !matches!(link.origin, Origin::Argument(_)) && !run.is_local(&link.value);
+    let uses: Vec<_> = (0..links.len())
+        .rev()
+        .filter(|&index| index == 0 || is_use(&links[index]))
+        .collect();
+    for index in uses {
+        let link = &links[index];
+        let is_passed_on = index > 0 && link.value.address().is_none() && link.copied().is_some();
+        let used = run.user_site(link.value.at);
+        let is_tested = run.is_user(&used.place) && !run.is_harness(&used.place);
+        if !is_passed_on && (is_tested || (index == 0 && !run.is_user(&site.place))) {
+            let name = run.name(&link.value)?;
+            let what = quoted(name.as_ref(), subject.noun());
+            let cause = Step {
+                variable: name.map(|name| name.text),
+                ..step(
+                    &used,
+                    format!(
+                        "{what} comes from the fuzzer's harness and {}",
+                        subject.consequence()
+                    ),
+                )
+            };
+            return Ok(Some(Verdict::new(kind, cause).via(&links[..index])));
+        }
+    }
+    Ok(None)
 }
 
 fn never_set(run: &mut Run<'_>, links: &[Link], kind: Kind, subject: Subject) -> Result<Verdict> {

@@ -77,7 +77,7 @@ pub fn position(reach: &Reach, object: &Object) -> String {
             );
             format!("at offset {offset} of a {size}-byte {noun}")
         }
-        None => format!("{:#x}, outside its object", reach.address),
+        None => format!("at {:#x}, outside its object", reach.address),
     }
 }
 
@@ -155,7 +155,7 @@ impl Miss<'_> {
         let birth = run.birth(term.value, Purpose::Index(share))?;
         if let Some(step) = birth
             .trail
-            .last_step()
+            .last_count()
             .filter(|_| birth.born != Born::Wrapped)
         {
             return loops::explain(run, self, &birth.trail.links[..=step], None).map(Some);
@@ -230,6 +230,14 @@ impl Miss<'_> {
     pub fn is_content(&self, run: &mut Run<'_>, birth: &Birth) -> Result<bool> {
         Ok(match (&birth.born, birth.trail.links.last()) {
             (Born::Read | Born::Wrapped, _) => true,
+            (Born::Computed | Born::Constant, Some(_))
+                if birth
+                    .trail
+                    .last_step()
+                    .is_some_and(|_| birth.trail.last_count().is_none()) =>
+            {
+                true
+            }
             (Born::Computed, Some(last)) => !run.input_offsets(last)?.is_empty(),
             _ => false,
         })

@@ -59,7 +59,10 @@ pub fn explain(run: &mut Run<'_>, end: Point, kind: Kind) -> Result<Verdict> {
         _ => ("uses the pointer", false),
     };
     if is_its_own_bug && verdict.kind == kind {
-        let what = run.report.map(|report| report.fixed_message());
+        let what = run
+            .report
+            .filter(|report| !report.is_signal())
+            .map(|report| report.fixed_message());
         let parts = [
             verdict.discriminator.take(),
             site.place.function.clone(),

@@ -157,6 +157,18 @@ pub fn reported(run: &mut Run<'_>, call: Call) -> Result<Verdict> {
     )
 }
 
+/// A copy whose length is far too large covers its own source, and that is what ASan then reports.
+pub fn overlap(run: &mut Run<'_>, end: Point) -> Result<Verdict> {
+    let lost = || Untraced::Lost("the sanitizer alone can see this fault");
+    let call = run.library_call(end)?.ok_or_else(lost)?;
+    let reach = Reach::within_call(run, &call, None, true)?.ok_or_else(lost)?;
+    let root = reach.provenance(run)?.root;
+    match run.object(&root, call.at)?.extent {
+        Some(extent) if !extent.contains(&reach.address) => conclude(run, &reach),
+        _ => Err(lost()),
+    }
+}
+
 fn conclude(run: &mut Run<'_>, reach: &Reach) -> Result<Verdict> {
     let mut verdict = pointer::explain(run, reach)?;
     verdict.access = verdict.access.max(Some(reach.access));

@@ -76,15 +76,13 @@ pub fn released(
     if let Some(holder) = links.get(index) {
         name = run.name(&holder.value)?;
         let is_shared = holder.value.address().is_some() && !run.is_local(&holder.value);
-        discriminator = match is_shared {
-            true => name
-                .as_ref()
-                .map(|name| name.field().unwrap_or_else(|| root_of(&name.text))),
-            false => run
-                .places(holder.value.at.pc)
-                .pop()
-                .and_then(|place| place.function),
-        };
+        discriminator = name
+            .as_ref()
+            .and_then(|name| name.field())
+            .or_else(|| match is_shared {
+                true => name.as_ref().map(|name| root_of(&name.text)),
+                false => run.places(holder.value.at.pc).pop()?.function,
+            });
     }
     let verb = if release.role() == Some(Role::Resize) {
         "moved"

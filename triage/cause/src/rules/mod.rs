@@ -51,6 +51,9 @@ pub fn judge(run: &mut Run<'_>) -> Result<(Verdict, Point)> {
             },
             _,
         ) => check::division(run, end)?,
+        (_, Some(Kind::Other)) if report.is_some_and(|it| it.label.ends_with("param-overlap")) => {
+            fault::overlap(run, end)?
+        }
         (
             _,
             Some(Kind::Leak | Kind::UndefinedBehavior | Kind::UninitializedValue | Kind::Other),

@@ -147,8 +147,20 @@ impl Reach {
         } else {
             Access::Read
         };
-        Ok(best
-            .map(|(_, reg, pointer)| Self::by_call(call, reg, address.unwrap_or(pointer), access)))
+        let Some((_, reg, pointer)) = best else {
+            return Ok(None);
+        };
+        let length = match call.callee.model.and_then(|model| model.length) {
+            Some(length) if run.is_address(pointer) => run.register(call.at, length)?,
+            _ => None,
+        };
+        let last = pointer.saturating_add(length.unwrap_or_default().saturating_sub(1));
+        Ok(Some(Self::by_call(
+            call,
+            reg,
+            address.unwrap_or(last),
+            access,
+        )))
     }
 
     pub fn provenance(&self, run: &mut Run<'_>) -> Result<Provenance> {

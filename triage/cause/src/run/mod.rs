@@ -38,6 +38,7 @@ pub struct Run<'a> {
     pub space: &'a AddressSpace,
     pub report: Option<&'a Report>,
     is_user_code: &'a dyn Fn(&Place) -> bool,
+    is_harness: &'a dyn Fn(&Place) -> bool,
     code: Code<'a>,
     searches: u32,
     last_executions: HashMap<(Moment, Vec<u64>), Option<Moment>>,
@@ -53,6 +54,7 @@ impl<'a> Run<'a> {
             space: case.space,
             report: case.report,
             is_user_code: case.is_user_code,
+            is_harness: case.is_harness,
             code: Code::new(case.space),
             searches: 0,
             last_executions: HashMap::new(),
@@ -100,6 +102,10 @@ impl<'a> Run<'a> {
         (self.is_user_code)(place)
     }
 
+    pub fn is_harness(&self, place: &Place) -> bool {
+        (self.is_harness)(place)
+    }
+
     /// The places at `pc`, innermost first. A system library's debug info is left unread.
     pub fn places(&self, pc: u64) -> Vec<Place> {
         let module = self
@@ -113,6 +119,16 @@ impl<'a> Run<'a> {
             true => self.space.places(pc),
             false => vec![bare],
         }
+    }
+
+    /// The name of the physical function at `pc`, or else the place of its entry.
+    pub fn function_name(&self, pc: u64) -> String {
+        let entry = self
+            .space
+            .function(pc)
+            .map_or(pc, |function| function.entry);
+        let place = self.space.places(entry).pop().unwrap_or_default();
+        place.function.clone().unwrap_or_else(|| place.to_string())
     }
 
     /// Whether `pc` lies in the user's code, or in code inlined into it.

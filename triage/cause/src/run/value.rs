@@ -160,7 +160,8 @@ impl fmt::Display for Value {
             Location::Memory(address, _) => write!(f, "[{address:#x}]/{}", self.size)?,
             Location::Immediate => {}
         }
-        self.known.map_or(Ok(()), |number| write!(f, "={number:#x}"))
+        self.known
+            .map_or(Ok(()), |number| write!(f, "={number:#x}"))
     }
 }
 
@@ -172,10 +173,14 @@ impl fmt::Display for Link {
             Origin::Copy(source) => write!(f, "a copy of {source}"),
             Origin::Returned(_) => write!(f, "returned"),
             Origin::Argument(_) => write!(f, "an argument"),
-            Origin::Sum(terms) => terms.iter().try_for_each(|(it, factor)| write!(f, "{factor:+}*{it} ")),
+            Origin::Sum(terms) => terms
+                .iter()
+                .try_for_each(|(it, factor)| write!(f, "{factor:+}*{it} ")),
             Origin::Computed(operation, operands) => {
                 write!(f, "{operation:?}")?;
-                operands.iter().try_for_each(|operand| write!(f, " {operand}"))
+                operands
+                    .iter()
+                    .try_for_each(|operand| write!(f, " {operand}"))
             }
             Origin::Library(call) => write!(f, "the result of {}", call.name()),
             other => write!(f, "{other:x?}"),

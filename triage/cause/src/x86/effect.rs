@@ -1,7 +1,7 @@
 //! What an instruction makes its results from.
 
 use super::{Instruction, MemoryOperand, Operand, Reg, signed};
-use iced_x86::{ConditionCode, Mnemonic};
+use iced_x86::Mnemonic;
 
 /// Which result of an instruction is asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl Instruction {
     fn move_effect(&self, destination: Destination, offset: u8, size: u8) -> Option<Effect> {
         use Mnemonic as M;
         let (first, second) = (self.operand(0)?, self.operand(1));
-        let conditional = self.raw.condition_code() != ConditionCode::None;
+        let conditional = self.is_conditional();
         let Some(second) = second else {
             return conditional.then(|| Effect::Copy(Operand::Register(Reg::FLAGS.whole())));
         };

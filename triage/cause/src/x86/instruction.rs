@@ -192,6 +192,10 @@ impl Instruction {
         })
     }
 
+    pub fn is_conditional(&self) -> bool {
+        self.raw.condition_code() != ConditionCode::None
+    }
+
     /// Whether its condition holds under these flags.
     pub fn condition_holds(&self, flags: u64) -> bool {
         let [carry, parity, zero, sign, overflow] =
