@@ -14,5 +14,6 @@ pub(crate) use sys::SignalInfo;
 pub(crate) use tracee::{RawRegisters, Resume, Stop, Tracee, syscall_arguments, syscall_failed};
 
 pub(crate) const PAGE: u64 = 4096;
+pub(crate) const USER_SPACE_END: u64 = (1 << 47) - PAGE;
 pub(crate) const INT3: u8 = 0xcc;
 pub(crate) const ARCH_SET_CPUID: u64 = 0x1012;

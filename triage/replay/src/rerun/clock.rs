@@ -6,7 +6,7 @@
 
 use super::sites::{self, Detour, Site};
 use crate::Mapping;
-use crate::process::{Gadget, INT3, PAGE, Tracee, procfs};
+use crate::process::{Gadget, INT3, PAGE, Tracee, USER_SPACE_END, procfs};
 use std::io;
 
 const STUB_BYTES: u64 = 128;
@@ -18,6 +18,9 @@ const AREA_BYTES: u64 = 2 * PAGE;
 /// An area lies this close to its sites, so that their operands stay within reach too.
 const REACH: u64 = 1 << 30;
 const LOWEST_AREA: u64 = 1 << 20;
+const MOST_AREAS: usize = 5;
+const MARGIN: u64 = 256 << 10;
+const STACK_ROOM: u64 = 16 << 20;
 const JUMP: u8 = 0xe9;
 
 /// The patches of one clock, and the memory for their stubs.
@@ -61,43 +64,63 @@ impl Clock {
             if clock.patches.len() >= MOST_SITES || hints[..at].contains(hint) {
                 continue;
             }
-            for site in sites::after(tracee, *hint)?
-                .into_iter()
-                .take(SITES_PER_HINT)
-            {
-                let mut patches = clock.patches.iter().chain(taken);
-                if is_fixed_code(&site) && !patches.any(|patch| patch.site.overlaps(&site)) {
-                    clock.add(site, &mappings);
+            let (mut added, mut has_squeezed) = (0, false);
+            for site in sites::after(tracee, *hint)? {
+                let is_squeezed = matches!(site.detour, Detour::Squeezed { .. });
+                if added == SITES_PER_HINT || !is_fixed_code(&site) || (is_squeezed && has_squeezed)
+                {
+                    continue;
+                }
+                let is_covered = clock.patches.iter().any(|it| it.site.overlaps(&site));
+                let is_taken = taken.iter().any(|it| it.site.overlaps(&site));
+                if is_covered || (!is_taken && clock.add(site, &mappings).is_some()) {
+                    added += 1;
+                    has_squeezed |= is_squeezed;
                 }
             }
         }
         Ok((!clock.patches.is_empty()).then_some(clock))
     }
 
-    /// Adds a site, unless its stub cannot be put within reach.
-    fn add(&mut self, site: Site, mappings: &[Mapping]) -> Option<()> {
+    /// The index of an area that a site can jump to. It is added if need be.
+    fn area_for(&mut self, site: &Site, mappings: &[Mapping]) -> Option<usize> {
         let distance = |address: &u64| address.abs_diff(site.address);
-        if !self
+        let address = if let Detour::Squeezed { landing } = site.detour {
+            landing.next_multiple_of(PAGE)
+        } else if let Some(at) = self
             .areas
             .iter()
-            .any(|area| distance(&area.address) < REACH)
+            .position(|it| distance(&it.address) < REACH)
         {
-            let address = free_areas(mappings)
-                .min_by_key(distance)
-                .filter(|at| distance(at) < REACH)?;
-            self.areas.push(Area {
-                address,
-                stubs: Vec::new(),
-            });
-        }
-        let counter = self.counter();
-        let area = self
+            return Some(at);
+        } else {
+            let below = mappings
+                .iter()
+                .filter_map(|at| at.range.start.checked_sub(2 * MARGIN));
+            let free = below.filter(|&at| is_free(at, mappings) && distance(&at) < REACH);
+            free.min_by_key(distance)?
+        };
+        let is_apart = self
             .areas
-            .iter_mut()
-            .find(|area| distance(&area.address) < REACH)?;
+            .iter()
+            .all(|it| it.address.abs_diff(address) >= AREA_BYTES);
+        if !is_apart || !is_free(address, mappings) || self.areas.len() == MOST_AREAS {
+            return None;
+        }
+        self.areas.push(Area {
+            address,
+            stubs: Vec::new(),
+        });
+        Some(self.areas.len() - 1)
+    }
+
+    /// Adds a site, unless its stub cannot be put within reach.
+    fn add(&mut self, site: Site, mappings: &[Mapping]) -> Option<()> {
+        let area = self.area_for(&site, mappings)?;
+        let (counter, area) = (self.counter(), &mut self.areas[area]);
         let stub = area.address + area.stubs.len() as u64;
         let opcode = match site.detour {
-            Detour::Moved { .. } => &[JUMP][..],
+            Detour::Moved { .. } | Detour::Squeezed { .. } => &[JUMP][..],
             Detour::Retargeted => &site.bytes[..site.bytes.len() - 4],
         };
         let mut replacement = Code::at(site.address);
@@ -180,25 +203,26 @@ impl Clock {
     }
 }
 
-/// The places just below a mapping that are free. The stack's is left for it to grow into.
-fn free_areas(mappings: &[Mapping]) -> impl Iterator<Item = u64> {
-    let ends = [LOWEST_AREA]
-        .into_iter()
-        .chain(mappings.iter().map(|at| at.range.end));
-    ends.zip(mappings).filter_map(|(free_from, above)| {
-        // Keeping a distance lets a stray access just below the mapping fault as it did.
-        let area = above.range.start.checked_sub(64 * AREA_BYTES)?;
-        (area >= free_from + 64 * AREA_BYTES && above.path.as_os_str() != "[stack]").then_some(area)
-    })
+/// Whether an area fits at an address, out of the way of the stack and of stray accesses.
+fn is_free(address: u64, mappings: &[Mapping]) -> bool {
+    let is_clear = |mapping: &Mapping| {
+        let is_stack = mapping.path.as_os_str() == "[stack]";
+        let room = if is_stack { STACK_ROOM } else { MARGIN };
+        address + AREA_BYTES + room <= mapping.range.start || address >= mapping.range.end + MARGIN
+    };
+    (LOWEST_AREA..USER_SPACE_END - AREA_BYTES).contains(&address) && mappings.iter().all(is_clear)
 }
 
 fn write_stub(site: &Site, address: u64, saved_rcx: u64, counter: u64) -> Option<Vec<u8>> {
     const SWAP_RAX_RCX: [u8; 2] = [0x48, 0x91];
     const LOAD_RCX: [u8; 3] = [0x48, 0x8b, 0x0d];
     let mut code = Code::at(address);
-    if let Detour::Moved { displacement } = site.detour {
+    if site.detour != Detour::Retargeted {
         code.put(&site.bytes);
-        if let Some(at) = displacement {
+        if let Detour::Moved {
+            displacement: Some(at),
+        } = site.detour
+        {
             let field: &mut [u8; 4] = code.bytes.get_mut(at..)?.first_chunk_mut()?;
             let shift = site.address.wrapping_sub(address) as i64;
             *field = i32::try_from(i64::from(i32::from_le_bytes(*field)) + shift)

@@ -25,7 +25,7 @@ use position::Span;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// What every re-run goes by.
 pub(crate) struct Script {
@@ -40,7 +40,7 @@ pub(crate) struct Script {
     pub cost: RefCell<Cost>,
 }
 
-/// The work done for one question, for the log.
+/// The work done for one question.
 #[derive(Debug, Default)]
 pub(crate) struct Cost {
     copies: u64,
@@ -48,6 +48,15 @@ pub(crate) struct Cost {
     periods: u64,
     hits: u64,
     clocks: u64,
+}
+
+impl Cost {
+    /// Roughly how long the copies ran, which a nearer checkpoint would have saved.
+    fn running_time(&self) -> Duration {
+        let at_hits = Duration::from_micros(10 * self.hits);
+        let in_all = sensors::PERIOD.saturating_mul(self.periods.try_into().unwrap_or(u32::MAX));
+        at_hits.max(in_all) + Duration::from_micros(50 * self.events)
+    }
 }
 
 impl Script {
@@ -69,6 +78,8 @@ pub(crate) struct Rerunner {
     checkpoints: Checkpoints,
     /// The hints from which no clock could be made for a span.
     useless_hints: HashSet<(Span, u64)>,
+    /// The time spent running from each checkpoint since the stretch after it was last subdivided.
+    spent: HashMap<Point, Duration>,
 }
 
 impl Rerunner {
@@ -96,6 +107,7 @@ impl Rerunner {
             script,
             checkpoints,
             useless_hints: HashSet::new(),
+            spent: HashMap::new(),
         })
     }
 

@@ -63,6 +63,7 @@ impl Rerunner {
         from: &mut Position,
         query: &Query<'_>,
     ) -> Result<Option<Found>, Error> {
+        self.shorten_if_worthwhile(from)?;
         let mut earlier: Position;
         let mut end = from;
         // Both grow while nothing is found, so that a far answer costs little more than one run.
@@ -234,6 +235,7 @@ impl Rerunner {
         patience: u64,
         visit: &mut dyn FnMut(&Sample),
     ) -> Result<Scanned, Error> {
+        let spent_before = self.script.cost.borrow().running_time();
         let mut cursor = self.cursor_at(start)?;
         cursor.sample(traps)?;
         let (mut periods, mut hints) = (0, Vec::new());
@@ -245,6 +247,9 @@ impl Rerunner {
             }
             samples.iter().for_each(&mut *visit);
             if progress.is_arrival() {
+                let spent = self.script.cost.borrow().running_time() - spent_before;
+                let checkpoint = self.checkpoints.back_from(start).next().unwrap_or_default();
+                *self.spent.entry(checkpoint).or_default() += spent;
                 return Ok(Scanned::Arrived {
                     cursor: Box::new(cursor),
                     periods,

@@ -2,7 +2,7 @@
 
 use super::debug_registers::DebugRegisters;
 use super::perf::PerfEvents;
-use crate::process::{Gadget, RawRegisters, Tracee};
+use crate::process::{Gadget, RawRegisters, Tracee, USER_SPACE_END};
 use crate::{Probe, Registers};
 use std::io;
 use std::time::Duration;
@@ -12,8 +12,6 @@ pub(super) const SAMPLED_SLOTS: usize = 3;
 /// A running copy stops this often, so that its samples are collected and its cost is known.
 /// It is processor time: on a busy machine, wall-clock signals would leave a copy no time to run.
 pub(super) const PERIOD: Duration = Duration::from_micros(400);
-/// The kernel refuses breakpoints from here on.
-const USER_SPACE_END: u64 = (1 << 47) - 4096;
 
 /// What one slot can watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

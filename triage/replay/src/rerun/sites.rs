@@ -6,6 +6,8 @@ use std::collections::{HashSet, VecDeque};
 use std::io;
 
 const JUMP_BYTES: usize = 5;
+/// A shorter instruction leaves too little choice of where its jump lands.
+const SHORTEST_SQUEEZED: usize = 3;
 /// How many instructions are looked at from one starting place.
 const LOOKAHEAD: usize = 100;
 
@@ -25,11 +27,14 @@ pub(super) enum Detour {
     Moved { displacement: Option<usize> },
     /// It is a call or a branch that ends in a 32-bit distance, and is aimed at the stub.
     Retargeted,
+    /// It runs in the stub, but is shorter than a jump. The jump borrows its last bytes, unchanged,
+    /// from the next instruction, and so can only land within the 64 KiB after this address.
+    Squeezed { landing: u64 },
 }
 
 impl Site {
-    pub(super) fn end(&self) -> u64 {
-        self.address + self.bytes.len() as u64
+    fn end(&self) -> u64 {
+        self.address + self.bytes.len().max(JUMP_BYTES) as u64
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
@@ -37,9 +42,11 @@ impl Site {
     }
 }
 
-/// The first sites on the paths from an instruction, the nearest first.
+/// The first sites on the paths from an instruction, the nearest first. Before them come the short
+/// instructions of a loop that has no other site.
 pub(super) fn after(tracee: Tracee, start: u64) -> io::Result<Vec<Site>> {
     let (mut pending, mut seen, mut sites) = (VecDeque::from([start]), HashSet::new(), Vec::new());
+    let (mut short, mut loops) = (Vec::new(), Vec::new());
     while let Some(address) = pending.pop_front().filter(|_| seen.len() < LOOKAHEAD) {
         if !seen.insert(address) {
             continue;
@@ -52,6 +59,11 @@ pub(super) fn after(tracee: Tracee, start: u64) -> io::Result<Vec<Site>> {
             .displacement_offset();
         let (next, target) = (instruction.next_ip(), instruction.near_branch_target());
         let is_long = instruction.len() >= JUMP_BYTES;
+        if instruction.flow_control() == FlowControl::Next && !instruction.is_string_instruction() {
+            short.extend(squeeze(address, &bytes, instruction.len()));
+        } else if !is_long && (1..=address).contains(&target) {
+            loops.push(target..address);
+        }
         bytes.truncate(instruction.len());
         let mut add = |detour, continuation| {
             let bytes = bytes.clone();
@@ -80,5 +92,29 @@ pub(super) fn after(tracee: Tracee, start: u64) -> io::Result<Vec<Site>> {
             _ => {}
         }
     }
-    Ok(sites)
+    loops.retain(|body| !sites.iter().any(|site| body.contains(&site.address)));
+    short.retain(|site| {
+        loops
+            .first()
+            .is_some_and(|body| body.contains(&site.address))
+    });
+    short.append(&mut sites);
+    Ok(short)
+}
+
+/// Makes a site of a short instruction, which `code` starts with.
+fn squeeze(address: u64, code: &[u8], length: usize) -> Option<Site> {
+    if !(SHORTEST_SQUEEZED..JUMP_BYTES).contains(&length) {
+        return None;
+    }
+    let mut distance = [0; 4];
+    distance[length - 1..].copy_from_slice(code.get(length..JUMP_BYTES)?);
+    let landing =
+        (address + JUMP_BYTES as u64).checked_add_signed(i32::from_le_bytes(distance).into())?;
+    Some(Site {
+        address,
+        bytes: code[..length].to_vec(),
+        detour: Detour::Squeezed { landing },
+        continuation: address + length as u64,
+    })
 }

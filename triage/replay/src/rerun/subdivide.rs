@@ -6,11 +6,14 @@ use super::position::{LEVELS, NthHit, Span};
 use super::{Point, Position, Rerunner};
 use crate::Error;
 use std::rc::Rc;
+use std::time::Duration;
 
 /// A new checkpoint leaves this share of the stretch after it. Most answers lie near the end.
 const NEAR_END: u64 = 8;
 /// How many places, evenly spread over a span's time, suggest sites for its clock.
 const SPREAD_HINTS: usize = 8;
+const FEW_HITS: u64 = 8;
+const COST_OF_SUBDIVIDING: Duration = Duration::from_millis(2);
 
 impl Rerunner {
     /// Adds a checkpoint after `from` and before `to`, which may be renamed to count from it.
@@ -31,6 +34,26 @@ impl Rerunner {
             self.checkpoints.keep(cursor)?;
         }
         Ok(middle.is_some())
+    }
+
+    /// Subdivides the way to a position once running it again and again has cost as much as that.
+    pub(super) fn shorten_if_worthwhile(&mut self, position: &mut Position) -> Result<(), Error> {
+        let start = self
+            .checkpoints
+            .back_from(position.base)
+            .next()
+            .unwrap_or_default();
+        let is_far = |hit: &NthHit| start < position.base || hit.count > FEW_HITS;
+        if let Some(hit) = position.hit.filter(is_far)
+            && let Some(spent) = self
+                .spent
+                .get_mut(&start)
+                .filter(|it| **it > COST_OF_SUBDIVIDING)
+        {
+            *spent = Duration::ZERO;
+            self.subdivide(start, position, &[hit.registers.pc])?;
+        }
+        Ok(())
     }
 
     fn point_between(

@@ -124,6 +124,25 @@ fn hot_probes_in_a_long_run_are_exact() {
 }
 
 #[test]
+fn a_hot_loop_of_short_instructions_is_exact() {
+    for compiler in ["gcc -O0 -pie -fPIE", "gcc -O1 -static-pie"] {
+        let program = Program::build(compiler, "tight_loop.c");
+        with_both_backends(|| {
+            let mut run = program.record(&[], b"");
+            let (left, mut moment) = (run.told("left"), run.end().0);
+            for expected in 1..10 {
+                moment = run
+                    .nearest(moment, Backward, &[word_at(left)])
+                    .unwrap()
+                    .moment;
+                assert_eq!(run.word(moment, left), expected, "{compiler}");
+            }
+            run
+        });
+    }
+}
+
+#[test]
 fn moments_from_different_probes_are_ordered() {
     let program = Program::build("gcc -O2", "counter.c");
     with_both_backends(|| {
