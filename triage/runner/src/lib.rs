@@ -18,4 +18,5 @@ pub use confined::{Confined, Mode};
 pub use error::Error;
 pub use launch::{Launch, Limits};
 pub use plain::{Run, Status, run};
+pub use scratch::SharedFolder;
 pub use watchdog::{Breach, Watch, resident_bytes};

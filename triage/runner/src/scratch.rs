@@ -55,6 +55,22 @@ impl Scratch {
     }
 }
 
+/// A private directory for files that several runs share. It is removed however Rootward ends.
+#[derive(Debug)]
+pub struct SharedFolder(Scratch);
+
+impl SharedFolder {
+    /// Makes one in the folder for temporary files.
+    pub fn new() -> Result<Self, Error> {
+        Scratch::new(&[], "").map(Self)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.0.root()
+    }
+}
+
 impl Drop for Scratch {
     fn drop(&mut self) {
         if fs::remove_dir_all(&self.root).is_err() {

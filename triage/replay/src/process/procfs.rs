@@ -13,7 +13,14 @@ pub(crate) fn path(tracee: Tracee, entry: &str) -> PathBuf {
 }
 
 pub(crate) fn mappings(tracee: Tracee) -> io::Result<Vec<Mapping>> {
-    Ok(select_mappings(&fs::read(path(tracee, "maps"))?, |_| true))
+    Ok(Mapping::list(&fs::read(path(tracee, "maps"))?))
+}
+
+impl Mapping {
+    /// The mappings in the text of a `/proc/PID/maps` file.
+    pub fn list(maps: &[u8]) -> Vec<Self> {
+        select_mappings(maps, |_| true)
+    }
 }
 
 /// The mappings that a fork does not copy but shares.

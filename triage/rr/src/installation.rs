@@ -1,0 +1,129 @@
+//! Finds out by trying whether the installed rr works on this machine.
+
+use crate::diagnosis::{Machine, Unusable};
+use crate::tool::{self, Counters, Tool};
+use crate::trace::Trace;
+use rootward_replay::{End, Error, Timeline};
+use rootward_runner::Launch;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+const OLDEST_VERSION: (u32, u32) = (5, 6);
+const TRIAL_TIME: Duration = Duration::from_secs(30);
+
+static WITH_HARDWARE: LazyLock<Result<Rr, Unusable>> = LazyLock::new(|| {
+    let rr = Rr::locate(Counters::Hardware)?;
+    match rr.trial() {
+        Ok(()) => Ok(rr),
+        Err(error) => Err(Unusable::without_counters(
+            &error.to_string(),
+            Machine::this(),
+        )),
+    }
+});
+
+/// Nothing, unless the installed rr has software counters.
+static WITH_SOFTWARE: LazyLock<Option<Result<Rr, Unusable>>> = LazyLock::new(|| {
+    let rr = Rr::locate(Counters::Software).ok()?;
+    printed_by(&rr.tool.program, "help")
+        .contains("--software-counters")
+        .then(|| match rr.trial() {
+            Ok(()) => Ok(rr),
+            Err(error) => Err(Unusable::failed(&error.to_string())),
+        })
+});
+
+/// An installed rr that has recorded and replayed a crash on this machine.
+#[derive(Debug)]
+pub struct Rr {
+    tool: Tool,
+    version: String,
+}
+
+impl Rr {
+    /// The rr in `PATH`, if it works with the processor's counters. It is tried once in a process.
+    pub fn with_hardware_counters() -> Result<&'static Self, &'static Unusable> {
+        WITH_HARDWARE.as_ref()
+    }
+
+    /// The same, or failing that with software counters.
+    pub fn with_any_counters() -> Result<&'static Self, &'static Unusable> {
+        Self::with_hardware_counters()
+            .or_else(|obstacle| WITH_SOFTWARE.as_ref().map_or(Err(obstacle), Result::as_ref))
+    }
+
+    /// Such as "5.9.0".
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The counters that it works with.
+    pub fn counters(&self) -> Counters {
+        self.tool.counters
+    }
+
+    /// Runs a program once on an input.
+    pub fn record(&self, launch: &Launch, input: &[u8]) -> Result<Trace, Error> {
+        Trace::record(&self.tool, launch, input)
+    }
+
+    fn locate(counters: Counters) -> Result<Self, Unusable> {
+        let program = tool::locate().ok_or_else(Unusable::missing)?;
+        let printed = printed_by(&program, "--version");
+        let (version, number) = version(&printed)
+            .ok_or_else(|| Unusable::failed(&format!("{} gives no version", program.display())))?;
+        if number < OLDEST_VERSION {
+            return Err(Unusable::too_old(version));
+        }
+        Ok(Self {
+            version: version.to_owned(),
+            tool: Tool { program, counters },
+        })
+    }
+
+    fn trial(&self) -> Result<(), Error> {
+        let mut launch = Launch::new("/bin/sh");
+        launch.args = vec!["-c".into(), "kill -ABRT $$".into()];
+        launch.limits.time = TRIAL_TIME;
+        let replay = self
+            .record(&launch, &[])?
+            .replay(Instant::now() + TRIAL_TIME)?;
+        match replay.end().1 {
+            End::Signal {
+                number: libc::SIGABRT,
+                ..
+            } => Ok(()),
+            _ => Err(Error::Diverged("an abort did not come back as one".into())),
+        }
+    }
+}
+
+fn printed_by(program: &Path, argument: &str) -> String {
+    let mut launch = Launch::new(program);
+    launch.args = vec![argument.into()];
+    rootward_runner::run(&launch, &[])
+        .map(|run| run.output)
+        .unwrap_or_default()
+}
+
+fn version(printed: &str) -> Option<(&str, (u32, u32))> {
+    let version = printed
+        .split_once("rr version ")?
+        .1
+        .split_whitespace()
+        .next()?;
+    let mut numbers = version.split('.').map(str::parse);
+    Some((version, (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        assert_eq!(version("rr version 5.10.0 \n"), Some(("5.10.0", (5, 10))));
+        assert_eq!(version("RoadRunner 2024.1"), None);
+    }
+}

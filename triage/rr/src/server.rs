@@ -1,0 +1,180 @@
+//! `rr replay` as a server on loopback.
+
+use crate::diagnosis::Unusable;
+use crate::tool::{self, Counters, Tool};
+use nix::errno::Errno;
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use rootward_replay::Error;
+use rootward_runner::{Breach, Confined, Mode, SharedFolder};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+/// Rootward's own file in a packed trace.
+const START_FILE: &str = "rootward-start";
+const START_TIME: Duration = Duration::from_secs(60);
+const POLL_EVERY: Duration = Duration::from_millis(2);
+/// The runner adds up all of rr's checkpoints, although they share most of their pages.
+const MOST_MEMORY: u64 = 16 << 30;
+
+/// Where a replay hands over to its client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Start {
+    pub process: u32,
+    pub event: u64,
+}
+
+impl Start {
+    pub(crate) fn save(self, counters: Counters, trace: &Path) -> io::Result<()> {
+        let counters = match counters {
+            Counters::Hardware => "hardware",
+            Counters::Software => "software",
+        };
+        fs::write(
+            trace.join(START_FILE),
+            format!("{counters} {} {}\n", self.process, self.event),
+        )
+    }
+
+    fn load(trace: &Path) -> Option<(Self, Counters)> {
+        let text = fs::read_to_string(trace.join(START_FILE)).ok()?;
+        let mut words = text.split_whitespace();
+        let counters = match words.next()? {
+            "hardware" => Counters::Hardware,
+            "software" => Counters::Software,
+            _ => return None,
+        };
+        let (process, event) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        Some((Self { process, event }, counters))
+    }
+}
+
+/// A replay that takes one connection. It ends when it is dropped, or with the thread that started it.
+#[derive(Debug)]
+pub struct Server {
+    process: Confined,
+    port: u16,
+    folder: SharedFolder,
+}
+
+impl Server {
+    /// Serves a packed trace, stopped at the start of the process that crashed.
+    pub fn start(trace: &Path) -> Result<Self, Error> {
+        let trace = std::path::absolute(trace)?;
+        let (start, counters) = Start::load(&trace).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "{} is not a trace that Rootward kept",
+                trace.display()
+            ))
+        })?;
+        let program =
+            tool::locate().ok_or_else(|| Error::Unsupported(Unusable::missing().to_string()))?;
+        Self::launch(
+            &Tool { program, counters },
+            &trace,
+            start,
+            Instant::now() + START_TIME,
+        )
+    }
+
+    pub(crate) fn launch(
+        tool: &Tool,
+        trace: &Path,
+        start: Start,
+        deadline: Instant,
+    ) -> Result<Self, Error> {
+        let folder = SharedFolder::new()?;
+        let (process, event) = (start.process.to_string(), start.event.to_string());
+        let words = [
+            "replay",
+            "-q",
+            "-h",
+            "127.0.0.1",
+            "-s",
+            "0",
+            "-f",
+            &process,
+            "-g",
+            &event,
+        ];
+        let mut launch = tool.on_trace(&words, trace, "", &log(&folder));
+        // Its client has the deadlines, and may be a person.
+        launch.limits.time = Duration::MAX;
+        launch.limits.memory = MOST_MEMORY;
+        let mut server = Self {
+            process: Confined::start(&launch, &[], Mode::Plain)?,
+            port: 0,
+            folder,
+        };
+        // Trying to connect would use up the one connection.
+        loop {
+            let has_ended = server.has_ended();
+            if let Some(port) = port(&fs::read(log(&server.folder)).unwrap_or_default()) {
+                server.port = port;
+                return Ok(server);
+            } else if has_ended {
+                return Err(server.explain(io::Error::other("rr replay did not start").into()));
+            } else if Instant::now() >= deadline {
+                return Err(Error::OutOfTime);
+            }
+            thread::sleep(POLL_EVERY);
+        }
+    }
+
+    /// Where it listens, for gdb's `target extended-remote`.
+    pub fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.port).into()
+    }
+
+    /// Puts the reason for rr's end, if it has ended, in the place of a lost connection.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let reason = match (&error, self.process.watch().breach()) {
+            (Error::Io(_), Some(Breach::Memory)) => Some("it ran out of memory".to_owned()),
+            (Error::Io(_) | Error::OutOfTime, _) => tool::complaint_in(&log(&self.folder)),
+            _ => None,
+        };
+        reason.map_or(error, |reason| {
+            Error::Unsupported(format!("rr replay failed: {reason}"))
+        })
+    }
+
+    fn has_ended(&self) -> bool {
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        waitid(Id::Pid(self.process.pid()), flags) != Ok(WaitStatus::StillAlive)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill();
+        while waitpid(self.process.pid(), None) == Err(Errno::EINTR) {}
+    }
+}
+
+fn log(folder: &SharedFolder) -> PathBuf {
+    folder.path().join("log")
+}
+
+/// The port in the command line that rr suggests for gdb.
+fn port(log: &[u8]) -> Option<u16> {
+    let log = String::from_utf8_lossy(log);
+    let rest = log.split_once("extended-remote 127.0.0.1:")?.1;
+    // The digits are complete only when something follows them.
+    rest[..rest.find(|it: char| !it.is_ascii_digit())?]
+        .parse()
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_is_not_read_before_it_is_whole() {
+        let line =
+            b"Launch gdb with\n  gdb '-ex' 'target extended-remote 127.0.0.1:19804' /bin/sh\n";
+        assert_eq!(port(line), Some(19804));
+        assert_eq!(port(&line[..line.len() - 11]), None);
+    }
+}

@@ -1,0 +1,142 @@
+//! A run that rr has recorded.
+
+use crate::journal::Journal;
+use crate::replay::Replay;
+use crate::server::{Server, Start};
+use crate::tool::{self, Tool};
+use rootward_replay::{End, Error};
+use rootward_runner::{Launch, SharedFolder, Status};
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// Each system call makes two.
+const MOST_EVENTS: u64 = 400_000;
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+
+/// A trace in a temporary folder, which lasts as long as it or any of its replays does.
+pub struct Trace {
+    tool: Tool,
+    folder: Rc<SharedFolder>,
+    /// Nothing, if the run was cut off.
+    journal: Option<Rc<Journal>>,
+    status: Status,
+    output: String,
+    input: Vec<u8>,
+}
+
+/// A trace that holds a copy of every file that it needs. It is removed unless it is moved away.
+#[derive(Debug)]
+pub struct Packed {
+    path: PathBuf,
+    _folder: Rc<SharedFolder>,
+}
+
+impl Packed {
+    /// Its folder, which holds only plain files.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Trace {
+    pub(crate) fn record(tool: &Tool, launch: &Launch, input: &[u8]) -> Result<Self, Error> {
+        if launch.limits.address_space.is_some() {
+            return Err(Error::Unsupported(
+                "rr cannot run under a limit on address space".into(),
+            ));
+        }
+        let folder = Rc::new(SharedFolder::new()?);
+        let path = folder.path().join("trace");
+        let run = rootward_runner::run(&tool.recording(launch, &path), input)?;
+        let mut trace = Self {
+            tool: tool.clone(),
+            folder,
+            journal: None,
+            status: run.status,
+            output: run.output,
+            input: input.to_vec(),
+        };
+        if matches!(run.status, Status::Timeout | Status::OutOfMemory) {
+            return Ok(trace);
+        }
+        // rr ends as its program did, so its status says nothing about itself.
+        let journal =
+            trace
+                .read_journal()
+                .map_err(|error| match tool::complaint(&trace.output) {
+                    Some(complaint) => Error::Unsupported(format!("rr record failed: {complaint}")),
+                    None => error,
+                })?;
+        trace.status = match journal.ending.end {
+            End::Signal { number, .. } => Status::Signalled(number),
+            End::Exit(status) => Status::Exited(status),
+            End::Timeout | End::OutOfMemory => run.status,
+        };
+        trace.journal = Some(Rc::new(journal));
+        Ok(trace)
+    }
+
+    /// How the process that crashed ended, or else the first.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// What the run printed.
+    pub fn output(&self) -> &str {
+        &self.output
+    }
+
+    /// Starts `rr replay`, and runs it to the end of the trace before the deadline.
+    pub fn replay(&self, deadline: Instant) -> Result<Replay, Error> {
+        let server = Server::launch(&self.tool, &self.path(), self.start()?, deadline)?;
+        let stream = TcpStream::connect_timeout(&server.address(), CONNECT_TIME)?;
+        let replay = Replay::connect(stream, self.journal()?.clone(), &self.input, deadline);
+        let mut replay = replay.map_err(|error| server.explain(error))?;
+        replay.source = Some((server, self.folder.clone()));
+        Ok(replay)
+    }
+
+    /// Makes the trace independent of the program's files, for [`Server::start`].
+    pub fn pack(self) -> Result<Packed, Error> {
+        let path = self.path();
+        self.tool
+            .run(&["pack"], &path, "", &self.folder.path().join("pack"))?;
+        self.start()?.save(self.tool.counters, &path)?;
+        Ok(Packed {
+            path,
+            _folder: self.folder,
+        })
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("trace")
+    }
+
+    fn journal(&self) -> Result<&Rc<Journal>, Error> {
+        let cut_off =
+            || Error::Unsupported("rr cannot replay a run that was cut off at a limit".into());
+        self.journal.as_ref().ok_or_else(cut_off)
+    }
+
+    fn start(&self) -> Result<Start, Error> {
+        let journal = self.journal()?;
+        Ok(Start {
+            process: journal.process,
+            event: journal.start,
+        })
+    }
+
+    fn read_journal(&self) -> Result<Journal, Error> {
+        let dump = self.folder.path().join("dump");
+        let words = ["dump", "--task-events", "--recorded-metadata"];
+        self.tool
+            .run(&words, &self.path(), &format!("1-{MOST_EVENTS}"), &dump)?;
+        let journal = Journal::read(BufReader::new(File::open(&dump)?), MOST_EVENTS);
+        fs::remove_file(dump)?;
+        journal
+    }
+}

@@ -1,0 +1,148 @@
+//! Questions about the past, each answered by one or a few runs of the cursor.
+
+use super::cursor::{Cursor, Sighting};
+use super::position::{Kind, Position, Spot};
+use crate::protocol::Clock;
+use rootward_replay::{Error, Probe};
+
+/// Probes that can be set together, and a filter that is given the index of one.
+pub(crate) struct Query<'a> {
+    pub probes: &'a [Probe],
+    pub accepts: &'a dyn Fn(usize, &Spot) -> bool,
+    /// Hits on the far side of this are of no interest.
+    pub bound: Option<Clock>,
+}
+
+pub(crate) struct Found {
+    pub position: Position,
+    pub probe: usize,
+    pub is_by_kernel: bool,
+}
+
+impl Query<'_> {
+    fn hit(&self, sighting: &Sighting) -> Option<Found> {
+        let spot = sighting.spot;
+        let is_hit = |&(index, &probe): &(usize, &Probe)| {
+            sighting.is_hit_of(probe) && (self.accepts)(index, &spot)
+        };
+        let (probe, &trigger) = self.probes.iter().enumerate().find(is_hit)?;
+        Some(Found {
+            position: Position {
+                spot,
+                trigger: Some(trigger),
+            },
+            probe,
+            is_by_kernel: sighting.is_by_kernel,
+        })
+    }
+
+    fn with_way_to(&self, position: &Position) -> Vec<Probe> {
+        self.probes
+            .iter()
+            .copied()
+            .chain(position.trigger)
+            .collect()
+    }
+}
+
+/// Whether a run that has come to `now` has reached a position. It is an error to have missed it.
+fn has_reached(position: &Position, now: &Spot) -> Result<bool, Error> {
+    let is_past = now.clock > position.clock() || now.kind == Kind::End;
+    match position.spot.kind {
+        Kind::AfterCall => Ok(is_past),
+        _ if *now == position.spot => Ok(true),
+        _ if is_past => Err(Error::Diverged(
+            "rr did not come to the same instant twice".into(),
+        )),
+        _ => Ok(false),
+    }
+}
+
+impl Cursor {
+    /// Leaves the program standing at a position.
+    pub(crate) fn visit(&mut self, position: &Position) -> Result<(), Error> {
+        if !self.is_at(&position.spot) {
+            self.approach(position.clock(), position.trigger.as_slice())?;
+            while !has_reached(position, &self.next()?.spot)? {}
+        }
+        Ok(())
+    }
+
+    /// Looks through ever longer windows of time, each ending where the last one began.
+    pub(crate) fn last_hit(
+        &mut self,
+        from: &Position,
+        query: &Query<'_>,
+    ) -> Result<Option<Found>, Error> {
+        let mut floor = self.start(from.clock(), 0, &query.with_way_to(from))?;
+        let mut found = self.last_in_window(floor, query, |now| has_reached(from, now))?;
+        let mut skipped = 0;
+        while let (None, Some(ceiling)) = (&found, floor.filter(|_| floor > query.bound)) {
+            floor = self.start(ceiling, skipped, query.probes)?;
+            found = self.last_in_window(floor, query, |now| {
+                Ok(now.clock > ceiling || now.kind == Kind::End)
+            })?;
+            skipped = 2 * skipped + 1;
+        }
+        Ok(found.filter(|found| Some(found.position.clock()) > query.bound))
+    }
+
+    fn last_in_window(
+        &mut self,
+        floor: Option<Clock>,
+        query: &Query<'_>,
+        is_over: impl Fn(&Spot) -> Result<bool, Error>,
+    ) -> Result<Option<Found>, Error> {
+        let mut found = None;
+        loop {
+            let sighting = self.next()?;
+            if is_over(&sighting.spot)? {
+                return Ok(found);
+            }
+            if Some(sighting.spot.clock) > floor {
+                found = query.hit(&sighting).or(found);
+            }
+        }
+    }
+
+    pub(crate) fn first_hit(
+        &mut self,
+        from: &Position,
+        query: &Query<'_>,
+    ) -> Result<Option<Found>, Error> {
+        self.approach(from.clock(), &query.with_way_to(from))?;
+        let mut sighting = self.next()?;
+        while !has_reached(from, &sighting.spot)? {
+            sighting = self.next()?;
+        }
+        self.arm(query.probes, sighting.spot.clock)?;
+        let is_out_of_range = |now: &Spot| {
+            now.kind == Kind::End || query.bound.is_some_and(|bound| now.clock > bound)
+        };
+        while !is_out_of_range(&sighting.spot) {
+            if let Some(found) = query.hit(&sighting).filter(|_| sighting.spot != from.spot) {
+                return Ok(Some(found));
+            }
+            sighting = self.next()?;
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn precedes(&mut self, first: &Position, second: &Position) -> Result<bool, Error> {
+        let (one, other) = (first.spot, second.spot);
+        if one == other || one.kind == Kind::End || other.kind == Kind::End {
+            return Ok(one != other && other.kind == Kind::End);
+        }
+        if one.clock != other.clock {
+            return Ok(one.clock < other.clock);
+        }
+        let triggers: Vec<_> = first.trigger.into_iter().chain(second.trigger).collect();
+        self.approach(one.clock, &triggers)?;
+        loop {
+            let now = self.next()?.spot;
+            if now == other || has_reached(first, &now)? {
+                return Ok(now != other);
+            }
+        }
+    }
+}
