@@ -35,9 +35,9 @@ pub struct Packed {
     _folder: Rc<SharedFolder>,
 }
 
-impl Packed {
-    /// Its folder, which holds only plain files.
-    pub fn path(&self) -> &Path {
+/// Its folder, which holds only plain files.
+impl AsRef<Path> for Packed {
+    fn as_ref(&self) -> &Path {
         &self.path
     }
 }

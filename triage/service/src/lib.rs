@@ -13,6 +13,7 @@ mod read;
 mod setup;
 pub mod shell;
 mod sources;
+mod traces;
 pub mod wire;
 
 pub use batch::{Batch, Engine, Examine};
@@ -25,6 +26,7 @@ pub use rootward_store::{
     SourceMap, Standing, Target, TargetName,
 };
 pub use setup::{Command, Definition, Program, TargetError};
+pub use traces::KeptTrace;
 
 use rootward_store::Store;
 use std::path::Path;

@@ -14,6 +14,7 @@ mod layout;
 mod records;
 mod targets;
 mod text;
+mod traces;
 mod transaction;
 
 pub use error::Error;
