@@ -7,6 +7,7 @@ mod inputs;
 mod interrupt;
 mod options;
 mod terminal;
+mod traces;
 
 use clap::Parser;
 use commands::Command;

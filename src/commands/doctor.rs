@@ -4,12 +4,14 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal::checks::{self, Check};
 use nix::unistd::{AccessFlags, access};
+use rootward_rr::Rr;
 use rootward_service::{FORMAT_VERSION, Service};
 use std::path::{self, Path};
 
 pub fn run(store: &StoreOption) -> Result<(), Failure> {
     let machine = rootward_replay::capabilities();
-    let engine = engine::choose(Choice::Auto, &machine)?;
+    let engine = engine::choose(Choice::Auto, &machine)?.engine;
+    let rr = Rr::with_any_counters().map(engine::describe);
     let has_perf = machine.perf_breakpoints.is_ok();
     let says = |probe: Result<(), String>, text: &str| probe.map(|()| text.to_owned());
     let compiler = demo::compiler().map(|compiler| compiler.path().display().to_string());
@@ -27,6 +29,7 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
             false,
             says(machine.fixed_layout, "ASLR can be turned off"),
         ),
+        Check::new("rr", false, rr.map_err(ToString::to_string)),
         Check::new("scratch space", true, scratch_space()),
         Check::new("store", true, store_health(&store.path())),
         Check::new("C compiler", false, compiler.map_err(Into::into)),

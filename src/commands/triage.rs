@@ -1,12 +1,12 @@
-use crate::engine::{self, Choice};
+use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::inputs::Inputs;
 use crate::interrupt;
 use crate::options::{self, RunArgs, StoreOption};
 
 use crate::terminal::{self, Progress, advice, listing};
-use rootward_examiner::{Examiner, Job};
-use rootward_service::{Batch, Engine, Listing, Plan, Service, Target, TargetName, wire};
+use rootward_examiner::Job;
+use rootward_service::{Batch, Listing, Plan, Service, Target, TargetName, wire};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub struct Args {
     /// The name to keep results under; a known one needs no TARGET [default: the program's]
     #[arg(long, value_name = "NAME")]
     target: Option<TargetName>,
-    /// What replays the crashes; this version has no rr
+    /// What replays the crashes; auto takes rr where it has hardware counters
     #[arg(long, value_enum, default_value = "auto")]
     engine: Choice,
     /// How many inputs to examine at once [default: one for each CPU]
@@ -103,7 +103,7 @@ pub fn examine_all(
     service: &Service,
     target: &Target,
     inputs: &[PathBuf],
-    engine: &Engine,
+    Chosen { engine, examiner }: &Chosen,
     jobs: Option<NonZeroUsize>,
     fresh: bool,
 ) -> Result<Listing, Failure> {
@@ -111,7 +111,6 @@ pub fn examine_all(
     if !engine.has_watchpoints {
         terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
     }
-    let examiner = Examiner::new();
     let examine = |plan: &Plan, input: &[u8]| {
         let job = Job {
             launch: &plan.launch,
@@ -132,5 +131,8 @@ pub fn examine_all(
         examine: &examine,
         on_done: &|| progress.advance(),
     };
-    Ok(service.triage(target, &batch)?)
+    let listing = service.triage(target, &batch)?;
+    drop(progress);
+    crate::traces::keep(service, &listing)?;
+    Ok(listing)
 }

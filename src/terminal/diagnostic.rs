@@ -80,6 +80,10 @@ impl<'a> Diagnostic<'a> {
         if let Some(reason) = &finding.fallback_reason {
             self.field("not traced").line(reason);
         }
+        if let Some(reason) = &finding.engine_reason {
+            self.field("engine")
+                .line(format_args!("{} ({reason})", finding.engine));
+        }
         let (level_style, level) = words::level(finding.severity.level);
         let reason = &finding.severity.reason;
         self.field("severity")

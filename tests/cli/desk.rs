@@ -10,6 +10,8 @@ use std::time::Duration;
 pub const SOURCE: &str = include_str!("app.c");
 pub const CAUSE: &str = "image->pixels = NULL;";
 
+const OLD_RR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/old-rr");
+
 pub struct Desk(tempfile::TempDir);
 
 pub struct Ran {
@@ -74,9 +76,10 @@ impl Desk {
         command
             .args(line.split_whitespace())
             .current_dir(self.path(""));
-        command
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env_clear().env(
+            "PATH",
+            format!("{OLD_RR}:{}", std::env::var("PATH").unwrap()),
+        );
         command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

@@ -64,7 +64,7 @@ fn a_bad_value_says_what_would_be_right() {
 fn rr_is_refused_and_not_swapped() {
     Desk::new()
         .run("triage --engine rr in -- ./app @@")
-        .refused(1, "no rr engine");
+        .refused(1, "rr 5.2.0 is too old; install rr 5.6 or later");
 }
 
 #[test]

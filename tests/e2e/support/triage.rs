@@ -108,6 +108,10 @@ impl<'a> Triage<'a> {
         let mut words: Vec<_> = self.launcher.iter().map(String::as_str).collect();
         words.extend([ROOTWARD, "triage"]);
         words.extend(flags);
+        // Where rr has hardware counters, `auto` would leave the native engine untested.
+        if !self.options.iter().any(|option| option == "--engine") {
+            words.extend(["--engine", "native"]);
+        }
         words.extend(self.options.iter().chain(&self.inputs).map(String::as_str));
         words.extend((!self.target.is_empty()).then_some("--"));
         words.extend(self.target.iter().map(String::as_str));

@@ -1,5 +1,6 @@
 //! A reproduced crash, with all that can be read from its end.
 
+use crate::engine::Engine;
 use crate::observation::Observation;
 use crate::printed::{Symboliser, place_of};
 use crate::reproduce::Reproduced;
@@ -7,7 +8,7 @@ use crate::stack::{self, Snapshot, UserFrames};
 use crate::symptom::Symptom;
 use crate::user_code::UserCode;
 use rootward_finding::{Ending, Kind, Place};
-use rootward_replay::{Direction, End, Moment, Probe, Recording, Registers, Timeline};
+use rootward_replay::{Direction, End, Moment, Probe, Registers, Timeline};
 use rootward_runner::Launch;
 use rootward_sanitizer::Report;
 use rootward_symbols::{AddressSpace, Symbols};
@@ -25,8 +26,8 @@ pub(crate) struct Crash<'a> {
     pub observation: Observation,
     /// Why the observation has no recording, if it has none.
     pub unrecorded: String,
-    /// Whether the engine could run the input at all.
-    pub engine_ran: bool,
+    /// The engine, if it could run the input at all.
+    pub engine: Option<Engine>,
     pub symboliser: Symboliser<'a>,
     pub user_code: UserCode<'a>,
     pub symptom: Symptom,
@@ -44,14 +45,14 @@ impl<'a> Crash<'a> {
         let mut observation = reproduced.observation;
         let mut symboliser = Symboliser::new(symbols, &launch.program);
         if let Some(recording) = &observation.recording {
-            symboliser.add_modules(recording);
+            symboliser.add_modules(recording.as_ref());
         }
         Self {
             launch,
             symptom: Symptom::of(&mut observation, launch.limits),
             observation,
             unrecorded: reproduced.unrecorded,
-            engine_ran: reproduced.engine_ran,
+            engine: reproduced.engine,
             user_code: UserCode::new(ignore, symboliser.clone()),
             symboliser,
             snapshot: Snapshot::default(),
@@ -103,7 +104,7 @@ impl<'a> Crash<'a> {
 
     fn unwind(&mut self, moment: Option<Moment>) {
         let is_survivable = self.sanitizer_report().is_some_and(Report::is_survivable);
-        let Some(recording) = &mut self.observation.recording else {
+        let Some(recording) = self.observation.recording.as_deref_mut() else {
             return;
         };
         let symbols = self.symboliser.symbols;
@@ -149,7 +150,7 @@ impl<'a> Crash<'a> {
     }
 }
 
-fn last_throw(space: &AddressSpace, recording: &mut Recording) -> Option<Moment> {
+fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
     let entries = space.lookup("_Unwind_RaiseException");
     let probes: Vec<_> = entries.into_iter().map(Probe::Execute).collect();
     let end = recording.end().0;

@@ -3,11 +3,12 @@
 use crate::crash::Crash;
 use crate::guard::guarded;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
-use crate::{Error, Job, fallback, severity, sighting, stack, stuck};
+use crate::{Engine, Error, Job, fallback, severity, sighting, stack, stuck};
 use rootward_cause::{Case, Traced, Untraced};
 use rootward_finding::{Attempts, Cause, Finding, Outcome, Place, Step};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// A longer budget is as good as none, and could overflow the clock.
@@ -19,9 +20,12 @@ const WATCHED_RUNS: usize = 3;
 pub(crate) struct Examination<'a> {
     pub symbols: &'a Symbols,
     pub job: &'a Job<'a>,
+    pub engine: Engine,
     pub trace: fn(Case<'_>) -> Result<Traced, Untraced>,
     /// Why the engine must not be used.
     pub obstacle: Option<String>,
+    /// Whether a crash went untraced that another engine might trace.
+    pub has_engine_failed: Cell<bool>,
 }
 
 /// What holds for an input whichever of its crashes is explained.
@@ -56,7 +60,10 @@ impl<'a> Examination<'a> {
     }
 
     fn reproduce(&self, launch: &Launch, runs: u32) -> Result<Reproduction, Error> {
-        Ok(Trials::new(launch, self.job.input, self.obstacle.clone()).reproduce(runs)?)
+        Ok(
+            Trials::new(self.engine, launch, self.job.input, self.obstacle.clone())
+                .reproduce(runs)?,
+        )
     }
 
     fn crash(&self, launch: &'a Launch, mut reproduced: Reproduced) -> Crash<'a> {
@@ -150,6 +157,7 @@ impl<'a> Examination<'a> {
             return Err("a run that hits a limit has no bad value to follow".to_owned());
         }
         let Some(recording) = &mut observation.recording else {
+            self.has_engine_failed.set(!observation.leaked());
             return Err(crash.unrecorded.clone());
         };
         let report = observation.report.as_ref();
@@ -162,12 +170,17 @@ impl<'a> Examination<'a> {
         recording.set_deadline(deadline);
         let case = Case {
             is_harness: &crate::user_code::is_harness,
-            space: &stack::address_space(self.symbols, recording),
-            timeline: recording,
+            space: &stack::address_space(self.symbols, recording.as_ref()),
+            timeline: recording.as_mut(),
             is_user_code: &|place| crash.user_code.contains(place),
             report,
         };
-        guarded(|| (self.trace)(case))?.map_err(|untraced| untraced.to_string())
+        guarded(|| (self.trace)(case))?.map_err(|untraced| {
+            if matches!(&untraced, Untraced::Timeline(error) if self.engine.is_to_blame(error)) {
+                self.has_engine_failed.set(true);
+            }
+            untraced.to_string()
+        })
     }
 }
 
@@ -207,7 +220,8 @@ impl Circumstances {
             ending: crash.ending(culprit),
             severity: severity::grade(crash.symptom.kind, crash.symptom.access),
             input_offsets: Vec::new(),
-            engine: if crash.engine_ran { "native" } else { "none" }.to_owned(),
+            engine: crash.engine.map_or("none", Engine::name).to_owned(),
+            engine_reason: None,
             fallback_reason: None,
             attempts: self.attempts,
             sanitizer_report: self.sanitizer_report,
@@ -243,6 +257,8 @@ mod tests {
             },
             trace: |_| panic!("rule {} broke", 7),
             obstacle: None,
+            engine: Engine::Native,
+            has_engine_failed: Cell::default(),
         };
         let Ok(Outcome::Crashed(finding)) = examination.outcome() else {
             panic!("the shell should have aborted");

@@ -4,6 +4,7 @@
 //! tries the methods in order. `docs/methods.md` describes the result for users.
 
 mod crash;
+mod engine;
 mod examination;
 mod fallback;
 mod guard;
@@ -18,6 +19,7 @@ mod stuck;
 mod symptom;
 mod user_code;
 
+pub use engine::Engine;
 pub use user_code::check_ignore_pattern;
 
 use examination::Examination;
@@ -25,12 +27,15 @@ use guard::guarded;
 use rootward_finding::Outcome;
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
+use std::cell::Cell;
 use std::time::Duration;
 
 /// Examines inputs, on any number of threads. It loads each build's symbols once.
 #[derive(Default)]
 pub struct Examiner {
     symbols: Symbols,
+    first: Engine,
+    second: Option<Engine>,
 }
 
 /// One input, and the target to try it on.
@@ -54,25 +59,60 @@ pub struct Job<'a> {
 pub struct Error(#[from] rootward_runner::Error);
 
 impl Examiner {
-    /// An examiner that has loaded nothing yet.
+    /// An examiner that uses the native engine alone.
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// An examiner that turns to the second engine for a crash on which the first one fails.
+    pub fn with_engines(first: Engine, second: Option<Engine>) -> Self {
+        Self {
+            first,
+            second,
+            ..Self::default()
+        }
+    }
+
     /// Runs the input, and explains the crash if there is one.
     pub fn examine(&self, job: &Job<'_>) -> Result<Outcome, Error> {
+        let (mut outcome, has_failed) = self.examine_with(self.first, job)?;
+        if let Outcome::Crashed(finding) = &mut outcome
+            && let Some(failure) = finding.fallback_reason.clone().filter(|_| has_failed)
+            && let Some(second) = self.second.filter(|engine| engine.is_at_hand())
+            && let Ok((Outcome::Crashed(mut other), _)) = self.examine_with(second, job)
+        {
+            let (first, second) = (self.first.name(), second.name());
+            match other.fallback_reason.take() {
+                None => {
+                    other.engine_reason = Some(format!("the {first} engine failed: {failure}"));
+                    *finding = other;
+                }
+                Some(also) if also == failure => {}
+                Some(also) => {
+                    finding.fallback_reason =
+                        Some(format!("{failure}; with the {second} engine, {also}"))
+                }
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Also says whether the engine stood in the way of tracing a crash.
+    fn examine_with(&self, engine: Engine, job: &Job<'_>) -> Result<(Outcome, bool), Error> {
         let examine = |obstacle| {
             let examination = Examination {
                 symbols: &self.symbols,
                 job,
+                engine,
                 trace: rootward_cause::trace,
                 obstacle,
+                has_engine_failed: Cell::default(),
             };
-            guarded(|| examination.outcome())
+            guarded(|| Ok((examination.outcome()?, examination.has_engine_failed.get())))
         };
         // After a panic, plain runs may still say something.
         examine(None)
             .or_else(|fault| examine(Some(fault)))
-            .unwrap_or_else(|reason| Ok(Outcome::Unreproduced { reason }))
+            .unwrap_or_else(|reason| Ok((Outcome::Unreproduced { reason }, false)))
     }
 }

@@ -1,9 +1,11 @@
 //! One run, recorded or plain, and whether it counts as a crash.
 
+use crate::engine::{Engine, Recording};
 use crate::sighting::Sighting;
 use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Kind;
-use rootward_replay::{End, Recording, Timeline};
+use rootward_replay::{End, Error, Timeline};
+use rootward_rr::Rr;
 use rootward_runner::{Launch, Status};
 use rootward_sanitizer::Report;
 use std::time::{Duration, Instant};
@@ -14,6 +16,10 @@ const RUST_PANIC_STATUS: i32 = 101;
 /// A shell exits with this plus the number of the signal that ended its last command.
 pub(crate) const SHELL_SIGNAL_BASE: i32 = 128;
 
+/// The time for rr's first replay of a run is this much, and so many times that of the recording.
+const RR_REPLAY_START: Duration = Duration::from_secs(10);
+const RR_REPLAY_SLOWDOWN: u32 = 4;
+
 pub(crate) struct Observation {
     pub status: Status,
     pub output: String,
@@ -22,7 +28,7 @@ pub(crate) struct Observation {
     /// A sanitizer's report of something that the program survived, before it ended otherwise.
     pub earlier_report: Option<Report>,
     pub duration: Duration,
-    pub recording: Option<Recording>,
+    pub recording: Option<Box<dyn Recording>>,
     pub sighting: Option<Sighting>,
 }
 
@@ -33,7 +39,29 @@ impl Observation {
         Ok(Self::new(run.status, run.output, started))
     }
 
-    pub(crate) fn recorded(launch: &Launch, input: &[u8]) -> Result<Self, rootward_replay::Error> {
+    pub(crate) fn recorded(engine: Engine, launch: &Launch, input: &[u8]) -> Result<Self, Error> {
+        match engine {
+            Engine::Native => Self::recorded_natively(launch, input),
+            Engine::Rr => Self::recorded_by_rr(launch, input),
+        }
+    }
+
+    /// Starting a replay takes as long as recording, so only a crash gets one.
+    fn recorded_by_rr(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
+        let rr = Rr::with_any_counters().map_err(|why| Error::Unsupported(why.to_string()))?;
+        let started = Instant::now();
+        let trace = rr.record(launch, input)?;
+        let mut observation = Self::new(trace.status(), trace.output().to_owned(), started);
+        if observation.crashed() && !matches!(trace.status(), Status::Timeout | Status::OutOfMemory)
+        {
+            let deadline =
+                Instant::now() + RR_REPLAY_START + observation.duration * RR_REPLAY_SLOWDOWN;
+            observation.recording = Some(Box::new(trace.replay(deadline)?));
+        }
+        Ok(observation)
+    }
+
+    fn recorded_natively(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
         let started = Instant::now();
         let recording = rootward_replay::record(launch, input)?;
         let status = match recording.end().1 {
@@ -44,7 +72,7 @@ impl Observation {
         };
         let output = recording.output().to_owned();
         Ok(Self {
-            recording: Some(recording),
+            recording: Some(Box::new(recording)),
             ..Self::new(status, output, started)
         })
     }

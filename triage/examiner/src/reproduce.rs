@@ -1,8 +1,8 @@
 //! Runs an input until it crashes under the engine, or has had its chances.
 
+use crate::engine::Engine;
 use crate::observation::{Observation, SHELL_SIGNAL_BASE};
 use rootward_finding::Attempts;
-use rootward_replay::Recording;
 use rootward_runner::{Error, Launch, Status};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -27,8 +27,8 @@ pub(crate) struct Reproduced {
     pub attempts: Attempts,
     /// Why the crash has no recording, if it has none.
     pub unrecorded: String,
-    /// Whether the engine could run the input at all.
-    pub engine_ran: bool,
+    /// The engine, if it could run the input at all.
+    pub engine: Option<Engine>,
 }
 
 pub(crate) fn with_time(launch: &Launch, time: Duration) -> Launch {
@@ -45,6 +45,7 @@ pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
 }
 
 pub(crate) struct Trials<'a> {
+    engine: Engine,
     launch: &'a Launch,
     input: &'a [u8],
     started: Instant,
@@ -61,8 +62,14 @@ pub(crate) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub(crate) fn new(launch: &'a Launch, input: &'a [u8], obstacle: Option<String>) -> Self {
+    pub(crate) fn new(
+        engine: Engine,
+        launch: &'a Launch,
+        input: &'a [u8],
+        obstacle: Option<String>,
+    ) -> Self {
         Self {
+            engine,
             launch,
             input,
             started: Instant::now(),
@@ -140,7 +147,8 @@ impl<'a> Trials<'a> {
         } else {
             self.launch.limits.time.saturating_mul(2)
         };
-        let recorded = Observation::recorded(&with_time(self.launch, time), self.input);
+        let recorded =
+            Observation::recorded(self.engine, &with_time(self.launch, time), self.input);
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {
@@ -156,7 +164,7 @@ impl<'a> Trials<'a> {
 
     /// Finds out with plain runs how often a recorded crash comes, if that is in doubt and cheap.
     fn count_repeats(&mut self, crash: &Observation, most: u32) {
-        let may_vary = crash.recording.as_ref().is_some_and(Recording::may_vary);
+        let may_vary = crash.recording.as_ref().is_some_and(|it| it.may_vary());
         let brief = with_time(self.launch, glimpse_time(self.launch));
         let is_cheap = self.started.elapsed() < brief.limits.time;
         if crash.hit_limit() || !is_cheap || (!may_vary && self.exits.is_empty()) {
@@ -196,7 +204,7 @@ impl<'a> Trials<'a> {
                 runs: self.runs(),
             },
             unrecorded,
-            engine_ran: self.engine_ran,
+            engine: self.engine_ran.then_some(self.engine),
         }))
     }
 

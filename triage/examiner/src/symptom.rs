@@ -26,7 +26,7 @@ pub(crate) struct Symptom {
 impl Symptom {
     pub(crate) fn of(observation: &mut Observation, limits: Limits) -> Self {
         let signal = match (&mut observation.recording, &mut observation.sighting) {
-            (Some(recording), _) => Self::of_fault(recording),
+            (Some(recording), _) => Self::of_fault(recording.as_mut()),
             (None, sighting) => sighting.as_mut().and_then(|seen| seen.fault.take()),
         };
         let is_recorded = observation.recording.is_some();

@@ -43,6 +43,9 @@ pub struct Finding {
     pub input_offsets: Vec<Range<u64>>,
     /// The engine that recorded the run.
     pub engine: String,
+    /// Why that is not the engine that was tried first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_reason: Option<String>,
     /// Why the cause was not traced. Set unless the method is reverse execution.
     pub fallback_reason: Option<String>,
     /// How often the input crashed.

@@ -178,6 +178,8 @@ struct DiagnosisJson<'a> {
     title: String,
     cause: CauseJson<'a>,
     fallback_reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    engine_reason: Option<&'a str>,
     severity: SeverityJson<'a>,
     steps: Vec<StepJson<'a>>,
     input_offsets: &'a [Range<u64>],
@@ -233,6 +235,7 @@ fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
             summary: &finding.cause.summary,
         },
         fallback_reason: finding.fallback_reason.as_deref(),
+        engine_reason: finding.engine_reason.as_deref(),
         severity: SeverityJson {
             level: finding.severity.level,
             reason: &finding.severity.reason,

@@ -55,6 +55,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         },
         input_offsets: Vec::new(),
         engine: "native".into(),
+        engine_reason: None,
         fallback_reason: None,
         attempts: Attempts {
             crashed: 1,

@@ -103,6 +103,7 @@ pub fn finding(line: u32) -> Finding {
         },
         input_offsets: vec![0..2, 4..8],
         engine: "native".into(),
+        engine_reason: None,
         fallback_reason: None,
         attempts: Attempts {
             crashed: 1,
