@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 
 pub fn register(suite: &mut Suite) {
     suite.add("lifetime::ctrl_c", |bench| {
-        end_by(bench, |rootward| rootward.signal_group(Signal::SIGINT))
+        end_by(bench, "native", |rootward| {
+            rootward.signal_group(Signal::SIGINT)
+        })
     });
     suite.add("lifetime::sigterm", |bench| {
-        end_by(bench, |rootward| rootward.signal(Signal::SIGTERM))
+        end_by(bench, "native", |rootward| rootward.signal(Signal::SIGTERM))
     });
     suite.add("lifetime::sigkill", |bench| {
-        end_by(bench, |rootward| rootward.signal(Signal::SIGKILL))
+        end_by(bench, "native", |rootward| rootward.signal(Signal::SIGKILL))
     });
     suite.add("lifetime::sigkill_to_the_group", |bench| {
-        end_by(bench, |rootward| rootward.signal_group(Signal::SIGKILL))
+        end_by(bench, "native", |rootward| {
+            rootward.signal_group(Signal::SIGKILL)
+        })
     });
     tests!(suite, "lifetime": a_timeout_ends_the_whole_family);
 }
@@ -31,10 +35,11 @@ pub fn lingering(bench: &Bench) -> Outcome<(PathBuf, Triage<'_>)> {
     Ok((binary, triage))
 }
 
-fn end_by(bench: &Bench, end: impl Fn(&Running) -> Outcome) -> Outcome {
+pub fn end_by(bench: &Bench, engine: &str, end: impl Fn(&Running) -> Outcome) -> Outcome {
     let (binary, triage) = lingering(bench)?;
     // A shell starts background jobs with SIGINT ignored, and the tests may be one.
     let triage = triage
+        .option("--engine", engine)
         .option("--timeout", "110")
         .through(["env", "--default-signal=INT"]);
     let mut rootward = triage.start(&[])?;

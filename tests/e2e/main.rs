@@ -17,6 +17,7 @@ mod lifetime;
 mod options;
 mod processes;
 mod reports;
+mod rr;
 mod sanitizers;
 mod store;
 
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     options::register(&mut suite);
     processes::register(&mut suite);
     reports::register(&mut suite);
+    rr::register(&mut suite);
     sanitizers::register(&mut suite);
     store::register(&mut suite);
     suite.run()

@@ -3,7 +3,7 @@
 use crate::support::{Bench, Build, Depth, Outcome, Program, Suite, check_marks};
 
 /// The target is `$1`.
-const WRAPPERS: [(&str, &str); 3] = [
+pub const WRAPPERS: [(&str, &str); 3] = [
     ("exec", r#"exec "$1""#),
     ("child", "date >/dev/null\n\"$1\"\nexit $?"),
     ("pipeline", r#"cat | "$1""#),

@@ -20,6 +20,7 @@ pub struct Bug {
     pub title: String,
     pub cause: Cause,
     pub fallback_reason: Option<String>,
+    pub engine_reason: Option<String>,
     pub severity: Severity,
     pub steps: Vec<Step>,
     pub input_offsets: Vec<Range<u64>>,
@@ -64,6 +65,7 @@ pub struct Step {
 pub struct Entry {
     pub id: String,
     pub input: String,
+    pub engine: Option<String>,
     pub reason: Option<String>,
 }
 

@@ -12,6 +12,8 @@ mod journal;
 mod protocol;
 mod replay;
 mod server;
+#[cfg(test)]
+mod tests;
 mod tool;
 mod trace;
 mod travel;

@@ -71,7 +71,7 @@ fn unrecovered_crash<'a>(frames: &[&'a Frame]) -> Option<&'a Frame> {
     let mut crash: Option<&Frame> = None;
     let mut handler_top = None;
     for &frame in frames {
-        let Some(registers) = frame.registers else {
+        let Some(registers) = frame.registers.filter(|_| frame.kind != Kind::Other) else {
             continue;
         };
         if let Some(raised) = crash.filter(|crash| crash.thread == frame.thread) {

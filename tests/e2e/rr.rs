@@ -1,0 +1,163 @@
+//! The rr engine, wherever an rr can record.
+
+use crate::lifetime::end_by;
+use crate::processes::WRAPPERS;
+use crate::support::{
+    Bench, Bug, Build, Depth, Outcome, Program, Report, Stop, Suite, Triage, check_marks, run_tool,
+};
+use nix::sys::signal::Signal;
+use std::process::Command;
+
+pub fn register(suite: &mut Suite) {
+    for file in Program::faults()
+        .into_iter()
+        .filter(|file| !file.ends_with(".rs"))
+    {
+        for build in [Build::GCC_O0, Build::GCC_O2, Build::GCC_ASAN] {
+            let (file, stem) = (file.clone(), file.split('.').next().unwrap_or_default());
+            suite.add(
+                format!("rr::agrees::{stem}::{}", build.name),
+                move |bench| {
+                    require_rr(bench)?;
+                    agrees_with_native(bench.prepare(&file, build)?.1)
+                },
+            );
+        }
+    }
+    for (name, body) in WRAPPERS {
+        suite.add(format!("rr::wrapper_script::{name}"), move |bench| {
+            require_rr(bench)?;
+            let program = Program::load("one_stack.c")?;
+            program.write_inputs(bench)?;
+            let script = bench.write_executable("wrapper", format!("#!/bin/sh\n{body}\n"))?;
+            agrees_with_native(bench.triage(&script).arg(Build::GCC_O0.of(&program)?))
+        });
+    }
+    tests!(suite, "rr":
+        a_forking_parent_is_followed,
+        auto_turns_to_native_when_rr_dies,
+        auto_turns_to_native_when_rr_stalls,
+        a_named_rr_is_not_swapped,
+        each_bug_keeps_one_trace,
+        nothing_outlives_a_killed_rootward,
+    );
+}
+
+/// Gives what `doctor` says of an rr that works.
+fn require_rr(bench: &Bench) -> Outcome<String> {
+    let page = bench.rootward(&["doctor"])?;
+    let mut rows = page.lines().filter_map(|line| line.split_once("  rr  "));
+    match rows.next() {
+        Some((verdict, text)) if verdict.trim() == "ok" => Ok(text.to_owned()),
+        Some((_, text)) => Err(Stop::Skip(format!("rr cannot record: {}", text.trim()))),
+        None => Err(Stop::Fail(format!("doctor says nothing of rr:\n{page}"))),
+    }
+}
+
+fn agrees_with_native(triage: Triage<'_>) -> Outcome {
+    let native = triage.report()?;
+    let rr = triage
+        .option("--engine", "rr")
+        .option("--budget", "100")
+        .report()?;
+    ensure!(!native.bugs.is_empty(), "expected a bug\n{native}");
+    ensure!(
+        rr.groups() == native.groups(),
+        "native:\n{native}\nrr:\n{rr}"
+    );
+    for bug in &rr.bugs {
+        let verdict = |bug: &Bug| (bug.kind.clone(), bug.cause.place.line, bug.is_traced());
+        ensure_eq!(verdict(bug), verdict(native.bug_of(bug.crashes[0].name())?));
+    }
+    ran_on(&rr, "rr")
+}
+
+fn ran_on(report: &Report, engine: &str) -> Outcome {
+    for crash in report.bugs.iter().flat_map(|bug| &bug.crashes) {
+        ensure_eq!(crash.engine.as_deref(), Some(engine));
+    }
+    Ok(())
+}
+
+fn a_forking_parent_is_followed(bench: &Bench) -> Outcome {
+    require_rr(bench)?;
+    agrees_with_native(
+        bench
+            .prepare("scenarios/forking_parent.c", Build::GCC_O0)?
+            .1,
+    )
+}
+
+/// Triages with an rr that seems to have hardware counters, and passes its trial. In each later
+/// replay it is sent a signal as soon as it listens.
+fn with_failing_rr<'a>(bench: &'a Bench, signal: &str) -> Outcome<(Program, Triage<'a>)> {
+    let mode = if require_rr(bench)?.contains("software") {
+        "-W"
+    } else {
+        ""
+    };
+    let real = run_tool(Command::new("sh").args(["-c", "command -v rr"]))?;
+    let (real, tried) = (real.trim(), bench.path("tried"));
+    let script = format!(
+        r#"#!/bin/sh
+if [ "$1" = replay ] && ! mkdir '{}' 2>/dev/null; then
+    (until grep -q extended-remote "$OUTPUT"; do :; done; kill -{signal} $$) &
+fi
+exec '{real}' {mode} "$@"
+"#,
+        tried.display()
+    );
+    bench.write_executable("bin/rr", script)?;
+    let path = format!(
+        "PATH={}:{}",
+        bench.path("bin").display(),
+        std::env::var("PATH")?
+    );
+    let (program, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
+    Ok((program, triage.through(["env", &path])))
+}
+
+fn auto_turns_to_native_when_rr_dies(bench: &Bench) -> Outcome {
+    auto_turns_to_native(bench, "KILL")
+}
+
+fn auto_turns_to_native_when_rr_stalls(bench: &Bench) -> Outcome {
+    auto_turns_to_native(bench, "STOP")
+}
+
+fn auto_turns_to_native(bench: &Bench, signal: &str) -> Outcome {
+    let (program, triage) = with_failing_rr(bench, signal)?;
+    let report = triage.option("--engine", "auto").report()?;
+    check_marks(&program, &report, Depth::Traced)?;
+    let reason = report.only_bug()?.engine_reason.clone().unwrap_or_default();
+    ensure!(
+        reason.starts_with("the rr engine failed"),
+        "it does not say why: {reason}"
+    );
+    ran_on(&report, "native")
+}
+
+fn a_named_rr_is_not_swapped(bench: &Bench) -> Outcome {
+    let (_, triage) = with_failing_rr(bench, "KILL")?;
+    let report = triage.option("--engine", "rr").report()?;
+    ensure!(!report.bugs.is_empty(), "the crashes were lost\n{report}");
+    ensure!(
+        !report.bugs.iter().any(Bug::is_traced),
+        "another engine ran\n{report}"
+    );
+    ran_on(&report, "none")
+}
+
+fn each_bug_keeps_one_trace(bench: &Bench) -> Outcome {
+    require_rr(bench)?;
+    let (_, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
+    let report = triage.option("--engine", "rr").store("store").report()?;
+    let traces = bench.path("store/traces").join(&report.only_bug()?.id);
+    ensure_eq!(traces.read_dir()?.count(), 1);
+    Ok(())
+}
+
+fn nothing_outlives_a_killed_rootward(bench: &Bench) -> Outcome {
+    require_rr(bench)?;
+    end_by(bench, "rr", |rootward| rootward.signal(Signal::SIGKILL))
+}
