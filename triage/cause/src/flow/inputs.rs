@@ -15,7 +15,7 @@ impl Run<'_> {
         let mut offsets = Vec::new();
         let mut pending = Vec::new();
         let mut seen = Vec::new();
-        let mut current = (Trail::default(), link.clone());
+        let mut current = (Trail::through_digits(), link.clone());
         for _ in 0..MOST_LINKS {
             let (trail, link) = current;
             offsets.extend(read_from_input(&link));

@@ -2,14 +2,14 @@
 
 use crate::Result;
 use crate::run::{Activation, Link, Origin, Point, Run};
-use crate::x86::WORD;
+use crate::x86::{Instruction, MemoryOperand, Reg, WORD};
 use rootward_finding::Place;
 use rootward_symbols::{Shape, Storage, Variable};
 
 /// How far up the stack the user's code is looked for.
 const DEEPEST_HELPER: usize = 64;
-/// Without debug info, only a function this short is taken for a wrapper.
-const LONGEST_WRAPPER: u64 = 96;
+/// Without a name, a wrapper has at most this many instructions, and stores nothing.
+const LONGEST_WRAPPER: usize = 32;
 
 const ALLOCATOR_WORDS: [&str; 1] = ["alloc"];
 const RELEASE_WORDS: [&str; 8] = [
@@ -182,7 +182,7 @@ impl Run<'_> {
         }
     }
 
-    fn is_named_or_tiny(&self, activation: &Activation, words: &[&str]) -> bool {
+    fn is_named_or_tiny(&mut self, activation: &Activation, words: &[&str]) -> bool {
         if let Some(function) = &activation.place.function {
             let own_name = function
                 .split('(')
@@ -191,13 +191,12 @@ impl Run<'_> {
             let own_name = own_name.unwrap_or_default().to_lowercase();
             return words.iter().any(|word| own_name.contains(word));
         }
-        let function = self.space.function(activation.frame.instruction());
-        function.is_some_and(|it| {
-            it.ranges
-                .iter()
-                .map(|part| part.end - part.start)
-                .sum::<u64>()
-                <= LONGEST_WRAPPER
+        let pc = activation.frame.instruction();
+        let is_own_frame =
+            |store: MemoryOperand| matches!(store.base, Some(Reg::STACK | Reg::FRAME));
+        self.graph(pc).is_some_and(|graph| {
+            let mut stores = graph.instructions().filter_map(Instruction::store);
+            graph.instructions().count() <= LONGEST_WRAPPER && stores.all(is_own_frame)
         })
     }
 

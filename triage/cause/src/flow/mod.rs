@@ -1,5 +1,6 @@
 //! Follows a value over many steps: a pointer to its object, a number to its birth.
 
+mod arithmetic;
 mod birth;
 mod inputs;
 mod lift;

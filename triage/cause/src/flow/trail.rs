@@ -10,6 +10,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 const LONGEST_TRAIL: usize = 400;
+/// How many moves may lie between a variable and the arithmetic that updates it.
+const LONGEST_UPDATE: usize = 4;
 
 /// Links, the newest first. Each explains a source of the one before it.
 #[derive(Clone, Default)]
@@ -18,6 +20,8 @@ pub struct Trail {
     /// The stretches of `links` that are one turn of a loop.
     pub turns: Vec<Range<usize>>,
     skipped: HashMap<Variable, Skipped>,
+    /// Whether every turn of a loop that builds a number is followed.
+    sees_all_digits: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,6 +32,14 @@ enum Variable {
 }
 
 impl Trail {
+    /// A trail that leaps over counters only.
+    pub fn through_digits() -> Self {
+        Self {
+            sees_all_digits: true,
+            ..Self::default()
+        }
+    }
+
     /// Adds the link that explains `value`, and gives it.
     pub fn extend(&mut self, run: &mut Run<'_>, value: Value) -> Result<Link> {
         if self.links.len() >= LONGEST_TRAIL {
@@ -58,17 +70,58 @@ impl Trail {
             .find(|&index| is_arithmetic(&self.links[index]))
     }
 
-    /// The same, if the loop only adds to its variable. One that also scales it is building a number.
-    pub fn last_count(&self) -> Option<usize> {
-        let only_adds = |index: usize| match &self.links[index].origin {
-            Origin::Sum(terms) => terms
-                .iter()
-                .any(|(term, factor)| term.is_variable() && *factor == 1),
-            Origin::Computed(operation, _) => *operation == Operation::Mask,
+    /// The link at which a counter or a walking pointer last took a step.
+    ///
+    /// A loop that also scales its variable is building a number, and that is no count.
+    pub fn last_count(&self, run: &mut Run<'_>) -> Option<usize> {
+        let turned = self
+            .last_step()
+            .filter(|_| self.links[self.turns[0].clone()].iter().all(only_adds));
+        if turned.is_none() && !self.turns.is_empty() {
+            return None;
+        }
+        let earlier = 0..turned.unwrap_or(self.links.len());
+        earlier
+            .into_iter()
+            .find(|&index| self.is_lone_step(run, index))
+            .or(turned)
+    }
+
+    /// Whether a link adds to a variable in a loop that has not yet gone round twice.
+    fn is_lone_step(&self, run: &mut Run<'_>, index: usize) -> bool {
+        let step = &self.links[index];
+        if !matches!(step.origin, Origin::Sum(_)) || !only_adds(step) {
+            return false;
+        }
+        let is_move = |link: &&Link| matches!(link.origin, Origin::Copy(_));
+        let moves = self.links[..index]
+            .iter()
+            .rev()
+            .take_while(is_move)
+            .take(LONGEST_UPDATE);
+        let updated: Vec<_> = [step]
+            .into_iter()
+            .chain(moves)
+            .filter_map(|link| variable(run, &link.value))
+            .collect();
+        let is_carried = |run: &mut Run<'_>, link: &Link| match link.value.location {
+            Location::Register(slice) => run.is_contested(link.value.at, slice),
             _ => true,
         };
-        self.last_step()
-            .filter(|_| self.turns[0].clone().all(only_adds))
+        for before in self.links[index + 1..].iter().take(LONGEST_UPDATE) {
+            if variable(run, &before.value).is_some_and(|it| updated.contains(&it))
+                && is_carried(run, before)
+            {
+                let around = run
+                    .graph(step.at.pc)
+                    .and_then(|graph| graph.innermost_loop(step.at.pc));
+                return around.is_some_and(|around| !around.contains(before.at.pc));
+            }
+            if !is_move(&before) {
+                break;
+            }
+        }
+        false
     }
 
     /// Where the turn starts, if `link` is the same update of the same variable over again.
@@ -84,7 +137,8 @@ impl Trail {
             }
             _ => !run.is_local(&link.value) || stays_in_frame(turn),
         };
-        (is_carried && turn.iter().any(is_arithmetic)).then_some(start)
+        let is_followed = self.sees_all_digits && !turn.iter().all(only_adds);
+        (is_carried && !is_followed && turn.iter().any(is_arithmetic)).then_some(start)
     }
 }
 
@@ -95,6 +149,16 @@ fn variable(run: &Run<'_>, value: &Value) -> Option<Variable> {
         }
         Location::Memory(address, _) => Some(Variable::Memory(address)),
         Location::Immediate => None,
+    }
+}
+
+fn only_adds(link: &Link) -> bool {
+    match &link.origin {
+        Origin::Sum(terms) => terms
+            .iter()
+            .any(|(term, factor)| term.is_variable() && *factor == 1),
+        Origin::Computed(operation, _) => *operation == Operation::Mask,
+        _ => true,
     }
 }
 

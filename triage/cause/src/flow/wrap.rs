@@ -88,7 +88,10 @@ impl Run<'_> {
                 Origin::Computed(operation, _) => {
                     matches!(
                         operation,
-                        Operation::Multiply | Operation::ShiftLeft | Operation::Divide
+                        Operation::Multiply
+                            | Operation::MultiplyHigh
+                            | Operation::ShiftLeft
+                            | Operation::Divide
                     ) || self.is_rounding(&link)
                 }
                 _ => true,

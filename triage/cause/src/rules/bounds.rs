@@ -133,7 +133,7 @@ impl Miss<'_> {
             term.distance < 0 || self.size().is_some_and(|size| term.distance as u64 >= size)
         };
         let walked = trail
-            .last_step()
+            .last_count(run)
             .filter(|_| !largest.is_some_and(|term| self.outweighs_walk(term, is_enough(term))));
         if let Some(step) = walked {
             let stride = self.provenance.terms.iter().find(|term| term.link == step);
@@ -155,7 +155,7 @@ impl Miss<'_> {
         let birth = run.birth(term.value, Purpose::Index(share))?;
         if let Some(step) = birth
             .trail
-            .last_count()
+            .last_count(run)
             .filter(|_| birth.born != Born::Wrapped)
         {
             return loops::explain(run, self, &birth.trail.links[..=step], None).map(Some);
@@ -230,13 +230,8 @@ impl Miss<'_> {
     pub fn is_content(&self, run: &mut Run<'_>, birth: &Birth) -> Result<bool> {
         Ok(match (&birth.born, birth.trail.links.last()) {
             (Born::Read | Born::Wrapped, _) => true,
-            (Born::Computed | Born::Constant, Some(_))
-                if birth
-                    .trail
-                    .last_step()
-                    .is_some_and(|_| birth.trail.last_count().is_none()) =>
-            {
-                true
+            (Born::Constant, Some(_)) => {
+                birth.trail.last_step().is_some() && birth.trail.last_count(run).is_none()
             }
             (Born::Computed, Some(last)) => !run.input_offsets(last)?.is_empty(),
             _ => false,

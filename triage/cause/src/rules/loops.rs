@@ -6,7 +6,7 @@ use super::check;
 use crate::Result;
 use crate::code::Loop;
 use crate::flow::{Birth, Born, Purpose, Trail};
-use crate::run::{Link, Point, Run, Value};
+use crate::run::{Link, Location, Origin, Point, Run, Value};
 use crate::story::{Verdict, quoted, step};
 use rootward_finding::{Kind, Step};
 
@@ -120,22 +120,21 @@ fn condition(
             continue;
         };
         first = first.or(Some(branch));
-        let mut counters = Vec::new();
-        let mut limits = Vec::new();
+        let mut births = Vec::new();
         for operand in check::compared(run, branch)?.1 {
-            let birth = run.birth(operand, Purpose::Length)?;
-            if counts_in(&birth.trail, around) {
-                counters.push(birth)
-            } else {
-                limits.push(birth)
-            }
+            births.push(run.birth(operand, Purpose::Bound)?);
         }
-        let (Some(counter), limit) = (counters.pop(), limits.pop()) else {
+        // In a loop's first turn the counter is still what it started as.
+        let counter = births
+            .iter()
+            .position(|birth| counts_in(&birth.trail, around));
+        let Some(counter) = counter.or_else(|| first_turn_counter(run, &births, around)) else {
             continue;
         };
+        let counter = births.remove(counter);
         // A count down to a fixed end is bounded by where it starts.
         let is_fixed = |birth: &Birth| birth.born == Born::Constant && is_literal(run, birth);
-        let bound = match limit {
+        let bound = match births.pop() {
             Some(limit) if !is_fixed(&limit) || counter.born == Born::Constant => limit,
             _ => counter,
         };
@@ -144,15 +143,43 @@ fn condition(
     Ok(first.map(|branch| (branch, None)))
 }
 
-/// Whether a value is changed by each turn of a loop.
+/// Whether a value has been changed by a loop.
 fn counts_in(trail: &Trail, around: &Loop) -> bool {
-    let is_step = |link: &Link| {
-        matches!(link.origin, crate::run::Origin::Sum(_)) && around.contains(link.at.pc)
-    };
+    let is_step =
+        |link: &Link| matches!(link.origin, Origin::Sum(_)) && around.contains(link.at.pc);
     let walks = trail
         .turns
         .iter()
         .any(|turn| trail.links[turn.clone()].iter().any(is_step));
-    // A loop that has only just begun shows no whole turn.
-    walks || trail.links.iter().any(is_step) && trail.links.len() > 1 && trail.turns.is_empty()
+    let is_fresh = trail
+        .links
+        .last()
+        .is_some_and(|birth| around.contains(birth.at.pc));
+    walks || (trail.links.iter().any(is_step) && !is_fresh)
+}
+
+/// The operand that was set before the loop, in a variable which the loop goes on to change.
+fn first_turn_counter(run: &mut Run<'_>, operands: &[Birth], around: &Loop) -> Option<usize> {
+    operands.iter().position(|birth| {
+        let Some(link) = birth
+            .trail
+            .links
+            .iter()
+            .find(|link| !around.contains(link.at.pc))
+        else {
+            return false;
+        };
+        let graph = run.graph(link.value.at.pc);
+        let mut body = graph
+            .iter()
+            .flat_map(|graph| graph.instructions())
+            .filter(|it| around.contains(it.address()));
+        body.any(|instruction| match link.value.location {
+            Location::Register(slice) => instruction.defines(slice),
+            Location::Memory(_, Some(slot)) => instruction
+                .store()
+                .is_some_and(|it| (it.base, it.displacement) == (slot.base, slot.displacement)),
+            _ => false,
+        })
+    })
 }

@@ -25,7 +25,10 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Multiply,
+    /// The upper half of a product, which is how compilers divide by a constant.
+    MultiplyHigh,
     ShiftLeft,
+
     /// A division or a shift to the right.
     Divide,
     /// A bitwise and, or a remainder.
@@ -93,8 +96,8 @@ impl Instruction {
                 let operation = match (self.divisor(), upper) {
                     (None, false) => Operation::Multiply,
                     (Some(_), true) => Operation::Mask,
-                    // The upper half of a product is how compilers divide by a constant.
-                    _ => Operation::Divide,
+                    (None, true) => Operation::MultiplyHigh,
+                    (Some(_), false) => Operation::Divide,
                 };
                 Effect::Compute(operation, vec![accumulator(operand.size()), operand])
             }
