@@ -5,6 +5,8 @@
 
 mod capabilities;
 mod log;
+mod moments;
+mod past;
 mod process;
 mod record;
 mod recording;

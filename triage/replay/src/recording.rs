@@ -1,43 +1,43 @@
 //! The native engine's timeline.
 
 use crate::log::Log;
-use crate::process::{Fork, Gadget, Tracee};
-use crate::record::{self, Ending, Remains};
-use crate::rerun::{Backend, Cursor, Likeness, Point, Position, Query, Rerunner};
+use crate::moments::{END, Moments};
+use crate::past::Past;
+use crate::process::{Fork, Tracee};
+use crate::record::{self, Ending};
+use crate::rerun::{Backend, Cursor, Point, Position, Query};
 use crate::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
     Timeline,
 };
-use rootward_runner::{Confined, Launch, Mode};
-use std::cmp::Ordering;
-use std::collections::{HashMap, VecDeque};
-use std::fmt;
+use rootward_runner::{Confined, Launch, Mode, resident_bytes};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 
 /// How many moments keep a live process for reading.
 const MOST_VIEWS: usize = 12;
-const END: Moment = Moment(0);
 
 /// Runs a program once on an input, and records the process that crashed, or else the first.
 pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
     let mut group = Group(Confined::start(launch, input, Mode::Traced)?);
     let recorded = record::follow(&group.0, input, launch.limits)?;
-    let end = Point::start_of(recorded.log.events.len());
+    let (log, ending) = (Rc::new(recorded.log), recorded.ending);
+    let obstacle = match ending.end {
+        End::Timeout | End::OutOfMemory => "it was cut off at a limit",
+        _ => "it ended before its entry point, or could not be copied",
+    };
+    let resident = ending.memory.tracee().map_or(0, |it| resident_bytes(it.0));
     Ok(Recording {
         output: group.0.take_output(),
         program: recorded.program,
         may_vary: recorded.may_vary,
-        log: Rc::new(recorded.log),
-        moments: vec![end.into()],
-        lookalikes: HashMap::new(),
-        orders: HashMap::new(),
-        deadline: None,
+        moments: Moments::new(Point::start_of(log.events.len()).into()),
         views: VecDeque::new(),
-        rerunner: None,
-        origin: recorded.origin,
-        ending: recorded.ending,
+        past: Past::new(log.clone(), recorded.origin, obstacle, resident),
+        log,
+        ending,
         _group: group,
     })
 }
@@ -48,17 +48,12 @@ pub struct Recording {
     program: PathBuf,
     may_vary: bool,
     log: Rc<Log>,
-    moments: Vec<Position>,
-    /// The moments that look alike, in order of time.
-    lookalikes: HashMap<Likeness, Vec<Moment>>,
-    orders: HashMap<(Moment, Moment), Ordering>,
-    deadline: Option<Instant>,
+    moments: Moments,
     /// Copies stopped at moments, the most recently read first.
     views: VecDeque<(Moment, Cursor)>,
-    /// Made from the origin when the first question about the past is asked.
-    rerunner: Option<Rerunner>,
-    origin: Option<(Fork, Gadget)>,
+    past: Past,
     ending: Ending,
+    /// Last, so that it is dropped after every copy.
     _group: Group,
 }
 
@@ -91,87 +86,12 @@ impl Recording {
 
     /// Makes whatever needs a re-run fail with [`Error::OutOfTime`] from this instant on.
     pub fn set_deadline(&mut self, deadline: Instant) {
-        self.deadline = Some(deadline);
+        self.past.deadline = Some(deadline);
     }
 
     /// Whether searches have had to leave perf events for the slower debug registers.
     pub fn uses_debug_registers(&self) -> bool {
-        let backend = self.rerunner.as_ref().map(|it| it.script.backend);
-        backend == Some(Backend::DebugRegisters)
-    }
-
-    /// Does work that needs re-runs. If perf events fail it, it is done again without them.
-    fn rerun<T>(
-        &mut self,
-        purpose: fmt::Arguments<'_>,
-        mut work: impl FnMut(&mut Rerunner) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        if let Some((origin, gadget)) = self.origin.take() {
-            let resident = self
-                .ending
-                .memory
-                .tracee()
-                .map_or(0, |it| rootward_runner::resident_bytes(it.0));
-            self.rerunner = Some(Rerunner::new(self.log.clone(), origin, gadget, resident)?);
-        }
-        let Some(rerunner) = &mut self.rerunner else {
-            let reason = match self.ending.end {
-                End::Timeout | End::OutOfMemory => "it was cut off at a limit",
-                _ => "it ended before its entry point, or could not be copied",
-            };
-            return Err(Error::Unsupported(format!(
-                "the run cannot be replayed: {reason}"
-            )));
-        };
-        rerunner.script.deadline = self.deadline;
-        let started = Instant::now();
-        let result = match work(rerunner) {
-            Err(error @ (Error::Io(_) | Error::Diverged(_)))
-                if rerunner.script.backend == Backend::Perf =>
-            {
-                tracing::debug!("trying debug registers instead of perf events: {error}");
-                rerunner.script.backend = Backend::DebugRegisters;
-                work(rerunner)
-            }
-            result => result,
-        };
-        tracing::trace!(
-            "{purpose} took {:.2?}: {:?}",
-            started.elapsed(),
-            rerunner.script.cost.take()
-        );
-        result
-    }
-
-    /// Gives one instant one moment, however it was found. That keeps callers' answers from
-    /// depending on where checkpoints happened to fall.
-    fn name(&mut self, position: Position) -> Result<Moment, Error> {
-        let likeness = position.likeness();
-        let known = self.lookalikes.get(&likeness).cloned().unwrap_or_default();
-        let mut range = 0..known.len();
-        while !range.is_empty() {
-            // Most often it is the earliest yet.
-            let at = if range.start == 0 {
-                0
-            } else {
-                range.start.midpoint(range.end)
-            };
-            let other = self.moments[known[at].0];
-            match self.rerun(format_args!("name"), |rerunner| {
-                rerunner.order(&position, &other)
-            })? {
-                Ordering::Equal => return Ok(known[at]),
-                Ordering::Less => range.end = at,
-                Ordering::Greater => range.start = at + 1,
-            }
-        }
-        let moment = Moment(self.moments.len());
-        self.moments.push(position);
-        self.lookalikes
-            .entry(likeness)
-            .or_default()
-            .insert(range.start, moment);
-        Ok(moment)
+        self.past.backend() == Some(Backend::DebugRegisters)
     }
 
     /// The nearest accepted write by the kernel, and the point just after it.
@@ -215,12 +135,12 @@ impl Timeline for Recording {
     }
 
     fn thread(&self, at: Moment) -> ThreadId {
-        let interval = self.moments[at.0].base.interval();
+        let interval = self.moments.position(at).base.interval();
         self.log.context(interval.min(self.ending.event)).thread
     }
 
     fn registers(&self, at: Moment) -> Registers {
-        let position = &self.moments[at.0];
+        let position = self.moments.position(at);
         match position.hit {
             Some(hit) => hit.registers,
             None if at == END => self.log.events[self.ending.event].registers,
@@ -240,10 +160,11 @@ impl Timeline for Recording {
         let view = match known.and_then(|index| self.views.remove(index)) {
             Some(view) => view,
             None => {
-                let position = self.moments[at.0];
+                let position = self.moments.position(at);
                 (
                     at,
-                    self.rerun(format_args!("read"), |rerunner| rerunner.visit(&position))?,
+                    self.past
+                        .rerun(format_args!("read"), |rerunner| rerunner.visit(&position))?,
                 )
             }
         };
@@ -263,11 +184,11 @@ impl Timeline for Recording {
         if (from, direction) == (END, Direction::Forward) {
             return Ok(None);
         }
-        let mut position = self.moments[from.0];
+        let mut position = self.moments.position(from);
         let by_kernel = self.kernel_hit(&position, direction, probes, filter);
         let bound = by_kernel.as_ref().map(|&(point, ..)| point);
-        let (query, end) = (Query::new(probes, filter), self.moments[END.0].base);
-        let found = self.rerun(
+        let (query, end) = (Query::new(probes, filter), self.moments.position(END).base);
+        let found = self.past.rerun(
             format_args!("search {direction:?} {probes:x?}"),
             |rerunner| match direction {
                 Direction::Backward => {
@@ -278,7 +199,7 @@ impl Timeline for Recording {
                 }
             },
         );
-        self.moments[from.0] = position;
+        self.moments.rename(from, position);
 
         let (position, probe, kernel) = match (found?, by_kernel) {
             (Some(found), _) => (found.position, found.probe, None),
@@ -292,12 +213,10 @@ impl Timeline for Recording {
                 };
             }
         };
-        let moment = self.name(position)?;
-        let pair = match direction {
-            Direction::Backward => (moment, from),
-            Direction::Forward => (from, moment),
-        };
-        self.orders.insert(pair, Ordering::Less);
+        let later = (direction == Direction::Backward).then_some(from);
+        let moment = self.moments.name(position, later, &mut |one, other| {
+            self.past.order(one, other)
+        })?;
         Ok(Some(Hit {
             moment,
             probe,
@@ -306,35 +225,8 @@ impl Timeline for Recording {
     }
 
     fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
-        if first == second || first == END || second == END {
-            return Ok(first != END && first != second);
-        }
-        let reversed = || {
-            self.orders
-                .get(&(second, first))
-                .map(|order| order.reverse())
-        };
-        let order = match self.orders.get(&(first, second)).copied().or_else(reversed) {
-            Some(order) => order,
-            None => {
-                let (one, other) = (self.moments[first.0], self.moments[second.0]);
-                self.rerun(format_args!("order"), |rerunner| {
-                    rerunner.order(&one, &other)
-                })?
-            }
-        };
-        self.orders.insert((first, second), order);
-        Ok(order.is_lt())
-    }
-}
-
-impl Remains {
-    fn tracee(&self) -> Option<Tracee> {
-        match self {
-            Self::Copy(fork) => Some(fork.tracee),
-            Self::Original(tracee) => Some(*tracee),
-            Self::Lost => None,
-        }
+        self.moments
+            .precedes(first, second, &mut |one, other| self.past.order(one, other))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::output::Output;
 use crate::{Limits, Mode, sys};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, getpgid};
 use std::fs;
 use std::io::{self, PipeReader, PipeWriter, Read};
@@ -171,7 +171,7 @@ impl Patrol {
         if state.breach.is_some() {
             let _ = match self.mode {
                 Mode::Plain => killpg(self.group, Signal::SIGKILL),
-                Mode::Traced => kill(self.group, Signal::SIGSTOP),
+                Mode::Traced => killpg(self.group, Signal::SIGSTOP),
             };
         }
         let due = |(_, _, at): &mut (Pid, Pid, Instant)| *at <= Instant::now();

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 /// Up to this length a mapped file is saved. Beyond it, the file is trusted to stay as it is.
 const MOST_SAVED_BYTES: u64 = 16 << 20;
+const MOST_SAVED_IN_ALL: u64 = 256 << 20;
 const MOST_VECTORS: u64 = 1024;
 
 impl Process {
@@ -224,7 +225,11 @@ fn preserve(
     if length > MOST_SAVED_BYTES && original.is_file() {
         return Ok(Some((original, offset)));
     }
+    if around.saved_bytes + length > MOST_SAVED_IN_ALL {
+        return Ok(original.is_file().then_some((original, offset)));
+    }
     around.saved_files += 1;
+    around.saved_bytes += length.max(PAGE);
     let path = around
         .confined
         .directory()

@@ -12,7 +12,7 @@ mod spin;
 mod threads;
 
 use crate::log::Log;
-use crate::process::{Fork, Gadget, Stop, Tracee};
+use crate::process::{Fork, Gadget, Stop, Tracee, procfs};
 use crate::{End, Error, Mapping};
 use input::Input;
 use process::Process;
@@ -52,6 +52,16 @@ pub(crate) enum Remains {
     Lost,
 }
 
+impl Remains {
+    pub(crate) fn tracee(&self) -> Option<Tracee> {
+        match self {
+            Self::Copy(fork) => Some(fork.tracee),
+            Self::Original(tracee) => Some(*tracee),
+            Self::Lost => None,
+        }
+    }
+}
+
 /// What the processes of one run share.
 struct Surroundings<'a> {
     confined: &'a Confined,
@@ -60,7 +70,9 @@ struct Surroundings<'a> {
     unclaimed: HashMap<Tracee, Stop>,
     /// Processes that were forked while a stop was handled.
     newborn: Vec<Process>,
+    /// The files that were saved because they were mapped, and their size.
     saved_files: usize,
+    saved_bytes: u64,
     /// How long a busy thread may keep others waiting.
     longest_wait: Duration,
 }
@@ -78,6 +90,7 @@ pub(crate) fn follow(confined: &Confined, input: &[u8], limits: Limits) -> Resul
             unclaimed: HashMap::new(),
             newborn: Vec::new(),
             saved_files: 0,
+            saved_bytes: 0,
             longest_wait: limits.time / 2,
         },
     };
@@ -113,10 +126,13 @@ impl Run<'_> {
                 .breach()
                 .filter(|_| !stop.is_death())
             {
-                self.live[at].park(tracee, stop);
-                return self.cut_off(breach);
+                return self.cut_off(breach, tracee);
             }
-            ignore_death(self.live[at].on_stop(tracee, stop, &mut self.around))?;
+            if let Err(error) = self.live[at].on_stop(tracee, stop, &mut self.around)
+                && !is_from_death(&error, self.live[at].tracee())
+            {
+                return Err(error.into());
+            }
             self.has_forked |= !self.around.newborn.is_empty();
             self.live.append(&mut self.around.newborn);
             if let Some(death) = self.live[at].death {
@@ -153,7 +169,8 @@ impl Run<'_> {
         }
     }
 
-    fn cut_off(&mut self, breach: Breach) -> Result<Recorded, Error> {
+    /// `stopped` is a thread whose stop has been waited for, but not handled.
+    fn cut_off(&mut self, breach: Breach, stopped: Tracee) -> Result<Recorded, Error> {
         if let Some(crashed) = self.ended.pop_if(|recorded| recorded.crashed()) {
             return Ok(crashed);
         }
@@ -167,7 +184,7 @@ impl Run<'_> {
             Breach::Time => End::Timeout,
             Breach::Memory => End::OutOfMemory,
         };
-        Ok(self.live.remove(at.unwrap_or(0)).cut_off(end)?)
+        Ok(self.live.remove(at.unwrap_or(0)).cut_off(end, stopped)?)
     }
 }
 
@@ -186,9 +203,7 @@ impl Recorded {
 }
 
 /// A thread can be killed at any time. The news of its death follows.
-fn ignore_death(result: io::Result<()>) -> io::Result<()> {
-    match result {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENOENT)) => Ok(()),
-        other => other,
-    }
+fn is_from_death(error: &io::Error, current: Tracee) -> bool {
+    let is_missing = matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENOENT));
+    is_missing && procfs::state(current) != b't'
 }

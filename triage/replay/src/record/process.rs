@@ -261,12 +261,12 @@ impl Process {
     }
 
     /// Stops the process for good, wherever it is.
-    pub(super) fn cut_off(mut self, end: End) -> io::Result<Recorded> {
+    pub(super) fn cut_off(mut self, end: End, stopped: Tracee) -> io::Result<Recorded> {
         if self.ending.is_some() {
             self.kill();
             return Ok(self.into_recorded(Stop::Killed(libc::SIGKILL)));
         }
-        let registers = self.halt()?;
+        let registers = self.halt(stopped)?;
         let thread = ThreadId(self.current as u32);
         self.log.start = Context {
             thread,

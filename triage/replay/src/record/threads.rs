@@ -192,8 +192,8 @@ impl Process {
         Ok(())
     }
 
-    /// Stops the current thread, or another if it is gone, and gives its registers.
-    pub(super) fn halt(&mut self) -> io::Result<RawRegisters> {
+    /// Stops the thread that best shows why the process does not end, and gives its registers.
+    pub(super) fn halt(&mut self, stopped: Tracee) -> io::Result<RawRegisters> {
         if !self.is_computing() {
             // When all wait, the oldest says most about what for.
             let alive = self
@@ -203,7 +203,7 @@ impl Process {
             self.current = alive.unwrap_or(0);
         }
         let tracee = self.tracee();
-        if self.thread().state != State::Ready {
+        if tracee != stopped && self.thread().state != State::Ready {
             tracee.send(libc::SIGSTOP)?;
             let started = Instant::now();
             while tracee.poll()?.is_none() && started.elapsed() < 5 * LONGEST_CALL {

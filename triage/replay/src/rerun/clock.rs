@@ -12,7 +12,7 @@ use std::io;
 const STUB_BYTES: u64 = 128;
 const MOST_SITES: usize = 24;
 const SITES_PER_HINT: usize = 3;
-const _: () = assert!((MOST_SITES + SITES_PER_HINT) as u64 * STUB_BYTES <= PAGE);
+
 /// A page of stubs, then a page with the saved `rcx` and the counter.
 const AREA_BYTES: u64 = 2 * PAGE;
 /// An area lies this close to its sites, so that their operands stay within reach too.
@@ -21,6 +21,7 @@ const LOWEST_AREA: u64 = 1 << 20;
 const MOST_AREAS: usize = 5;
 const MARGIN: u64 = 256 << 10;
 const STACK_ROOM: u64 = 16 << 20;
+const IDLE_PREFIX: u8 = 0x48;
 const JUMP: u8 = 0xe9;
 
 /// The patches of one clock, and the memory for their stubs.
@@ -85,13 +86,11 @@ impl Clock {
     /// The index of an area that a site can jump to. It is added if need be.
     fn area_for(&mut self, site: &Site, mappings: &[Mapping]) -> Option<usize> {
         let distance = |address: &u64| address.abs_diff(site.address);
-        let address = if let Detour::Squeezed { landing } = site.detour {
-            landing.next_multiple_of(PAGE)
-        } else if let Some(at) = self
-            .areas
-            .iter()
-            .position(|it| distance(&it.address) < REACH)
-        {
+        let has_room =
+            |area: &Area| distance(&area.address) < REACH && (area.stubs.len() as u64) < PAGE;
+        let stub = if let Detour::Squeezed { landing, .. } = site.detour {
+            landing.next_multiple_of(STUB_BYTES)
+        } else if let Some(at) = self.areas.iter().position(has_room) {
             return Some(at);
         } else {
             let below = mappings
@@ -100,6 +99,7 @@ impl Clock {
             let free = below.filter(|&at| is_free(at, mappings) && distance(&at) < REACH);
             free.min_by_key(distance)?
         };
+        let address = stub - stub % PAGE;
         let is_apart = self
             .areas
             .iter()
@@ -109,7 +109,7 @@ impl Clock {
         }
         self.areas.push(Area {
             address,
-            stubs: Vec::new(),
+            stubs: vec![INT3; (stub - address) as usize],
         });
         Some(self.areas.len() - 1)
     }
@@ -120,7 +120,8 @@ impl Clock {
         let (counter, area) = (self.counter(), &mut self.areas[area]);
         let stub = area.address + area.stubs.len() as u64;
         let opcode = match site.detour {
-            Detour::Moved { .. } | Detour::Squeezed { .. } => &[JUMP][..],
+            Detour::Moved { .. } => &[JUMP][..],
+            Detour::Squeezed { padding, .. } => &[IDLE_PREFIX, IDLE_PREFIX, JUMP][2 - padding..],
             Detour::Retargeted => &site.bytes[..site.bytes.len() - 4],
         };
         let mut replacement = Code::at(site.address);

@@ -4,6 +4,7 @@ mod checkpoints;
 mod clock;
 mod cursor;
 mod debug_registers;
+mod event;
 mod perf;
 mod position;
 mod search;

@@ -3,7 +3,7 @@
 use super::cursor::{Progress, Sample};
 use super::sensors::SAMPLED_SLOTS;
 use super::{Cursor, Point, Position, Rerunner, Trap};
-use crate::log::Trigger;
+use crate::log::{Log, Trigger};
 use crate::{Error, Filter, Probe};
 use std::cmp::Ordering;
 
@@ -55,6 +55,12 @@ enum Scanned {
     Abandoned(Vec<u64>),
 }
 
+/// How the scans of one stretch ended.
+enum Window {
+    Searched { last: Option<Found>, periods: u64 },
+    Abandoned(Vec<u64>),
+}
+
 impl Rerunner {
     /// The last accepted hit after `floor` and before `from`, which may be renamed.
     pub(crate) fn last_hit(
@@ -79,15 +85,19 @@ impl Rerunner {
                 .max(floor);
             let allowed = if is_indivisible { UNLIMITED } else { patience };
             match self.last_in_window(start, end, query, allowed)? {
-                Ok((Some(found), _)) => return Ok(Some(found)),
-                Ok((None, periods)) => {
+                Window::Searched {
+                    last: Some(found), ..
+                } => return Ok(Some(found)),
+                Window::Searched { periods, .. } => {
                     (patience, stride, is_indivisible) =
                         (patience + 2 * periods, 2 * stride + 1, false);
                     earlier = start.into();
                     end = &mut earlier;
                 }
-                Err(_) if stride > 0 => (patience, stride) = (patience + patience / 2, 0),
-                Err(hints) => {
+                Window::Abandoned(_) if stride > 0 => {
+                    (patience, stride) = (patience + patience / 2, 0)
+                }
+                Window::Abandoned(hints) => {
                     is_indivisible = !self.subdivide(start, end, &hints)?;
                     patience += 1;
                 }
@@ -96,15 +106,13 @@ impl Rerunner {
         Ok(None)
     }
 
-    /// The last accepted hit and the periods it took, or the hints of an abandoned scan.
-    #[allow(clippy::type_complexity)]
     fn last_in_window(
         &mut self,
         start: Point,
         end: &Position,
         query: &Query<'_>,
         patience: u64,
-    ) -> Result<Result<(Option<Found>, u64), Vec<u64>>, Error> {
+    ) -> Result<Window, Error> {
         let (mut best, mut longest) = (Vec::new(), 0);
         for traps in query.passes(self.script.slots) {
             let mut last: Option<Found> = None;
@@ -116,11 +124,14 @@ impl Rerunner {
             })?;
             match scanned {
                 Scanned::Arrived { periods, .. } => longest = longest.max(periods),
-                Scanned::Abandoned(hints) => return Ok(Err(hints)),
+                Scanned::Abandoned(hints) => return Ok(Window::Abandoned(hints)),
             }
             best.extend(last);
         }
-        Ok(Ok((self.extreme(best, Ordering::Greater)?, longest)))
+        Ok(Window::Searched {
+            last: self.extreme(best, Ordering::Greater)?,
+            periods: longest,
+        })
     }
 
     /// The first accepted hit after `from`, which may be renamed, and before `ceiling`.
@@ -302,7 +313,7 @@ impl Rerunner {
     }
 }
 
-fn accept(query: &Query<'_>, log: &crate::log::Log, sample: &Sample) -> Option<Found> {
+fn accept(query: &Query<'_>, log: &Log, sample: &Sample) -> Option<Found> {
     let thread = log.context(sample.base.interval()).thread;
     let (_, served) = query
         .traps

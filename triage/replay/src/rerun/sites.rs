@@ -6,8 +6,7 @@ use std::collections::{HashSet, VecDeque};
 use std::io;
 
 const JUMP_BYTES: usize = 5;
-/// A shorter instruction leaves too little choice of where its jump lands.
-const SHORTEST_SQUEEZED: usize = 3;
+
 /// How many instructions are looked at from one starting place.
 const LOOKAHEAD: usize = 100;
 
@@ -28,13 +27,18 @@ pub(super) enum Detour {
     /// It is a call or a branch that ends in a 32-bit distance, and is aimed at the stub.
     Retargeted,
     /// It runs in the stub, but is shorter than a jump. The jump borrows its last bytes, unchanged,
-    /// from the next instruction, and so can only land within the 64 KiB after this address.
-    Squeezed { landing: u64 },
+    /// from what follows, and so lands within 256 bytes of `landing`. Idle prefixes before the
+    /// jump make it borrow other bytes.
+    Squeezed { padding: usize, landing: u64 },
 }
 
 impl Site {
     fn end(&self) -> u64 {
-        self.address + self.bytes.len().max(JUMP_BYTES) as u64
+        self.address
+            + match self.detour {
+                Detour::Squeezed { padding, .. } => padding + JUMP_BYTES,
+                _ => self.bytes.len(),
+            } as u64
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
@@ -102,19 +106,24 @@ pub(super) fn after(tracee: Tracee, start: u64) -> io::Result<Vec<Site>> {
     Ok(short)
 }
 
-/// Makes a site of a short instruction, which `code` starts with.
-fn squeeze(address: u64, code: &[u8], length: usize) -> Option<Site> {
-    if !(SHORTEST_SQUEEZED..JUMP_BYTES).contains(&length) {
-        return None;
-    }
-    let mut distance = [0; 4];
-    distance[length - 1..].copy_from_slice(code.get(length..JUMP_BYTES)?);
-    let landing =
-        (address + JUMP_BYTES as u64).checked_add_signed(i32::from_le_bytes(distance).into())?;
-    Some(Site {
-        address,
-        bytes: code[..length].to_vec(),
-        detour: Detour::Squeezed { landing },
-        continuation: address + length as u64,
+/// The ways to make a site of a short instruction, which `code` starts with.
+fn squeeze(address: u64, code: &[u8], length: usize) -> impl Iterator<Item = Site> {
+    // The opcode, and one byte of the distance that is ours to choose, must fit.
+    let paddings = 0..if length < JUMP_BYTES {
+        length.saturating_sub(1)
+    } else {
+        0
+    };
+    paddings.filter_map(move |padding| {
+        let mut distance = [0; 4];
+        distance[length - 1 - padding..].copy_from_slice(code.get(length..padding + JUMP_BYTES)?);
+        let end = address + (padding + JUMP_BYTES) as u64;
+        let landing = end.checked_add_signed(i32::from_le_bytes(distance).into())?;
+        Some(Site {
+            address,
+            bytes: code[..length].to_vec(),
+            detour: Detour::Squeezed { padding, landing },
+            continuation: address + length as u64,
+        })
     })
 }

@@ -12,7 +12,7 @@ const CRASH: End = End::Signal {
 };
 
 fn program() -> Program {
-    Program::build("gcc -O0", "endings.c")
+    Program::build("gcc -O0 -pthread", "endings.c")
 }
 
 #[test]
@@ -24,14 +24,33 @@ fn an_exit_is_searchable() {
 
 #[test]
 fn a_killed_run_still_has_an_end() {
-    let run = program().record(&["kill"], b"");
-    assert!(matches!(
-        run.end().1,
-        End::Signal {
-            number: libc::SIGKILL,
-            ..
-        }
-    ));
+    let program = program();
+    for case in ["kill", "thread-kill"] {
+        let end = program.record(&[case], b"").end().1;
+        assert!(
+            matches!(
+                end,
+                End::Signal {
+                    number: libc::SIGKILL,
+                    ..
+                }
+            ),
+            "{case}: {end:?}"
+        );
+    }
+}
+
+#[test]
+fn a_thread_may_outlive_the_first_or_replace_the_program() {
+    let program = program();
+    for case in ["orphan", "thread-exec"] {
+        let mut run = program.record(&[case], b"");
+        assert_eq!(
+            (run.end().1, run.history("value")),
+            (CRASH, vec![2, 1]),
+            "{case}"
+        );
+    }
 }
 
 #[test]
@@ -40,6 +59,7 @@ fn a_run_cut_off_at_a_limit_shows_its_last_moment_only() {
     for (case, expected) in [
         ("hang", End::Timeout),
         ("block", End::Timeout),
+        ("thread", End::Timeout),
         ("hog", End::OutOfMemory),
     ] {
         let mut launch = program.launch(&[case]);
@@ -50,6 +70,7 @@ fn a_run_cut_off_at_a_limit_shows_its_last_moment_only() {
         let mut run = record(&launch, b"").unwrap();
         let ((end, how), value) = (run.end(), run.told("value"));
         assert_eq!((how, run.word(end, value)), (expected, 1));
+        assert_eq!(run.thread(end).0, u32::from(case == "thread"));
         let pc = run.registers(end).pc;
         assert!(
             run.mappings()

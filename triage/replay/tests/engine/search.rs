@@ -91,18 +91,18 @@ fn an_unaligned_probe_sees_each_write_once_and_no_neighbours() {
 /// Counting these hits one by one would take minutes.
 #[test]
 fn hot_probes_in_a_long_run_are_exact() {
-    const ROUNDS: u64 = 30_000_000;
+    const ROUNDS: u64 = 10_000_000;
     for compiler in ["gcc -O0", "clang -O2", "gcc -O2 -static"] {
         let program = Program::build(compiler, "counter.c");
         with_both_backends(|| {
             let mut run = program.record(&[&ROUNDS.to_string()], b"");
             let (last, step) = (run.told("last"), [Probe::Execute(run.told("step"))]);
-            let is_wanted = |_, _, at: &Registers| first_argument(at).is_multiple_of(3001);
+            let is_wanted = |_, _, at: &Registers| first_argument(at).is_multiple_of(301);
             let late = run
                 .search(run.end().0, Backward, &step, &is_wanted)
                 .unwrap()
                 .unwrap();
-            assert_eq!(run.word(late.moment, last), ROUNDS / 3001 * 3001 - 1);
+            assert_eq!(run.word(late.moment, last), ROUNDS / 301 * 301 - 1);
 
             let middle = run.writes("once")[0].0;
             let mut moment = middle;
@@ -125,7 +125,11 @@ fn hot_probes_in_a_long_run_are_exact() {
 
 #[test]
 fn a_hot_loop_of_short_instructions_is_exact() {
-    for compiler in ["gcc -O0 -pie -fPIE", "gcc -O1 -static-pie"] {
+    for compiler in [
+        "gcc -O0 -pie -fPIE",
+        "gcc -O1 -static-pie",
+        "gcc -O1 -static",
+    ] {
         let program = Program::build(compiler, "tight_loop.c");
         with_both_backends(|| {
             let mut run = program.record(&[], b"");
@@ -166,6 +170,53 @@ fn moments_from_different_probes_are_ordered() {
         assert_eq!(same, moments[0]);
         run
     });
+}
+
+/// Checkpoints fall differently in every run, and most of all with another kind of breakpoint.
+#[test]
+fn a_seeded_walk_through_library_code_is_the_same_however_it_is_run() {
+    let program = Program::build("g++ -O1", "sorting.cc");
+    let walks = std::sync::Mutex::new(Vec::new());
+    with_both_backends(|| {
+        let mut run = program.record(&[], b"");
+        let mut state = 1_u64;
+        let mut below = |bound: u64| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            (state >> 33) % bound
+        };
+        let (mut moments, mut walk) = (vec![run.end().0], Vec::new());
+        for _ in 0..100 {
+            let (from, other) = (
+                moments[moments.len() - 1],
+                moments[below(moments.len() as u64) as usize],
+            );
+            let address = run.registers(from).sp() - 64 + below(256);
+            let probes = [
+                Probe::Write {
+                    address,
+                    length: 1 + below(8) as u8,
+                },
+                Probe::Execute(run.registers(other).pc),
+            ];
+            let direction = if below(4) == 0 { Forward } else { Backward };
+            if let Some(hit) = run.nearest(from, direction, &probes[..1 + below(2) as usize]) {
+                run.word(hit.moment, address);
+                walk.push((
+                    run.registers(hit.moment).pc,
+                    run.precedes(other, hit.moment).unwrap(),
+                    hit.clone(),
+                ));
+                moments.push(hit.moment);
+            } else {
+                moments.push(other);
+            }
+        }
+        walks.lock().unwrap().push(walk);
+        run
+    });
+    let walks = walks.into_inner().unwrap();
+    assert!(walks[0].len() > 50);
+    assert_eq!(walks[0], walks[1]);
 }
 
 #[test]

@@ -106,6 +106,7 @@ impl Inspect for Recording {
         let digits = self
             .output()
             .lines()
+            .rev()
             .find_map(|line| line.strip_prefix(&prefix));
         let digits = digits.unwrap_or_else(|| panic!("no {name} in {:?}", self.output()));
         u64::from_str_radix(digits, 16).unwrap()

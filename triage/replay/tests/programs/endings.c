@@ -1,5 +1,6 @@
 /* Ends in the way that its argument names. */
 #include "marks.h"
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +9,22 @@
 
 volatile long value;
 char byte;
+
+static pthread_t thread;
+
+static void *hang(void *unused) {
+  for (;;) {}
+}
+
+static void *crash(void *unused) {
+  value = 2, CRASH();
+  return unused;
+}
+
+static void *exec(void *program) {
+  execl(program, program, "system", NULL);
+  return program;
+}
 
 #define CASE(name) if (!strcmp(argv[1], name))
 
@@ -18,6 +35,10 @@ int main(int argc, char **argv) {
   CASE("kill") raise(SIGKILL);
   CASE("hang") for (;;) {}
   CASE("block") pause();
+  CASE("thread") pthread_create(&thread, 0, hang, 0), pthread_join(thread, 0);
+  CASE("orphan") pthread_create(&thread, 0, crash, 0), pthread_exit(0);
+  CASE("thread-kill") pthread_create(&thread, 0, hang, 0), kill(getpid(), SIGKILL);
+  CASE("thread-exec") pthread_create(&thread, 0, exec, argv[0]), pthread_join(thread, 0);
   CASE("hog") for (;;) {
     char *volatile block = malloc(1 << 20);
     memset(block, 1, 1 << 20);
