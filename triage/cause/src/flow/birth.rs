@@ -134,7 +134,10 @@ impl Run<'_> {
             && self
                 .instruction(link.at.pc)
                 .is_ok_and(|it| it.is_conditional())
-            && !self.is_user_pc(link.at.pc);
+            && !self
+                .places(link.at.pc)
+                .first()
+                .is_some_and(|place| self.is_user(place));
         Ok(is_choice
             && !source.is_flags()
             && matches!(self.link(*source)?.origin, Origin::Constant))

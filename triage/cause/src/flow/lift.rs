@@ -103,6 +103,13 @@ impl Run<'_> {
         }))
     }
 
+    /// Whether `pc` is said to lie in an inlined one-liner that returns a value.
+    pub fn is_in_getter(&self, pc: u64) -> bool {
+        let mut candidate = Candidate::new(self, 0, pc, None);
+        candidate.leave_getters(self);
+        candidate.kept < candidate.outer_first.len()
+    }
+
     fn helper(&self, pc: u64) -> Option<Place> {
         let function = Some(self.function_name(pc));
         self.places(pc)

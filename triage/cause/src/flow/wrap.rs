@@ -56,11 +56,15 @@ impl Run<'_> {
         };
         let widest = link.sources().iter().map(|source| source.size).max();
         let size = link.value.size.min(widest.unwrap_or(link.value.size));
+        if size == 1 {
+            // Optimisers work modulo 256 wherever they know that the result fits a byte.
+            return Ok(None);
+        }
         let (as_signed, as_unsigned) = (exact(&as_signed), exact(&as_unsigned));
         let kept = signed(as_signed as u64, size);
         let fits = i128::from(kept) == as_signed
             || i128::from(truncate(as_unsigned as u64, size)) == as_unsigned;
-        // A byte or a short with its top bit set is most likely unsigned.
+        // A short with its top bit set is most likely unsigned.
         let is_negative = as_signed < 0 || (kept < 0 && size >= 4);
         Ok(match (fits, is_negative && !had_negative) {
             (false, _) => Some(Wrap::Overflowed),

@@ -81,12 +81,15 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         // An optimiser loads one constant for several stores, so only the store's line is sure.
         (site, index) = (run.user_site(links[store].at), store);
     }
-    if site.place.column.is_none()
-        && let Some(store) = first_store(&links[..index])
-    {
-        // Calls that were merged from several lines have none, but their stores still do.
+    let is_unsure =
+        site.place.column.is_none() || (helper.is_none() && run.is_in_getter(site.at.pc));
+    if is_unsure && let Some(store) = first_store(&links[..index]) {
+        // Code that an optimiser merged has no line or the wrong one, but its store still has its own.
         let stored = run.user_site(links[store].at);
-        if stored.place.column.is_some() && stored.place.function == site.place.function {
+        if stored.place.column.is_some()
+            && run.function_name(stored.at.pc) == run.function_name(site.at.pc)
+            && !run.is_in_getter(stored.at.pc)
+        {
             (site, index) = (stored, store);
         }
     }
