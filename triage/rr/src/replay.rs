@@ -45,11 +45,18 @@ impl Replay {
     ) -> Result<Self, Error> {
         let (mut cursor, last) = Cursor::new(Client::new(stream, deadline)?, journal)?;
         let mut end = cursor.journal.ending.end;
-        if let End::Signal { code, address, .. } = &mut end
-            && let Some(details) = cursor.client.signal_details()?
-        {
+        if let End::Signal { code, address, .. } = &mut end {
+            let known = &cursor.journal.signal_details;
+            if known.get().is_none()
+                && let Some(details) = cursor.client.signal_details()?
+            {
+                known.get_or_init(|| details);
+                cursor.client.clock()?;
+            }
             // Where another process sent the signal, its id takes the place of the address.
-            (*code, *address) = (details.0, if details.0 > 0 { details.1 } else { 0 });
+            if let Some(&(told, at)) = known.get() {
+                (*code, *address) = (told, if told > 0 { at } else { 0 });
+            }
         }
         let maps = cursor.client.memory_map(last.spot.thread)?;
         let mut replay = Self {

@@ -158,13 +158,17 @@ pub(crate) fn complaint_in(output: &Path) -> Option<String> {
     complaint(&String::from_utf8_lossy(&std::fs::read(output).ok()?))
 }
 
-/// rr's last words, without the place in its source.
+/// What rr said when it gave up, without the place in its source.
 pub(crate) fn complaint(output: &str) -> Option<String> {
     let fatal = output
-        .rsplit_once("[FATAL ")
+        .split_once("[FATAL ")
         .and_then(|(_, rest)| Some(rest.split_once(']')?.1));
     let message = fatal.or_else(|| Some(output.rsplit_once("rr: error:")?.1))?;
-    let message = message.split("=== Start rr backtrace").next()?;
+    let message = message
+        .split("=== Start rr backtrace")
+        .next()?
+        .split("[FATAL ")
+        .next()?;
     let words: Vec<_> = message.split_whitespace().collect();
     Some(words.join(" ").chars().take(LONGEST_COMPLAINT).collect())
 }

@@ -92,6 +92,15 @@ impl Trace {
 
     /// Starts `rr replay`, and runs it to the end of the trace before the deadline.
     pub fn replay(&self, deadline: Instant) -> Result<Replay, Error> {
+        let details = &self.journal()?.signal_details;
+        // rr forks after telling a signal's details, which kills it if the stack is exhausted.
+        self.connect(deadline).or_else(|error| match details.get() {
+            Some(_) => self.connect(deadline),
+            None => Err(error),
+        })
+    }
+
+    fn connect(&self, deadline: Instant) -> Result<Replay, Error> {
         let server = Server::launch(&self.tool, &self.path(), self.start()?, deadline)?;
         let stream = TcpStream::connect_timeout(&server.address(), CONNECT_TIME)?;
         let replay = Replay::connect(stream, self.journal()?.clone(), &self.input, deadline);

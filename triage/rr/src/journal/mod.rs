@@ -11,6 +11,7 @@ pub(crate) use ending::Ending;
 pub(crate) use writes::CallWrite;
 
 use rootward_replay::Error;
+use std::cell::OnceCell;
 use std::io::BufRead;
 
 /// The story of the one process that is examined.
@@ -24,6 +25,8 @@ pub(crate) struct Journal {
     /// In order of creation.
     pub threads: Vec<u32>,
     pub ending: Ending,
+    /// The code and address of the ending's signal, once a replay has told them.
+    pub signal_details: OnceCell<(i32, u64)>,
     /// Oldest first.
     pub writes: Vec<CallWrite>,
 }
@@ -49,6 +52,7 @@ impl Journal {
             threads: process.threads.clone(),
             writes: writes::collect(before_end),
             ending,
+            signal_details: OnceCell::new(),
         })
     }
 

@@ -158,17 +158,26 @@ impl Client {
 
     /// Goes to a checkpoint. rr drops all breakpoints and watchpoints on the way.
     pub(crate) fn restart(&mut self, Checkpoint(checkpoint): Checkpoint) -> Result<(), Error> {
-        self.ask(Request::Restart { checkpoint }, reply::stop)?;
+        self.jump(Request::Restart { checkpoint })
+    }
+
+    /// The same, to a count of the current thread's branches.
+    pub(crate) fn seek(&mut self, ticks: u64) -> Result<(), Error> {
+        self.jump(Request::Seek { ticks })
+    }
+
+    fn jump(&mut self, request: Request<'_>) -> Result<(), Error> {
+        self.ask(request, reply::stop)?;
         // rr answers the first resumption after a restart without moving.
         let idle = |reply: &[u8]| reply::stop(reply).filter(|&stop| stop == Stop::Idle);
         self.ask(Request::Continue, idle).map(drop)
     }
 
     /// The `si_code` and `si_addr` of the signal that stopped the program, if the server tells.
+    ///
+    /// rr takes the question for the start of a function call, and forks until it is asked the time.
     pub(crate) fn signal_details(&mut self) -> Result<Option<(i32, u64)>, Error> {
         let info = self.ask(Request::Transfer("siginfo"), reply::transferred)?;
-        // rr takes that for the start of a function call, and forks. Asking the time undoes it.
-        self.clock()?;
         let code = info.get(8..).and_then(<[u8]>::first_chunk);
         let address = info.get(16..).and_then(<[u8]>::first_chunk);
         Ok(code

@@ -21,6 +21,10 @@ pub(super) enum Request<'a> {
     Restart {
         checkpoint: u64,
     },
+    /// Goes to where the current thread has counted so many branches.
+    Seek {
+        ticks: u64,
+    },
     /// The start of an object such as `auxv`.
     Transfer(&'static str),
     Open(&'a str),
@@ -50,10 +54,15 @@ pub(super) enum Spelling {
 
 impl Request<'_> {
     pub(super) fn runs_program(&self) -> bool {
-        use Request::{Command, Continue, Restart, ReverseContinue, Step};
+        use Request::{Command, Continue, Restart, ReverseContinue, Seek, Step};
         matches!(
             self,
-            Continue | Step(_) | ReverseContinue | Restart { .. } | Command(_, "checkpoint", _)
+            Continue
+                | Step(_)
+                | ReverseContinue
+                | Restart { .. }
+                | Seek { .. }
+                | Command(_, "checkpoint", _)
         )
     }
 }
@@ -74,6 +83,7 @@ impl fmt::Display for Request<'_> {
             Self::Step(Some(thread)) => write!(out, "vCont;s:{thread:x}"),
             Self::ReverseContinue => write!(out, "bc"),
             Self::Restart { checkpoint } => write!(out, "vRun;;{}", hex(&format!("c{checkpoint}"))),
+            Self::Seek { ticks } => write!(out, "vRun;;{}", hex(&format!("t{ticks}"))),
             Self::Transfer(object) => write!(out, "qXfer:{object}:read::0,1000"),
             Self::Open(path) => write!(out, "vFile:open:{},0,0", hex(path)),
             Self::ReadFile { descriptor, offset } => {

@@ -144,6 +144,15 @@ impl Cursor {
         }
     }
 
+    /// Abandons the current run for a landmark at a later count of its thread's branches.
+    pub(super) fn leap(&mut self, ticks: u64) -> Result<(), Error> {
+        self.here = None;
+        self.traps = Traps::default();
+        self.client.seek(ticks)?;
+        let (now, sp) = (self.client.clock()?, self.client.registers()?.sp());
+        self.landmarks.add(&mut self.client, now, sp)
+    }
+
     /// Changes what the current run looks for.
     pub(super) fn arm(&mut self, probes: &[Probe], now: Clock) -> Result<(), Error> {
         let ending = &self.journal.ending;
@@ -236,7 +245,8 @@ impl Cursor {
         spot.repeat = std::mem::replace(count, count.saturating_add(1));
         if spot.kind != Kind::End {
             self.traps.catch_up(&mut self.client, spot.clock.event)?;
-            self.landmarks.note_stop(&mut self.client, spot.clock)?;
+            self.landmarks
+                .note_stop(&mut self.client, spot.clock, spot.registers.sp())?;
         }
         self.here = Some(*spot);
         Ok(())

@@ -8,6 +8,9 @@ const MOST_LANDMARKS: usize = 32;
 /// A checkpoint costs about as much as this many stops or replayed events.
 const WORTH_A_LANDMARK: u64 = 40;
 
+/// rr borrows some of the program's stack to fork it, and dies if there is none.
+const STACK_TO_FORK: u64 = 4096;
+
 /// rr single-steps to order two checkpoints that share a clock reading, so these never do.
 pub(super) struct Landmarks {
     /// Where the timeline starts. A server without checkpoints is rewound instead.
@@ -39,18 +42,40 @@ impl Landmarks {
     }
 
     /// Counts a stop of the current run, and makes it a landmark if the way here was long.
-    pub(super) fn note_stop(&mut self, client: &mut Client, now: Clock) -> Result<(), Error> {
-        let count = self.later.partition_point(|&(at, _)| at <= now);
-        let last = self.later[..count]
-            .last()
-            .map_or(self.origin.0, |&(at, _)| at);
+    pub(super) fn note_stop(
+        &mut self,
+        client: &mut Client,
+        now: Clock,
+        sp: u64,
+    ) -> Result<(), Error> {
+        let last = self.last_until(now).1;
         let stops = if self.stretch.0 == last {
             self.stretch.1 + 1
         } else {
             1
         };
         self.stretch = (last, stops);
-        if now <= last || stops + (now.event - last.event) < WORTH_A_LANDMARK {
+        match stops + now.event.saturating_sub(last.event) {
+            WORTH_A_LANDMARK.. => self.add(client, now, sp),
+            _ => Ok(()),
+        }
+    }
+
+    /// How many landmarks follow the origin up to a time, and the clock of the last of all.
+    fn last_until(&self, now: Clock) -> (usize, Clock) {
+        let count = self.later.partition_point(|&(at, _)| at <= now);
+        (
+            count,
+            self.later[..count]
+                .last()
+                .map_or(self.origin.0, |&(at, _)| at),
+        )
+    }
+
+    /// Makes a landmark of where the program stands, if it can be one.
+    pub(super) fn add(&mut self, client: &mut Client, now: Clock, sp: u64) -> Result<(), Error> {
+        let (count, last) = self.last_until(now);
+        if now <= last || client.memory(sp.wrapping_sub(STACK_TO_FORK), 1)?.is_empty() {
             return Ok(());
         }
         if let Some(checkpoint) = client.checkpoint()? {

@@ -5,6 +5,18 @@ use super::position::{Kind, Position, Spot};
 use crate::protocol::Clock;
 use rootward_replay::{Error, Probe};
 
+/// After this many stops in one window, their pace is measured.
+const CROWD: u64 = 128;
+/// The window is cut short if it would take this many times as long again.
+const WORTH_A_LEAP: u64 = 8;
+
+enum Window {
+    /// Its last hit.
+    Read(Option<Found>),
+    /// It has too many stops, and few of them come after this count of branches.
+    Crowded { near_top: u64 },
+}
+
 /// Probes that can be set together, and a filter that is given the index of one.
 pub(crate) struct Query<'a> {
     pub probes: &'a [Probe],
@@ -74,34 +86,73 @@ impl Cursor {
         from: &Position,
         query: &Query<'_>,
     ) -> Result<Option<Found>, Error> {
-        let mut floor = self.start(from.clock(), 0, &query.with_way_to(from))?;
-        let mut found = self.last_in_window(floor, query, |now| has_reached(from, now))?;
-        let mut skipped = 0;
-        while let (None, Some(ceiling)) = (&found, floor.filter(|_| floor > query.bound)) {
-            floor = self.start(ceiling, skipped, query.probes)?;
-            found = self.last_in_window(floor, query, |now| {
-                Ok(now.clock > ceiling || now.kind == Kind::End)
-            })?;
-            skipped = 2 * skipped + 1;
+        let (mut ceiling, mut skipped, mut patience) = (None, 0, CROWD);
+        loop {
+            let (top, probes) = match ceiling {
+                Some(ceiling) => (ceiling, query.probes.to_vec()),
+                None => (from.clock(), query.with_way_to(from)),
+            };
+            let is_over = |now: &Spot| match ceiling {
+                Some(ceiling) => Ok(now.clock > ceiling || now.kind == Kind::End),
+                None => has_reached(from, now),
+            };
+            let floor = self.start(top, skipped, &probes)?;
+            match self.read_window(floor, top, patience, query, is_over)? {
+                Window::Read(None) if floor > query.bound => {
+                    skipped = if ceiling.is_some() {
+                        2 * skipped + 1
+                    } else {
+                        0
+                    };
+                    ceiling = floor;
+                }
+                Window::Read(found) => {
+                    return Ok(found.filter(|found| Some(found.position.clock()) > query.bound));
+                }
+                Window::Crowded { near_top } => {
+                    self.leap(near_top)?;
+                    (skipped, patience) = (0, 2 * patience);
+                }
+            }
         }
-        Ok(found.filter(|found| Some(found.position.clock()) > query.bound))
     }
 
-    fn last_in_window(
+    fn read_window(
         &mut self,
         floor: Option<Clock>,
+        top: Clock,
+        patience: u64,
         query: &Query<'_>,
         is_over: impl Fn(&Spot) -> Result<bool, Error>,
-    ) -> Result<Option<Found>, Error> {
-        let mut found = None;
+    ) -> Result<Window, Error> {
+        // Each thread has a count of its own, and the journal's calls have none.
+        let can_leap = self.journal.threads.len() == 1 && top.ticks != u64::MAX;
+        let (mut found, mut stops, mut sample_start) = (None, 0, 0);
         loop {
             let sighting = self.next()?;
+            let now = sighting.spot.clock;
             if is_over(&sighting.spot)? {
-                return Ok(found);
+                return Ok(Window::Read(found));
             }
-            if Some(sighting.spot.clock) > floor {
+            if Some(now) > floor {
                 found = query.hit(&sighting).or(found);
             }
+            if stops % patience == 0 {
+                let stride = now
+                    .ticks
+                    .saturating_sub(std::mem::replace(&mut sample_start, now.ticks));
+                // Where branches go uncounted, rr would single-step through the loop to leap.
+                let is_counted = stops > 0 && stride >= patience / 4;
+                if can_leap
+                    && is_counted
+                    && top.ticks.saturating_sub(now.ticks) / WORTH_A_LEAP > stride
+                {
+                    return Ok(Window::Crowded {
+                        near_top: top.ticks - stride / 2,
+                    });
+                }
+            }
+            stops += 1;
         }
     }
 
