@@ -24,6 +24,15 @@ pub fn register(suite: &mut Suite) {
             );
         }
     }
+    for name in ["forking_parent", "late_library", "long_loop", "two_threads"] {
+        suite.add(format!("rr::traces::{name}"), move |bench| {
+            require_rr(bench)?;
+            let (program, triage) = bench.prepare(&format!("scenarios/{name}.c"), Build::GCC_O0)?;
+            let report = triage.option("--engine", "rr").report()?;
+            check_marks(&program, &report, Depth::Traced)?;
+            ran_on(&report, "rr")
+        });
+    }
     for (name, body) in WRAPPERS {
         suite.add(format!("rr::wrapper_script::{name}"), move |bench| {
             require_rr(bench)?;
@@ -34,7 +43,6 @@ pub fn register(suite: &mut Suite) {
         });
     }
     tests!(suite, "rr":
-        a_forking_parent_is_followed,
         auto_turns_to_native_when_rr_dies,
         auto_turns_to_native_when_rr_stalls,
         a_named_rr_is_not_swapped,
@@ -79,15 +87,6 @@ fn ran_on(report: &Report, engine: &str) -> Outcome {
     Ok(())
 }
 
-fn a_forking_parent_is_followed(bench: &Bench) -> Outcome {
-    require_rr(bench)?;
-    agrees_with_native(
-        bench
-            .prepare("scenarios/forking_parent.c", Build::GCC_O0)?
-            .1,
-    )
-}
-
 /// Triages with an rr that seems to have hardware counters, and passes its trial. In each later
 /// replay it is sent a signal as soon as it listens.
 fn with_failing_rr<'a>(bench: &'a Bench, signal: &str) -> Outcome<(Program, Triage<'a>)> {
@@ -113,7 +112,7 @@ exec '{real}' {mode} "$@"
         bench.path("bin").display(),
         std::env::var("PATH")?
     );
-    let (program, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
+    let (program, triage) = bench.prepare("scenarios/distant_cause.c", Build::GCC_O0)?;
     Ok((program, triage.through(["env", &path])))
 }
 
