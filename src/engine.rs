@@ -1,11 +1,13 @@
 //! Which engine replays crashes, going by what was asked for and what this machine allows.
 
 use crate::failure::Failure;
+use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
-use rootward_examiner::Examiner;
+use rootward_examiner::{Examiner, Job};
+use rootward_finding::Outcome;
 use rootward_replay::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
-use rootward_service::Engine;
+use rootward_service::{Engine, Plan};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
@@ -18,6 +20,28 @@ pub enum Choice {
 pub struct Chosen {
     pub engine: Engine,
     pub examiner: Examiner,
+}
+
+impl Chosen {
+    pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Outcome, String> {
+        let job = Job {
+            launch: &plan.launch,
+            asan: plan.asan.as_ref(),
+            input,
+            ignore: &plan.ignore,
+            budget: plan.budget,
+        };
+        self.examiner
+            .examine(&job)
+            .map_err(|error| error.to_string())
+    }
+
+    /// Says what this machine cannot do, before any target is run.
+    pub fn warn_of_limits(&self) {
+        if !self.engine.has_watchpoints {
+            terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
+        }
+    }
 }
 
 /// An engine that is asked for by name is used or refused, never swapped.

@@ -3,9 +3,13 @@
 mod bugs;
 mod demo;
 mod doctor;
+mod export;
+mod life;
+mod minimize;
 mod show;
 mod target;
 mod triage;
+mod verify;
 
 use crate::failure::Failure;
 use crate::options::StoreOption;
@@ -23,6 +27,14 @@ pub enum Command {
     Bugs(bugs::Args),
     /// Show one bug or crash in full
     Show(show::Args),
+    /// Run each bug's crashes on a new build, and say which are fixed
+    Verify(verify::Args),
+    /// Shrink a crash's input while its cause stays the same
+    Minimize(minimize::Args),
+    #[command(flatten)]
+    Life(life::Action),
+    /// Write a target's bugs as SARIF, Markdown or JSON
+    Export(export::Args),
     /// Check what this machine allows, and say how to mend what it does not
     Doctor,
 }
@@ -35,6 +47,10 @@ impl Command {
             Self::Target(action) => target::run(action, store),
             Self::Bugs(args) => bugs::run(&args, store),
             Self::Show(args) => show::run(&args, store),
+            Self::Verify(args) => verify::run(args, store),
+            Self::Minimize(args) => minimize::run(&args, store),
+            Self::Life(action) => life::run(action, store),
+            Self::Export(args) => export::run(&args, store),
             Self::Doctor => doctor::run(store),
         }
     }

@@ -5,7 +5,6 @@ use crate::interrupt;
 use crate::options::{self, RunArgs, StoreOption};
 
 use crate::terminal::{self, Progress, advice, listing};
-use rootward_examiner::Job;
 use rootward_service::{Batch, Listing, Plan, Service, Target, TargetName, wire};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -103,32 +102,20 @@ pub fn examine_all(
     service: &Service,
     target: &Target,
     inputs: &[PathBuf],
-    Chosen { engine, examiner }: &Chosen,
+    chosen: &Chosen,
     jobs: Option<NonZeroUsize>,
     fresh: bool,
 ) -> Result<Listing, Failure> {
     advice::on_asan_build(target);
-    if !engine.has_watchpoints {
-        terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
-    }
-    let examine = |plan: &Plan, input: &[u8]| {
-        let job = Job {
-            launch: &plan.launch,
-            asan: plan.asan.as_ref(),
-            input,
-            ignore: &plan.ignore,
-            budget: plan.budget,
-        };
-        examiner.examine(&job).map_err(|error| error.to_string())
-    };
+    chosen.warn_of_limits();
     let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let progress = Progress::start(&target.name, inputs.len());
     let batch = Batch {
         inputs,
         jobs: jobs.unwrap_or_else(cpus),
         fresh,
-        engine,
-        examine: &examine,
+        engine: &chosen.engine,
+        examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
         on_done: &|| progress.advance(),
     };
     let listing = service.triage(target, &batch)?;

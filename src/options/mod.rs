@@ -2,7 +2,7 @@
 
 mod values;
 
-pub use values::jobs;
+pub use values::{jobs, milliseconds};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};

@@ -19,6 +19,9 @@ pub fn page(found: &Found) -> Page {
             stack(&mut page, &bug.example.finding.ending);
             sites(&mut page, bug);
             crashes(&mut page, bug);
+            if !bug.history.is_empty() {
+                heading(&mut page, "History").table("  ", &super::life::history(bug));
+            }
         }
         Found::Crash(crash, bug) => {
             diagnostic::crash(&mut page, crash, *bug);

@@ -3,7 +3,7 @@
 use super::page::{Page, style, width};
 use super::words::{self, clip, count, place_in_function, short_place};
 use rootward_finding::{Kind, Method, Place, Step};
-use rootward_service::{Bug, BugId, Explanation, Site};
+use rootward_service::{Bug, BugId, Explanation, Site, State};
 
 const LINE_CHARS: usize = 120;
 /// A brief report keeps this many steps from the cause on, and as many up to the crash.
@@ -28,6 +28,10 @@ pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
         count(bug.sites.len() as u64, "site"),
         words::some_of(bug.sites.iter().map(site), SITES_NAMED)
     ));
+    if bug.state != State::Open {
+        let (style, word) = super::life::state(bug.state);
+        diagnostic.field("state").put(style, word).end();
+    }
     if bug.flaky_count > 0 && bug.crash_count > 1 {
         let flaky = bug.flaky_count;
         diagnostic

@@ -63,7 +63,9 @@ fn summarise(page: &mut Page, listing: &Listing, store: &StoreOption) {
 }
 
 fn table(page: &mut Page, bugs: &[Bug]) {
-    let mut rows = vec![headings(&["BUG", "SEVERITY", "CRASHES", "KIND", "CAUSE"])];
+    let mut rows = vec![headings(&[
+        "BUG", "STATE", "SEVERITY", "CRASHES", "KIND", "CAUSE",
+    ])];
     for bug in bugs {
         let finding = &bug.example.finding;
         let doubt = match finding.cause.method {
@@ -73,6 +75,7 @@ fn table(page: &mut Page, bugs: &[Bug]) {
         };
         rows.push(vec![
             plain(bug.id),
+            super::life::state(bug.state),
             words::level(finding.severity.level),
             plain(format_args!("{:>7}", bug.crash_count)),
             plain(finding.kind.words()),

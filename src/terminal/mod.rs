@@ -4,6 +4,7 @@ pub mod advice;
 pub mod checks;
 pub mod detail;
 mod diagnostic;
+pub mod life;
 pub mod listing;
 mod page;
 mod progress;
@@ -18,7 +19,7 @@ use anstyle::Style;
 use page::{Page, style};
 use rootward_service::shell::is_unprintable;
 use serde::Serialize;
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -68,16 +69,12 @@ pub fn usage(error: &clap::Error) -> ExitCode {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
-    let json = serde_json::to_string_pretty(value).map_err(Failure::new)?;
-    // JSON allows characters in strings on which a terminal would act.
-    let mut text = String::with_capacity(json.len() + 1);
-    for c in json.chars().chain(['\n']) {
-        match is_unprintable(c) && c != '\n' {
-            true => drop(write!(text, "\\u{:04x}", u32::from(c))),
-            false => text.push(c),
-        }
-    }
-    write_result(io::stdout().lock(), &text)
+    print_text(&rootward_service::wire::text(value))
+}
+
+/// Prints text that has been made safe for a terminal.
+pub fn print_text(text: &str) -> Result<(), Failure> {
+    write_result(io::stdout().lock(), text)
 }
 
 /// A reader that stops early, as `head` does, has had what it wanted.

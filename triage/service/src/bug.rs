@@ -1,9 +1,10 @@
 //! Bugs and crashes as a report needs them.
 
+use crate::grouping::Grouping;
 use crate::sources::{Shelf, Source};
 use crate::{Engine, Error, Plan, shell};
 use rootward_finding::{Finding, Outcome, Place};
-use rootward_store::{BugId, Crash, Digest, Group, OsText, Store, TargetName};
+use rootward_store::{BugId, Crash, Digest, Event, Group, OsText, State, Store, TargetName};
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -74,6 +75,12 @@ pub struct Skipped {
 pub struct Bug {
     /// Its id.
     pub id: BugId,
+    /// Where it stands.
+    pub state: State,
+    /// Its notes and changes, oldest first.
+    pub history: Vec<Event>,
+    /// The bugs that were merged into it.
+    pub merged: Vec<BugId>,
     /// The crash that speaks for it.
     pub example: Explanation,
     /// Where its crashes ended, the most common first.
@@ -82,8 +89,15 @@ pub struct Bug {
     pub crash_count: u64,
     /// How many of them crash only sometimes.
     pub flaky_count: u64,
-    /// Its crashes, the example first.
+    /// Its crashes, the example first. A bug with a history may have none left.
     pub crashes: Vec<Crash>,
+}
+
+impl Bug {
+    /// Its target.
+    pub fn target(&self) -> &TargetName {
+        &self.example.crash.target
+    }
 }
 
 /// A place where crashes ended.
@@ -191,17 +205,25 @@ impl<'a> Reader<'a> {
     /// `None` if another process has just moved all the bug's crashes elsewhere.
     pub fn bug(
         &mut self,
+        grouping: &Grouping,
         id: BugId,
         groups: &[Group],
         crashes: Vec<Crash>,
     ) -> Result<Option<Bug>, Error> {
+        let witness = || grouping.life(id)?.witnesses.first();
         let example = crashes
             .first()
-            .map(|crash| self.explain(crash))
-            .transpose()?;
+            .or_else(witness)
+            .map(|crash| self.explain(crash));
+        let Some(example) = example.transpose()?.flatten() else {
+            return Ok(None);
+        };
         let flaky = groups.iter().filter(|group| group.traits.flaky);
-        Ok(example.flatten().map(|example| Bug {
+        Ok(Some(Bug {
             id,
+            state: grouping.state(id),
+            history: grouping.history(self.store, &example.crash.target, id)?,
+            merged: grouping.merged(id),
             example,
             sites: sites(groups),
             crash_count: groups.iter().map(|group| group.count).sum(),
@@ -232,7 +254,11 @@ fn sites(groups: &[Group]) -> Vec<Site> {
 pub(crate) fn sort_bugs(bugs: &mut [Bug]) {
     bugs.sort_by_key(|bug| {
         (
-            Reverse((bug.example.finding.severity.level, bug.crash_count)),
+            Reverse((
+                bug.state.is_active(),
+                bug.example.finding.severity.level,
+                bug.crash_count,
+            )),
             bug.id,
         )
     });

@@ -9,6 +9,9 @@ pub enum Error {
     /// The program cannot be a target.
     #[error(transparent)]
     Target(#[from] TargetError),
+    /// A bug cannot be changed as was asked.
+    #[error(transparent)]
+    Life(#[from] crate::LifeError),
     /// The target passed its checks, yet could not be started.
     #[error("{0}")]
     Start(String),
@@ -43,6 +46,7 @@ impl Error {
         match self {
             Self::Store(error) => matches!(error, Missing(_) | NotAStore(_) | UnknownTarget(_)),
             Self::Start(_) | Self::Worker(_) => false,
+            Self::Life(error) => !matches!(error, crate::LifeError::NotRepeatable(_)),
             _ => true,
         }
     }

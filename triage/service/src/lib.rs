@@ -5,8 +5,11 @@
 mod batch;
 mod bug;
 mod error;
+pub mod export;
 mod grouping;
 mod identity;
+mod life;
+mod minimize;
 mod plan;
 mod queries;
 mod read;
@@ -14,19 +17,24 @@ mod setup;
 pub mod shell;
 mod sources;
 mod traces;
+mod trial;
+mod verify;
 pub mod wire;
 
 pub use batch::{Batch, Engine, Examine};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
 pub use error::Error;
+pub use life::LifeError;
+pub use minimize::Minimized;
 pub use plan::Plan;
 pub use queries::Totals;
 pub use rootward_store::{
-    BugId, Crash, CrashId, Error as StoreError, FORMAT_VERSION, IdPrefix, OsText, RunOptions,
-    SourceMap, Standing, Target, TargetName,
+    BugId, Change, Crash, CrashId, Error as StoreError, Event, FORMAT_VERSION, IdPrefix, OsText,
+    RunOptions, SourceMap, Standing, State, Target, TargetName,
 };
 pub use setup::{Command, Definition, Program, TargetError};
 pub use traces::KeptTrace;
+pub use verify::{Candidate, Evidence, Verdict, Verified};
 
 use rootward_store::Store;
 use std::path::Path;

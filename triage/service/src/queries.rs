@@ -1,7 +1,7 @@
 //! Questions about what the store holds.
 
 use crate::bug::{Reader, sort_bugs};
-use crate::grouping::Traced;
+use crate::grouping::Grouping;
 use crate::{Bug, Error, Found, Listing, Service};
 use rootward_store::{BugId, CrashId, Group, IdPrefix, Standing, TargetName};
 use std::collections::BTreeMap;
@@ -24,8 +24,9 @@ impl Service {
         self.target(target)?;
         let mut reader = Reader::new(&self.store);
         let mut bugs = Vec::new();
-        for (id, groups) in self.groups_by_bug(target)? {
-            bugs.extend(self.stored_bug(&mut reader, target, id, &groups)?);
+        let (grouping, groups) = self.grouped(target)?;
+        for (id, groups) in groups {
+            bugs.extend(self.stored_bug(&mut reader, &grouping, target, id, &groups)?);
         }
         sort_bugs(&mut bugs);
         let (unreproduced_count, pending_count) = self.store.ungrouped_counts(target)?;
@@ -76,14 +77,14 @@ impl Service {
     fn find_bug(&self, prefix: &IdPrefix) -> Result<Option<Bug>, Error> {
         let (mut current, mut former) = (Vec::new(), Vec::new());
         for target in self.store.targets()? {
-            for (id, groups) in self.groups_by_bug(&target.name)? {
+            let (grouping, bugs) = self.grouped(&target.name)?;
+            for (id, groups) in bugs {
+                let causes = groups.iter().map(|group| &group.traits.cause);
+                let mut aliases = causes.chain(grouping.former_ids(id));
                 if prefix.matches(id) {
                     current.push((target.name.clone(), id, groups));
-                } else if groups
-                    .iter()
-                    .any(|group| prefix.matches(group.traits.cause))
-                {
-                    // An untraced bug's id lives on in the traced bug that it has joined.
+                } else if aliases.any(|id| prefix.matches(id)) {
+                    // A bug's id lives on in the bug that it has joined, or been merged into.
                     former.push((target.name.clone(), id, groups));
                 }
             }
@@ -92,17 +93,38 @@ impl Service {
         let Some((target, id, groups)) = only(prefix, candidates, |bug| bug.1.to_string())? else {
             return Ok(None);
         };
-        self.stored_bug(&mut Reader::new(&self.store), &target, id, &groups)
+        let grouping = Grouping::load(&self.store, &target, &self.store.groups(&target)?)?;
+        self.stored_bug(
+            &mut Reader::new(&self.store),
+            &grouping,
+            &target,
+            id,
+            &groups,
+        )
     }
 
     fn groups_by_bug(&self, target: &TargetName) -> Result<BTreeMap<BugId, Vec<Group>>, Error> {
+        Ok(self.grouped(target)?.1)
+    }
+
+    /// A target's bugs with their groups. One that has a history may have no groups.
+    pub(crate) fn grouped(
+        &self,
+        target: &TargetName,
+    ) -> Result<(Grouping, BTreeMap<BugId, Vec<Group>>), Error> {
         let groups = self.store.groups(target)?;
-        Ok(Traced::among(&groups).bugs(groups))
+        let grouping = Grouping::load(&self.store, target, &groups)?;
+        let mut bugs = grouping.bugs(groups);
+        for id in grouping.remembered() {
+            bugs.entry(id).or_default();
+        }
+        Ok((grouping, bugs))
     }
 
     fn stored_bug(
         &self,
         reader: &mut Reader<'_>,
+        grouping: &Grouping,
         target: &TargetName,
         id: BugId,
         groups: &[Group],
@@ -112,7 +134,7 @@ impl Service {
             let room = LISTED_CRASHES - crashes.len();
             crashes.extend(self.store.members(target, group.id, None, room)?);
         }
-        reader.bug(id, groups, crashes)
+        reader.bug(grouping, id, groups, crashes)
     }
 }
 

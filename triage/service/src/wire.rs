@@ -2,13 +2,30 @@
 //!
 //! These shapes are promises, and are kept apart from the stored ones so that either can grow.
 
-use crate::{Bug, BugId, Crash, CrashId, Explanation, Found, Listing, Standing, TargetName};
-use rootward_finding::{Attempts, Evidence, Kind, Level, Method, Place};
+use crate::{
+    Bug, BugId, Change, Crash, CrashId, Event, Explanation, Found, Listing, Standing, State,
+    TargetName, Verdict, Verified, export, shell,
+};
+use rootward_finding::{Attempts, Cause, Evidence, Kind, Level, Method, Place};
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::ops::Range;
 
 const SCHEMA: u32 = 1;
+
+/// JSON as text that is safe to print: a terminal would act on some characters that JSON allows.
+pub fn text(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("these shapes hold only what JSON can");
+    let mut text = String::with_capacity(json.len() + 1);
+    for c in json.chars().chain(['\n']) {
+        match shell::is_unprintable(c) && c != '\n' {
+            true => drop(write!(text, "\\u{:04x}", u32::from(c))),
+            false => text.push(c),
+        }
+    }
+    text
+}
 
 /// A listing as JSON.
 pub fn listing(listing: &Listing) -> impl Serialize + '_ {
@@ -111,12 +128,35 @@ enum Subject<'a> {
 #[derive(Serialize)]
 struct BugJson<'a> {
     id: BugId,
+    state: State,
     #[serde(flatten)]
     diagnosis: DiagnosisJson<'a>,
     sites: Vec<SiteJson<'a>>,
     crash_count: u64,
     flaky_count: u64,
     crashes: Vec<EntryJson<'a>>,
+    merged: &'a [BugId],
+    history: Vec<EventJson>,
+}
+
+#[derive(Serialize)]
+struct EventJson {
+    time: u64,
+    event: &'static str,
+    text: String,
+}
+
+fn event(event: &Event) -> EventJson {
+    EventJson {
+        time: event.time,
+        event: match event.change {
+            Change::Became(state, _) => state.word(),
+            Change::Note(_) => "note",
+            Change::Absorbed(_) => "merge",
+            Change::SplitOff(_) | Change::SplitFrom(_) => "split",
+        },
+        text: export::describe(event),
+    }
 }
 
 fn bug(bug: &Bug) -> BugJson<'_> {
@@ -126,6 +166,9 @@ fn bug(bug: &Bug) -> BugJson<'_> {
     });
     BugJson {
         id: bug.id,
+        state: bug.state,
+        merged: &bug.merged,
+        history: bug.history.iter().map(event).collect(),
         diagnosis: diagnosis(&bug.example),
         sites: sites.collect(),
         crash_count: bug.crash_count,
@@ -195,6 +238,15 @@ struct CauseJson<'a> {
     summary: &'a str,
 }
 
+fn cause(cause: &Cause) -> CauseJson<'_> {
+    CauseJson {
+        place: place(&cause.place),
+        variables: &cause.variables,
+        method: cause.method,
+        summary: &cause.summary,
+    }
+}
+
 #[derive(Serialize)]
 struct SeverityJson<'a> {
     level: Level,
@@ -228,12 +280,7 @@ fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
     DiagnosisJson {
         kind: finding.kind,
         title: explanation.title(),
-        cause: CauseJson {
-            place: place(&finding.cause.place),
-            variables: &finding.cause.variables,
-            method: finding.cause.method,
-            summary: &finding.cause.summary,
-        },
+        cause: cause(&finding.cause),
         fallback_reason: finding.fallback_reason.as_deref(),
         engine_reason: finding.engine_reason.as_deref(),
         severity: SeverityJson {
@@ -289,5 +336,71 @@ fn place(place: &Place) -> PlaceJson<'_> {
         function: place.function.as_deref(),
         module,
         offset: module.map(|_| format!("{:#x}", place.offset)),
+    }
+}
+
+/// What `verify` found, as JSON.
+pub fn verification<'a>(target: &'a TargetName, all: &'a [Verified]) -> impl Serialize + 'a {
+    VerificationJson {
+        schema: SCHEMA,
+        target,
+        bugs: all.iter().map(verified).collect(),
+    }
+}
+
+#[derive(Serialize)]
+struct VerificationJson<'a> {
+    schema: u32,
+    target: &'a TargetName,
+    bugs: Vec<VerifiedJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct VerifiedJson<'a> {
+    id: BugId,
+    title: String,
+    verdict: Verdict,
+    state: State,
+    previous_state: State,
+    crash_count: u64,
+    checked_count: u64,
+    crash: Option<CrashId>,
+    reason: Option<&'a str>,
+    now: Option<NowJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct NowJson<'a> {
+    bug: BugId,
+    kind: Kind,
+    cause: CauseJson<'a>,
+    attempts: Attempts,
+}
+
+fn verified(verified: &Verified) -> VerifiedJson<'_> {
+    let (crash, reason, now) = match &verified.evidence {
+        None => (None, None, None),
+        Some(crate::Evidence::Inconclusive(crash, why)) => (Some(*crash), Some(&**why), None),
+        Some(crate::Evidence::Crashed(crash, finding, bug)) => {
+            let now = NowJson {
+                bug: *bug,
+                kind: finding.kind,
+                cause: cause(&finding.cause),
+                attempts: finding.attempts,
+            };
+            (Some(*crash), None, Some(now))
+        }
+    };
+    VerifiedJson {
+        id: verified.bug.id,
+        title: verified.bug.example.title(),
+        verdict: verified.verdict,
+        state: verified.state,
+        previous_state: verified.bug.state,
+        crash_count: verified.bug.crash_count,
+        checked_count: verified.checked,
+        crash,
+        reason,
+        now,
     }
 }

@@ -69,24 +69,10 @@ impl Store {
         let target = &crash.target;
         self.transact(|transaction| {
             transaction.require(target)?;
-            if let Some(old) = transaction.crash(crash.id)? {
-                transaction.unfile(&old)?;
-            }
-            if let Some(group) = group {
-                let key = key::group(target, group.id);
-                let count = transaction.get::<Group>(&key)?.map_or(0, |old| old.count) + 1;
-                transaction.put(
-                    key,
-                    &Group {
-                        count,
-                        ..group.clone()
-                    },
-                );
-            }
             if let Some(report) = crash.standing.report() {
                 transaction.put(key::result(crash, conditions), &report);
             }
-            transaction.file(crash)
+            transaction.refile(crash, group)
         })
     }
 
@@ -141,7 +127,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    fn require(&mut self, target: &TargetName) -> Result<(), Error> {
+    pub(crate) fn require(&mut self, target: &TargetName) -> Result<(), Error> {
         match self.get::<Target>(&key::target(target))? {
             Some(_) => Ok(()),
             None => Err(Error::UnknownTarget(target.clone())),
@@ -153,6 +139,25 @@ impl Transaction<'_> {
             Some(member) => self.get(&member),
             None => Ok(None),
         }
+    }
+
+    /// Moves a crash to where its standing puts it.
+    pub(crate) fn refile(&mut self, crash: &Crash, group: Option<&Group>) -> Result<(), Error> {
+        if let Some(old) = self.crash(crash.id)? {
+            self.unfile(&old)?;
+        }
+        if let Some(group) = group {
+            let key = key::group(&crash.target, group.id);
+            let count = self.get::<Group>(&key)?.map_or(0, |old| old.count) + 1;
+            self.put(
+                key,
+                &Group {
+                    count,
+                    ..group.clone()
+                },
+            );
+        }
+        self.file(crash)
     }
 
     fn file(&mut self, crash: &Crash) -> Result<(), Error> {

@@ -146,6 +146,12 @@ impl IdPrefix {
     }
 }
 
+impl From<BugId> for IdPrefix {
+    fn from(id: BugId) -> Self {
+        Self(id.to_string())
+    }
+}
+
 impl fmt::Display for IdPrefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

@@ -1,6 +1,6 @@
 //! Every key in the database. Names and ids hold no `/`, so no prefix takes in a neighbour.
 
-use crate::{Crash, CrashId, Digest, Standing, TargetName};
+use crate::{BugId, Crash, CrashId, Digest, Standing, TargetName};
 
 pub const TARGETS: &str = "target/";
 pub const CRASHES: &str = "crash/";
@@ -75,4 +75,23 @@ pub fn result(crash: &Crash, conditions: Digest) -> String {
 pub fn source(target: &TargetName, build: Digest, file: &str) -> String {
     let id = Digest::of_parts([build.as_ref(), file.as_bytes()]);
     format!("{}source/{id}", owned_by(target))
+}
+
+pub fn lives(target: &TargetName) -> String {
+    format!("{}life/", owned_by(target))
+}
+
+/// Holds a `Life`.
+pub fn life(target: &TargetName, bug: BugId) -> String {
+    format!("{}{bug}", lives(target))
+}
+
+/// Holds a list of `Event`s.
+pub fn history(target: &TargetName, bug: BugId) -> String {
+    format!("{}history/{bug}", owned_by(target))
+}
+
+/// Holds a `Pin`.
+pub fn pin(target: &TargetName, crash: CrashId) -> String {
+    format!("{}pin/{crash}", owned_by(target))
 }

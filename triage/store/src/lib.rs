@@ -11,6 +11,7 @@ mod ids;
 mod key;
 mod kv;
 mod layout;
+mod lives;
 mod records;
 mod targets;
 mod text;
@@ -20,6 +21,7 @@ mod transaction;
 pub use error::Error;
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;
+pub use lives::{Change, Event, Life, Pin, Revision, State};
 pub use records::{
     Build, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Target, Traits,
 };

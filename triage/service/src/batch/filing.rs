@@ -2,7 +2,7 @@
 
 use super::examination::Examined;
 use crate::sources::Shelf;
-use crate::{Error, identity};
+use crate::{Error, identity, life};
 use rootward_finding::Outcome;
 use rootward_store::{Crash, Digest, Group, Standing, Store};
 
@@ -46,8 +46,11 @@ impl<'a> Filer<'a> {
                 let file = finding.cause.place.file.as_ref();
                 let kept = file.and_then(|file| report.sources.get(file));
                 let source = kept.map(|digest| self.shelf.get(*digest)).transpose()?;
-                let group =
-                    Group::new(identity::traits(&crash.target, &finding, source.as_deref()));
+                let mut traits = identity::traits(&crash.target, &finding, source.as_deref());
+                let pin = self.store.pin(&crash.target, crash.id)?;
+                traits.cause = pin.map_or(traits.cause, |pin| pin.bug);
+                let group = Group::new(traits);
+                life::notice_regression(self.store, &crash, &group, report.setup)?;
                 let standing = Standing::Grouped {
                     report: digest,
                     group: group.id,

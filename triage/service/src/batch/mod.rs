@@ -22,7 +22,7 @@ use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
-const WORKER_STACK_BYTES: usize = 16 << 20;
+pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
 pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Outcome, String> + Sync);

@@ -3,7 +3,7 @@
 use super::Taken;
 use super::filing::Filed;
 use crate::bug::{Reader, sort_bugs};
-use crate::grouping::Traced;
+use crate::grouping::Grouping;
 use crate::{Error, Listing, Skipped};
 use rootward_store::{Crash, CrashId, Digest, Group, Store, TargetName};
 use std::collections::HashMap;
@@ -45,12 +45,14 @@ pub fn list(
 
     // The batch's untraced crashes may join bugs that earlier batches traced.
     let stored = store.groups(target)?;
-    let traced = Traced::among(stored.iter().chain(groups.values()));
+    let grouping = Grouping::load(store, target, stored.iter().chain(groups.values()))?;
     let mut reader = Reader::new(store);
-    for (id, groups) in traced.bugs(groups.into_values()) {
+    for (id, groups) in grouping.bugs(groups.into_values()) {
         let crashes = groups.iter().filter_map(|group| members.remove(&group.id));
         let crashes = crashes.flatten().collect();
-        listing.bugs.extend(reader.bug(id, &groups, crashes)?);
+        listing
+            .bugs
+            .extend(reader.bug(&grouping, id, &groups, crashes)?);
     }
     sort_bugs(&mut listing.bugs);
     Ok(listing)

@@ -95,6 +95,30 @@ impl Service {
         }
     }
 
+    /// A target with a new build in place of its own, for this once.
+    pub(crate) fn target_for_verify(&self, old: &Target, new: Definition) -> Result<Target, Error> {
+        let keeps_args = new.command.as_ref().is_some_and(|it| it.args.is_empty());
+        let has_asan = new.asan.is_some();
+        let mut setup = self.set_up(Some(old.setup.clone()), new)?;
+        if keeps_args {
+            setup.args.clone_from(&old.setup.args);
+            setup.args_folder.clone_from(&old.setup.args_folder);
+        }
+        // An ASan build that was not rebuilt with the program would still show the old bugs.
+        if let Some(stale) = setup.asan.take_if(|_| !has_asan) {
+            let program = Program::find(&stale.program.path.0).ok();
+            let now = program
+                .map(|it| self.keep_build(&it, &setup.options))
+                .transpose()?;
+            let is_same_build = setup.build.id() == old.setup.build.id();
+            setup.asan = now.filter(|now| (now.id() == stale.id()) == is_same_build);
+        }
+        Ok(Target {
+            setup,
+            ..old.clone()
+        })
+    }
+
     /// The target of this name.
     pub fn target(&self, name: &TargetName) -> Result<Target, Error> {
         let target = self.store.target(name)?;

@@ -1,0 +1,110 @@
+//! Bugs' states and histories, and what `verify` and `minimize` found.
+
+use super::page::{Cell, Page, headings, plain, style};
+use super::words::{count, place_in_function};
+use rootward_service::export::{date, describe};
+use rootward_service::{Bug, Evidence, Minimized, State, TargetName, Verdict, Verified};
+
+pub fn state(state: State) -> Cell {
+    let style = match state {
+        State::Open => style::PLAIN,
+        State::Fixed => style::GOOD,
+        State::Regressed => style::BAD,
+        State::Ignored => style::FAINT,
+    };
+    (style, state.word().to_owned())
+}
+
+/// One line for a bug that has just been changed.
+pub fn standing(bug: &Bug) -> Page {
+    let (state_style, word) = state(bug.state);
+    let mut page = Page::default();
+    page.text(format_args!("{} is ", bug.id));
+    page.put(state_style, word).line(format_args!(
+        ", with {}: {}",
+        count(bug.crash_count, "crash"),
+        bug.example.title()
+    ));
+    page
+}
+
+/// A row for each event, and for each further line of a note.
+pub fn history(bug: &Bug) -> Vec<Vec<Cell>> {
+    let mut rows = Vec::new();
+    for event in &bug.history {
+        let mut when = date(event.time);
+        for line in describe(event).lines() {
+            rows.push(vec![(style::FAINT, std::mem::take(&mut when)), plain(line)]);
+        }
+    }
+    rows
+}
+
+fn verdict(verdict: Verdict) -> Cell {
+    let (style, words) = match verdict {
+        Verdict::Fixed => (style::GOOD, "fixed"),
+        Verdict::Unchecked => (style::WARNING, "unchecked"),
+        Verdict::CrashingDifferently => (style::BAD, "crashing differently"),
+        Verdict::Flaky => (style::WARNING, "flaky"),
+        Verdict::StillCrashing => (style::BAD, "still crashing"),
+    };
+    (style, words.to_owned())
+}
+
+fn grounds(verified: &Verified) -> String {
+    match &verified.evidence {
+        None => format!("no crash in {}", count(verified.checked, "input")),
+        Some(Evidence::Inconclusive(crash, why)) => format!("{crash}: {why}"),
+        Some(Evidence::Crashed(crash, finding, bug)) => {
+            let (kind, at) = (
+                finding.kind.words(),
+                place_in_function(&finding.cause.place),
+            );
+            match *bug == verified.bug.id {
+                true => format!("{crash}: {kind} from {at}"),
+                false => format!("{crash}: now {kind} from {at} ({bug})"),
+            }
+        }
+    }
+}
+
+pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
+    let mut page = Page::default();
+    let mut rows = vec![headings(&["BUG", "VERDICT", "STATE", "BECAUSE"])];
+    let mut tally = std::collections::BTreeMap::<_, u64>::new();
+    for verified in all {
+        *tally.entry(verified.verdict).or_default() += 1;
+        rows.push(vec![
+            plain(verified.bug.id),
+            verdict(verified.verdict),
+            state(verified.state),
+            plain(grounds(verified)),
+        ]);
+    }
+    let part = |(kind, number)| format!("{number} {}", verdict(kind).1);
+    let summary = match all.is_empty() {
+        true => "no bugs to verify".to_owned(),
+        false => {
+            page.table("", &rows).end();
+            Vec::from_iter(tally.into_iter().map(part)).join(", ")
+        }
+    };
+    page.put(style::STRONG, format_args!("{target}: {summary}"))
+        .end();
+    page
+}
+
+pub fn minimized(done: &Minimized, path: impl std::fmt::Display) -> Page {
+    let (old, new) = (&done.original, &done.smallest);
+    let mut page = Page::default();
+    let size = count(new.size, "byte");
+    match new.id == old.id {
+        true => page.line(format_args!("{} stays at {size}", old.id)),
+        false => page.line(format_args!(
+            "{} shrank from {} to {size}, as {} of {}",
+            old.id, old.size, new.id, done.bug
+        )),
+    };
+    page.line(format_args!("input: {path}"));
+    page
+}

@@ -1,0 +1,171 @@
+//! SARIF 2.1.0: a result for each bug, at its cause, with the steps as a code flow.
+
+use super::{file_of, how_known, word};
+use crate::{Bug, Change, Explanation, Listing, State};
+use rootward_finding::{Kind, Level, Place};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ROOT: &str = "SRCROOT";
+const SITES: usize = 20;
+
+pub fn log(listing: &Listing, root: Option<&Path>) -> Value {
+    // A scanner's service closes an alert when its result stops coming.
+    let bugs = || listing.bugs.iter().filter(|bug| bug.state != State::Fixed);
+    let mut worst = BTreeMap::new();
+    for finding in bugs().map(|bug| &bug.example.finding) {
+        let level = worst.entry(finding.kind).or_insert(Level::Low);
+        *level = finding.severity.level.max(*level);
+    }
+    let mut run = json!({
+        "tool": {"driver": {
+            "name": "Rootward",
+            "version": env!("CARGO_PKG_VERSION"),
+            "rules": Vec::from_iter(worst.into_iter().map(rule)),
+        }},
+        "automationDetails": {"id": format!("rootward/{}/", listing.target)},
+        "results": Vec::from_iter(bugs().map(|bug| result(bug, root))),
+    });
+    if let Some(root) = root {
+        let uri = format!("file://{}/", encode(root).trim_end_matches('/'));
+        run["originalUriBaseIds"] = json!({ROOT: {"uri": uri}});
+    }
+    json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
+}
+
+fn rule((kind, level): (Kind, Level)) -> Value {
+    let score = match level {
+        Level::Low => "3.0",
+        Level::Medium => "5.5",
+        Level::High => "8.0",
+        Level::Critical => "9.5",
+    };
+    json!({
+        "id": kind,
+        "shortDescription": message(kind.words()),
+        "properties": {"tags": ["security"], "security-severity": score},
+    })
+}
+
+fn result(bug: &Bug, root: Option<&Path>) -> Value {
+    let Explanation { finding, .. } = &bug.example;
+    let at = |place| location(&bug.example, place, root);
+    let said = |place, text: &str| {
+        let mut location = at(place);
+        location["message"] = message(text);
+        location
+    };
+    let sites = bug.sites.iter().take(SITES).enumerate().map(|(id, site)| {
+        let text = format!("crashes that ended here: {}", site.crash_count);
+        let mut location = said(&site.place, &text);
+        location["id"] = id.into();
+        location
+    });
+    let how = how_known(finding.cause.method);
+    let mut result = json!({
+        "ruleId": finding.kind,
+        "level": if finding.severity.level == Level::Low { "warning" } else { "error" },
+        "message": message(&format!("{} ({how})", bug.example.title())),
+        "locations": [at(&finding.cause.place)],
+        "relatedLocations": Vec::from_iter(sites),
+        "partialFingerprints": {"rootwardBug/v1": bug.id},
+        "occurrenceCount": bug.crash_count.max(1),
+        "properties": {
+            "state": bug.state,
+            "method": finding.cause.method,
+            "severity": finding.severity.level,
+            "reproduce": bug.example.reproduce,
+        },
+    });
+    if !finding.steps.is_empty() {
+        let steps = finding.steps.iter().map(|step| {
+            let text = format!("{} ({})", step.note, word(step.evidence));
+            json!({"location": said(&step.place, &text)})
+        });
+        result["codeFlows"] = json!([{"threadFlows": [{"locations": Vec::from_iter(steps)}]}]);
+    }
+    if !finding.ending.stack.is_empty() {
+        let frames = finding.ending.stack.iter();
+        let frames = Vec::from_iter(frames.map(|place| json!({"location": at(place)})));
+        let how_it_ended = message(&finding.ending.description);
+        result["stacks"] = json!([{"message": how_it_ended, "frames": frames}]);
+    }
+    if bug.state == State::Ignored {
+        let last_note = bug.history.iter().rev().find_map(|it| match &it.change {
+            Change::Note(text) => Some(text.as_str()),
+            _ => None,
+        });
+        let why = last_note.unwrap_or("ignored in Rootward");
+        result["suppressions"] =
+            json!([{"kind": "external", "status": "accepted", "justification": why}]);
+    }
+    result
+}
+
+fn location(example: &Explanation, place: &Place, root: Option<&Path>) -> Value {
+    let mut location = json!({});
+    if let Some(file) = file_of(place, root) {
+        let artifact = match (file.is_absolute(), root) {
+            (true, _) => json!({"uri": format!("file://{}", encode(file))}),
+            (false, Some(_)) => json!({"uri": encode(file), "uriBaseId": ROOT}),
+            (false, None) => json!({"uri": encode(file)}),
+        };
+        location["physicalLocation"] = json!({"artifactLocation": artifact});
+        if let Some(line) = place.line.filter(|line| *line > 0) {
+            let region = &mut location["physicalLocation"]["region"];
+            *region = json!({"startLine": line});
+            if let Some(text) = example.source_line(place, line) {
+                region["snippet"] = json!({"text": text});
+            }
+        }
+    } else if !place.module.is_empty() {
+        location["physicalLocation"] = json!({
+            "artifactLocation": {"uri": encode(Path::new(&place.module))},
+            "address": {"absoluteAddress": place.offset, "kind": "instruction"},
+        });
+    }
+    if let Some(function) = &place.function {
+        location["logicalLocations"] = json!([{"name": function, "kind": "function"}]);
+    }
+    location
+}
+
+/// In a message, `[text](target)` is a link and `{0}` a placeholder.
+fn message(text: &str) -> Value {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '[' | ']' | '\\' => escaped.push('\\'),
+            '{' | '}' => escaped.push(c),
+            _ => {}
+        }
+        escaped.push(c);
+    }
+    json!({"text": escaped})
+}
+
+fn encode(path: &Path) -> String {
+    let mut uri = String::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            true => uri.push(byte.into()),
+            false => drop(write!(uri, "%{byte:02X}")),
+        }
+    }
+    uri
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_become_neither_links_nor_schemes() {
+        assert_eq!(message("[a](b) {0}")["text"], r"\[a\](b) {{0}}");
+        assert_eq!(encode("js:a b/é#".as_ref()), "js%3Aa%20b/%C3%A9%23");
+    }
+}

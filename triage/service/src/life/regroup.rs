@@ -1,0 +1,138 @@
+//! Merging and splitting by hand.
+
+use super::{LifeError, enter, life_of, witnesses};
+use crate::grouping::Grouping;
+use crate::{Bug, Error, Found, Service};
+use rootward_store::{BugId, Change, Crash, Digest, Group, IdPrefix, Pin, Standing, State, Traits};
+use std::collections::{BTreeMap, BTreeSet};
+
+impl Service {
+    /// Gives the crashes of `others`, now and later, to the bug `into`.
+    pub fn merge(&self, into: &IdPrefix, others: &[IdPrefix]) -> Result<Bug, Error> {
+        let survivor = self.bug_named(into)?;
+        let mut absorbed = BTreeMap::new();
+        for id in others {
+            let other = self.bug_named(id)?;
+            if other.target() != survivor.target() {
+                return Err(LifeError::OtherTarget(survivor.id, other.id).into());
+            } else if other.id == survivor.id {
+                return Err(LifeError::AlreadyMerged(id.clone(), survivor.id).into());
+            }
+            absorbed.insert(other.id, other);
+        }
+        self.store.revise(survivor.target(), |revision| {
+            // Two merges in opposite directions must not both succeed.
+            if life_of(revision, &survivor)?.merged_into.is_some() {
+                return Ok(Err(LifeError::JustMerged(survivor.id)));
+            }
+            for other in absorbed.values() {
+                life_of(revision, other)?.merged_into = Some(survivor.id);
+                revision.record(survivor.id, Change::Absorbed(other.id))?;
+                if survivor.state == State::Fixed && other.state.is_active() {
+                    let reason = format!("{} is not fixed", other.id);
+                    enter(revision, survivor.id, State::Open, &reason)?;
+                }
+            }
+            Ok(Ok(()))
+        })??;
+        self.bug_named(&survivor.id.into())
+    }
+
+    /// Makes a new bug of some crashes of one bug, or gives a merged bug its crashes back.
+    ///
+    /// With `alike`, the new bug also takes every crash, now or later, that has the cause and the
+    /// top of stack of one that is named.
+    pub fn split(&self, ids: &[IdPrefix], alike: bool) -> Result<Bug, Error> {
+        let (mut crashes, mut bugs) = (BTreeMap::new(), BTreeSet::new());
+        for id in ids {
+            match self.find(id)? {
+                Found::Bug(bug) if ids.len() == 1 => return self.unmerge(&bug, id),
+                Found::Bug(_) => return Err(LifeError::MixedSplit.into()),
+                Found::Input(_) => return Err(LifeError::NoBug(id.clone()).into()),
+                Found::Crash(found, bug) => {
+                    crashes.insert(found.crash.id, found.crash);
+                    bugs.insert(bug);
+                }
+            }
+        }
+        let (Some(bug), 1) = (bugs.first(), bugs.len()) else {
+            return Err(LifeError::MixedSplit.into());
+        };
+        let old = self.bug_named(&(*bug).into())?;
+        let new = self.split_off(&old, &Vec::from_iter(crashes.into_values()), alike)?;
+        self.bug_named(&new.into())
+    }
+
+    fn unmerge(&self, holder: &Bug, id: &IdPrefix) -> Result<Bug, Error> {
+        let merged = holder.merged.iter().find(|merged| id.matches(merged));
+        let merged = *merged.ok_or_else(|| LifeError::NotMerged(id.clone()))?;
+        self.store.revise(holder.target(), |revision| {
+            revision.life(merged, State::Open)?.merged_into = None;
+            revision.record(holder.id, Change::SplitOff(merged))?;
+            revision.record(merged, Change::SplitFrom(holder.id))
+        })?;
+        self.bug_named(&merged.into())
+    }
+
+    fn split_off(&self, old: &Bug, crashes: &[Crash], alike: bool) -> Result<BugId, Error> {
+        let target = old.target();
+        let groups = self.store.groups(target)?;
+        let grouping = Grouping::load(&self.store, target, &groups)?;
+        // The length of the history tells this split from an earlier one of the same crashes.
+        let seed = [old.id.to_string(), old.history.len().to_string()];
+        let names = crashes.iter().map(|crash| crash.id.to_string());
+        let new = BugId::from(Digest::of_parts(seed.into_iter().chain(names)));
+
+        let (mut moves, mut likenesses) = (Vec::new(), BTreeSet::new());
+        for crash in crashes {
+            let mut moved = crash.clone();
+            let Standing::Grouped { group, .. } = &mut moved.standing else {
+                continue;
+            };
+            let Some(Group { traits, .. }) = groups.iter().find(|other| other.id == *group) else {
+                continue;
+            };
+            let earlier = self.store.pin(target, crash.id)?;
+            let cause = earlier.map_or(traits.cause, |pin| pin.cause);
+            if alike {
+                likenesses.insert((cause, traits.signature.clone()));
+            }
+            let new_group = Group::new(Traits {
+                cause: new,
+                ..traits.clone()
+            });
+            let old_group = std::mem::replace(group, new_group.id);
+            moves.push((moved, new_group, Pin { bug: new, cause }, old_group));
+        }
+        let keeps_some = |group: &Group| {
+            let traits = &group.traits;
+            let taken = moves.iter().filter(|(.., from)| *from == group.id).count();
+            grouping.bug_of(traits) == old.id
+                && group.count > taken as u64
+                && !likenesses.contains(&(traits.cause, traits.signature.clone()))
+        };
+        if !groups.iter().any(keeps_some) {
+            return Err(LifeError::WholeBug(old.id).into());
+        }
+
+        let earlier_splits: Vec<_> = grouping.takers_of(&likenesses).collect();
+        self.store.revise(target, |revision| {
+            for earlier in &earlier_splits {
+                let life = revision.life(*earlier, State::Open)?;
+                life.likenesses.retain(|it| !likenesses.contains(it));
+            }
+            let staying = &mut life_of(revision, old)?.witnesses;
+            staying.retain(|witness| crashes.iter().all(|crash| crash.id != witness.id));
+            let life = revision.life(new, State::Open)?;
+            life.split_from = Some(old.id);
+            life.likenesses = likenesses.iter().cloned().collect();
+            life.witnesses = witnesses(crashes);
+            for (moved, group, pin, _) in &moves {
+                revision.pin(moved, group, *pin)?;
+            }
+            revision.record(old.id, Change::SplitOff(new))?;
+            revision.record(new, Change::SplitFrom(old.id))
+        })?;
+        Ok(new)
+    }
+}

@@ -1,0 +1,54 @@
+//! Examines inputs on some build, without filing the results.
+
+use crate::setup::Modules;
+use crate::sources::{Keeper, Shelf};
+use crate::{Error, Examine, Plan, identity};
+use rootward_finding::{Finding, Outcome};
+use rootward_store::{Digest, Store, Target, Traits};
+use std::collections::BTreeMap;
+
+pub struct Trial<'a> {
+    target: &'a Target,
+    examine: Examine<'a>,
+    modules: Modules,
+    keeper: Keeper<'a>,
+    shelf: Shelf<'a>,
+    pub plan: Plan,
+}
+
+pub struct Crashed {
+    pub finding: Box<Finding>,
+    pub traits: Traits,
+    pub sources: BTreeMap<String, Digest>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(store: &'a Store, target: &'a Target, examine: Examine<'a>) -> Result<Self, Error> {
+        let plan = Plan::new(store, &target.setup)?;
+        Ok(Self {
+            target,
+            examine,
+            modules: Modules::of(&target.setup),
+            keeper: Keeper::new(store, target, plan.runs_copy),
+            shelf: Shelf::new(store),
+            plan,
+        })
+    }
+
+    /// The crash, or else what the input did instead.
+    pub fn run(&self, input: &[u8]) -> Result<Result<Crashed, String>, Error> {
+        let finding = match (self.examine)(&self.plan, input).map_err(Error::Start)? {
+            Outcome::Crashed(finding) => finding,
+            Outcome::Unreproduced { reason } => return Ok(Err(reason)),
+        };
+        let sources = self.keeper.keep(&finding, &self.modules)?;
+        let file = finding.cause.place.file.as_ref();
+        let kept = file.and_then(|file| sources.get(file));
+        let source = kept.map(|digest| self.shelf.get(*digest)).transpose()?;
+        Ok(Ok(Crashed {
+            traits: identity::traits(&self.target.name, &finding, source.as_deref()),
+            finding,
+            sources,
+        }))
+    }
+}
