@@ -83,12 +83,10 @@ pub fn plain_name(linkage_name: &str) -> &str {
         "isoc23_",
         "GI_",
     ];
-    let name = linkage_name.trim_start_matches('_');
-    let name = PREFIXES
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
-        .unwrap_or(name);
-    let name = name.trim_start_matches('_');
+    let mut name = linkage_name.trim_start_matches('_');
+    while let Some(rest) = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)) {
+        name = rest.trim_start_matches('_');
+    }
     let mut shortened = ["_chk", "_unlocked"]
         .iter()
         .filter_map(|suffix| name.strip_suffix(suffix));

@@ -70,6 +70,8 @@ pub fn written(number: u64, size: u8, name: Option<&Name>) -> String {
     let (number, with_sign) = (truncate(number, size), signed(number, size));
     match number {
         0 if has_shape(Shape::Pointer) => "null".to_owned(),
+        _ if has_shape(Shape::Float) && size == 4 => f32::from_bits(number as u32).to_string(),
+        _ if has_shape(Shape::Float) && size == 8 => f64::from_bits(number).to_string(),
         _ if has_shape(Shape::Pointer) => format!("{number:#x}"),
         _ if has_shape(Shape::Signed) && !is_part => with_sign.to_string(),
         _ if has_shape(Shape::Unsigned) || number < SMALL => number.to_string(),

@@ -60,16 +60,17 @@ impl Run<'_> {
             (weigh(first, first_factor), weigh(second, second_factor));
         match *purpose {
             Purpose::Index(share) => {
-                let larger = if first_weight >= second_weight {
-                    first
+                let (larger, smaller) = if first_weight >= second_weight {
+                    (first, second)
                 } else {
-                    second
+                    (second, first)
                 };
                 let is_enough =
                     first_weight.max(second_weight) >= share * (first_weight + second_weight);
-                let is_to_blame = is_enough || self.is_counter(larger)?;
-                Ok(if is_to_blame {
+                Ok(if is_enough || self.is_counter(larger)? {
                     Next::Follow(larger)
+                } else if self.is_counter(smaller)? {
+                    Next::Follow(smaller)
                 } else {
                     Next::Stop(Born::Computed)
                 })

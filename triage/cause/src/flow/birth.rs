@@ -9,7 +9,7 @@ use super::wrap::Wrap;
 use crate::Result;
 use crate::library::Role;
 use crate::run::{Link, Location, Origin, Run, Value};
-use crate::x86::Reg;
+use crate::x86::{Operation, Reg};
 
 /// A byte that is read further than this from its pointer is taken to be part of a struct.
 const NEAREST_MEMBER: u64 = 16;
@@ -85,7 +85,13 @@ impl Run<'_> {
                 Some(Wrap::WentNegative) if is_still_huge(used, &link) && !is_scaling(&link) => {
                     Next::Stop(Born::Wrapped)
                 }
-                _ => self.producer(&link, &mut purpose)?,
+                _ => match self
+                    .tested_bits(&trail)
+                    .filter(|_| purpose == Purpose::Checked)
+                {
+                    Some(flags) => Next::Follow(flags),
+                    None => self.producer(&link, &mut purpose)?,
+                },
             };
             match next {
                 Next::Follow(source) => trail.extend(self, source)?,
@@ -126,6 +132,21 @@ impl Run<'_> {
             Origin::Initial => Next::Stop(Born::Unset),
             Origin::Unknown => Next::Stop(Born::Unknown),
         })
+    }
+
+    /// The variable in a condition such as `flags & 2`, where the mask is part of the check itself.
+    fn tested_bits(&self, trail: &Trail) -> Option<Value> {
+        let (last, first) = (trail.links.last()?, trail.links.first()?);
+        let line = |pc| self.places(pc).first()?.line;
+        let is_in_check = trail
+            .links
+            .iter()
+            .all(|link| link.value.address().is_none())
+            && line(last.at.pc) == line(first.value.at.pc);
+        match (&last.origin, &last.sources()[..]) {
+            (Origin::Computed(Operation::Mask, _), &[flags]) if is_in_check => Some(flags),
+            _ => None,
+        }
     }
 
     /// Whether a library's conditional move picked a constant, as Rust's does to tell `None` from `Some`.

@@ -177,12 +177,11 @@ impl Run<'_> {
             .collect();
         entries.sort_unstable();
         entries.dedup();
-        let start = Some(block.start);
-        let entered = self.execution(
-            since.anchor,
+        let entered = self.execution_with(
+            since,
             Direction::Forward,
             &entries,
-            |_, registers| Reg::ARGUMENTS[0].value(registers) == start,
+            (Reg::ARGUMENTS[0], block.start),
         )?;
         match entered {
             Some(entered) if self.precedes(entered, now)? => self.library_call(entered),

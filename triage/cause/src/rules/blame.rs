@@ -64,16 +64,17 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
     {
         return never_set(run, links, kind, subject);
     }
-    let input_offsets = run.input_offsets(last)?;
-    let is_shared_result = match born {
-        Born::Read | Born::Constant | Born::Result => true,
-        Born::Wrapped => false,
-        _ => !input_offsets.is_empty(),
+    let lifted = run
+        .lift_by_returns(links)?
+        .filter(|_| born != Born::Wrapped);
+    // The trail may have gone after one byte of a word, but all of the word is the input's.
+    let input_offsets = run.input_offsets(lifted.as_ref().map_or(last, |it| &links[it.link]))?;
+    let is_shared_result =
+        matches!(born, Born::Read | Born::Constant | Born::Result) || !input_offsets.is_empty();
+    let (mut site, mut index, helper) = match lifted.filter(|_| is_shared_result) {
+        Some(lifted) => (lifted.site, lifted.link, lifted.helper),
+        None => (run.user_site(last.at), later.len(), None),
     };
-    let (mut site, mut index, mut helper) = (run.user_site(last.at), later.len(), None);
-    if is_shared_result && let Some(lifted) = run.lift_by_returns(links)? {
-        (site, index, helper) = (lifted.site, lifted.link, lifted.helper);
-    }
     if born == Born::Constant
         && helper.is_none()
         && let Some(store) = first_store(links)
@@ -98,7 +99,12 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         return Ok(verdict);
     }
     let name = name_at(run, &links[..=index], &site)?;
-    let number = links[index].value.known;
+    let is_counted = birth.trail.turns.iter().any(|turn| turn.end <= index);
+    let number = if is_counted {
+        None
+    } else {
+        run.number(&links[index].value)?
+    };
     let source = match (&last.origin, &helper) {
         (_, Some(helper)) => Some(helper.clone()),
         (Origin::Library(call), None) => Some(call.name().to_owned()),

@@ -168,6 +168,17 @@ impl Miss<'_> {
             .count()
             > 1;
         if others && !is_enough(term) && self.size().is_some() {
+            for other in self
+                .provenance
+                .terms
+                .iter()
+                .filter(|other| other.distance > 0)
+            {
+                let trail = run.birth(other.value, Purpose::Index(1.0))?.trail;
+                if let Some(step) = trail.last_count(run) {
+                    return loops::explain(run, self, &trail.links[..=step], None).map(Some);
+                }
+            }
             let site = run.user_site(trail.links[self.provenance.terms[0].link].at);
             let cause = step(
                 &site,
@@ -241,7 +252,7 @@ impl Miss<'_> {
     /// Nothing earlier is to blame.
     pub fn here(&self, run: &mut Run<'_>) -> Verdict {
         let note = match &self.reach.bulk {
-            Some(bulk) => format!("{} is not kept within the buffer", bulk.name),
+            Some(bulk) => format!("nothing limits {} to the size of the buffer", bulk.name),
             None => "an access is not kept within its object".to_owned(),
         };
         Verdict::new(Kind::OutOfBounds, step(&run.user_site(self.reach.at), note))

@@ -191,10 +191,10 @@ fn likeliest(run: &mut Run<'_>, operands: &[Value]) -> Result<Option<Birth>> {
         let at = last.at;
         let rank = match birth.born {
             _ if operands.len() == 1 => 0,
-            Born::Read => 3,
+
             Born::Constant | Born::Unset if birth.trail.turns.is_empty() => 0,
             _ if !run.input_offsets(last)?.is_empty() => 3,
-            Born::Result => 1,
+            Born::Result | Born::Read => 1,
             _ => 2,
         };
         let is_better = match &best {

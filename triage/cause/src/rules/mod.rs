@@ -4,6 +4,7 @@
 mod blame;
 mod bounds;
 mod check;
+mod confusion;
 mod damage;
 mod fault;
 mod lifetime;

@@ -2,16 +2,12 @@
 
 use super::blame::{self, Subject};
 use super::reach::Reach;
-use super::{bounds, check, lifetime, suspect};
+use super::{bounds, check, confusion, lifetime, suspect};
 use crate::flow::{Birth, Born, Provenance, Purpose, Root};
-use crate::run::{Link, NULL_PAGES, Origin, Run};
-use crate::story::{Verdict, step, without_indexes};
+use crate::run::{NULL_PAGES, Run};
+use crate::story::Verdict;
 use crate::{Access, Result};
-use rootward_finding::{Kind, Step};
-use rootward_symbols::Shape;
-
-/// How many of a pointer's loads are looked at for a union.
-const MOST_LOADS_NAMED: usize = 24;
+use rootward_finding::Kind;
 
 pub fn explain(run: &mut Run<'_>, reach: &Reach) -> Result<Verdict> {
     let provenance = reach.provenance(run)?;
@@ -81,70 +77,8 @@ pub fn invalid(run: &mut Run<'_>, reach: &Reach, provenance: Provenance) -> Resu
     if let Some(verdict) = suspect::in_chain(run, links, kind, 0)? {
         return Ok(verdict);
     }
-    if let Some(verdict) = confused(run, &links[..as_pointer.min(links.len())], kind)? {
+    if let Some(verdict) = confusion::explain(run, &links[..as_pointer.min(links.len())], kind)? {
         return Ok(verdict);
     }
     blame::birth(run, &birth, kind, Subject::Pointer)
-}
-
-/// A pointer that was taken out of a tagged union which held something else.
-///
-/// Whoever stored that something did no wrong, so the trail stops at the reader.
-fn confused(run: &mut Run<'_>, links: &[Link], kind: Kind) -> Result<Option<Verdict>> {
-    let Some(oldest) = links
-        .iter()
-        .rposition(|link| link.value.address().is_some())
-    else {
-        return misread(run, links, kind);
-    };
-    let store = &links[oldest];
-    let written = match store.value.address().filter(|_| store.writer.is_none()) {
-        Some(address) => run.name_written(store.at, address, store.value.size)?,
-        None => None,
-    };
-    let is_narrow = store.is_partial || store.copied().is_some_and(|it| it.size < store.value.size);
-    let may_be_pointer =
-        written.is_none_or(|name| name.has_shape(Shape::Pointer) || name.ty.is_none());
-    if store.value.known == Some(0) && may_be_pointer && !is_narrow {
-        return Ok(None);
-    }
-    if let Some(verdict) = misread(run, &links[..=oldest], kind)? {
-        return Ok(Some(verdict));
-    }
-    // The field was written as another type, so the object may not be what its reader takes it for.
-    let load = Reach::load(run, &store.value).filter(|_| !run.is_local(&store.value));
-    let Some(load) = load else { return Ok(None) };
-    let container = load.provenance(run)?;
-    let verdict = misread(run, &container.trail.links, Kind::WildPointer)?;
-    let note = "reads a pointer from a field that was written as something else";
-    Ok(verdict.map(|it| {
-        it.then(step(&run.user_site(load.at), note))
-            .via(&links[..oldest])
-    }))
-}
-
-/// Blames the most recent read of a pointer from a tagged union.
-fn misread(run: &mut Run<'_>, links: &[Link], kind: Kind) -> Result<Option<Verdict>> {
-    let may_be_named =
-        |link: &Link| link.value.is_variable() && !matches!(link.origin, Origin::Sum(_));
-    let candidates = links
-        .iter()
-        .enumerate()
-        .filter(|(_, link)| may_be_named(link));
-    for (index, link) in candidates.take(MOST_LOADS_NAMED) {
-        let Some(union) = run.name(&link.value)?.and_then(|name| name.tagged_union()) else {
-            continue;
-        };
-        let note = format!(
-            "a pointer is taken from `{}`, which holds something else",
-            without_indexes(&union)
-        );
-        let cause = Step {
-            variable: Some(union),
-            value: link.value.known.map(|number| format!("{number:#x}")),
-            ..step(&run.user_site(link.value.at), note)
-        };
-        return Ok(Some(Verdict::new(kind, cause).via(&links[..index])));
-    }
-    Ok(None)
 }

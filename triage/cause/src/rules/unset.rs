@@ -7,6 +7,7 @@ use crate::flow::{Provenance, Root, Site};
 use crate::library::Role;
 use crate::run::{Link, Origin, Run};
 use crate::story::{Verdict, quoted, step, written};
+use crate::x86::Reg;
 use rootward_finding::{Kind, Step};
 
 /// Whether a link's write may be older than the block that it is now part of, judging by it alone.
@@ -31,11 +32,13 @@ pub fn in_block(
         .writer
         .as_ref()
         .is_some_and(|call| call.role().is_some_and(Role::manages_heap));
+    let is_resized = allocation.role() == Some(Role::Resize)
+        && run.register(allocation.at, Reg::ARGUMENTS[0])? != Some(0);
     let is_unset = match link.origin {
         Origin::Initial => true,
         // `realloc` and `strdup` carry values over, and so does a block that grows in place.
         Origin::Copy(_) if is_by_allocator => false,
-        _ if allocation.role() == Some(Role::Resize) => is_by_allocator,
+        _ if is_resized => is_by_allocator,
         _ => is_by_allocator || run.precedes(link.at, allocation.at)?,
     };
     if !is_unset {

@@ -98,15 +98,8 @@ impl Run<'_> {
             true => Some(instruction.end()),
             false => self.read(call, entry_sp, WORD as u8)?,
         };
-        let own_thread = self.thread(call);
-        self.execution(
-            call.anchor,
-            Direction::Forward,
-            back.as_slice(),
-            |thread, registers| {
-                thread == own_thread && registers.sp() == entry_sp.wrapping_add(WORD)
-            },
-        )
+        let sp = (Reg::STACK, entry_sp.wrapping_add(WORD));
+        self.execution_with(call, Direction::Forward, back.as_slice(), sp)
     }
 
     /// The call instruction that a return address follows.
@@ -136,12 +129,11 @@ impl Run<'_> {
         let (Some(call), Some(sp)) = (call, callee_frame) else {
             return Ok(None);
         };
-        let own_thread = self.thread(within);
-        self.execution(
-            within.anchor,
+        self.execution_with(
+            within,
             Direction::Backward,
             &[call.address()],
-            |thread, registers| thread == own_thread && registers.sp() == sp,
+            (Reg::STACK, sp),
         )
     }
 

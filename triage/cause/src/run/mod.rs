@@ -13,7 +13,7 @@ pub use stack::Activation;
 pub use value::{Link, Location, Origin, Value};
 
 use crate::code::{Callee, Code, Graph};
-use crate::x86::{Instruction, Target};
+use crate::x86::{Instruction, Reg, Target};
 use crate::{Case, Result, Untraced};
 use rootward_finding::Place;
 use rootward_replay::{
@@ -33,6 +33,8 @@ pub const NULL_PAGES: u64 = 0x1_0000;
 /// The addresses of instructions to look through, as if they had not run.
 pub type Skipped = HashSet<u64>;
 
+type ExecutionQuery = (Moment, bool, Vec<u64>, (Reg, u64));
+
 pub struct Run<'a> {
     timeline: &'a mut dyn Timeline,
     pub space: &'a AddressSpace,
@@ -42,6 +44,7 @@ pub struct Run<'a> {
     code: Code<'a>,
     searches: u32,
     last_executions: HashMap<(Moment, Vec<u64>), Option<Moment>>,
+    executions_with: HashMap<ExecutionQuery, Option<Point>>,
     last_writes: HashMap<(Moment, Probe), Option<Hit>>,
     /// Whether the allocator is followed instruction by instruction, to find damage to its records.
     pub enters_allocator: bool,
@@ -58,6 +61,7 @@ impl<'a> Run<'a> {
             code: Code::new(case.space),
             searches: 0,
             last_executions: HashMap::new(),
+            executions_with: HashMap::new(),
             last_writes: HashMap::new(),
             enters_allocator: false,
         }
@@ -176,6 +180,31 @@ impl<'a> Run<'a> {
         }
         tracing::trace!("search {direction:?} for {probes:x?}");
         Ok(self.timeline.search(from, direction, probes, filter)?)
+    }
+
+    /// The nearest run of any of these instructions with a given number in a register.
+    pub fn execution_with(
+        &mut self,
+        from: Point,
+        direction: Direction,
+        instructions: &[u64],
+        wanted: (Reg, u64),
+    ) -> Result<Option<Point>> {
+        let key = (
+            from.anchor,
+            direction == Direction::Forward,
+            instructions.to_vec(),
+            wanted,
+        );
+        if let Some(&known) = self.executions_with.get(&key) {
+            return Ok(known);
+        }
+        let (reg, number) = wanted;
+        let found = self.execution(from.anchor, direction, instructions, |_, registers| {
+            reg.value(registers) == Some(number)
+        })?;
+        self.executions_with.insert(key, found);
+        Ok(found)
     }
 
     /// The nearest run of any of these instructions that the filter accepts.
