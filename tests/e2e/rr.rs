@@ -45,6 +45,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, "rr":
         auto_turns_to_native_when_rr_dies,
         auto_turns_to_native_when_rr_stalls,
+        auto_uses_rr_where_native_diverges,
         a_named_rr_is_not_swapped,
         each_bug_keeps_one_trace,
         nothing_outlives_a_killed_rootward,
@@ -134,6 +135,14 @@ fn auto_turns_to_native(bench: &Bench, signal: &str) -> Outcome {
         "it does not say why: {reason}"
     );
     ran_on(&report, "native")
+}
+
+fn auto_uses_rr_where_native_diverges(bench: &Bench) -> Outcome {
+    require_rr(bench)?;
+    let (program, triage) = bench.prepare("scenarios/shared_memory.c", Build::GCC_O0)?;
+    let report = triage.option("--engine", "auto").report()?;
+    check_marks(&program, &report, Depth::Traced)?;
+    ran_on(&report, "rr")
 }
 
 fn a_named_rr_is_not_swapped(bench: &Bench) -> Outcome {

@@ -57,10 +57,8 @@ impl Unusable {
             .any(|it| complaint.contains(it));
         let (reason, remedy) = match machine.paranoia {
             _ if !machine.has_counters => (
-                "this machine hides the CPU's performance counters, as most virtual machines do"
-                    .to_owned(),
-                "turn on the hypervisor's virtual PMU, use real hardware, or install the \
-                 software-counter fork of rr",
+                "rr needs CPU counters, which this machine lacks".to_owned(),
+                "in a virtual machine turn on the virtual PMU, or install rr's software-counter fork",
             ),
             _ if complaint.contains("CPU type") || complaint.contains("icroarchitecture") => (
                 "this rr does not know this CPU".to_owned(),
@@ -88,7 +86,7 @@ impl Unusable {
             .iter()
             .any(|it| complaint.contains(it));
         Self {
-            reason: format!("a trial run failed: {complaint}"),
+            reason: format!("a trial of rr failed: {complaint}"),
             remedy: match is_about_tracing {
                 true => {
                     "set kernel.yama.ptrace_scope to 0 or 1, or give the container \

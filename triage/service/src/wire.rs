@@ -221,7 +221,6 @@ struct DiagnosisJson<'a> {
     title: String,
     cause: CauseJson<'a>,
     fallback_reason: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     engine_reason: Option<&'a str>,
     severity: SeverityJson<'a>,
     steps: Vec<StepJson<'a>>,
