@@ -2,6 +2,7 @@
 //!
 //! [`record`] runs a program once and logs all that came to it from outside. The [`Recording`]
 //! answers questions about the past by running copies of the program forward against that log.
+//! A [`Playhead`] moves through it as a debugger does.
 
 mod capabilities;
 mod log;
@@ -15,7 +16,7 @@ mod rerun;
 mod timeline;
 
 pub use capabilities::{Capabilities, capabilities};
-pub use recording::{Recording, record};
+pub use recording::{Arrival, Playhead, Recording, Stops, Watch, record};
 pub use registers::Registers;
 pub use timeline::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, ThreadId, Timeline,

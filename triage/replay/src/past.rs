@@ -7,6 +7,8 @@ use crate::rerun::{Backend, Position, Rerunner};
 use std::cmp::Ordering;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 pub(crate) struct Past {
@@ -18,6 +20,8 @@ pub(crate) struct Past {
     obstacle: &'static str,
     resident_bytes: u64,
     pub deadline: Option<Instant>,
+    /// While this is set, it is as if the deadline had passed.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Past {
@@ -34,6 +38,7 @@ impl Past {
             obstacle,
             resident_bytes,
             deadline: None,
+            interrupt: Arc::default(),
         }
     }
 
@@ -64,6 +69,7 @@ impl Past {
             )));
         };
         rerunner.script.deadline = self.deadline;
+        rerunner.script.interrupt.clone_from(&self.interrupt);
         let started = Instant::now();
         let result = match work(rerunner) {
             Err(error @ (Error::Io(_) | Error::Diverged(_)))

@@ -1,5 +1,9 @@
 //! The native engine's timeline.
 
+mod playhead;
+
+pub use playhead::{Arrival, Playhead, Stops, Watch};
+
 use crate::log::Log;
 use crate::moments::{END, Moments};
 use crate::past::Past;

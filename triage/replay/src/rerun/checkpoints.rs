@@ -4,7 +4,7 @@ use super::sensors::PERIOD;
 use super::{Cursor, Point, Script};
 use crate::Error;
 use crate::log::Trigger;
-use crate::process::{ARCH_SET_CPUID, Fork, Parent, RawRegisters};
+use crate::process::{ARCH_SET_CPUID, Fork, Parent, RawRegisters, Tracee};
 use std::collections::BTreeMap;
 
 const MOST_CHECKPOINTS: u64 = 48;
@@ -72,6 +72,12 @@ impl Checkpoints {
     pub(super) fn back_from(&self, point: Point) -> impl Iterator<Item = Point> {
         let kept = self.kept.range(..=point).rev().map(|(&at, _)| at);
         kept.chain([Point::default()])
+    }
+
+    /// The latest checkpoint that is not after `point`, for reading only.
+    pub(super) fn latest_process(&self, point: Point) -> Tracee {
+        let kept = self.kept.range(..=point).next_back();
+        kept.map_or(&self.origin, |(_, kept)| kept).fork.tracee
     }
 
     /// A copy of the latest checkpoint that is not after `point`.

@@ -64,7 +64,8 @@ impl DebugRegisters {
     }
 
     fn place(&mut self, slot: usize, trap: Trap) -> io::Result<()> {
-        let (Trap::Execute(address) | Trap::Write { address, .. }) = trap;
+        let (Trap::Execute(address) | Trap::Write { address, .. } | Trap::Access { address, .. }) =
+            trap;
         self.slots[slot] = Some(trap);
         self.tracee.set_debug_register(slot, address)
     }
@@ -75,10 +76,8 @@ impl DebugRegisters {
             let length_and_access = match trap {
                 None => continue,
                 Some(Trap::Execute(_)) => 0b00_00,
-                Some(Trap::Write { length: 1, .. }) => 0b00_01,
-                Some(Trap::Write { length: 2, .. }) => 0b01_01,
-                Some(Trap::Write { length: 4, .. }) => 0b11_01,
-                Some(Trap::Write { .. }) => 0b10_01,
+                Some(Trap::Write { length, .. }) => length_bits(*length) | 0b01,
+                Some(Trap::Access { length, .. }) => length_bits(*length) | 0b11,
             };
             control |= 1 << (2 * slot) | length_and_access << (16 + 4 * slot);
         }
@@ -108,5 +107,14 @@ impl DebugRegisters {
 
     pub(super) fn drain(&mut self) -> Vec<(usize, Registers)> {
         std::mem::take(&mut self.samples)
+    }
+}
+
+fn length_bits(length: u8) -> u64 {
+    match length {
+        1 => 0b00_00,
+        2 => 0b01_00,
+        4 => 0b11_00,
+        _ => 0b10_00,
     }
 }

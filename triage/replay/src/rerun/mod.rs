@@ -1,21 +1,25 @@
 //! Going back by running forward again.
 
+mod approach;
 mod checkpoints;
 mod clock;
 mod cursor;
 mod debug_registers;
 mod event;
+mod frame;
 mod perf;
 mod position;
 mod search;
 mod sensors;
 mod sites;
 mod subdivide;
+mod window;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use position::{Likeness, Point, Position};
 pub(crate) use search::Query;
 pub(crate) use sensors::{Backend, Sensors, Trap};
+pub(crate) use window::Window;
 
 use crate::log::{Log, Trigger};
 use crate::process::{Fork, Gadget};
@@ -26,6 +30,8 @@ use position::Span;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// What every re-run goes by.
@@ -38,6 +44,7 @@ pub(crate) struct Script {
     slots: usize,
     pub backend: Backend,
     pub deadline: Option<Instant>,
+    pub interrupt: Arc<AtomicBool>,
     pub cost: RefCell<Cost>,
 }
 
@@ -68,6 +75,7 @@ impl Script {
     fn check_deadline(&self) -> Result<(), Error> {
         match self.deadline {
             Some(deadline) if Instant::now() >= deadline => Err(Error::OutOfTime),
+            _ if self.interrupt.load(Ordering::Relaxed) => Err(Error::OutOfTime),
             _ => Ok(()),
         }
     }
@@ -101,6 +109,7 @@ impl Rerunner {
             clocks: HashMap::new(),
             backend: Backend::Perf,
             deadline: None,
+            interrupt: Arc::default(),
             cost: RefCell::default(),
         };
         let checkpoints = Checkpoints::new(origin, &script, resident)?;

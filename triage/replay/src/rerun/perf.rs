@@ -45,6 +45,7 @@ impl PerfEvents {
         let mut builder = Builder::new(match trap {
             Trap::Execute(address) => Breakpoint::execute(address),
             Trap::Write { address, length } => Breakpoint::write(address, length.into()),
+            Trap::Access { address, length } => Breakpoint::read_write(address, length.into()),
         });
         builder
             .observe_pid(self.tracee.0.as_raw())

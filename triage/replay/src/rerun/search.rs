@@ -33,6 +33,15 @@ impl<'a> Query<'a> {
         Self { traps, filter }
     }
 
+    /// Every hit of these traps, which are all different.
+    pub(crate) fn of_traps(traps: &[Trap]) -> Self {
+        let traps = traps.iter().enumerate();
+        Self {
+            traps: traps.map(|(index, &trap)| (trap, vec![index])).collect(),
+            filter: &|_, _, _| true,
+        }
+    }
+
     /// The traps, in groups that fit the slots.
     fn passes(&self, slots: usize) -> impl Iterator<Item = Vec<Trap>> {
         let groups = self.traps.chunks(slots);

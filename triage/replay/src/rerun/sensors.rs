@@ -22,11 +22,16 @@ pub(crate) enum Trap {
         address: u64,
         length: u8,
     },
+    /// The same, but reads count too.
+    Access {
+        address: u64,
+        length: u8,
+    },
 }
 
 impl Trap {
     /// The traps that together watch exactly what a probe does.
-    pub(super) fn covering(probe: Probe) -> Vec<Self> {
+    pub(crate) fn covering(probe: Probe) -> Vec<Self> {
         let (mut address, length) = match probe {
             Probe::Execute(address) if address < USER_SPACE_END => {
                 return vec![Self::Execute(address)];
@@ -44,8 +49,9 @@ impl Trap {
         traps
     }
 
-    pub(super) fn is_write(self) -> bool {
-        matches!(self, Self::Write { .. })
+    /// Whether it fires after an instruction, as a write does.
+    pub(crate) fn is_write(self) -> bool {
+        !matches!(self, Self::Execute(_))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builds;
 mod endings;
+mod playhead;
 mod search;
 mod support;
 mod threads_and_signals;
