@@ -1,0 +1,200 @@
+//! Starts a gdb that is set up for a recording.
+
+use crate::{Error, Guide, session};
+use rootward_replay::Recording;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+use std::{env, fs, thread};
+use tempfile::TempDir;
+
+const POLL_EVERY: Duration = Duration::from_millis(10);
+/// A socket's whole path must be shorter than 108 bytes.
+const LONGEST_FOLDER: usize = 70;
+
+const COMMON_SETTINGS: &str = "\
+set remotetimeout unlimited
+set non-stop off
+define hook-quit
+set confirm off
+end
+";
+
+/// A recording takes no signal and no change, and its libraries are this machine's files.
+const NATIVE_SETTINGS: &str = "\
+set sysroot /
+set may-call-functions off
+set remote p-packet off
+handle all nopass
+";
+
+/// A gdb that is about to be started.
+#[derive(Debug)]
+pub struct Gdb {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    /// Private to the user. It holds the script, the socket and copies of source files.
+    folder: TempDir,
+    script: Vec<u8>,
+    sources: usize,
+}
+
+/// A gdb at work.
+#[derive(Debug)]
+pub struct Running {
+    gdb: Gdb,
+    child: Child,
+    socket: Option<UnixListener>,
+}
+
+impl Gdb {
+    /// `program` is a path, or a name on `PATH`. The user's `arguments` act once it is at the crash.
+    pub fn new(program: &Path, arguments: Vec<OsString>) -> Result<Self, Error> {
+        let places: Vec<PathBuf> = match program.components().count() {
+            1 => env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect(),
+            _ => vec![PathBuf::new()],
+        };
+        let mut candidates = places.iter().map(|place| place.join(program));
+        let found = candidates.find(|path| path.is_file());
+        Ok(Self {
+            program: found.ok_or_else(|| Error::Missing(program.into()))?,
+            arguments,
+            folder: private_folder()?,
+            script: COMMON_SETTINGS.into(),
+            sources: 0,
+        })
+    }
+
+    /// Says that source which was compiled at one path is now at another. The first match counts.
+    pub fn map_source(&mut self, from: &Path, to: &Path) {
+        if let Some((from, to)) = quote(from).zip(quote(to)) {
+            self.script
+                .extend([b"set substitute-path ", &from[..], b" ", &to, b"\n"].concat());
+        }
+    }
+
+    /// Has gdb show this text for a source file, whatever the file holds now.
+    pub fn replace_source(&mut self, file: &Path, text: &[u8]) -> Result<(), Error> {
+        self.sources += 1;
+        let folder = self.folder.path().join(self.sources.to_string());
+        let copy = folder.join(file.file_name().unwrap_or(OsStr::new("source")));
+        fs::create_dir(folder)?;
+        fs::write(&copy, text)?;
+        // gdb warns of source that is newer than the program.
+        fs::File::open(&copy)?.set_modified(std::time::UNIX_EPOCH)?;
+        self.map_source(file, &copy);
+        Ok(())
+    }
+
+    /// Starts gdb on the executable of a recording, which [`Running::serve`] must then be given.
+    pub fn start(self, executable: &Path) -> Result<Running, Error> {
+        let path = self.folder.path().join("socket");
+        let socket = UnixListener::bind(&path)?;
+        socket.set_nonblocking(true)?;
+        let commands = format!(
+            "{NATIVE_SETTINGS}define hookpost-monitor\nsource {}\nend\ntarget remote {}\n",
+            self.follow_up().display(),
+            path.display()
+        );
+        self.spawn(&commands, Some(executable), Some(socket))
+    }
+
+    /// Starts gdb on rr's server, and runs on to the crash.
+    pub fn start_on_rr(self, server: SocketAddr) -> Result<Running, Error> {
+        let commands = format!("target extended-remote {server}\ncontinue\n");
+        self.spawn(&commands, None, None)
+    }
+
+    fn spawn(
+        self,
+        commands: &str,
+        executable: Option<&Path>,
+        socket: Option<UnixListener>,
+    ) -> Result<Running, Error> {
+        let script = self.folder.path().join("start.gdb");
+        fs::write(&script, [&self.script, commands.as_bytes()].concat())?;
+        let mut command = Command::new(&self.program);
+        command.arg("-q").args(executable).arg("-x").arg(script);
+        let child = command.args(&self.arguments).spawn();
+        Ok(Running {
+            child: child.map_err(|error| Error::Start(self.program.clone(), error))?,
+            gdb: self,
+            socket,
+        })
+    }
+
+    fn follow_up(&self) -> PathBuf {
+        self.folder.path().join("after-monitor.gdb")
+    }
+}
+
+impl Running {
+    /// Answers gdb until it exits.
+    pub fn serve(mut self, recording: &mut Recording, guide: &Guide) -> Result<ExitStatus, Error> {
+        let mut served = Ok(());
+        while let Some(socket) = &self.socket
+            && self.child.try_wait()?.is_none()
+        {
+            match socket.accept() {
+                Ok((stream, _)) => {
+                    served = session::run(recording, guide, Some(&self.gdb.follow_up()), stream);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(POLL_EVERY),
+                Err(error) => (self.socket, served) = (None, Err(error.into())),
+            }
+        }
+        let status = self.wait();
+        served.and(status)
+    }
+
+    /// Waits for gdb to exit.
+    pub fn wait(mut self) -> Result<ExitStatus, Error> {
+        Ok(self.child.wait()?)
+    }
+}
+
+/// A folder whose path gdb takes as it is.
+fn private_folder() -> io::Result<TempDir> {
+    let is_plain = |path: &PathBuf| {
+        let bytes = path.as_os_str().as_bytes();
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+        path.is_absolute() && bytes.len() <= LONGEST_FOLDER && bytes.iter().all(is_plain)
+    };
+    let parent = Some(env::temp_dir()).filter(is_plain);
+    tempfile::Builder::new()
+        .prefix("rootward-gdb-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(parent.unwrap_or_else(|| "/tmp".into()))
+}
+
+/// A path as one word of a command. A line break would start another command, and has no escape.
+fn quote(path: &Path) -> Option<Vec<u8>> {
+    let mut word = vec![b'"'];
+    for &byte in path.as_os_str().as_bytes() {
+        match byte {
+            b'"' | b'\\' => word.extend([b'\\', byte]),
+            _ if byte.is_ascii_control() => return None,
+            _ => word.push(byte),
+        }
+    }
+    word.push(b'"');
+    Some(word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_from_debug_info_cannot_become_a_command() {
+        let quoted = |path: &str| quote(Path::new(path));
+        assert_eq!(quoted(r#"/a "b"\"#).unwrap(), br#""/a \"b\"\\""#);
+        assert_eq!(quoted("/a\nshell true"), None);
+    }
+}
