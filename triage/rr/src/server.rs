@@ -55,6 +55,7 @@ impl Start {
 pub struct Server {
     process: Confined,
     port: u16,
+    program: PathBuf,
     folder: SharedFolder,
 }
 
@@ -105,13 +106,16 @@ impl Server {
         let mut server = Self {
             process: Confined::start(&launch, &[], Mode::Plain)?,
             port: 0,
+            program: PathBuf::new(),
             folder,
         };
         // Trying to connect would use up the one connection.
         loop {
             let has_ended = server.has_ended();
-            if let Some(port) = port(&fs::read(log(&server.folder)).unwrap_or_default()) {
-                server.port = port;
+            if let Some((port, name)) =
+                announcement(&fs::read(log(&server.folder)).unwrap_or_default())
+            {
+                (server.port, server.program) = (port, trace.join(name));
                 return Ok(server);
             } else if has_ended {
                 return Err(server.explain(io::Error::other("rr replay did not start").into()));
@@ -125,6 +129,11 @@ impl Server {
     /// Where it listens, for gdb's `target extended-remote`.
     pub fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.port).into()
+    }
+
+    /// The trace's copy of the executable, which gdb must be given.
+    pub fn program(&self) -> &Path {
+        &self.program
     }
 
     /// Puts the reason for rr's end, if it has ended, in the place of a lost connection.
@@ -156,14 +165,16 @@ fn log(folder: &SharedFolder) -> PathBuf {
     folder.path().join("log")
 }
 
-/// The port in the command line that rr suggests for gdb.
-fn port(log: &[u8]) -> Option<u16> {
+/// The port and the name of the program's file, from the command line that rr suggests for gdb.
+fn announcement(log: &[u8]) -> Option<(u16, String)> {
     let log = String::from_utf8_lossy(log);
-    let rest = log.split_once("extended-remote 127.0.0.1:")?.1;
-    // The digits are complete only when something follows them.
-    rest[..rest.find(|it: char| !it.is_ascii_digit())?]
-        .parse()
-        .ok()
+    let (line, _) = log
+        .split_once("extended-remote 127.0.0.1:")?
+        .1
+        .split_once('\n')?;
+    let port = line.split('\'').next()?.parse().ok()?;
+    let name = line.rsplit('/').next()?.trim_end_matches([' ', '\'']);
+    Some((port, name.to_owned()))
 }
 
 #[cfg(test)]
@@ -171,10 +182,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_port_is_not_read_before_it_is_whole() {
-        let line =
-            b"Launch gdb with\n  gdb '-ex' 'target extended-remote 127.0.0.1:19804' /bin/sh\n";
-        assert_eq!(port(line), Some(19804));
-        assert_eq!(port(&line[..line.len() - 11]), None);
+    fn an_announcement_is_read_in_either_form_once_it_is_whole() {
+        let start = "Launch gdb with\n  gdb '-ex' 'target extended-remote 127.0.0.1:19804' ";
+        for end in ["/a b/mmap_copy_5_app\n", "'/a b/mmap_copy_5_app' \n"] {
+            let line = format!("{start}{end}").into_bytes();
+            assert_eq!(
+                announcement(&line),
+                Some((19804, "mmap_copy_5_app".to_owned()))
+            );
+            assert_eq!(announcement(&line[..line.len() - 1]), None);
+        }
     }
 }

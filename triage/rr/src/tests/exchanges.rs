@@ -108,6 +108,10 @@ fn record_again() {
         .unwrap();
 
         let server = Server::start(packed.as_ref()).unwrap();
+        assert_eq!(
+            fs::read(server.program()).unwrap(),
+            fs::read(&program).unwrap()
+        );
         let (stream, proxy) = transcript::take_down(server.address(), &program);
         bug.check(stream, &program);
         fs::write(bug.file("packets"), proxy.join().unwrap().1).unwrap();

@@ -12,7 +12,7 @@ const WORTH_A_LEAP: u64 = 8;
 
 enum Window {
     /// Its last hit.
-    Read(Option<Found>),
+    Read(Option<Box<Found>>),
     /// It has too many stops, and few of them come after this count of branches.
     Crowded { near_top: u64 },
 }
@@ -107,7 +107,9 @@ impl Cursor {
                     ceiling = floor;
                 }
                 Window::Read(found) => {
-                    return Ok(found.filter(|found| Some(found.position.clock()) > query.bound));
+                    return Ok(found
+                        .map(|found| *found)
+                        .filter(|found| Some(found.position.clock()) > query.bound));
                 }
                 Window::Crowded { near_top } => {
                     self.leap(near_top)?;
@@ -132,7 +134,7 @@ impl Cursor {
             let sighting = self.next()?;
             let now = sighting.spot.clock;
             if is_over(&sighting.spot)? {
-                return Ok(Window::Read(found));
+                return Ok(Window::Read(found.map(Box::new)));
             }
             if Some(now) > floor {
                 found = query.hit(&sighting).or(found);
