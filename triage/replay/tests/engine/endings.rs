@@ -95,6 +95,14 @@ fn a_parent_that_crashes_after_its_child_is_replayed_without_it() {
 }
 
 #[test]
+fn a_run_that_depends_on_shared_memory_is_said_not_to_repeat() {
+    let mut run = program().record(&["shared"], b"");
+    let probes = [word_at(run.told("value"))];
+    let result = run.search(run.end().0, Direction::Backward, &probes, &|_, _, _| true);
+    assert!(matches!(result, Err(Error::Diverged(_))), "{result:?}");
+}
+
+#[test]
 fn wrappers_are_followed_to_the_program() {
     let program = program();
     let path = program.path().canonicalize().unwrap();

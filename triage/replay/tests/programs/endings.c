@@ -49,6 +49,12 @@ int main(int argc, char **argv) {
     while (wait(0) > 0) {}
     return 0;
   }
+  CASE("shared") {
+    volatile long *shared = mmap(0, 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (fork() == 0) *shared = 16, _exit(0);
+    wait(0);
+    *(volatile char *)*shared = 1;
+  }
   CASE("system") return system("exit 0"), value = 2, CRASH();
   CASE("read") value = read(0, &byte, 1) == 1 ? byte : 0, CRASH();
 }
