@@ -2,6 +2,9 @@
 //!
 //! [`run`] is one plain run. A tracer starts from [`Confined`] and waits for the processes itself.
 
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("Rootward runs on x86-64 Linux only");
+
 mod confined;
 mod environment;
 mod error;

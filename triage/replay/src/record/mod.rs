@@ -20,10 +20,11 @@ use rootward_runner::{Breach, Confined, Limits};
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// About what one stop costs the target. It does not count against the time limit.
-const STOP_OVERHEAD: Duration = Duration::from_micros(40);
+/// Up to this much of the time between two stops is put down to tracing, which on a busy machine
+/// waits for a processor twice. It does not count against the time limit.
+const STOP_OVERHEAD: Duration = Duration::from_micros(500);
 
 /// One process, from its start to its end.
 pub(crate) struct Recorded {
@@ -112,9 +113,14 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn follow_until_death_of(&mut self, first: Tracee) -> Result<Recorded, Error> {
+        let mut last_stop = Instant::now();
         loop {
             let (tracee, stop) = Tracee::wait_in_group(first.0)?;
-            self.around.confined.watch().discount(STOP_OVERHEAD);
+            self.around
+                .confined
+                .watch()
+                .discount(last_stop.elapsed().min(STOP_OVERHEAD));
+            last_stop = Instant::now();
             let Some(at) = self.live.iter().position(|process| process.has(tracee)) else {
                 self.around.unclaimed.insert(tracee, stop);
                 continue;

@@ -14,6 +14,7 @@ use std::rc::Rc;
 /// More hits or ticks than any run has.
 pub(super) const NEVER: u64 = 1 << 62;
 const MOST_STEPS: usize = 32;
+const PERIODS_BEFORE_RELAXING: u64 = 16;
 
 /// Why a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,7 @@ pub(crate) struct Cursor {
     samples: Vec<Sample>,
     /// How many of the last samples may yet turn out to be of the same instant as a goal.
     unsettled: usize,
+    periods: u64,
     is_stopping: bool,
     /// It stands in the waiting loop that ends its interval.
     is_in_spin: bool,
@@ -94,6 +96,7 @@ impl Cursor {
             sampled: Vec::new(),
             samples: Vec::new(),
             unsettled: 0,
+            periods: 0,
             is_stopping: false,
             is_in_spin: false,
             clocks: Vec::new(),
@@ -279,6 +282,10 @@ impl Cursor {
                 registers,
             };
             self.samples.push(Sample { base: self.at, hit });
+        }
+        self.periods += u64::from(matches!(halt, Halt::Timer));
+        if self.sampled.is_empty() && self.periods == PERIODS_BEFORE_RELAXING {
+            self.sensors.relax_timer()?;
         }
         let mut cost = script.cost.borrow_mut();
         cost.periods += u64::from(matches!(halt, Halt::Timer));

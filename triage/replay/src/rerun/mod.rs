@@ -26,6 +26,7 @@ use crate::process::{Fork, Gadget};
 use crate::{Error, Registers};
 use checkpoints::Checkpoints;
 use clock::Clock;
+use cursor::Progress;
 use position::Span;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -33,6 +34,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+const LONG_WAY: Duration = Duration::from_millis(100);
 
 /// What every re-run goes by.
 pub(crate) struct Script {
@@ -121,12 +124,25 @@ impl Rerunner {
         })
     }
 
-    /// A new copy, stopped at a point.
+    /// A new copy, stopped at a point. A long way there leaves checkpoints behind.
     fn cursor_at(&mut self, point: Point) -> Result<Cursor, Error> {
         self.script.check_deadline()?;
         let mut cursor = self.checkpoints.start_before(point, &self.script)?;
-        cursor.run_to(point, &self.script)?;
-        Ok(cursor)
+        let mut since = Instant::now();
+        loop {
+            match cursor.step_towards(&point.into(), &self.script)? {
+                Progress::Arrived => return Ok(cursor),
+                Progress::Moved
+                    if since.elapsed() > LONG_WAY
+                        && cursor.interval() < self.script.log.events.len() =>
+                {
+                    self.checkpoints.keep(cursor)?;
+                    cursor = self.checkpoints.start_before(point, &self.script)?;
+                    since = Instant::now();
+                }
+                Progress::Moved | Progress::Timer => {}
+            }
+        }
     }
 
     /// A new copy, stopped at a position.

@@ -24,7 +24,7 @@ pub(crate) struct PerfEvents {
     ring: Option<Sampler>,
     others: Vec<Counter>,
     ids: Vec<u64>,
-    timer: Option<Counter>,
+    timer: Option<(Counter, Duration)>,
     /// The stopping trap, and the hit at which it stops.
     stopper: Option<(Counter, u64)>,
 }
@@ -54,14 +54,25 @@ impl PerfEvents {
         builder
     }
 
+    pub(super) fn has_timer(&self) -> bool {
+        self.timer.is_some()
+    }
+
     pub(super) fn start_timer(&mut self, period: Duration) -> io::Result<()> {
+        if self
+            .timer
+            .as_ref()
+            .is_some_and(|&(_, running)| running == period)
+        {
+            return Ok(());
+        }
         let timer = Builder::new(Software::TASK_CLOCK)
             .observe_pid(self.tracee.0.as_raw())
             .sample_period(period.as_nanos() as u64)
             .enabled(true)
             .build()?;
         sys::signal_on_overflow(timer.as_raw_fd(), self.tracee.0)?;
-        self.timer = Some(timer);
+        self.timer = Some((timer, period));
         Ok(())
     }
 

@@ -7,8 +7,8 @@ use crate::log::{Log, Trigger};
 use crate::{Error, Filter, Probe};
 use std::cmp::Ordering;
 
-/// The timer periods that a scan may take before its stretch is subdivided instead.
-const PATIENCE: u64 = 3;
+/// The hits that a scan may take before its stretch is subdivided instead.
+const PATIENCE: u64 = 100;
 const UNLIMITED: u64 = u64::MAX;
 const MOST_HINTS: usize = 8;
 
@@ -58,15 +58,15 @@ pub(crate) struct Found {
 
 /// How a scan ended.
 enum Scanned {
-    /// At its goal, after this many timer periods.
-    Arrived { cursor: Box<Cursor>, periods: u64 },
-    /// It took too long, and was seen at these program counters.
+    /// At its goal, after this many hits.
+    Arrived { cursor: Box<Cursor>, hits: u64 },
+    /// It had too many hits, and was seen at these program counters.
     Abandoned(Vec<u64>),
 }
 
 /// How the scans of one stretch ended.
-enum Window {
-    Searched { last: Option<Found>, periods: u64 },
+enum Stretch {
+    Searched { last: Option<Box<Found>>, hits: u64 },
     Abandoned(Vec<u64>),
 }
 
@@ -93,36 +93,36 @@ impl Rerunner {
                 .unwrap_or_default()
                 .max(floor);
             let allowed = if is_indivisible { UNLIMITED } else { patience };
-            match self.last_in_window(start, end, query, allowed)? {
-                Window::Searched {
+            match self.last_in_stretch(start, end, query, allowed)? {
+                Stretch::Searched {
                     last: Some(found), ..
-                } => return Ok(Some(found)),
-                Window::Searched { periods, .. } => {
+                } => return Ok(Some(*found)),
+                Stretch::Searched { hits, .. } => {
                     (patience, stride, is_indivisible) =
-                        (patience + 2 * periods, 2 * stride + 1, false);
+                        (patience + 2 * hits, 2 * stride + 1, false);
                     earlier = start.into();
                     end = &mut earlier;
                 }
-                Window::Abandoned(_) if stride > 0 => {
+                Stretch::Abandoned(_) if stride > 0 => {
                     (patience, stride) = (patience + patience / 2, 0)
                 }
-                Window::Abandoned(hints) => {
+                Stretch::Abandoned(hints) => {
                     is_indivisible = !self.subdivide(start, end, &hints)?;
-                    patience += 1;
+                    patience += PATIENCE / 4;
                 }
             }
         }
         Ok(None)
     }
 
-    fn last_in_window(
+    fn last_in_stretch(
         &mut self,
         start: Point,
         end: &Position,
         query: &Query<'_>,
         patience: u64,
-    ) -> Result<Window, Error> {
-        let (mut best, mut longest) = (Vec::new(), 0);
+    ) -> Result<Stretch, Error> {
+        let (mut best, mut most) = (Vec::new(), 0);
         for traps in query.passes(self.script.slots) {
             let mut last: Option<Found> = None;
             let log = self.script.log.clone();
@@ -132,14 +132,14 @@ impl Rerunner {
                 }
             })?;
             match scanned {
-                Scanned::Arrived { periods, .. } => longest = longest.max(periods),
-                Scanned::Abandoned(hints) => return Ok(Window::Abandoned(hints)),
+                Scanned::Arrived { hits, .. } => most = most.max(hits),
+                Scanned::Abandoned(hints) => return Ok(Stretch::Abandoned(hints)),
             }
             best.extend(last);
         }
-        Ok(Window::Searched {
-            last: self.extreme(best, Ordering::Greater)?,
-            periods: longest,
+        Ok(Stretch::Searched {
+            last: self.extreme(best, Ordering::Greater)?.map(Box::new),
+            hits: most,
         })
     }
 
@@ -150,6 +150,7 @@ impl Rerunner {
         mut ceiling: Point,
         query: &Query<'_>,
     ) -> Result<Option<Found>, Error> {
+        self.shorten_if_worthwhile(from)?;
         let mut best = Vec::new();
         for traps in query.passes(self.script.slots) {
             let mut patience = PATIENCE;
@@ -157,7 +158,7 @@ impl Rerunner {
                 match self.scan(from.base, from, &traps, patience, &mut |_| {})? {
                     Scanned::Arrived { cursor, .. } => break cursor,
                     Scanned::Abandoned(hints) if self.subdivide(from.base, from, &hints)? => {
-                        patience += 1
+                        patience += PATIENCE / 4
                     }
                     Scanned::Abandoned(_) => patience = UNLIMITED,
                 }
@@ -255,10 +256,10 @@ impl Rerunner {
         patience: u64,
         visit: &mut dyn FnMut(&Sample),
     ) -> Result<Scanned, Error> {
-        let spent_before = self.script.cost.borrow().running_time();
         let mut cursor = self.cursor_at(start)?;
         cursor.sample(traps)?;
-        let (mut periods, mut hints) = (0, Vec::new());
+        let time_before = self.script.cost.borrow().running_time();
+        let (mut sampled, mut hints) = (0, Vec::new());
         loop {
             let progress = cursor.step_towards(end, &self.script)?;
             let mut samples = cursor.take_samples();
@@ -266,24 +267,21 @@ impl Rerunner {
                 self.split_off_simultaneous(&mut samples, end, &cursor);
             }
             samples.iter().for_each(&mut *visit);
+            sampled += samples.len() as u64;
             if progress.is_arrival() {
-                let spent = self.script.cost.borrow().running_time() - spent_before;
-                let checkpoint = self.checkpoints.back_from(start).next().unwrap_or_default();
-                *self.spent.entry(checkpoint).or_default() += spent;
+                let time = self.script.cost.borrow().running_time() - time_before;
+                self.note_time_spent(start, time);
                 return Ok(Scanned::Arrived {
                     cursor: Box::new(cursor),
-                    periods,
+                    hits: sampled,
                 });
             }
-            periods += u64::from(progress == Progress::Timer);
-            if periods + 1 >= patience && progress == Progress::Timer {
-                let spread = samples
-                    .iter()
-                    .step_by(samples.len().div_ceil(MOST_HINTS).max(1));
-                hints.extend(spread.map(|sample| sample.hit.registers.pc));
-                hints.push(cursor.registers()?.pc);
+            if !samples.is_empty() {
+                let spread = samples.iter().step_by(samples.len().div_ceil(MOST_HINTS));
+                hints = spread.map(|sample| sample.hit.registers.pc).collect();
             }
-            if periods >= patience {
+            if progress == Progress::Timer && sampled + cursor.counted()? > patience {
+                hints.extend(end.hit.map(|hit| hit.registers.pc));
                 hints.push(cursor.into_hint()?);
                 return Ok(Scanned::Abandoned(hints));
             }

@@ -12,6 +12,7 @@ pub(super) const SAMPLED_SLOTS: usize = 3;
 /// A running copy stops this often, so that its samples are collected and its cost is known.
 /// It is processor time: on a busy machine, wall-clock signals would leave a copy no time to run.
 pub(super) const PERIOD: Duration = Duration::from_micros(400);
+const RELAXED_PERIOD: Duration = Duration::from_millis(10);
 
 /// What one slot can watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,10 +103,23 @@ impl Sensors {
         }
     }
 
+    /// Slows the timer down until sampling starts.
+    pub(super) fn relax_timer(&mut self) -> io::Result<()> {
+        match &mut self.perf {
+            Some(events) => events.start_timer(RELAXED_PERIOD),
+            None => Ok(()),
+        }
+    }
+
     /// Starts sampling. It is called once.
     pub(crate) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
         match &mut self.perf {
-            Some(events) => events.sample(traps),
+            Some(events) => {
+                if events.has_timer() {
+                    events.start_timer(PERIOD)?;
+                }
+                events.sample(traps)
+            }
             None => self.registers.sample(traps),
         }
     }

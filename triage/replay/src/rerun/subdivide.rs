@@ -12,7 +12,7 @@ use std::time::Duration;
 const NEAR_END: u64 = 8;
 /// How many places, evenly spread over a span's time, suggest sites for its clock.
 const SPREAD_HINTS: usize = 8;
-const FEW_HITS: u64 = 8;
+const NEGLIGIBLE: Duration = Duration::from_micros(150);
 const COST_OF_SUBDIVIDING: Duration = Duration::from_millis(2);
 
 impl Rerunner {
@@ -36,6 +36,14 @@ impl Rerunner {
         Ok(middle.is_some())
     }
 
+    /// Notes how long a scan ran from a point.
+    pub(super) fn note_time_spent(&mut self, start: Point, time: Duration) {
+        if time > NEGLIGIBLE {
+            let checkpoint = self.checkpoints.back_from(start).next().unwrap_or_default();
+            *self.spent.entry(checkpoint).or_default() += time;
+        }
+    }
+
     /// Subdivides the way to a position once running it again and again has cost as much as that.
     pub(super) fn shorten_if_worthwhile(&mut self, position: &mut Position) -> Result<(), Error> {
         let start = self
@@ -43,15 +51,15 @@ impl Rerunner {
             .back_from(position.base)
             .next()
             .unwrap_or_default();
-        let is_far = |hit: &NthHit| start < position.base || hit.count > FEW_HITS;
-        if let Some(hit) = position.hit.filter(is_far)
-            && let Some(spent) = self
-                .spent
-                .get_mut(&start)
-                .filter(|it| **it > COST_OF_SUBDIVIDING)
+        if let Some(spent) = self
+            .spent
+            .get_mut(&start)
+            .filter(|it| **it > COST_OF_SUBDIVIDING)
         {
             *spent = Duration::ZERO;
-            self.subdivide(start, position, &[hit.registers.pc])?;
+            let last_event = self.script.log.events.last().map(|event| event.registers);
+            let registers = position.hit.map(|hit| hit.registers).or(last_event);
+            self.subdivide(start, position, registers.map(|it| it.pc).as_slice())?;
         }
         Ok(())
     }
