@@ -57,3 +57,12 @@ impl From<rootward_fuzzer_bridge::Error> for Failure {
         Self::wrong_call(error)
     }
 }
+
+impl From<rootward_debugger::Error> for Failure {
+    fn from(error: rootward_debugger::Error) -> Self {
+        Self {
+            is_wrong_call: matches!(error, rootward_debugger::Error::NotLoopback(_)),
+            ..Self::new(error)
+        }
+    }
+}

@@ -3,17 +3,43 @@
 
 use crate::terminal;
 use nix::sys::signal::{SigSet, Signal, raise};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
+
+static IS_LEFT_TO_CHILD: AtomicBool = AtomicBool::new(false);
 
 /// Call this before any other thread starts, so that they all leave the signal to this one.
 pub fn reassure_on_ctrl_c() {
+    on_ctrl_c(terminal::interrupted);
+}
+
+/// Makes [`leave_ctrl_c_to`] possible. It too must be called before any other thread starts.
+pub fn prepare_to_share_ctrl_c() {
+    on_ctrl_c(|| {});
+}
+
+/// Starts a program that shares the terminal and has its own use for Ctrl-C. This one lives on.
+pub fn leave_ctrl_c_to<T>(start: impl FnOnce() -> T) -> T {
+    IS_LEFT_TO_CHILD.store(true, Ordering::Relaxed);
+    // A child inherits the mask.
+    let signals = SigSet::from(Signal::SIGINT);
+    let _ = signals.thread_unblock();
+    let child = start();
+    let _ = signals.thread_block();
+    child
+}
+
+fn on_ctrl_c(last_words: fn()) {
     if is_ignored() {
         return;
     }
     let signals = SigSet::from(Signal::SIGINT);
     let wait = move || {
-        if signals.wait().is_ok() {
-            terminal::interrupted();
+        while signals.wait().is_ok() {
+            if !IS_LEFT_TO_CHILD.load(Ordering::Relaxed) {
+                last_words();
+                break;
+            }
         }
         // Dying of the signal, unlike exiting, also stops a shell's loop.
         let _ = signals

@@ -1,6 +1,7 @@
 //! The commands, a file each. `docs/commands.md` is their manual.
 
 mod bugs;
+mod debug;
 mod demo;
 mod doctor;
 mod export;
@@ -27,6 +28,8 @@ pub enum Command {
     Bugs(bugs::Args),
     /// Show one bug or crash in full
     Show(show::Args),
+    /// Open a crash in gdb, which can then run it backwards
+    Debug(debug::Args),
     /// Run each bug's crashes on a new build, and say which are fixed
     Verify(verify::Args),
     /// Shrink a crash's input while its cause stays the same
@@ -47,6 +50,7 @@ impl Command {
             Self::Target(action) => target::run(action, store),
             Self::Bugs(args) => bugs::run(&args, store),
             Self::Show(args) => show::run(&args, store),
+            Self::Debug(args) => debug::run(args, store),
             Self::Verify(args) => verify::run(args, store),
             Self::Minimize(args) => minimize::run(&args, store),
             Self::Life(action) => life::run(action, store),

@@ -209,7 +209,7 @@ impl<'a> Diagnostic<'a> {
 }
 
 /// The step's variable and value, as far as its note does not give them.
-fn unsaid(step: &Step) -> Option<String> {
+pub fn unsaid(step: &Step) -> Option<String> {
     let variable = step.variable.as_ref().map(|name| format!("`{name}`"));
     let variable = variable.filter(|name| !step.note.contains(name));
     match (variable, step.value.as_deref()) {

@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod checks;
+pub mod debugging;
 pub mod detail;
 mod diagnostic;
 pub mod life;

@@ -10,6 +10,7 @@ mod library;
 mod names;
 mod rules;
 mod run;
+mod step;
 mod story;
 mod x86;
 
@@ -44,6 +45,8 @@ pub struct Traced {
     pub cause: Cause,
     /// The chain from the cause to the crash, oldest first.
     pub steps: Vec<Step>,
+    /// Just before each step, where it has a moment. Only [`trace_with_moments`] fills this.
+    pub moments: Vec<Option<Moment>>,
     /// The bytes of the input that the bad value came from.
     pub input_offsets: Vec<Range<u64>>,
     /// The most dangerous bad access in the chain.
@@ -81,7 +84,16 @@ type Result<T> = std::result::Result<T, Untraced>;
 
 /// Finds the cause of a crash.
 pub fn trace(case: Case<'_>) -> std::result::Result<Traced, Untraced> {
+    explain(case, false)
+}
+
+/// Also finds the moment of each step, for a debugger to go to. That takes more searches.
+pub fn trace_with_moments(case: Case<'_>) -> std::result::Result<Traced, Untraced> {
+    explain(case, true)
+}
+
+fn explain(case: Case<'_>, with_moments: bool) -> Result<Traced> {
     let mut run = run::Run::new(case);
     let (verdict, crash) = rules::judge(&mut run)?;
-    verdict.tell(&mut run, crash)
+    verdict.tell(&mut run, crash, with_moments)
 }

@@ -3,9 +3,10 @@
 use crate::flow::Site;
 use crate::names::Name;
 use crate::run::{Link, Origin, Point, Run};
+use crate::step::Step;
 use crate::x86::{signed, truncate};
 use crate::{Access, Result, Traced, Untraced};
-use rootward_finding::{Cause, Evidence, Kind, Method, Place, Step};
+use rootward_finding::{Cause, Evidence, Kind, Method, Place};
 use rootward_symbols::Shape;
 use std::ops::Range;
 
@@ -32,6 +33,7 @@ enum Beat {
 /// A step at a site, with no variable.
 pub fn step(site: &Site, note: impl Into<String>) -> Step {
     Step {
+        at: site.at,
         place: site.place.clone(),
         variable: None,
         value: None,
@@ -112,7 +114,7 @@ impl Verdict {
         self
     }
 
-    pub fn tell(self, run: &mut Run<'_>, crash: Point) -> Result<Traced> {
+    pub fn tell(self, run: &mut Run<'_>, crash: Point, with_moments: bool) -> Result<Traced> {
         if !run.is_user(&self.cause.place) {
             return Err(Untraced::Lost(
                 "the chain never reaches the program's own code",
@@ -133,10 +135,13 @@ impl Verdict {
                 Beat::Carried(links) => narrate(run, &links, &mut steps)?,
             }
         }
+        let located = steps.iter().filter(|_| with_moments);
+        let moments = located.map(|it| it.moment(run).ok().flatten()).collect();
         Ok(Traced {
             kind: self.kind,
             cause,
-            steps,
+            steps: steps.into_iter().map(Into::into).collect(),
+            moments,
             input_offsets: self.input_offsets,
             access: self.access,
             crash: crash.anchor,
@@ -241,6 +246,7 @@ impl Run<'_> {
             }
         };
         Ok(Step {
+            at: link.at,
             place,
             value: self
                 .number(&link.value)?

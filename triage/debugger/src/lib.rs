@@ -26,12 +26,19 @@ use std::path::PathBuf;
 pub struct Guide {
     /// Where a session starts.
     pub crash: Moment,
-    /// Just before the cause, or why that is not known.
-    pub cause: Result<Moment, String>,
-    /// The cause in words.
-    pub summary: String,
-    /// The chain from the cause to the crash, ready to print.
-    pub steps: String,
+    /// The chain that ends at the crash, oldest first.
+    pub steps: Vec<Waypoint>,
+    /// The index of the step that is the traced cause.
+    pub cause: Option<usize>,
+}
+
+/// One step of the chain.
+#[derive(Clone, Debug)]
+pub struct Waypoint {
+    /// One line, ready to print.
+    pub text: String,
+    /// Just before it happens, if that is known.
+    pub moment: Option<Moment>,
 }
 
 /// Why debugging could not start or go on.
@@ -64,9 +71,8 @@ pub enum Error {
 pub fn serve(recording: &mut Recording, stream: impl Stream) -> Result<(), Error> {
     let guide = Guide {
         crash: recording.end().0,
-        cause: Err("it has not been looked for".into()),
-        summary: String::new(),
-        steps: String::new(),
+        steps: Vec::new(),
+        cause: None,
     };
     session::run(recording, &guide, None, stream)
 }

@@ -150,7 +150,7 @@ impl<'a> Crash<'a> {
     }
 }
 
-fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
+pub(crate) fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
     let entries = space.lookup("_Unwind_RaiseException");
     let probes: Vec<_> = entries.into_iter().map(Probe::Execute).collect();
     let end = recording.end().0;

@@ -34,7 +34,7 @@ impl Engine {
     }
 }
 
-pub(crate) trait Recording: Timeline {
+pub(crate) trait Recording: Timeline + std::any::Any {
     fn set_deadline(&mut self, deadline: Instant);
 
     /// Whether another run may well go differently.

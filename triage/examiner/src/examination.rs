@@ -1,5 +1,9 @@
 //! The order of methods: which build to trust, and what to fall back on.
 
+mod reopen;
+
+pub use reopen::Reopened;
+
 use crate::crash::Crash;
 use crate::guard::guarded;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};

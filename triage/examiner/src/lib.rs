@@ -20,6 +20,7 @@ mod symptom;
 mod user_code;
 
 pub use engine::Engine;
+pub use examination::Reopened;
 pub use user_code::check_ignore_pattern;
 
 use examination::Examination;

@@ -13,6 +13,7 @@ mod minimize;
 mod plan;
 mod queries;
 mod read;
+mod repeat;
 mod setup;
 pub mod shell;
 mod sources;
@@ -28,6 +29,7 @@ pub use life::LifeError;
 pub use minimize::Minimized;
 pub use plan::Plan;
 pub use queries::Totals;
+pub use repeat::Repeat;
 pub use rootward_store::{
     BugId, Change, Crash, CrashId, Error as StoreError, Event, FORMAT_VERSION, IdPrefix, OsText,
     RunOptions, SourceMap, Standing, State, Target, TargetName,

@@ -185,7 +185,7 @@ fn file_in_debug_info(place: &Place) -> Option<&String> {
 }
 
 /// Applies the mapping with the longest matching folder.
-fn remap(path: &Path, maps: &[SourceMap]) -> PathBuf {
+pub fn remap(path: &Path, maps: &[SourceMap]) -> PathBuf {
     maps.iter()
         .filter_map(|map| Some((map, path.strip_prefix(map.from.path()).ok()?)))
         .max_by_key(|(map, _)| map.from.0.len())

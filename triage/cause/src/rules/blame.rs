@@ -4,10 +4,11 @@ use super::unset;
 use crate::flow::{Birth, Born, Site};
 use crate::names::Name;
 use crate::run::{Link, Location, Origin, Run};
+use crate::step::Step;
 use crate::story::{Verdict, quoted, step, written};
 use crate::x86::WORD;
 use crate::{Result, Untraced};
-use rootward_finding::{Kind, Step};
+use rootward_finding::Kind;
 
 /// How many links after the cause are searched for the name that the value was given there.
 const FURTHEST_NAME: usize = 8;

@@ -5,9 +5,10 @@ use super::reach::Reach;
 use crate::Result;
 use crate::names::Name;
 use crate::run::{Link, Origin, Run};
+use crate::step::Step;
 use crate::story::{Verdict, step, without_indexes};
 use crate::x86::WORD;
-use rootward_finding::{Kind, Step};
+use rootward_finding::Kind;
 use rootward_symbols::Shape;
 
 /// How many of a pointer's loads are looked at for a union.

@@ -6,8 +6,9 @@ use crate::Result;
 use crate::flow::{Block, Object, Provenance, Root};
 use crate::library::Role;
 use crate::run::{Call, Link, Run};
+use crate::step::Step;
 use crate::story::{Verdict, quoted, step};
-use rootward_finding::{Kind, Step};
+use rootward_finding::Kind;
 
 /// The verdict on an access, if its object was gone.
 pub fn stale(

@@ -7,8 +7,9 @@ use crate::Result;
 use crate::code::Loop;
 use crate::flow::{Birth, Born, Purpose, Trail};
 use crate::run::{Link, Location, Origin, Point, Run, Value};
+use crate::step::Step;
 use crate::story::{Verdict, quoted, step};
-use rootward_finding::{Kind, Step};
+use rootward_finding::Kind;
 
 /// How many of a loop's exits are tried as its condition.
 const MOST_EXITS: usize = 3;

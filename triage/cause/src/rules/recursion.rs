@@ -3,8 +3,9 @@
 use crate::Result;
 use crate::flow::Site;
 use crate::run::{Point, Run};
+use crate::step::Step;
 use crate::story::{Verdict, step};
-use rootward_finding::{Evidence, Kind, Place, Step};
+use rootward_finding::{Evidence, Kind, Place};
 use std::collections::{BTreeSet, HashMap};
 
 /// A function that is on the stack this often is part of the cycle.

@@ -6,9 +6,10 @@ use super::reach::{Pointer, Reach};
 use super::{bounds, lifetime, unset};
 use crate::flow::{Object, Provenance, Root};
 use crate::run::{Link, Origin, Run};
+use crate::step::Step;
 use crate::story::{Verdict, step};
 use crate::{Access, Result};
-use rootward_finding::{Evidence, Kind, Step};
+use rootward_finding::{Evidence, Kind};
 use rootward_symbols::{Selector, Shape};
 
 /// How many earlier faults may lie behind one another.

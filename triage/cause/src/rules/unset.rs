@@ -6,9 +6,10 @@ use crate::Result;
 use crate::flow::{Provenance, Root, Site};
 use crate::library::Role;
 use crate::run::{Link, Origin, Run};
+use crate::step::Step;
 use crate::story::{Verdict, quoted, step, written};
 use crate::x86::Reg;
-use rootward_finding::{Kind, Step};
+use rootward_finding::Kind;
 
 /// Whether a link's write may be older than the block that it is now part of, judging by it alone.
 pub fn may_be_stale(link: &Link) -> bool {

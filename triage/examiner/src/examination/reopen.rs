@@ -1,0 +1,111 @@
+//! Records a known crash again, for a person to look into.
+
+use super::{Examination, LONGEST_BUDGET};
+use crate::crash::{Crash, last_throw};
+use crate::observation::Observation;
+use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
+use crate::{Engine, Examiner, Job, stack};
+use rootward_cause::Traced;
+use rootward_finding::{Finding, Kind, Method};
+use rootward_replay::{End, Moment, Recording, Timeline};
+use rootward_runner::Launch;
+use std::any::Any;
+use std::cell::Cell;
+use std::time::Instant;
+
+/// A crash that has come again under the native engine.
+pub struct Reopened {
+    /// The run.
+    pub recording: Recording,
+    /// When the program failed. That is before the end if the stack was unwound afterwards.
+    pub crash: Moment,
+    /// How the run ended, such as "SIGSEGV reading 0x10".
+    pub description: String,
+    /// Its cause with the moments of the steps, or why there is none.
+    pub traced: Result<Traced, String>,
+    /// Whether the run is of the ASan build.
+    pub is_asan: bool,
+}
+
+impl Examiner {
+    /// Repeats the crash of a finding, on the build that shows its cause. An error says what the
+    /// input does instead.
+    pub fn reopen(&self, job: &Job<'_>, finding: &Finding) -> Result<Reopened, String> {
+        let examination = Examination {
+            symbols: &self.symbols,
+            job,
+            engine: Engine::Native,
+            trace: rootward_cause::trace_with_moments,
+            obstacle: None,
+            has_engine_failed: Cell::default(),
+        };
+        let on = |launch| examination.reopen(launch, finding);
+        let is_settled = |reopened: &Reopened| match &reopened.traced {
+            Ok(traced) => traced.cause.place.to_string() == finding.cause.place.to_string(),
+            Err(_) => finding.cause.method != Method::ReverseExecution,
+        };
+        match job.asan {
+            Some(asan) if finding.needs_asan => on(asan),
+            None => on(job.launch),
+            Some(asan) => match on(job.launch) {
+                Ok(plain) if is_settled(&plain) => Ok(plain),
+                plain => on(asan).ok().filter(is_settled).map_or(plain, Ok),
+            },
+        }
+    }
+}
+
+impl<'a> Examination<'a> {
+    fn reopen(&self, launch: &'a Launch, finding: &Finding) -> Result<Reopened, String> {
+        let is_asan = !std::ptr::eq(launch, self.job.launch);
+        if let Some(recording) = self.record_hang(launch, finding) {
+            return Ok(Reopened {
+                crash: recording.end().0,
+                recording,
+                description: finding.ending.description.clone(),
+                traced: Err("a hang has no bad value to follow".into()),
+                is_asan,
+            });
+        }
+        let mut crash = match self.reproduce(launch, MOST_RUNS) {
+            Ok(Reproduction::Crashed(it)) => Crash::new(self.symbols, launch, self.job.ignore, *it),
+            Ok(Reproduction::Never(reason)) => return Err(format!("it {reason}")),
+            Err(error) => return Err(error.to_string()),
+        };
+        let deadline = || Instant::now() + self.job.budget.min(LONGEST_BUDGET);
+        let traced = match &finding.fallback_reason {
+            Some(reason) => Err(reason.clone()),
+            None => self.trace(&mut crash, deadline()),
+        };
+        let mut recording = native(crash.observation).ok_or(crash.unrecorded)?;
+        recording.set_deadline(deadline());
+        let earlier = match (&traced, recording.end().1, crash.symptom.kind) {
+            (Ok(traced), ..) => Some(traced.crash),
+            (_, End::Exit(_), Kind::Panic) => last_throw(
+                &stack::address_space(self.symbols, &recording),
+                &mut recording,
+            ),
+            _ => None,
+        };
+        Ok(Reopened {
+            crash: earlier.unwrap_or(recording.end().0),
+            recording,
+            description: crash.symptom.description,
+            traced,
+            is_asan,
+        })
+    }
+
+    /// Triage proves a hang with a plain run, which leaves nothing to look at.
+    fn record_hang(&self, launch: &Launch, finding: &Finding) -> Option<Recording> {
+        let brief =
+            (finding.kind == Kind::Timeout).then(|| with_time(launch, glimpse_time(launch)))?;
+        let recording = rootward_replay::record(&brief, self.job.input).ok()?;
+        (recording.end().1 == End::Timeout).then_some(recording)
+    }
+}
+
+fn native(observation: Observation) -> Option<Recording> {
+    let recording: Box<dyn Any> = observation.recording?;
+    recording.downcast().ok().map(|recording| *recording)
+}
