@@ -142,7 +142,7 @@ impl Process {
             .filter(|_| call.number == libc::SYS_restart_syscall);
         thread.call = Some(continued.unwrap_or(call));
         thread.state = if is_exec {
-            State::Suspended
+            State::Replacing
         } else {
             State::InKernel
         };

@@ -42,6 +42,8 @@ pub(super) enum State {
     InKernel,
     /// In `vfork`, until its child execs.
     Suspended,
+    /// In `execve`. No other thread is looked at meanwhile: its success is reported for the leader.
+    Replacing,
     /// Stopped until its turn.
     Ready,
     Gone,
@@ -140,7 +142,7 @@ impl Process {
 
     /// Gives a thread the turn if none has it and one can run.
     pub(super) fn schedule(&mut self, around: &mut Surroundings<'_>) -> io::Result<()> {
-        if self.is_dying {
+        if self.is_dying || self.thread().state == State::Replacing {
             return Ok(());
         }
         if !self.is_computing() {
