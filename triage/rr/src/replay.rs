@@ -11,6 +11,7 @@ use rootward_replay::{
 use rootward_runner::SharedFolder;
 use std::collections::HashMap;
 use std::net::TcpStream;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -159,42 +160,39 @@ impl Replay {
         }
     }
 
-    fn hit_by_call(&mut self, call: CallWrite, probe: usize) -> Result<Hit, Error> {
-        let moment = self.name(Position::after(&call));
-        let mut write = call.write;
-        if let Some(offset) = write.input_offset {
-            let rest = self.input.len().saturating_sub(offset as usize);
-            let length = (write.range.end - write.range.start) as usize;
-            let mut bytes = vec![0; length.min(rest).min(COMPARED_BYTES)];
-            self.read(moment, write.range.start, &mut bytes)?;
-            // A mapping is filled up to whole pages.
-            let fits = length <= rest || (write.call == "mmap" && rest > 0);
-            if !fits || !self.input[offset as usize..].starts_with(&bytes) {
-                write.input_offset = None;
-            }
+    fn hit(
+        &mut self,
+        position: Position,
+        probe: usize,
+        mut kernel: Option<KernelWrite>,
+    ) -> Result<Hit, Error> {
+        let moment = self.name(position);
+        if let Some(write) = &mut kernel
+            && !self.is_from_input(moment, write)?
+        {
+            write.input_offset = None;
         }
         Ok(Hit {
             moment,
             probe,
-            kernel: Some(write),
+            kernel,
         })
     }
 
-    fn hit_by_program(&mut self, found: Found, probes: &[Probe]) -> Hit {
-        let kernel = match probes[found.probe] {
-            Probe::Write { address, length } if found.is_by_kernel => Some(KernelWrite {
-                call: "a system call",
-                range: address..address.saturating_add(length.into()),
-                input_offset: None,
-                moved_from: None,
-            }),
-            _ => None,
-        };
-        Hit {
-            moment: self.name(found.position),
-            probe: found.probe,
-            kernel,
+    /// Whether the bytes that a call left are those at its offset in the input.
+    fn is_from_input(&mut self, after: Moment, write: &KernelWrite) -> Result<bool, Error> {
+        let offset = write
+            .input_offset
+            .map_or(usize::MAX, |offset| offset as usize);
+        let rest = self.input.len().saturating_sub(offset);
+        let length = (write.range.end - write.range.start) as usize;
+        // A mapping is filled up to whole pages.
+        if rest == 0 || (length > rest && write.call != "mmap") {
+            return Ok(false);
         }
+        let mut bytes = vec![0; length.min(rest).min(COMPARED_BYTES)];
+        let count = self.read(after, write.range.start, &mut bytes)?;
+        Ok(count == bytes.len() && self.input[offset..].starts_with(&bytes))
     }
 }
 
@@ -289,8 +287,16 @@ impl Timeline for Replay {
             })?;
         }
         match (nearest, call) {
-            (Some(found), _) => Ok(Some(self.hit_by_program(found, probes))),
-            (None, Some((call, probe))) => self.hit_by_call(call, probe).map(Some),
+            (Some(found), _) => {
+                let registers = &found.position.spot.registers;
+                let write = found
+                    .by_kernel
+                    .map(|watched| unlisted_write(watched, registers));
+                self.hit(found.position, found.probe, write).map(Some)
+            }
+            (None, Some((call, probe))) => self
+                .hit(Position::after(&call), probe, Some(call.write))
+                .map(Some),
             (None, None) => Ok(None),
         }
     }
@@ -298,6 +304,19 @@ impl Timeline for Replay {
     fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
         let (first, second) = (self.positions[first.0], self.positions[second.0]);
         self.travel(|cursor| cursor.precedes(&first, &second))
+    }
+}
+
+/// What the registers tell of a system call that no journal lists: it may have read the input.
+fn unlisted_write(watched: Range<u64>, after: &Registers) -> KernelWrite {
+    let (result, buffer) = (after.general[0], after.general[6]);
+    let filled =
+        Some(buffer..buffer.saturating_add(result)).filter(|it| it.contains(&watched.start));
+    KernelWrite {
+        call: "a system call",
+        input_offset: filled.is_some().then_some(0),
+        range: filled.unwrap_or(watched),
+        moved_from: None,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The whole analysis through the client, on machines where rr cannot run.
 
 mod exchanges;
+mod own_server;
 mod transcript;
 
 use rootward_cause::{Case, Traced};

@@ -30,7 +30,7 @@ pub(crate) struct Cursor {
 /// A stop that may be the hit of a probe.
 pub(super) struct Sighting {
     pub spot: Spot,
-    stored: Range<u64>,
+    pub stored: Range<u64>,
     /// The kernel made the store, and no journal says more about it.
     pub is_by_kernel: bool,
 }

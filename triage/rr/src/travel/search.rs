@@ -4,6 +4,7 @@ use super::cursor::{Cursor, Sighting};
 use super::position::{Kind, Position, Spot};
 use crate::protocol::Clock;
 use rootward_replay::{Error, Probe};
+use std::ops::Range;
 
 /// After this many stops in one window, their pace is measured.
 const CROWD: u64 = 128;
@@ -28,7 +29,8 @@ pub(crate) struct Query<'a> {
 pub(crate) struct Found {
     pub position: Position,
     pub probe: usize,
-    pub is_by_kernel: bool,
+    /// The watched bytes, if the kernel wrote them and no journal says more.
+    pub by_kernel: Option<Range<u64>>,
 }
 
 impl Query<'_> {
@@ -44,7 +46,7 @@ impl Query<'_> {
                 trigger: Some(trigger),
             },
             probe,
-            is_by_kernel: sighting.is_by_kernel,
+            by_kernel: sighting.is_by_kernel.then(|| sighting.stored.clone()),
         })
     }
 
