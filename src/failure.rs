@@ -46,6 +46,15 @@ impl From<rootward_service::Error> for Failure {
     }
 }
 
+impl From<rootward_web::Error> for Failure {
+    fn from(error: rootward_web::Error) -> Self {
+        match error {
+            rootward_web::Error::NoTokens => Self::wrong_call(error),
+            _ => Self::new(error),
+        }
+    }
+}
+
 impl From<rootward_service::TargetError> for Failure {
     fn from(error: rootward_service::TargetError) -> Self {
         Self::wrong_call(error)

@@ -101,7 +101,7 @@ impl Inputs {
 }
 
 /// The store's path as a walk of `folder` spells it, if the walk would enter it.
-fn store_inside(folder: &Path, store: &Path) -> Option<PathBuf> {
+pub fn store_inside(folder: &Path, store: &Path) -> Option<PathBuf> {
     let store = store.canonicalize().ok()?;
     let below = store.strip_prefix(folder.canonicalize().ok()?).ok()?;
     Some(folder.join(below))

@@ -3,6 +3,7 @@
 mod commands;
 mod engine;
 mod failure;
+mod follow;
 mod inputs;
 mod interrupt;
 mod options;

@@ -2,12 +2,16 @@
 //!
 //! [`collect`] tells crashing inputs from the queues, logs and notes around them. It knows AFL++
 //! and its relatives, libFuzzer, cargo-fuzz, honggfuzz and LibAFL, and treats anything else as a
-//! plain folder of inputs. It never changes a folder, and never opens an input.
+//! plain folder of inputs. [`Watcher`] follows a folder as it fills. Neither changes a folder, nor
+//! opens an input.
 
 mod afl;
 mod folder;
 mod names;
 mod walk;
+mod watch;
+
+pub use watch::{Look, Settled, Watcher};
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

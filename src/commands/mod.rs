@@ -7,9 +7,12 @@ mod doctor;
 mod export;
 mod life;
 mod minimize;
+mod serve;
 mod show;
 mod target;
+mod token;
 mod triage;
+mod upload;
 mod verify;
 
 use crate::failure::Failure;
@@ -38,6 +41,16 @@ pub enum Command {
     Life(life::Action),
     /// Write a target's bugs as SARIF, Markdown or JSON
     Export(export::Args),
+    /// Take in crashes over HTTP and from fuzzers' folders, and triage them as they come
+    Serve(serve::Args),
+    /// One of a server's workers, which it starts itself
+    #[command(hide = true)]
+    ServeWorker(serve::WorkerArgs),
+    /// Send crashing inputs to a server
+    Upload(upload::Args),
+    /// Make and withdraw the tokens that a server accepts
+    #[command(subcommand)]
+    Token(token::Action),
     /// Check what this machine allows, and say how to mend what it does not
     Doctor,
 }
@@ -55,6 +68,10 @@ impl Command {
             Self::Minimize(args) => minimize::run(&args, store),
             Self::Life(action) => life::run(action, store),
             Self::Export(args) => export::run(&args, store),
+            Self::Serve(args) => serve::run(args, store),
+            Self::ServeWorker(args) => serve::work(&args, store),
+            Self::Upload(args) => upload::run(&args, store),
+            Self::Token(action) => token::run(action, store),
             Self::Doctor => doctor::run(store),
         }
     }

@@ -2,7 +2,7 @@
 
 mod values;
 
-pub use values::{jobs, milliseconds};
+pub use values::{address, bytes, jobs, jobs_or_none, milliseconds, watch};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};

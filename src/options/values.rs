@@ -1,10 +1,11 @@
 //! Reads the values of options. Each error says what would be right.
 
-use rootward_service::{OsText, SourceMap};
+use rootward_service::{OsText, SourceMap, TargetName};
 use std::ffi::{OsStr, OsString};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 const MAX_JOBS: usize = 1024;
 const MAX_SUFFIX_BYTES: usize = 64;
@@ -58,6 +59,26 @@ pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {
         .ok()
         .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS);
     jobs.ok_or_else(|| format!("give a number from 1 to {MAX_JOBS}"))
+}
+
+pub fn jobs_or_none(text: &str) -> Result<usize, String> {
+    let jobs = text.parse().ok().filter(|jobs| *jobs <= MAX_JOBS);
+    jobs.ok_or_else(|| format!("give a number from 0 to {MAX_JOBS}"))
+}
+
+/// A port by itself is on loopback, as is `localhost`.
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse();
+    let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    (address.or_else(|_| text.parse()))
+        .map_err(|_| "give an IP address and a port, such as 127.0.0.1:7878 or [::]:7878")
+}
+
+pub fn watch(text: OsString) -> Result<(TargetName, PathBuf), String> {
+    let (name, folder) = pair(&text)
+        .filter(|(_, folder)| !folder.is_empty())
+        .ok_or("write it as NAME=DIR, such as parser=afl-out")?;
+    Ok((name.to_string_lossy().parse()?, folder.into()))
 }
 
 fn pair(text: &OsStr) -> Option<(&OsStr, &OsStr)> {

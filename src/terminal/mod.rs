@@ -69,6 +69,10 @@ pub fn usage(error: &clap::Error) -> ExitCode {
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })
 }
 
+pub fn print_line(line: impl Display) -> Result<(), Failure> {
+    Page::default().line(line).print()
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
     print_text(&rootward_service::wire::text(value))
 }

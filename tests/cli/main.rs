@@ -4,6 +4,7 @@ mod desk;
 mod life;
 mod output;
 mod rebuilds;
+mod server;
 mod sharing;
 mod targets;
 mod triage;

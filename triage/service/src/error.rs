@@ -18,6 +18,15 @@ pub enum Error {
     /// No worker thread could be started.
     #[error("cannot start a worker: {0}; lower --jobs")]
     Worker(std::io::Error),
+    /// The system gave no random bytes.
+    #[error("cannot read /dev/urandom: {0}")]
+    Random(std::io::Error),
+    /// A token has this name already.
+    #[error("there is already a token named {0}; remove it first, or choose another name")]
+    TokenExists(String),
+    /// No token has this name.
+    #[error("there is no token named {0}; `rootward token list` shows the known ones")]
+    UnknownToken(String),
     /// The name is taken.
     #[error("there is already a target named {0}; change it with `rootward target update {0}`")]
     TargetExists(TargetName),
@@ -45,8 +54,8 @@ impl Error {
         use StoreError::{Missing, NotAStore, UnknownTarget};
         match self {
             Self::Store(error) => matches!(error, Missing(_) | NotAStore(_) | UnknownTarget(_)),
-            Self::Start(_) | Self::Worker(_) => false,
             Self::Life(error) => !matches!(error, crate::LifeError::NotRepeatable(_)),
+            Self::Start(_) | Self::Worker(_) | Self::Random(_) => false,
             _ => true,
         }
     }

@@ -10,13 +10,17 @@ mod grouping;
 mod identity;
 mod life;
 mod minimize;
+mod news;
+mod pages;
 mod plan;
 mod queries;
+mod queue;
 mod read;
 mod repeat;
 mod setup;
 pub mod shell;
 mod sources;
+mod tokens;
 mod traces;
 mod trial;
 mod verify;
@@ -27,14 +31,20 @@ pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
 pub use error::Error;
 pub use life::LifeError;
 pub use minimize::Minimized;
+pub use news::{Announcer, News};
+pub use pages::{BugQuery, Outline, Tally};
 pub use plan::Plan;
 pub use queries::Totals;
+pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal};
+pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
-    BugId, Change, Crash, CrashId, Error as StoreError, Event, FORMAT_VERSION, IdPrefix, OsText,
-    RunOptions, SourceMap, Standing, State, Target, TargetName,
+    Arrival, BugId, Change, Crash, CrashId, CrashList, CrashPage, Error as StoreError, Event,
+    FORMAT_VERSION, IdPrefix, OsText, RunOptions, Scope, SourceMap, Standing, State, Target,
+    TargetName, Token,
 };
 pub use setup::{Command, Definition, Program, TargetError};
+pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
 pub use verify::{Candidate, Evidence, Verdict, Verified};
 

@@ -3,7 +3,7 @@
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
 use crate::{Engine, Error, Program, read};
 use rootward_runner::{Launch, Limits};
-use rootward_store::{Build, Digest, OsText, Setup, Store};
+use rootward_store::{Build, Digest, OsText, RunOptions, Setup, Store};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
@@ -56,10 +56,7 @@ impl Plan {
             launch,
             asan: asan.transpose()?,
             ignore: setup.options.ignore.clone(),
-            budget: setup
-                .options
-                .budget_ms
-                .map_or(DEFAULT_BUDGET, Duration::from_millis),
+            budget: time_limits(&setup.options).1,
             stamps,
         })
     }
@@ -91,6 +88,15 @@ impl Plan {
     }
 }
 
+/// The time allowed for one run, and for one analysis.
+pub(crate) fn time_limits(options: &RunOptions) -> (Duration, Duration) {
+    let limit = |chosen: Option<u64>, default| chosen.map_or(default, Duration::from_millis);
+    (
+        limit(options.timeout_ms, Limits::default().time),
+        limit(options.budget_ms, DEFAULT_BUDGET),
+    )
+}
+
 pub(crate) fn takes_path(args: &[OsString]) -> bool {
     let mut pairs = args
         .iter()
@@ -107,9 +113,7 @@ fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> 
     launch.cwd = cwd.map(|cwd| cwd.path().to_owned());
     launch.input_suffix = options.suffix.clone().unwrap_or_default();
     launch.limits = Limits {
-        time: options
-            .timeout_ms
-            .map_or(defaults.time, Duration::from_millis),
+        time: time_limits(options).0,
         memory: options.memory.unwrap_or(defaults.memory),
         address_space: options
             .address_space

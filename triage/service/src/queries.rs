@@ -7,7 +7,7 @@ use rootward_store::{BugId, CrashId, Group, IdPrefix, Standing, TargetName};
 use std::collections::BTreeMap;
 
 /// How many crashes a list from the store gives for each bug.
-const LISTED_CRASHES: usize = 50;
+pub(crate) const LISTED_CRASHES: usize = 50;
 
 /// How much a target has.
 #[derive(Clone, Copy, Debug)]
@@ -21,17 +21,22 @@ pub struct Totals {
 impl Service {
     /// A target's bugs, going by what each of its crashes did when it was last run.
     pub fn bugs(&self, target: &TargetName) -> Result<Listing, Error> {
-        self.target(target)?;
+        let mut listing = self.listing_without_bugs(target)?;
         let mut reader = Reader::new(&self.store);
-        let mut bugs = Vec::new();
         let (grouping, groups) = self.grouped(target)?;
         for (id, groups) in groups {
-            bugs.extend(self.stored_bug(&mut reader, &grouping, target, id, &groups)?);
+            let bug =
+                self.stored_bug(&mut reader, &grouping, target, id, &groups, LISTED_CRASHES)?;
+            listing.bugs.extend(bug);
         }
-        sort_bugs(&mut bugs);
+        sort_bugs(&mut listing.bugs);
+        Ok(listing)
+    }
+
+    pub(crate) fn listing_without_bugs(&self, target: &TargetName) -> Result<Listing, Error> {
+        self.target(target)?;
         let (unreproduced_count, pending_count) = self.store.ungrouped_counts(target)?;
         Ok(Listing {
-            bugs,
             unreproduced: self.store.unreproduced(target, None, LISTED_CRASHES)?,
             unreproduced_count,
             pending_count,
@@ -100,6 +105,7 @@ impl Service {
             &target,
             id,
             &groups,
+            LISTED_CRASHES,
         )
     }
 
@@ -121,24 +127,25 @@ impl Service {
         Ok((grouping, bugs))
     }
 
-    fn stored_bug(
+    pub(crate) fn stored_bug(
         &self,
         reader: &mut Reader<'_>,
         grouping: &Grouping,
         target: &TargetName,
         id: BugId,
         groups: &[Group],
+        most_crashes: usize,
     ) -> Result<Option<Bug>, Error> {
         let mut crashes = Vec::new();
         for group in groups {
-            let room = LISTED_CRASHES - crashes.len();
+            let room = most_crashes - crashes.len();
             crashes.extend(self.store.members(target, group.id, None, room)?);
         }
         reader.bug(grouping, id, groups, crashes)
     }
 }
 
-fn only<T>(
+pub(crate) fn only<T>(
     prefix: &IdPrefix,
     mut matches: Vec<T>,
     id: impl Fn(&T) -> String,

@@ -36,6 +36,11 @@ pub fn bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
+/// Reads an input, if it is within the limit.
+pub fn input(path: &Path) -> io::Result<Vec<u8>> {
+    bounded(path, crate::batch::MAX_INPUT_BYTES)
+}
+
 /// The hash of what a regular file holds now.
 pub fn digest(path: &Path) -> Option<Digest> {
     open_regular(path).and_then(Digest::of_reader).ok()

@@ -49,6 +49,27 @@ pub fn listing(listing: &Listing) -> impl Serialize + '_ {
     }
 }
 
+/// A crash as JSON, as a page of crashes has it.
+pub fn crash(crash: &Crash) -> impl Serialize + '_ {
+    ListedJson {
+        entry: entry(crash),
+        received: crash.received,
+        standing: match crash.standing {
+            Standing::Pending => "pending",
+            Standing::Unreproduced { .. } => "unreproduced",
+            Standing::Grouped { .. } => "grouped",
+        },
+    }
+}
+
+#[derive(Serialize)]
+struct ListedJson<'a> {
+    #[serde(flatten)]
+    entry: EntryJson<'a>,
+    received: u64,
+    standing: &'static str,
+}
+
 /// One bug or crash as JSON.
 pub fn found(found: &Found) -> impl Serialize + '_ {
     let (crash, subject, detail) = match found {

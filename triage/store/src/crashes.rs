@@ -2,8 +2,8 @@
 
 use crate::transaction::Transaction;
 use crate::{
-    Crash, CrashId, Digest, Error, Group, IdPrefix, OsText, Standing, Store, Target, TargetName,
-    key,
+    Arrival, Crash, CrashId, Digest, Error, Group, IdPrefix, OsText, Standing, Store, Target,
+    TargetName, key,
 };
 use std::time::UNIX_EPOCH;
 
@@ -15,26 +15,26 @@ impl Store {
         name: OsText,
         content: &[u8],
     ) -> Result<Crash, Error> {
+        let new = self.prepare_crash(target, name, content)?;
+        self.transact(|transaction| Ok(transaction.admit(&new)?.crash))
+    }
+
+    /// Stores an input's content, and returns the crash that it makes without recording that.
+    pub fn prepare_crash(
+        &self,
+        target: &TargetName,
+        name: OsText,
+        content: &[u8],
+    ) -> Result<Crash, Error> {
         let input = self.put_file(content)?;
-        let new = Crash {
-            id: Digest::of_parts([target.as_str().as_bytes(), input.as_ref()]).into(),
+        Ok(Crash {
+            id: CrashId::of(target, input),
             target: target.clone(),
             name,
             input,
             size: content.len() as u64,
             received: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
             standing: Standing::Pending,
-        };
-        self.transact(|transaction| {
-            transaction.require(target)?;
-            match transaction.crash(new.id)? {
-                Some(old) if old.input == new.input && old.target == new.target => Ok(old),
-                Some(old) => Err(Error::Damaged(format!("two inputs have the id {}", old.id))),
-                None => {
-                    transaction.file(&new)?;
-                    Ok(new.clone())
-                }
-            }
         })
     }
 
@@ -126,7 +126,24 @@ impl Store {
     }
 }
 
+impl CrashId {
+    /// The id that this input has in this target.
+    pub fn of(target: &TargetName, input: Digest) -> Self {
+        Digest::of_parts([target.as_str().as_bytes(), input.as_ref()]).into()
+    }
+}
+
 impl Transaction<'_> {
+    pub(crate) fn admit(&mut self, new: &Crash) -> Result<Arrival, Error> {
+        self.require(&new.target)?;
+        let (crash, is_new) = match self.crash(new.id)? {
+            Some(old) if old.input == new.input && old.target == new.target => (old, false),
+            Some(old) => return Err(Error::Damaged(format!("two inputs have the id {}", old.id))),
+            None => self.file(new).map(|()| (new.clone(), true))?,
+        };
+        Ok(Arrival { crash, is_new })
+    }
+
     pub(crate) fn require(&mut self, target: &TargetName) -> Result<(), Error> {
         match self.get::<Target>(&key::target(target))? {
             Some(_) => Ok(()),
@@ -194,8 +211,6 @@ impl Transaction<'_> {
             Standing::Unreproduced { .. } => key::count(&crash.target, key::UNREPRODUCED),
             Standing::Grouped { .. } => return Ok(()),
         };
-        let count: u64 = self.get(&key)?.unwrap_or(0);
-        self.put(key, &count.saturating_add_signed(change));
-        Ok(())
+        self.add(key, change).map(drop)
     }
 }

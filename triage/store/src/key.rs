@@ -1,9 +1,11 @@
 //! Every key in the database. Names and ids hold no `/`, so no prefix takes in a neighbour.
 
-use crate::{BugId, Crash, CrashId, Digest, Standing, TargetName};
+use crate::{BugId, Crash, CrashId, Digest, Standing, TargetName, Ticket};
 
 pub const TARGETS: &str = "target/";
 pub const CRASHES: &str = "crash/";
+pub const TOKENS: &str = "token/";
+pub const QUEUED: &str = "queued";
 pub const PENDING: &str = "pending";
 pub const UNREPRODUCED: &str = "unreproduced";
 
@@ -57,7 +59,37 @@ pub fn member(crash: &Crash) -> String {
     format!("{list}{:016x}{}", crash.size, crash.id)
 }
 
-/// Holds the length of the [`PENDING`] or the [`UNREPRODUCED`] list.
+pub fn queue(target: &TargetName) -> String {
+    format!("{}queue/", owned_by(target))
+}
+
+/// Holds a `Ticket`, so that a scan gives the queue in order.
+pub fn ticket(ticket: &Ticket) -> String {
+    let (queue, rank) = (queue(&ticket.target), ticket.rank());
+    format!("{queue}{rank:016x}{:016x}{}", ticket.queued, ticket.crash)
+}
+
+/// Holds the [`ticket`] key of a crash that is queued.
+pub fn place_in_queue(target: &TargetName, crash: CrashId) -> String {
+    format!("{}ticket/{crash}", owned_by(target))
+}
+
+/// Holds how many queued crashes have had this look.
+pub fn look(target: &TargetName, look: Digest) -> String {
+    format!("{}look/{look}", owned_by(target))
+}
+
+/// Holds the state of each bug, as the webhook was last told it.
+pub fn announced(target: &TargetName) -> String {
+    format!("{}announced", owned_by(target))
+}
+
+/// Holds a `Token`.
+pub fn token(name: &str) -> String {
+    format!("{TOKENS}{name}")
+}
+
+/// Holds the length of the [`PENDING`], the [`UNREPRODUCED`] or the [`QUEUED`] list.
 pub fn count(target: &TargetName, list: &str) -> String {
     format!("{}count/{list}", owned_by(target))
 }

@@ -1,6 +1,8 @@
 //! The store's folder: recognising one, making one, and where things are in it.
 
 use crate::error::{At, Error};
+use nix::errno::Errno;
+use nix::fcntl::{Flock, FlockArg};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -59,6 +61,17 @@ impl Layout {
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
         self.root.join(name)
+    }
+
+    /// Locks the file of this name, unless another process has.
+    pub fn try_lock(&self, name: &str) -> Result<Option<Flock<File>>, Error> {
+        let path = self.join(name);
+        let file = File::options().append(true).create(true).open(&path);
+        match Flock::lock(file.at(&path)?, FlockArg::LockExclusiveNonblock) {
+            Ok(lock) => Ok(Some(lock)),
+            Err((_, Errno::EWOULDBLOCK)) => Ok(None),
+            Err((_, errno)) => Err(std::io::Error::from(errno)).at(&path),
+        }
     }
 
     /// Where files are written before they are renamed into place.

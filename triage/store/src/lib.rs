@@ -12,9 +12,12 @@ mod key;
 mod kv;
 mod layout;
 mod lives;
+mod pages;
+mod queue;
 mod records;
 mod targets;
 mod text;
+mod tokens;
 mod traces;
 mod transaction;
 
@@ -22,10 +25,13 @@ pub use error::Error;
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;
 pub use lives::{Change, Event, Life, Pin, Revision, State};
+pub use pages::{CrashList, CrashPage};
+pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
     Build, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Target, Traits,
 };
 pub use text::OsText;
+pub use tokens::{Scope, Token};
 
 use layout::Layout;
 use std::path::Path;

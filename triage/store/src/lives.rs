@@ -23,6 +23,9 @@ pub enum State {
 }
 
 impl State {
+    /// Every state.
+    pub const ALL: [Self; 4] = [Self::Open, Self::Fixed, Self::Regressed, Self::Ignored];
+
     /// The state as JSON spells it.
     pub fn word(self) -> &'static str {
         match self {

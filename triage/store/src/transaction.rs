@@ -27,6 +27,13 @@ impl Transaction<'_> {
         self.batch.write.insert(key, Some(text));
     }
 
+    /// Changes a counter, and returns what it was before.
+    pub fn add(&mut self, key: String, change: i64) -> Result<u64, Error> {
+        let count: u64 = self.get(&key)?.unwrap_or(0);
+        self.put(key, &count.saturating_add_signed(change));
+        Ok(count)
+    }
+
     pub fn remove(&mut self, key: String) {
         self.batch.write.insert(key, None);
     }

@@ -8,6 +8,7 @@ use rootward_finding::Outcome;
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 pub struct Examined {
     pub crash: Crash,
@@ -57,6 +58,22 @@ impl<'a> Examination<'a> {
         })
     }
 
+    /// How a crash ends, without the cost of tracing it.
+    pub fn glance(&self, crash: &Crash) -> Result<Outcome, Error> {
+        let mut plan = self.current_plan()?;
+        plan.budget = Duration::ZERO;
+        (self.batch.examine)(&plan, &self.store.read_file(crash.input)?).map_err(Error::Start)
+    }
+
+    /// The plan, made again if the target has been rebuilt or removed since.
+    fn current_plan(&self) -> Result<Plan, Error> {
+        let mut plan = lock(&self.plan);
+        if plan.is_stale(self.setup) {
+            *plan = Plan::new(self.store, self.setup)?;
+        }
+        Ok(plan.clone())
+    }
+
     /// Adds to a listing how its batch was run.
     pub fn annotate(&self, listing: &mut Listing) {
         let plan = lock(&self.plan);
@@ -89,13 +106,11 @@ impl<'a> Examination<'a> {
 
     fn run(&self, crash: &Crash) -> Result<Report, Error> {
         let input = self.store.read_file(crash.input)?;
-        let plan = lock(&self.plan).clone();
+        let plan = self.current_plan()?;
         let mut outcome = (self.batch.examine)(&plan, &input);
         if plan.is_stale(self.setup) {
             // The target was rebuilt meanwhile. The batch goes on with the build that it began on.
-            let plan = Plan::new(self.store, self.setup)?;
-            lock(&self.plan).clone_from(&plan);
-            outcome = (self.batch.examine)(&plan, &input);
+            outcome = (self.batch.examine)(&self.current_plan()?, &input);
         }
         let outcome = outcome.map_err(Error::Start)?;
         Ok(Report {

@@ -9,8 +9,8 @@ mod summary;
 
 use crate::sources::lock;
 use crate::{Error, Listing, Plan, Service, read};
-use examination::{Examination, Examined};
-use filing::{Filed, Filer};
+pub(crate) use examination::{Examination, Examined};
+pub(crate) use filing::{Filed, Filer};
 use rootward_finding::Outcome;
 use rootward_store::{Crash, CrashId, Store, Target};
 use std::collections::{HashMap, HashSet};
@@ -21,7 +21,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 
-const MAX_INPUT_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
 pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
@@ -121,7 +121,7 @@ impl<'a> Stages<'a> {
                 self.store
                     .add_crash(&self.target.name, path.into(), &content)
             };
-            match read::bounded(path, MAX_INPUT_BYTES).map(add) {
+            match read::input(path).map(add) {
                 Ok(Ok(crash)) => {
                     taken.push((path, Ok(crash.id)));
                     if !queued.insert(crash.id) || queue.send(crash).is_err() {

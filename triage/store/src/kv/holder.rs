@@ -3,10 +3,9 @@
 use super::database::Database;
 use super::protocol::{self, Request, Response};
 use super::{RETRY_PAUSE, socket};
-use crate::error::{At, Error};
+use crate::error::Error;
 use crate::layout::Layout;
-use nix::errno::Errno;
-use nix::fcntl::{Flock, FlockArg};
+use nix::fcntl::Flock;
 use std::fs::File;
 use std::io;
 use std::net::Shutdown;
@@ -25,16 +24,8 @@ pub struct Holder {
 impl Holder {
     /// Returns `None` if another process holds the store.
     pub fn try_become(layout: &Layout) -> Result<Option<Self>, Error> {
-        let path = layout.join("lock");
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .at(&path)?;
-        let lock = match Flock::lock(file, FlockArg::LockExclusiveNonblock) {
-            Ok(lock) => lock,
-            Err((_, Errno::EWOULDBLOCK)) => return Ok(None),
-            Err((_, errno)) => return Err(io::Error::from(errno)).at(&path),
+        let Some(lock) = layout.try_lock("lock")? else {
+            return Ok(None);
         };
         let database = Arc::new(Database::open(&layout.join("records"))?);
         layout.sweep_drafts();

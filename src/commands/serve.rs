@@ -1,0 +1,126 @@
+use crate::engine::{self, Choice};
+use crate::failure::Failure;
+use crate::follow::{Follower, Setback};
+use crate::options::{self, StoreOption};
+use crate::terminal;
+use clap::ValueEnum;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use rootward_service::{Input, Queue, QueueOptions, Refusal, Service, TargetName};
+use rootward_web::{HostName, Options, Server, Url};
+use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::thread;
+
+const WEBHOOK_VARIABLE: &str = "ROOTWARD_WEBHOOK";
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootward serve --watch parser=afl-out
+  rootward serve --listen 0.0.0.0:7878")]
+pub struct Args {
+    /// The address and port. Any but loopback needs tokens; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878", value_parser = options::address)]
+    listen: SocketAddr,
+    /// Take in the crashes that appear in a fuzzer's folder, for the target NAME
+    #[arg(long, value_name = "NAME=DIR", value_parser = OsStringValueParser::new().try_map(options::watch))]
+    watch: Vec<(TargetName, PathBuf)>,
+    /// How many inputs to examine at once; 0 only stores them [default: one for each CPU]
+    #[arg(short, long, value_name = "N", value_parser = options::jobs_or_none, allow_negative_numbers = true)]
+    jobs: Option<usize>,
+    /// What replays the crashes
+    #[arg(long, value_enum, default_value = "auto")]
+    engine: Choice,
+    /// Also answer to this name, such as a proxy's. Needs tokens
+    #[arg(long, value_name = "NAME")]
+    host: Vec<HostName>,
+    /// Announce new and regressed bugs to this URL
+    #[arg(long, value_name = "URL", env = WEBHOOK_VARIABLE, hide_env_values = true)]
+    webhook: Option<Url>,
+    /// How many inputs of one target may wait
+    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    max_queue: u64,
+    /// Refuse inputs that would leave the store's disk less than this
+    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::bytes)]
+    min_free: u64,
+}
+
+pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
+    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    chosen.warn_of_limits();
+    let service = match args.watch.is_empty() {
+        true => Service::create(&store.path())?,
+        false => Service::open(&store.path())?,
+    };
+    for (name, _) in &args.watch {
+        service.target(name)?;
+    }
+    if service.target_names()?.is_empty() {
+        let add = store.suggest("target add NAME");
+        terminal::note(format!(
+            "there are no targets yet; `{add} -- TARGET` makes one"
+        ));
+    }
+    let path = service.store_path().to_owned();
+    let cpus = || thread::available_parallelism().map_or(1, usize::from);
+    let options = Options {
+        listen: args.listen,
+        hosts: args.host,
+        webhook: args.webhook,
+        queue: QueueOptions {
+            jobs: args.jobs.unwrap_or_else(cpus),
+            max_queued: args.max_queue,
+            min_free: args.min_free,
+            worker: Box::new(move || worker(&path, args.engine)),
+        },
+    };
+    let server = Server::start(service, options)?;
+    for (name, folder) in args.watch {
+        watch(server.queue(), name, &folder)?;
+    }
+    terminal::print_line(format!("Listening on http://{}", server.address()))?;
+    server.run();
+    Ok(())
+}
+
+/// Runs this very binary, even if another has been installed in its place.
+fn worker(store: &Path, engine: Choice) -> Command {
+    let engine = engine.to_possible_value();
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("rootward").arg("serve-worker");
+    command.args(engine.as_ref().map(|engine| engine.get_name()));
+    command.arg("--store").arg(store);
+    command.env_remove(WEBHOOK_VARIABLE);
+    command.env_remove(super::upload::TOKEN_VARIABLE);
+    command
+}
+
+fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Failure> {
+    let follower = Follower::new(folder, queue.service().store_path());
+    let submit = move |path: &Path, content: &[u8]| {
+        let name = path.into();
+        match queue.submit(&target, &[Input { name, content }]) {
+            Ok(_) => Ok(()),
+            Err(refusal @ Refusal::TooLarge) => Err(Setback::Never(refusal.to_string())),
+            // Its message changes with every byte, and would be said again each time.
+            Err(Refusal::DiskFull { .. }) => Err(Setback::Later("the store's disk is full".into())),
+            Err(refusal) => Err(Setback::Later(refusal.to_string())),
+        }
+    };
+    let started = thread::Builder::new().spawn(move || follower.run(submit));
+    (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a watcher: {error}")))
+}
+
+#[derive(clap::Args)]
+pub struct WorkerArgs {
+    #[arg(value_enum)]
+    engine: Choice,
+}
+
+pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
+    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let service = Service::open(&store.path())?;
+    Ok(service.work(&chosen.engine, &|plan, input| chosen.examine(plan, input))?)
+}

@@ -1,0 +1,11 @@
+//! `serve`, `upload` and `token`, over real connections on loopback.
+
+mod access;
+mod api;
+mod harness;
+mod killed;
+mod limits;
+mod news;
+mod queue;
+mod upload;
+mod watch;

@@ -1,0 +1,86 @@
+//! New and regressed bugs are told of, in the event stream and to a webhook.
+
+use super::harness::{PATIENCE, Server, desk, log_of, text};
+use crate::desk::assert_has;
+use serde_json::Value;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+/// A webhook that answers with these statuses in turn, and passes on what it was sent.
+fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/secret", listener.local_addr().unwrap());
+    let (sender, calls) = mpsc::channel();
+    thread::spawn(move || {
+        for (status, stream) in statuses.iter().zip(listener.incoming()) {
+            let mut stream = BufReader::new(stream.unwrap());
+            let lines = stream.by_ref().lines().map(Result::unwrap);
+            let length = (lines.take_while(|line| !line.is_empty()))
+                .filter_map(|line| {
+                    line.to_lowercase()
+                        .strip_prefix("content-length: ")?
+                        .parse()
+                        .ok()
+                })
+                .last();
+            let call = serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap();
+            let answer =
+                format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+            stream.get_mut().write_all(answer.as_bytes()).unwrap();
+            sender.send(call).unwrap();
+        }
+    });
+    (url, calls)
+}
+
+#[test]
+fn new_and_regressed_bugs_are_announced_until_that_is_accepted() {
+    let desk = desk();
+    desk.run("triage --target app in/zero").ok();
+    let (url, calls) = webhook(&[500, 200, 200]);
+    let next_call = || calls.recv_timeout(PATIENCE).unwrap();
+    let options = format!("--jobs 1 --webhook {url}");
+    let server = Server::start(&desk, &options);
+    let mut bugs = server.events().filter(|(name, _)| name == "bug");
+    server.upload("n");
+    let (_, new) = bugs.next().unwrap();
+    assert_eq!(new["change"], "new");
+
+    let refused = next_call();
+    assert_eq!(
+        (&refused["event"], &refused["bug"]["id"]),
+        (&new["change"], &new["id"])
+    );
+    assert_has(&text(&refused["text"]), "`image-&gt;pixels`");
+    assert_eq!(next_call(), refused);
+
+    // What a command does in another process is seen too.
+    desk.run(&format!("mark {} fixed", text(&new["id"]))).ok();
+    assert_eq!(bugs.next().unwrap().1["state"], "fixed");
+    desk.build(&format!("\n{}", crate::desk::SOURCE));
+    desk.run("target update app").ok();
+    server.upload("nn");
+    assert!(bugs.any(|(_, bug)| bug["change"] == "regressed"));
+    let regressed = next_call();
+    assert_eq!(
+        (&*text(&regressed["event"]), &regressed["bug"]["id"]),
+        ("regressed", &new["id"])
+    );
+    assert!(!log_of(&desk).contains("secret"));
+}
+
+#[test]
+fn a_bug_found_while_the_server_was_down_is_announced() {
+    let desk = desk();
+    let (url, calls) = webhook(&[200]);
+    let options = format!("--jobs 0 --webhook {url}");
+    drop(Server::start(&desk, &options));
+    desk.run("triage --target app in/zero").ok();
+    let _server = Server::start(&desk, &options);
+    assert_eq!(
+        calls.recv_timeout(PATIENCE).unwrap()["bug"]["kind"],
+        "division-by-zero"
+    );
+}

@@ -1,0 +1,95 @@
+//! Which bugs are worth telling people of, and which they have been told of.
+
+use crate::{Bug, BugId, Error, Found, Service, State, TargetName};
+use rootward_store::Duty;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Why a bug is worth telling of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    /// It was not known.
+    New,
+    /// It was fixed, and has crashed again.
+    Regressed,
+}
+
+impl News {
+    /// The news, if any, in a bug's having gone from one state to another.
+    pub fn between(before: Option<State>, now: State) -> Option<Self> {
+        match (before, now) {
+            (Some(State::Regressed), _) => None,
+            (_, State::Regressed) => Some(Self::Regressed),
+            (None, State::Open) => Some(Self::New),
+            _ => None,
+        }
+    }
+
+    /// The news as JSON spells it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Regressed => "regressed",
+        }
+    }
+}
+
+type Told = BTreeMap<BugId, State>;
+
+/// Offers each piece of news until it is taken, across restarts and whichever process made it.
+pub struct Announcer {
+    service: Arc<Service>,
+    duty: Option<Duty>,
+}
+
+impl Announcer {
+    /// The bugs that a target has when it first meets an announcer are not news.
+    pub fn new(service: Arc<Service>) -> Result<Self, Error> {
+        for target in service.target_names()? {
+            if service.store.announced::<Told>(&target)?.is_none() {
+                let bugs = service.outlines(&target)?.into_iter();
+                let told: Told = bugs.map(|bug| (bug.id, bug.state)).collect();
+                service.store.put_announced(&target, &told)?;
+            }
+        }
+        let duty = None;
+        Ok(Self { service, duty })
+    }
+
+    /// Offers what is new to `deliver`, and stops at the first that it does not take.
+    pub fn announce(&mut self, mut deliver: impl FnMut(News, &Bug) -> bool) -> Result<(), Error> {
+        if self.duty.is_none() {
+            self.duty = self.service.store.take_duty("webhook")?;
+        }
+        if self.duty.is_some() {
+            for target in self.service.target_names()? {
+                if !self.announce_of(&target, &mut deliver)? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn announce_of(
+        &self,
+        target: &TargetName,
+        deliver: &mut impl FnMut(News, &Bug) -> bool,
+    ) -> Result<bool, Error> {
+        let store = &self.service.store;
+        let mut told: Told = store.announced(target)?.unwrap_or_default();
+        for outline in self.service.outlines(target)? {
+            let before = told.insert(outline.id, outline.state);
+            if let Some(news) = News::between(before, outline.state)
+                && let Found::Bug(bug) = self.service.find(&outline.id.into())?
+                && !deliver(news, &bug)
+            {
+                return Ok(false);
+            }
+            if before != Some(outline.state) {
+                store.put_announced(target, &told)?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,125 @@
+//! Sees one ticket after another through a worker, and files what comes back.
+
+use super::process::Process;
+use super::worker::{Answer, Job, look_of};
+use super::{Refusal, Shared};
+use crate::batch::{Examined, Filer};
+use crate::plan::time_limits;
+use crate::{Crash, Error, Standing};
+use rootward_finding::Outcome;
+use rootward_store::{Digest, Report, Target, Ticket};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const MOST_DEATHS: u32 = 3;
+
+pub fn run(shared: &Shared) {
+    let mut foreman = Foreman {
+        shared,
+        process: None,
+    };
+    loop {
+        foreman.process.take_if(|process| process.is_spent());
+        match shared.schedule.claim(&shared.service.store) {
+            Ok(Some(claim)) => {
+                let problem = foreman.see_through(&claim.ticket).err();
+                let problem = problem.map(|problem| problem.to_string());
+                shared.schedule.report(&claim.ticket.target, problem);
+            }
+            Ok(None) => {}
+            Err(error) => tracing::warn!("cannot read the queue: {error}"),
+        }
+    }
+}
+
+struct Foreman<'a> {
+    shared: &'a Shared,
+    process: Option<Process>,
+}
+
+impl Foreman<'_> {
+    /// An error is no fault of the crash, which keeps its place.
+    fn see_through(&mut self, ticket: &Ticket) -> Result<(), Refusal> {
+        let Shared {
+            service, options, ..
+        } = self.shared;
+        let store = &service.store;
+        // Half the reserve is for finishing what was accepted.
+        self.shared.require_free(options.min_free / 2)?;
+        let Some(crash) = self.pending(ticket)? else {
+            return Ok(store.dequeue(ticket, None)?);
+        };
+        let target = service.target(&ticket.target)?;
+        // A look is worth its cost only while some inputs have to wait.
+        let is_crowded = store.queued_count(&target.name)? > options.jobs as u64;
+        let job = Job {
+            crash,
+            only_look: ticket.lookalikes.is_none() && is_crowded,
+        };
+        match self.ask(&job, patience(&target))? {
+            Answer::Looked(look) => store.rank_by_look(ticket, look)?,
+            Answer::Examined { report, conditions } => self.file(ticket, *report, conditions)?,
+            Answer::Blocked(problem) => return Err(Error::Start(problem).into()),
+            Answer::Died(how) => self.count_death(ticket, &target, &how)?,
+        }
+        Ok(())
+    }
+
+    /// The ticket's crash, unless a command or an earlier server has triaged it.
+    fn pending(&self, ticket: &Ticket) -> Result<Option<Crash>, Error> {
+        let crash = self.shared.service.store.crash(ticket.crash)?;
+        Ok(crash.filter(|crash| crash.standing == Standing::Pending))
+    }
+
+    fn ask(&mut self, job: &Job, patience: Duration) -> Result<Answer, Error> {
+        let process = match self.process.take_if(|process| !process.is_spent()) {
+            Some(process) => process,
+            None => Process::start((self.shared.options.worker)()).map_err(Error::Worker)?,
+        };
+        Ok(self.process.insert(process).ask(job, patience))
+    }
+
+    fn file(&self, ticket: &Ticket, report: Report, conditions: Digest) -> Result<(), Error> {
+        let store = &self.shared.service.store;
+        let look = ticket
+            .lookalikes
+            .is_none()
+            .then(|| look_of(&report.outcome));
+        if let Some(crash) = self.pending(ticket)? {
+            let filed = Filer::new(store, conditions).file(Examined {
+                crash,
+                report,
+                earlier: None,
+            })?;
+            (self.shared.on_triaged)(&filed.crash);
+        }
+        Ok(store.dequeue(ticket, look)?)
+    }
+
+    fn count_death(&self, ticket: &Ticket, target: &Target, how: &str) -> Result<(), Error> {
+        let store = &self.shared.service.store;
+        let deaths = ticket.deaths + 1;
+        tracing::warn!("the analysis of {} {how}", ticket.crash);
+        if deaths < MOST_DEATHS {
+            return Ok(store.reissue(&Ticket {
+                deaths,
+                ..ticket.clone()
+            })?);
+        }
+        let reason =
+            format!("set aside after {deaths} tries, in the last of which its analysis {how}");
+        let report = Report {
+            setup: store.put_setup(&target.setup)?,
+            outcome: Outcome::Unreproduced { reason },
+            sources: BTreeMap::new(),
+        };
+        // No real run has these conditions, so a later triage does not reuse this.
+        self.file(ticket, report, Digest::of(b"set aside"))
+    }
+}
+
+/// Far longer than an analysis that keeps to its limits can take.
+fn patience(target: &Target) -> Duration {
+    let (run, budget) = time_limits(&target.setup.options);
+    Duration::from_secs(120) + run * 50 + budget * 2
+}

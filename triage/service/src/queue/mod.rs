@@ -1,0 +1,115 @@
+//! The durable queue of a server: inputs go in, and workers triage them, the new-looking first.
+//!
+//! `intake` takes inputs in, `schedule` says which is next, and `foreman` has it examined by a
+//! `worker`. Workers are processes, so that an analysis which dies or hangs takes nothing with it.
+
+mod foreman;
+mod intake;
+mod process;
+mod schedule;
+mod worker;
+
+pub use intake::{Input, Refusal};
+
+use crate::{Crash, Error, Service, TargetName};
+use intake::Intake;
+use schedule::Schedule;
+use std::sync::Arc;
+use std::thread;
+
+/// How a queue is worked, and when it takes no more.
+pub struct QueueOptions {
+    /// How many inputs to examine at once. With none, inputs are only stored.
+    pub jobs: usize,
+    /// How many inputs of one target may wait.
+    pub max_queued: u64,
+    /// How many bytes to leave free on the store's disk.
+    pub min_free: u64,
+    /// Starts a process that calls [`Service::work`] on the same store.
+    pub worker: Box<dyn Fn() -> std::process::Command + Send + Sync>,
+}
+
+/// How one target's queue stands.
+#[derive(Clone, Debug)]
+pub struct Backlog {
+    /// Inputs that wait or are being examined.
+    pub queued: u64,
+    /// Those that are being examined.
+    pub running: u64,
+    /// Why the queue is held up, if it is.
+    pub problem: Option<String>,
+}
+
+/// A queue that is being worked. Its threads run until the process ends.
+pub struct Queue {
+    shared: Arc<Shared>,
+    intake: Intake,
+}
+
+struct Shared {
+    service: Arc<Service>,
+    options: QueueOptions,
+    schedule: Schedule,
+    on_triaged: Box<dyn Fn(&Crash) + Send + Sync>,
+}
+
+impl Queue {
+    /// Starts on whatever the store has queued. `on_triaged` gets each crash once its result is on disk.
+    pub fn start(
+        service: Arc<Service>,
+        options: QueueOptions,
+        on_triaged: impl Fn(&Crash) + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let shared = Arc::new(Shared {
+            service,
+            options,
+            schedule: Schedule::default(),
+            on_triaged: Box::new(on_triaged),
+        });
+        for _ in 0..shared.options.jobs {
+            let shared = Arc::clone(&shared);
+            let run = move || foreman::run(&shared);
+            thread::Builder::new().spawn(run).map_err(Error::Worker)?;
+        }
+        Ok(Self {
+            intake: Intake::start(Arc::clone(&shared))?,
+            shared,
+        })
+    }
+
+    /// The service whose store holds the queue.
+    pub fn service(&self) -> &Service {
+        &self.shared.service
+    }
+
+    /// How a target's queue stands.
+    pub fn backlog(&self, target: &TargetName) -> Result<Backlog, Error> {
+        let (running, problem) = self.shared.schedule.status(target);
+        Ok(Backlog {
+            queued: self.service().store.queued_count(target)?,
+            running,
+            problem,
+        })
+    }
+
+    /// How many bytes the store's disk has free.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.shared.free_bytes()
+    }
+}
+
+impl Shared {
+    fn free_bytes(&self) -> Option<u64> {
+        let disk = nix::sys::statvfs::statvfs(self.service.store_path()).ok()?;
+        // Some file systems report no size at all.
+        (disk.blocks() > 0).then(|| disk.blocks_available().saturating_mul(disk.fragment_size()))
+    }
+
+    /// sled does not recover from a write that fails, so writing stops before the disk is full.
+    fn require_free(&self, needed: u64) -> Result<(), Refusal> {
+        match self.free_bytes() {
+            Some(free) if free < needed => Err(Refusal::DiskFull { free, needed }),
+            _ => Ok(()),
+        }
+    }
+}

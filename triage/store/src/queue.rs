@@ -1,0 +1,172 @@
+//! The crashes that a server has promised to triage, and what it has announced.
+//!
+//! A pending crash is in the queue only if it has a ticket, so a server leaves alone the inputs
+//! that a `triage` command is working on.
+
+use crate::transaction::Transaction;
+use crate::{Crash, CrashId, Digest, Error, Standing, Store, TargetName, key};
+use nix::fcntl::Flock;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::time::UNIX_EPOCH;
+
+/// A crash's place in its target's queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// The target.
+    pub target: TargetName,
+    /// The crash.
+    pub crash: CrashId,
+    /// How many crashes that look like it came before it, once it has been looked at.
+    pub lookalikes: Option<u64>,
+    /// When it was queued, in microseconds since 1970.
+    pub queued: u64,
+    /// How often its analysis has died.
+    pub deaths: u32,
+}
+
+impl Ticket {
+    /// Lower goes first: what looks new, then what has not been looked at, then the look-alikes.
+    pub(crate) fn rank(&self) -> u64 {
+        match self.lookalikes {
+            Some(0) => 0,
+            None => 1,
+            Some(earlier) => earlier.saturating_add(1),
+        }
+    }
+}
+
+/// A crash that was offered to the queue.
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    /// The crash as the store has it.
+    pub crash: Crash,
+    /// Whether the store did not have it before.
+    pub is_new: bool,
+}
+
+/// A job that one process at a time does for a store. It is given up when dropped.
+pub struct Duty(#[expect(dead_code, reason = "held for its lock")] Flock<File>);
+
+impl Store {
+    /// Takes on the duty of this name, unless another process has it.
+    pub fn take_duty(&self, name: &str) -> Result<Option<Duty>, Error> {
+        Ok(self.layout.try_lock(&format!("{name}.lock"))?.map(Duty))
+    }
+
+    /// Records crashes from [`Self::prepare_crash`] and queues those that have not been run, all
+    /// with one flush.
+    pub fn enqueue(&self, crashes: &[&Crash]) -> Result<Vec<Arrival>, Error> {
+        let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros()) as u64;
+        self.transact(|transaction| {
+            let mut arrivals = Vec::with_capacity(crashes.len());
+            for (queued, crash) in (now..).zip(crashes) {
+                let arrival = transaction.admit(crash)?;
+                let place = key::place_in_queue(&crash.target, crash.id);
+                if arrival.crash.standing == Standing::Pending
+                    && transaction.get::<String>(&place)?.is_none()
+                {
+                    transaction.put_ticket(&Ticket {
+                        target: crash.target.clone(),
+                        crash: crash.id,
+                        lookalikes: None,
+                        queued,
+                        deaths: 0,
+                    });
+                    transaction.count_queued(&crash.target, 1)?;
+                }
+                arrivals.push(arrival);
+            }
+            Ok(arrivals)
+        })
+    }
+
+    /// The first tickets of a target's queue.
+    pub fn tickets(&self, target: &TargetName, limit: usize) -> Result<Vec<Ticket>, Error> {
+        self.scan(&key::queue(target), None, limit)
+    }
+
+    /// The length of a target's queue.
+    pub fn queued_count(&self, target: &TargetName) -> Result<u64, Error> {
+        Ok(self.get(&key::count(target, key::QUEUED))?.unwrap_or(0))
+    }
+
+    /// Replaces a crash's ticket, if it still has one.
+    pub fn reissue(&self, ticket: &Ticket) -> Result<(), Error> {
+        self.transact(|transaction| {
+            if transaction.take_ticket(ticket)? {
+                transaction.put_ticket(ticket);
+            }
+            Ok(())
+        })
+    }
+
+    /// Notes how a queued crash looks, and moves it behind those that look newer.
+    pub fn rank_by_look(&self, ticket: &Ticket, look: Digest) -> Result<(), Error> {
+        self.transact(|transaction| {
+            if transaction.take_ticket(ticket)? {
+                let lookalikes = Some(transaction.count_look(&ticket.target, look)?);
+                transaction.put_ticket(&Ticket {
+                    lookalikes,
+                    ..ticket.clone()
+                });
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes a crash out of the queue. `look` is how it looks, if that has not been noted yet.
+    pub fn dequeue(&self, ticket: &Ticket, look: Option<Digest>) -> Result<(), Error> {
+        self.transact(|transaction| {
+            if transaction.take_ticket(ticket)? {
+                transaction.count_queued(&ticket.target, -1)?;
+                if let Some(look) = look {
+                    transaction.count_look(&ticket.target, look)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// What the webhook was last told of a target's bugs.
+    pub fn announced<T: DeserializeOwned>(&self, target: &TargetName) -> Result<Option<T>, Error> {
+        self.get(&key::announced(target))
+    }
+
+    /// Records what the webhook has been told of a target's bugs.
+    pub fn put_announced(&self, target: &TargetName, told: &impl Serialize) -> Result<(), Error> {
+        self.transact(|transaction| {
+            transaction.require(target)?;
+            transaction.put(key::announced(target), told);
+            Ok(())
+        })
+    }
+}
+
+impl Transaction<'_> {
+    fn put_ticket(&mut self, ticket: &Ticket) {
+        let key = key::ticket(ticket);
+        self.put(key::place_in_queue(&ticket.target, ticket.crash), &key);
+        self.put(key, ticket);
+    }
+
+    /// Removes whichever ticket the crash has now, and says whether it had one.
+    fn take_ticket(&mut self, ticket: &Ticket) -> Result<bool, Error> {
+        let place = key::place_in_queue(&ticket.target, ticket.crash);
+        let Some(key) = self.get::<String>(&place)? else {
+            return Ok(false);
+        };
+        self.remove(key);
+        self.remove(place);
+        Ok(true)
+    }
+
+    fn count_queued(&mut self, target: &TargetName, change: i64) -> Result<u64, Error> {
+        self.add(key::count(target, key::QUEUED), change)
+    }
+
+    fn count_look(&mut self, target: &TargetName, look: Digest) -> Result<u64, Error> {
+        self.add(key::look(target, look), 1)
+    }
+}

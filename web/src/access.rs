@@ -1,0 +1,118 @@
+//! Who may ask what: the Host and Origin checks, and tokens.
+//!
+//! A server on loopback needs no tokens, yet any page in the user's browser can send it requests.
+//! The Origin check stops those of other sites, and the Host check those of a site whose name has
+//! been pointed at this machine.
+
+use crate::Error;
+use crate::problem::Problem;
+use rootward_service::{Scope, Service, token_with_secret};
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use warp::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use warp::http::uri::Authority;
+use warp::http::{HeaderMap, HeaderValue, StatusCode};
+
+/// A name by which clients call the server, with a port if browsers give one.
+#[derive(Clone, Debug)]
+pub struct HostName(Authority);
+
+impl FromStr for HostName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let name = authority(text).map(Self);
+        name.ok_or("give a name without `https://` or a path, such as triage.example.org")
+    }
+}
+
+fn authority(text: &str) -> Option<Authority> {
+    text.parse().ok().filter(|_| !text.contains('@'))
+}
+
+pub struct Access {
+    hosts: Vec<HostName>,
+    machine: String,
+    /// Never unset, so that removing the last token does not open the server to all.
+    needs_token: AtomicBool,
+}
+
+impl Access {
+    pub fn new(service: &Service, listen: IpAddr, hosts: Vec<HostName>) -> Result<Self, Error> {
+        let has_tokens = !service.tokens()?.is_empty();
+        // A name of its own means a proxy, which lets others reach even loopback.
+        let is_private = listen.to_canonical().is_loopback() && hosts.is_empty();
+        if !is_private && !has_tokens {
+            return Err(Error::NoTokens);
+        }
+        let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        Ok(Self {
+            hosts,
+            machine: machine.trim().to_owned(),
+            needs_token: has_tokens.into(),
+        })
+    }
+
+    pub fn check_site(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        let forbidden = |message| Err(Problem::new(StatusCode::FORBIDDEN, message));
+        let Some(host) = headers.get(HOST).and_then(text).and_then(authority) else {
+            return Err(Problem::bad_request("the request has no valid Host header"));
+        };
+        if !self.answers_to(host.host()) {
+            return forbidden(format!(
+                "this server does not answer to the name {0}; start it with `--host {0}`",
+                host.host()
+            ));
+        }
+        let is_ours = |origin: &HeaderValue| {
+            let site = text(origin).and_then(|origin| authority(origin.split_once("://")?.1));
+            site.is_some_and(|site| site == host || self.hosts.iter().any(|name| name.0 == site))
+        };
+        match headers.get_all(ORIGIN).iter().all(is_ours) {
+            true => Ok(()),
+            false => forbidden("requests from other sites' pages are refused".to_owned()),
+        }
+    }
+
+    fn answers_to(&self, name: &str) -> bool {
+        let given = self.hosts.iter().map(|host| host.0.host());
+        // Whoever runs the local network can point the machine's name anywhere.
+        let machine = Some(&*self.machine).filter(|_| self.needs_token.load(Relaxed));
+        let mut names = given.chain(machine).chain(["localhost"]);
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || names.any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Reads the store, so that a token counts from when it is added until it is removed.
+    pub fn check_token(
+        &self,
+        service: &Service,
+        headers: &HeaderMap,
+        needed: Scope,
+    ) -> Result<(), Problem> {
+        let tokens = service.tokens()?;
+        if !self.needs_token.fetch_or(!tokens.is_empty(), Relaxed) && tokens.is_empty() {
+            return Ok(());
+        }
+        let unauthorized = |message| Problem::new(StatusCode::UNAUTHORIZED, message);
+        let secret = (headers.get(AUTHORIZATION).and_then(text))
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| {
+                unauthorized("this takes a token; send `Authorization: Bearer TOKEN`")
+            })?;
+        let token = token_with_secret(&tokens, secret.1.trim())
+            .ok_or_else(|| unauthorized("the token is wrong, or has been removed"))?;
+        if token.scope.allows(needed) {
+            return Ok(());
+        }
+        let (has, needed) = (token.scope.name(), needed.name());
+        let message = format!("the token has the scope `{has}`, and this takes `{needed}`");
+        Err(Problem::new(StatusCode::FORBIDDEN, message))
+    }
+}
+
+fn text(value: &HeaderValue) -> Option<&str> {
+    value.to_str().ok()
+}

@@ -1,0 +1,33 @@
+//! What every request shares.
+
+use crate::access::Access;
+use crate::body::Memory;
+use crate::herald::Herald;
+use crate::metrics::Metrics;
+use crate::problem::Problem;
+use rootward_service::{Queue, Service};
+use std::sync::Arc;
+
+pub struct App {
+    pub queue: Arc<Queue>,
+    pub access: Access,
+    pub herald: Herald,
+    pub metrics: Arc<Metrics>,
+    pub memory: Memory,
+}
+
+impl App {
+    pub fn service(&self) -> &Service {
+        self.queue.service()
+    }
+
+    /// Runs work that waits for the store, on a thread that may.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let app = Arc::clone(self);
+        let done = tokio::task::spawn_blocking(move || work(&app)).await;
+        done.map_err(Problem::internal)?
+    }
+}

@@ -1,0 +1,113 @@
+//! The HTTP API, and its clients. `docs/server.md` is the manual, and `openapi.json` the reference.
+//!
+//! A request passes `listen`, `access` and one of the `routes`, which calls the service on a
+//! thread that may block.
+
+mod access;
+mod app;
+mod body;
+mod client;
+mod herald;
+mod listen;
+mod metrics;
+mod problem;
+mod routes;
+
+pub use access::HostName;
+pub use client::{Receipt, SendError, Uploader, Url};
+
+use access::Access;
+use app::App;
+use body::Memory;
+use herald::Herald;
+use metrics::Metrics;
+use rootward_service::{Queue, QueueOptions, Service};
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+/// How to serve.
+pub struct Options {
+    /// Where to listen.
+    pub listen: SocketAddr,
+    /// The names by which clients may call the server, beside its addresses and its machine's name.
+    pub hosts: Vec<HostName>,
+    /// Where to announce new and regressed bugs.
+    pub webhook: Option<Url>,
+    /// How to work the queue.
+    pub queue: QueueOptions,
+}
+
+/// Why a server could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Others could reach it, and nothing would keep them out.
+    #[error(
+        "a server that other machines can reach needs tokens; make one with \
+         `rootward token add NAME --scope upload|read|manage`"
+    )]
+    NoTokens,
+    /// The address is taken, or not this machine's.
+    #[error("cannot listen on {0}: {1}; choose another address with --listen")]
+    Listen(SocketAddr, io::Error),
+    /// The system refused a thread or the like.
+    #[error("cannot start the server: {0}")]
+    System(#[from] io::Error),
+    /// The store failed.
+    #[error(transparent)]
+    Service(#[from] rootward_service::Error),
+}
+
+/// A server that has its address and works its queue, and answers once it is [run](Self::run).
+pub struct Server {
+    listener: listen::Listener,
+    app: Arc<App>,
+}
+
+impl Server {
+    /// Starts on the service's store.
+    pub fn start(service: Service, options: Options) -> Result<Self, Error> {
+        let service = Arc::new(service);
+        let access = Access::new(&service, options.listen.ip(), options.hosts)?;
+        let socket = TcpListener::bind(options.listen)
+            .map_err(|error| Error::Listen(options.listen, error))?;
+        let listener = listen::Listener::new(socket)?;
+        // Both note what is known already, so they start before any worker can add to it.
+        let herald = Herald::start(Arc::clone(&service))?;
+        if let Some(url) = options.webhook {
+            client::start_webhook(Arc::clone(&service), url)?;
+        }
+        let metrics = Arc::new(Metrics::default());
+        let (counter, teller) = (Arc::clone(&metrics), herald.clone());
+        let queue = Queue::start(service, options.queue, move |crash| {
+            counter.count_triaged();
+            teller.triaged(crash);
+        })?;
+        let app = App {
+            queue: Arc::new(queue),
+            access,
+            herald,
+            metrics,
+            memory: Memory::default(),
+        };
+        Ok(Self {
+            listener,
+            app: Arc::new(app),
+        })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.listener.address
+    }
+
+    /// Its queue, for inputs that come by other ways than HTTP.
+    pub fn queue(&self) -> Arc<Queue> {
+        Arc::clone(&self.app.queue)
+    }
+
+    /// Answers requests until SIGINT or SIGTERM, then lets those under way finish.
+    pub fn run(self) {
+        self.listener.run(&self.app);
+    }
+}
