@@ -1,7 +1,6 @@
 // Mixes every source of chance into `mixed`, and lays out its heap by it.
 #include "marks.h"
 #include <fcntl.h>
-#include <random>
 #include <sys/auxv.h>
 #include <sys/random.h>
 #include <sys/resource.h>
