@@ -17,6 +17,7 @@ const SHOWN_AT_EACH_END: usize = 4;
 pub struct Verdict {
     pub kind: Kind,
     pub discriminator: Option<String>,
+    unnamed_discriminator: Option<String>,
     pub input_offsets: Vec<Range<u64>>,
     pub access: Option<Access>,
     earlier: Vec<Step>,
@@ -88,12 +89,22 @@ impl Verdict {
         Self {
             kind,
             discriminator: None,
+            unnamed_discriminator: None,
             input_offsets: Vec::new(),
             access: None,
             earlier: Vec::new(),
             cause,
             later: Vec::new(),
         }
+    }
+
+    /// Tells this bug from others on its line by a variable's name, or by what stands in for that.
+    pub fn told_apart_by(mut self, name: Option<String>, stand_in: Option<String>) -> Self {
+        (self.discriminator, self.unnamed_discriminator) = match name {
+            Some(name) => (Some(name), stand_in),
+            None => (stand_in, None),
+        };
+        self
     }
 
     /// Adds a step that comes before all the others.
@@ -126,6 +137,7 @@ impl Verdict {
             method: Method::ReverseExecution,
             summary: self.cause.note.clone(),
             discriminator: self.discriminator,
+            unnamed_discriminator: self.unnamed_discriminator,
         };
         let mut steps = self.earlier;
         steps.push(self.cause);

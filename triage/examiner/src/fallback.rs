@@ -115,6 +115,7 @@ fn cause(place: Place, method: Method, summary: &str, discriminator: Option<Stri
         method,
         summary: summary.to_owned(),
         discriminator,
+        unnamed_discriminator: None,
     }
 }
 

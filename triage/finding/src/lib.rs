@@ -69,6 +69,10 @@ pub struct Cause {
     pub summary: String,
     /// Tells apart bugs that share the line, such as two fields that one constructor leaves unset.
     pub discriminator: Option<String>,
+    /// What the discriminator would be if debug info had not named the variable. Optimised code names
+    /// it at some of its uses and not at others, and those are still one bug.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unnamed_discriminator: Option<String>,
 }
 
 /// How a cause is known, best first.

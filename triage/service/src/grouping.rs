@@ -180,6 +180,7 @@ struct Traced {
     kinds: HashMap<BugId, BTreeSet<Kind>>,
     by_line: HashMap<Digest, BTreeSet<BugId>>,
     by_signature: HashMap<String, BTreeSet<BugId>>,
+    by_unnamed: HashMap<BugId, BTreeSet<BugId>>,
 }
 
 impl Traced {
@@ -194,6 +195,13 @@ impl Traced {
                 .entry(traits.cause)
                 .or_default()
                 .insert(traits.kind);
+            if let Some(unnamed) = traits.unnamed {
+                traced
+                    .by_unnamed
+                    .entry(unnamed)
+                    .or_default()
+                    .insert(traits.cause);
+            }
             if let Some(line) = traits.line {
                 traced.by_line.entry(line).or_default().insert(traits.cause);
             }
@@ -212,8 +220,9 @@ impl Traced {
     /// The bug that crashes with these traits belong to.
     fn bug_of(&self, traits: &Traits) -> BugId {
         if self.kinds.contains_key(&traits.cause) {
-            return traits.cause;
+            return self.named(traits.cause);
         }
+
         let on_line = traits.line.and_then(|line| self.by_line.get(&line));
         let with_stack = self.by_signature.get(&traits.signature);
         let with_both = on_line.zip(with_stack).map(|(a, b)| a & b);
@@ -223,7 +232,13 @@ impl Traced {
             .filter(|bugs| bugs.len() == 1)
             .flatten()
             .find(|bug| self.could_explain(**bug, traits.kind))
-            .map_or(traits.cause, |bug| *bug)
+            .map_or(traits.cause, |bug| self.named(*bug))
+    }
+
+    /// The bug that is this one but for knowing its variable's name, if there is just one.
+    fn named(&self, bug: BugId) -> BugId {
+        let named = self.by_unnamed.get(&bug).filter(|named| named.len() == 1);
+        named.and_then(BTreeSet::first).map_or(bug, |named| *named)
     }
 
     /// Where a hang, a leak or a lack of memory shows says nothing about a fault at that place.

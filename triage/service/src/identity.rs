@@ -16,8 +16,12 @@ pub fn traits(target: &TargetName, finding: &Finding, source: Option<&Source>) -
         None => "",
     };
     let line_part = line.as_ref().map_or(&[][..], AsRef::as_ref);
+    let id = |detail: &str| {
+        Digest::of_parts([target.as_str().as_bytes(), line_part, detail.as_bytes()]).into()
+    };
     Traits {
-        cause: Digest::of_parts([target.as_str().as_bytes(), line_part, detail.as_bytes()]).into(),
+        cause: id(detail),
+        unnamed: cause.unnamed_discriminator.as_deref().map(id),
         line,
         method: cause.method,
         kind: finding.kind,

@@ -41,6 +41,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             variables: Vec::new(),
             method,
             summary: "it goes wrong".into(),
+            unnamed_discriminator: words.get(4).map(|word| (*word).into()),
             discriminator: words.get(3).map(|word| (*word).into()),
         },
         steps: Vec::new(),
@@ -166,6 +167,12 @@ fn traced_crashes_group_by_cause_and_not_by_stack() {
         partition(&["traced 5 a width", "traced 5 a height"]),
         [0, 1]
     );
+}
+
+#[test]
+fn a_variable_without_a_name_joins_the_only_named_one_like_it() {
+    assert_eq!(partition(&["traced 5 a width 8", "traced 5 b 8", "traced 5 c 16"]), [0, 0, 1]);
+    assert_eq!(partition(&["traced 5 a width 8", "traced 5 b depth 8", "traced 5 c 8"]), [0, 1, 2]);
 }
 
 #[test]

@@ -196,6 +196,9 @@ pub struct Report {
 pub struct Traits {
     /// The id of the bug that the crash makes if it joins no other.
     pub cause: BugId,
+    /// The id that it would have had if debug info had not named its variable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unnamed: Option<BugId>,
     /// Identifies the cause's line, if that is known.
     pub line: Option<Digest>,
     /// How the cause is known.

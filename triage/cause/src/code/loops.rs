@@ -21,7 +21,14 @@ impl Loop {
 impl Graph {
     /// The smallest loop that holds `pc`.
     pub fn innermost_loop(&self, pc: u64) -> Option<Loop> {
-        let inner = self.index(pc)?;
+        let mut inner = self.index(pc)?;
+        // A sanitizer's report never comes back, but it belongs to the loop that it checks.
+        for _ in 0..LONGEST_CHECK {
+            match self.nodes[inner].predecessors.first() {
+                Some(&before) if self.only_reports(inner) => inner = before,
+                _ => break,
+            }
+        }
         let loops = self.back_edges().into_iter().map(|(head, latches)| {
             let body = self.body(head, &latches);
             (head, latches, body)

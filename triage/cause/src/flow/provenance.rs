@@ -104,8 +104,10 @@ impl Run<'_> {
     }
 
     fn pointer_source(&mut self, link: &Link, index: usize, terms: &mut Vec<Term>) -> Result<Next> {
-        let is_whole = |value: &Value| u64::from(value.size) == WORD && !link.is_partial;
-        let follow = |value: Value| match is_whole(&value) {
+        if link.is_partial {
+            return Ok(Next::Stop(Root::Nothing));
+        }
+        let follow = |value: Value| match u64::from(value.size) == WORD {
             true => Next::Follow(value),
             false => Next::Stop(Root::Nothing),
         };

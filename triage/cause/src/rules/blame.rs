@@ -9,6 +9,7 @@ use crate::story::{Verdict, quoted, step, written};
 use crate::x86::WORD;
 use crate::{Result, Untraced};
 use rootward_finding::Kind;
+use rootward_symbols::Shape;
 
 /// How many links after the cause are searched for the name that the value was given there.
 const FURTHEST_NAME: usize = 8;
@@ -221,22 +222,24 @@ fn clears_a_record(run: &mut Run<'_>, later: Option<&Link>, birth: &Link) -> Res
     else {
         return Ok(false);
     };
-    let read = run.name(&store.value)?.and_then(|name| name.field());
-    let Some(address) = store.value.address().filter(|_| read.is_some()) else {
+    let in_allocator = run
+        .activations(store.at, 1)
+        .first()
+        .is_some_and(|it| run.is_allocator(it));
+    let Some(address) = store.value.address().filter(|_| in_allocator) else {
         return Ok(false);
     };
     let is_wide = run
         .instruction(store.at.pc)?
         .store()
         .is_some_and(|it| u64::from(it.size) > WORD);
-    let written = run
-        .name_written(store.at, address, store.value.size)?
-        .and_then(|name| name.field());
-    let in_allocator = run
-        .activations(store.at, 1)
-        .first()
-        .is_some_and(|it| run.is_allocator(it));
-    Ok(in_allocator && (is_wide || written != read))
+    let written = run.name_written(store.at, address, store.value.size)?;
+    let read = run.name(&store.value)?;
+    let is_meant = written.is_some_and(|written| match read {
+        Some(read) => written.field() == read.field(),
+        None => written.has_shape(Shape::Pointer),
+    });
+    Ok(is_wide || !is_meant)
 }
 
 /// The store that a value went to straight from the register in which it was made.

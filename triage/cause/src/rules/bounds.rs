@@ -116,8 +116,13 @@ impl Miss<'_> {
         let birth = run.birth(length, Purpose::Length)?;
         match birth.born {
             // The length of a string or of the whole input is what it is. The copy is at fault.
-            Born::Result | Born::Unknown => Ok(Some(self.here(run))),
+            Born::Result | Born::Unknown if !self.sized_the_block(run, &birth)? => {
+                Ok(Some(self.here(run)))
+            }
             Born::Constant if is_literal(run, &birth) => Ok(None),
+            _ if birth.born != Born::Wrapped && self.sized_the_block(run, &birth)? => {
+                Ok(self.too_small(run))
+            }
             _ => self.blame(run, &birth, Subject::Length).map(Some),
         }
     }
@@ -144,6 +149,9 @@ impl Miss<'_> {
                 stride.map(|term| term.value),
             )
             .map(Some);
+        }
+        if let Some(verdict) = loops::in_first_turn(run, self)? {
+            return Ok(Some(verdict));
         }
         let Some(term) = largest.filter(|term| term.distance != 0) else {
             return Ok(None);
@@ -189,7 +197,12 @@ impl Miss<'_> {
         match birth.born {
             Born::Unknown => Ok(None),
             // A length that a library measured is what it is. A failure that it returned is not.
-            Born::Result if term.distance > 0 => Ok(Some(self.here(run))),
+            Born::Result if term.distance > 0 && !self.sized_the_block(run, &birth)? => {
+                Ok(Some(self.here(run)))
+            }
+            _ if birth.born != Born::Wrapped && self.sized_the_block(run, &birth)? => {
+                Ok(self.too_small(run))
+            }
             _ => Ok(Some(
                 self.blame(run, &birth, Subject::Index)?
                     .via(&trail.links[..term.link]),
@@ -235,6 +248,43 @@ impl Miss<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the block's size was made from this very number, which is then not to blame.
+    pub fn sized_the_block(&self, run: &mut Run<'_>, birth: &Birth) -> Result<bool> {
+        let Some(own) = birth
+            .trail
+            .links
+            .last()
+            .filter(|_| birth.born != Born::Constant)
+        else {
+            return Ok(false);
+        };
+        for factor in self
+            .object
+            .block
+            .iter()
+            .flat_map(|block| block.size_factors())
+        {
+            let size = run.birth(factor, Purpose::Length)?.trail;
+            let Some(made) = size.links.last().filter(|made| made.at.pc == own.at.pc) else {
+                continue;
+            };
+            if run.moment(made.at)? == run.moment(own.at)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The block was sized for one use of a number, and is put to another.
+    fn too_small(&self, run: &mut Run<'_>) -> Option<Verdict> {
+        let site = run.lift_allocation(self.object.block.as_ref()?.allocation.at);
+        let cause = step(
+            &site,
+            "a block is too small for the count that it is sized by",
+        );
+        Some(Verdict::new(Kind::OutOfBounds, cause))
     }
 
     /// Whether a number was made from what the input says, as opposed to how long it is.

@@ -50,7 +50,7 @@ pub fn explain(run: &mut Run<'_>, links: &[Link], kind: Kind) -> Result<Option<V
 }
 
 fn name_written(run: &mut Run<'_>, store: &Link) -> Result<Option<Name>> {
-    match store.value.address().filter(|_| store.writer.is_none()) {
+    match store.value.address() {
         Some(address) => run.name_written(store.at, address, store.value.size),
         None => Ok(None),
     }
@@ -61,6 +61,9 @@ fn is_null_pointer(run: &mut Run<'_>, store: &Link) -> Result<bool> {
     let is_narrow = store.is_partial || store.copied().is_some_and(|it| it.size < store.value.size);
     if is_narrow || run.number(&store.value)? != Some(0) {
         return Ok(false);
+    }
+    if store.writer.is_some() {
+        return Ok(true);
     }
     let operand = run.instruction(store.at.pc).ok().and_then(|it| it.store());
     let is_wide = operand.is_some_and(|it| u64::from(it.size) > WORD);

@@ -5,7 +5,7 @@ use super::reach::Reach;
 use crate::Result;
 use crate::flow::{Block, Object, Provenance, Root};
 use crate::library::Role;
-use crate::run::{Call, Link, Run};
+use crate::run::{Call, Link, Run, Value};
 use crate::step::Step;
 use crate::story::{Verdict, quoted, step};
 use rootward_finding::Kind;
@@ -39,7 +39,7 @@ pub fn stale(
     };
     let links = &provenance.trail.links;
     let escape = links.iter().rposition(|link| run.is_shared_store(link));
-    let local = run.name(&crate::run::Value::in_memory(taken, address, 1))?;
+    let local = run.name(&Value::in_memory(taken, address, 1))?;
     let variable = local.map(|name| {
         name.text
             .split(['.', '['])
@@ -72,18 +72,20 @@ pub fn released(
 ) -> Result<Verdict> {
     let links = &provenance.trail.links;
     let index = holder(run, links, release)?;
-    let mut name = None;
-    let mut discriminator = None;
+    let (mut name, mut field, mut stand_in) = (None, None, None);
     if let Some(holder) = links.get(index) {
         name = run.name(&holder.value)?;
         let is_shared = holder.value.address().is_some() && !run.is_local(&holder.value);
-        discriminator = name
+        let global = name
             .as_ref()
-            .and_then(|name| name.field())
-            .or_else(|| match is_shared {
-                true => name.as_ref().map(|name| root_of(&name.text)),
-                false => run.places(holder.value.at.pc).pop()?.function,
-            });
+            .filter(|_| is_shared)
+            .map(|name| root_of(&name.text));
+        field = name.as_ref().and_then(|name| name.field()).or(global);
+        stand_in = Some(run.function_name(if is_shared {
+            holder.at.pc
+        } else {
+            holder.value.at.pc
+        }));
     }
     let verb = if release.role() == Some(Role::Resize) {
         "moved"
@@ -99,8 +101,7 @@ pub fn released(
         value: Some(format!("{:#x}", block.start)),
         ..step(&run.lift_release(release.at, block.start), note)
     };
-    let mut verdict = Verdict::new(kind, cause);
-    verdict.discriminator = discriminator;
+    let mut verdict = Verdict::new(kind, cause).told_apart_by(field, stand_in);
     if let Some(holder) = links.get(index).filter(|link| run.is_user_pc(link.at.pc)) {
         verdict = verdict.after(Step {
             evidence: holder.evidence,

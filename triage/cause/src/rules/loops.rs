@@ -9,6 +9,7 @@ use crate::flow::{Birth, Born, Purpose, Trail};
 use crate::run::{Link, Location, Origin, Point, Run, Value};
 use crate::step::Step;
 use crate::story::{Verdict, quoted, step};
+use crate::x86::WORD;
 use rootward_finding::Kind;
 
 /// How many of a loop's exits are tried as its condition.
@@ -59,6 +60,39 @@ pub fn explain(
         };
         return Ok(Verdict::new(Kind::OutOfBounds, cause).via(later));
     };
+    by_bound(run, miss, branch, bound)
+}
+
+/// The pointer starts at its object's very end, and the access is the first turn of a loop that moves it.
+pub fn in_first_turn(run: &mut Run<'_>, miss: &Miss<'_>) -> Result<Option<Verdict>> {
+    let at = miss.reach.at;
+    let starts_at_end = miss
+        .object
+        .extent
+        .as_ref()
+        .is_some_and(|it| miss.reach.address.abs_diff(it.end) < 2 * WORD);
+    let Some(around) = run
+        .graph(at.pc)
+        .and_then(|graph| graph.innermost_loop(at.pc))
+        .filter(|_| starts_at_end)
+    else {
+        return Ok(None);
+    };
+    if !is_yet_to_count(run, &miss.provenance.trail, &around) {
+        return Ok(None);
+    }
+    match condition(run, &around, at)? {
+        Some((branch, bound @ Some(_))) => by_bound(run, miss, branch, bound).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn by_bound(
+    run: &mut Run<'_>,
+    miss: &Miss<'_>,
+    branch: Point,
+    bound: Option<Birth>,
+) -> Result<Verdict> {
     let site = run.user_site(branch);
     let verdict = match bound {
         Some(bound) if bound.born == Born::Constant && is_literal(run, &bound) => {
@@ -87,25 +121,7 @@ fn is_to_blame(run: &mut Run<'_>, miss: &Miss<'_>, bound: &Birth) -> Result<bool
     if !is_failure && !miss.is_content(run, bound)? && bound.born != Born::Computed {
         return Ok(false);
     }
-    let place = |run: &mut Run<'_>, birth: &Birth| {
-        Ok::<_, crate::Untraced>(
-            run.lift_by_returns(&birth.trail.links)?
-                .map(|it| it.site.place),
-        )
-    };
-    let own = place(run, bound)?;
-    for factor in miss
-        .object
-        .block
-        .iter()
-        .flat_map(|block| block.size_factors())
-    {
-        let size = run.birth(factor, Purpose::Length)?;
-        if place(run, &size)? == own {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    Ok(!miss.sized_the_block(run, bound)?)
 }
 
 /// The branch that kept a loop going, and the birth of the number that it counts to or from.
@@ -129,7 +145,11 @@ fn condition(
         let counter = births
             .iter()
             .position(|birth| counts_in(&birth.trail, around));
-        let Some(counter) = counter.or_else(|| first_turn_counter(run, &births, around)) else {
+        let Some(counter) = counter.or_else(|| {
+            births
+                .iter()
+                .position(|it| is_yet_to_count(run, &it.trail, around))
+        }) else {
             continue;
         };
         let counter = births.remove(counter);
@@ -159,28 +179,22 @@ fn counts_in(trail: &Trail, around: &Loop) -> bool {
     walks || (trail.links.iter().any(is_step) && !is_fresh)
 }
 
-/// The operand that was set before the loop, in a variable which the loop goes on to change.
-fn first_turn_counter(run: &mut Run<'_>, operands: &[Birth], around: &Loop) -> Option<usize> {
-    operands.iter().position(|birth| {
-        let Some(link) = birth
-            .trail
-            .links
-            .iter()
-            .find(|link| !around.contains(link.at.pc))
-        else {
-            return false;
-        };
-        let graph = run.graph(link.value.at.pc);
-        let mut body = graph
-            .iter()
-            .flat_map(|graph| graph.instructions())
-            .filter(|it| around.contains(it.address()));
-        body.any(|instruction| match link.value.location {
-            Location::Register(slice) => instruction.defines(slice),
-            Location::Memory(_, Some(slot)) => instruction
-                .store()
-                .is_some_and(|it| (it.base, it.displacement) == (slot.base, slot.displacement)),
-            _ => false,
-        })
+/// Whether a value was set before a loop, in a variable which the loop goes on to change.
+fn is_yet_to_count(run: &mut Run<'_>, trail: &Trail, around: &Loop) -> bool {
+    let enters = |link: &&Link| around.contains(link.value.at.pc) && !around.contains(link.at.pc);
+    let Some(value) = trail.links.iter().find(enters).map(|link| link.value) else {
+        return false;
+    };
+    let graph = run.graph(value.at.pc);
+    let mut body = graph
+        .iter()
+        .flat_map(|graph| graph.instructions())
+        .filter(|it| around.contains(it.address()));
+    body.any(|instruction| match value.location {
+        Location::Register(slice) => instruction.defines(slice),
+        Location::Memory(_, Some(slot)) => instruction
+            .store()
+            .is_some_and(|it| (it.base, it.displacement) == (slot.base, slot.displacement)),
+        _ => false,
     })
 }

@@ -5,7 +5,8 @@ use super::reach::Reach;
 use crate::Result;
 use crate::flow::{Provenance, Root, Site};
 use crate::library::Role;
-use crate::run::{Link, Origin, Run};
+use crate::names::Name;
+use crate::run::{Link, Location, Origin, Run};
 use crate::step::Step;
 use crate::story::{Verdict, quoted, step, written};
 use crate::x86::Reg;
@@ -111,20 +112,19 @@ fn created(run: &mut Run<'_>, link: &Link, site: &Site, kind: Kind) -> Result<Ve
         }
         None => "part of the memory that is made ready here is never set".to_owned(),
     };
-    let mut verdict = Verdict::new(kind, named(step(site, note), link, name.as_ref()));
+    let verdict = Verdict::new(kind, named(step(site, note), link, name.as_ref()));
     let note = format!("{} is read", quoted(name.as_ref(), "it"));
     let read = named(
         step(&run.user_site(link.value.at), note),
         link,
         name.as_ref(),
     );
-    verdict.discriminator = field.or_else(|| displacement(link));
-    Ok(verdict.then(read))
+    Ok(verdict.told_apart_by(field, displacement(link)).then(read))
 }
 
 /// Stands in for a field's name where there is no debug info.
 fn displacement(link: &Link) -> Option<String> {
-    let crate::run::Location::Memory(_, Some(operand)) = link.value.location else {
+    let Location::Memory(_, Some(operand)) = link.value.location else {
         return None;
     };
     operand
@@ -133,7 +133,7 @@ fn displacement(link: &Link) -> Option<String> {
         .then(|| format!("offset {}", operand.displacement as i64))
 }
 
-fn named(step: Step, link: &Link, name: Option<&crate::names::Name>) -> Step {
+fn named(step: Step, link: &Link, name: Option<&Name>) -> Step {
     Step {
         variable: name.map(|name| name.text.clone()),
         value: link

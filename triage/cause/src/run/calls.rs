@@ -81,13 +81,7 @@ impl Run<'_> {
         exits: &[u64],
         entry_sp: u64,
     ) -> Result<Option<Point>> {
-        let own_thread = self.thread(before);
-        self.execution(
-            before.anchor,
-            Direction::Backward,
-            exits,
-            |thread, registers| thread == own_thread && registers.sp() == entry_sp,
-        )
+        self.execution_with(before, Direction::Backward, exits, (Reg::STACK, entry_sp))
     }
 
     /// The point just after a call has returned.

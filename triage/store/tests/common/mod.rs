@@ -81,6 +81,7 @@ pub fn finding(line: u32) -> Finding {
             method: Method::ReverseExecution,
             summary: "`img->buf` is set to null".into(),
             discriminator: None,
+            unnamed_discriminator: None,
         },
         steps: vec![Step {
             place: place(line),
@@ -124,6 +125,7 @@ pub fn group(line: u32) -> Group {
         kind: finding.kind,
         level: finding.severity.level,
         flaky: false,
+        unnamed: None,
         needs_asan: false,
         signature: finding.ending.signature,
         site: finding.ending.site,
