@@ -20,17 +20,18 @@ SEPARATE void number(long *cells, size_t count) {
         cells[i] = 2 * i + 1;
 }
 
+void *volatile next;
+
 int main(void) {
     load_input();
     unsigned command = read_byte();
     size_t count = read_byte();
     void *block = command == 't' ? (void *)new_text(count) : malloc(count * sizeof(long));
-    void *next = malloc(24);
+    next = malloc(24);
     if (command == 't')
         terminate(block, count);
     else if (command == 'l')
         number(block, count);
-    fwrite(next, 0, 0, stdout);
     free(next);
     free(block);
 }

@@ -16,7 +16,11 @@ const SIGNATURE_FRAMES: usize = 3;
 const RECURRING: usize = 4;
 
 pub(crate) fn address_space(symbols: &Symbols, timeline: &dyn Timeline) -> AddressSpace {
-    symbols.address_space(timeline.mappings().iter().map(|mapping| MappedFile {
+    let files = timeline
+        .mappings()
+        .iter()
+        .filter(|mapping| mapping.path.is_absolute());
+    symbols.address_space(files.map(|mapping| MappedFile {
         range: mapping.range.clone(),
         file_offset: mapping.file_offset,
         path: mapping.path.clone(),

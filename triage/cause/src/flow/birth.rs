@@ -82,14 +82,12 @@ impl Run<'_> {
                 Some(Wrap::Overflowed) if !matches!(purpose, Purpose::Index(_)) => {
                     Next::Stop(Born::Wrapped)
                 }
+                // Shifting a byte into the top of a word makes it negative, and that is no wrap.
                 Some(Wrap::WentNegative) if is_still_huge(used, &link) && !is_scaling(&link) => {
                     Next::Stop(Born::Wrapped)
                 }
-                _ => match self
-                    .tested_bits(&trail)
-                    .filter(|_| purpose == Purpose::Checked)
-                {
-                    Some(flags) => Next::Follow(flags),
+                _ => match self.within_condition(&trail, purpose)? {
+                    Some(tested) => Next::Follow(tested),
                     None => self.producer(&link, &mut purpose)?,
                 },
             };
@@ -110,9 +108,6 @@ impl Run<'_> {
     fn producer(&mut self, link: &Link, purpose: &mut Purpose) -> Result<Next> {
         let writer_role = link.writer.as_ref().and_then(|call| call.role());
         Ok(match &link.origin {
-            Origin::Copy(source) if self.is_truth_value(link, source, *purpose)? => {
-                Next::Follow(Value::in_register(link.at, Reg::FLAGS.whole()))
-            }
             Origin::Copy(source) if self.is_buffer_byte(source)? => Next::Stop(Born::Read),
             Origin::Copy(source) | Origin::Returned(source) | Origin::Argument(source) => {
                 Next::Follow(*source)
@@ -134,34 +129,31 @@ impl Run<'_> {
         })
     }
 
-    /// The variable in a condition such as `flags & 2`, where the mask is part of the check itself.
-    fn tested_bits(&self, trail: &Trail) -> Option<Value> {
-        let (last, first) = (trail.links.last()?, trail.links.first()?);
+    /// What the last link tests, if it is still part of the failed condition itself: the mask in
+    /// `flags & 2`, or the conditional move by which Rust tells `None` from `Some`.
+    fn within_condition(&mut self, trail: &Trail, purpose: Purpose) -> Result<Option<Value>> {
+        let (Purpose::Checked, Some(first), Some(last)) =
+            (purpose, trail.links.first(), trail.links.last())
+        else {
+            return Ok(None);
+        };
         let line = |pc| self.places(pc).first()?.line;
-        let is_in_check = trail
-            .links
-            .iter()
-            .all(|link| link.value.address().is_none())
-            && line(last.at.pc) == line(first.value.at.pc);
-        match (&last.origin, &last.sources()[..]) {
-            (Origin::Computed(Operation::Mask, _), &[flags]) if is_in_check => Some(flags),
-            _ => None,
+        let is_in_register = |link: &Link| {
+            link.value.address().is_none() && !matches!(link.origin, Origin::Returned(_))
+        };
+        if !trail.links.iter().all(is_in_register) || line(last.at.pc) != line(first.value.at.pc) {
+            return Ok(None);
         }
-    }
-
-    /// Whether a library's conditional move picked a constant, as Rust's does to tell `None` from `Some`.
-    fn is_truth_value(&mut self, link: &Link, source: &Value, purpose: Purpose) -> Result<bool> {
-        let is_choice = purpose == Purpose::Checked
-            && self
-                .instruction(link.at.pc)
-                .is_ok_and(|it| it.is_conditional())
-            && !self
-                .places(link.at.pc)
-                .first()
-                .is_some_and(|place| self.is_user(place));
-        Ok(is_choice
-            && !source.is_flags()
-            && matches!(self.link(*source)?.origin, Origin::Constant))
+        Ok(match (&last.origin, &last.sources()[..]) {
+            (Origin::Computed(Operation::Mask, _), &[flags]) => Some(flags),
+            (Origin::Copy(_), &[chosen])
+                if !chosen.is_flags() && self.instruction(last.at.pc)?.is_conditional() =>
+            {
+                let is_constant = matches!(self.link(chosen)?.origin, Origin::Constant);
+                is_constant.then(|| Value::in_register(last.at, Reg::FLAGS.whole()))
+            }
+            _ => None,
+        })
     }
 
     /// Whether a value is a byte out of a plain buffer, where a trail would only lead through codecs.
@@ -198,9 +190,17 @@ impl Run<'_> {
     }
 }
 
-/// Shifting a byte into the top of a word makes it negative, and that is no wrap.
-fn is_scaling(link: &Link) -> bool {
-    matches!(&link.origin, Origin::Sum(terms) if matches!(terms[..], [(_, 2..)]))
+/// Whether a link multiplies by a constant.
+
+pub(super) fn is_scaling(link: &Link) -> bool {
+    let Origin::Sum(terms) = &link.origin else {
+        return false;
+    };
+    let mut factors = terms
+        .iter()
+        .filter(|(term, _)| term.is_variable())
+        .map(|&(_, factor)| factor);
+    matches!((factors.next(), factors.next()), (Some(2..), None))
 }
 
 /// A difference may go below zero on the way to a sound result.

@@ -119,10 +119,12 @@ impl Run<'_> {
 
     /// A store to a caller's local through a pointer to it alone is a way of returning. Gives the call.
     fn receiver(&mut self, store: &Link) -> Result<Option<u64>> {
+        let owner = self.frame_address(store.value.at);
+        let readers_frame = self.anchor_registers(store.value.at).sp()..owner.unwrap_or_default();
         let Some(address) = store
             .value
             .address()
-            .filter(|_| self.is_local(&store.value))
+            .filter(|it| readers_frame.contains(it))
         else {
             return Ok(None);
         };
@@ -130,7 +132,6 @@ impl Run<'_> {
         if self.locals(store.at).is_empty() || written.is_some_and(|name| !name.parts.is_empty()) {
             return Ok(None);
         }
-        let owner = self.frame_address(store.value.at);
         let frames = self.frames(store.at, DEEPEST_HELPER);
         Ok(frames
             .iter()

@@ -1,6 +1,7 @@
 //! Finds arithmetic whose true result did not fit.
 
 use super::Trail;
+use super::birth::is_scaling;
 use crate::Result;
 use crate::run::{Link, Origin, Run, Value};
 use crate::x86::{Operation, signed, truncate};
@@ -85,7 +86,7 @@ impl Run<'_> {
             };
             let link = trail.extend(self, value)?;
             if self.wrap(&link)? == Some(Wrap::Overflowed) {
-                return Ok(Some(trail));
+                return self.back_to_first_factor(trail).map(Some);
             }
             // Hashes and bit readers overflow on purpose, and always end in a mask or a merge.
             let is_formula = match link.origin {
@@ -114,6 +115,20 @@ impl Run<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// One product in the source may be several instructions, and only the first is sure of its line.
+    fn back_to_first_factor(&mut self, mut trail: Trail) -> Result<Trail> {
+        while let Some(link) = trail.links.last().filter(|link| is_scaling(link)) {
+            let Some(source) = link.sources().pop().filter(|it| it.address().is_none()) else {
+                break;
+            };
+            if !is_scaling(&self.link(source)?) {
+                break;
+            }
+            trail.extend(self, source)?;
+        }
+        Ok(trail)
     }
 
     /// Whether a link only clears low bits, as in rounding a size to a multiple.

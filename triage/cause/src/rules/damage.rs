@@ -141,7 +141,7 @@ fn damaged_records(run: &mut Run<'_>, call: &Call, seeds: Vec<Value>) -> Result<
                 _ => pending.extend(sources),
             }
         } else if let Some(store) = Reach::store(run, &link)? {
-            match suspect::legality(run, &store, 0)? {
+            match suspect::legality(run, &store, None, 0)? {
                 Legality::Illegal(found) => {
                     verdict = Some(*found);
                     break;

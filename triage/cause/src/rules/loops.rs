@@ -78,7 +78,17 @@ pub fn in_first_turn(run: &mut Run<'_>, miss: &Miss<'_>) -> Result<Option<Verdic
     else {
         return Ok(None);
     };
-    if !is_yet_to_count(run, &miss.provenance.trail, &around) {
+    let mut is_moved = is_yet_to_count(run, &miss.provenance.trail, &around);
+    for term in miss
+        .provenance
+        .terms
+        .iter()
+        .filter(|term| term.distance == 0)
+    {
+        let index = run.birth(term.value, Purpose::Index(1.0))?;
+        is_moved |= is_yet_to_count(run, &index.trail, &around);
+    }
+    if !is_moved {
         return Ok(None);
     }
     match condition(run, &around, at)? {

@@ -5,7 +5,7 @@
 use super::reach::{Pointer, Reach};
 use super::{bounds, lifetime, unset};
 use crate::flow::{Object, Provenance, Root};
-use crate::run::{Link, Origin, Run};
+use crate::run::{Link, Origin, Run, Value};
 use crate::step::Step;
 use crate::story::{Verdict, step};
 use crate::{Access, Result};
@@ -69,7 +69,7 @@ fn in_link(run: &mut Run<'_>, link: &Link, kind: Kind, depth: u32) -> Result<Opt
     if let Some(load) = Reach::load(run, &link.value).filter(|_| !run.is_local(&link.value))
         && (!is_watched || unset::may_be_stale(link))
     {
-        match legality(run, &load, depth)? {
+        match legality(run, &load, None, depth)? {
             Legality::Illegal(verdict) => return Ok(Some(*verdict)),
             Legality::Legal(container) | Legality::Unknown(container) => {
                 if let Some(verdict) = unset::in_block(run, link, &container, kind)? {
@@ -81,7 +81,7 @@ fn in_link(run: &mut Run<'_>, link: &Link, kind: Kind, depth: u32) -> Result<Opt
     let is_written =
         !matches!(link.origin, Origin::Initial | Origin::Unknown) && run.is_shared_store(link);
     Ok(match Reach::store(run, link)?.filter(|_| is_written) {
-        Some(store) => match legality(run, &store, depth)? {
+        Some(store) => match legality(run, &store, Some(&link.value), depth)? {
             Legality::Illegal(verdict) => Some(*verdict),
             _ => None,
         },
@@ -89,8 +89,13 @@ fn in_link(run: &mut Run<'_>, link: &Link, kind: Kind, depth: u32) -> Result<Opt
     })
 }
 
-/// Whether an access that did not fault was allowed.
-pub fn legality(run: &mut Run<'_>, reach: &Reach, depth: u32) -> Result<Legality> {
+/// Whether an access that did not fault was allowed. `victim` is a later load of what it wrote.
+pub fn legality(
+    run: &mut Run<'_>,
+    reach: &Reach,
+    victim: Option<&Value>,
+    depth: u32,
+) -> Result<Legality> {
     let provenance = reach.provenance(run)?;
     let mut object = run.object(&provenance.root, reach.at)?;
     if let Some(verdict) = lifetime::stale(run, reach, &provenance, &object)? {
@@ -113,7 +118,7 @@ pub fn legality(run: &mut Run<'_>, reach: &Reach, depth: u32) -> Result<Legality
         Root::Nothing | Root::Unknown => false,
     });
     if is_outside != Some(true) {
-        if !leaves_its_field(run, reach, &provenance)? {
+        if !leaves_its_field(run, reach, victim, &provenance)? {
             return Ok(if is_outside.is_some() {
                 Legality::Legal(provenance)
             } else {
@@ -151,13 +156,22 @@ pub fn committed(run: &mut Run<'_>, mut verdict: Verdict, reach: &Reach, what: &
 }
 
 /// Whether an access that indexes a struct's array, or copies into one, lands in another field.
-fn leaves_its_field(run: &mut Run<'_>, reach: &Reach, provenance: &Provenance) -> Result<bool> {
+fn leaves_its_field(
+    run: &mut Run<'_>,
+    reach: &Reach,
+    victim: Option<&Value>,
+    provenance: &Provenance,
+) -> Result<bool> {
     let start = match reach.pointer {
         Pointer::Value(pointer) if reach.bulk.is_some() => run.number(&pointer)?,
         _ if provenance.terms.is_empty() || reach.access != Access::Write => return Ok(false),
         _ => None,
     };
-    let Some(victim) = reach.name(run)? else {
+    let victim = match (reach.name(run)?, victim) {
+        (None, Some(load)) => run.name(load)?,
+        (named, _) => named,
+    };
+    let Some(victim) = victim else {
         return Ok(false);
     };
     let Some((record, ty)) = victim
