@@ -24,7 +24,13 @@ pub fn register(suite: &mut Suite) {
             );
         }
     }
-    for name in ["forking_parent", "late_library", "long_loop", "two_threads"] {
+    for name in [
+        "forking_parent",
+        "late_library",
+        "long_loop",
+        "much_read",
+        "two_threads",
+    ] {
         suite.add(format!("rr::traces::{name}"), move |bench| {
             require_rr(bench)?;
             let (program, triage) = bench.prepare(&format!("scenarios/{name}.c"), Build::GCC_O0)?;

@@ -23,6 +23,15 @@ pub(crate) struct Clock {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Checkpoint(u64);
 
+/// What a watchpoint must not miss.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Watch {
+    /// Any store. It may stop after loads too.
+    Stores,
+    /// A store that changes the value.
+    Changes,
+}
+
 /// A connection to rr, or to any server that can run backwards. One that lacks rr's commands has
 /// no checkpoints, and a clock that stands still.
 pub(crate) struct Client {
@@ -85,10 +94,13 @@ impl Client {
         .map(drop)
     }
 
-    /// Stops after every store to these bytes, and perhaps after loads too.
-    pub(crate) fn insert_watchpoint(&mut self, address: u64, length: u8) -> Result<(), Error> {
+    pub(crate) fn insert_watchpoint(
+        &mut self,
+        (address, length): (u64, u8),
+        watch: Watch,
+    ) -> Result<(), Error> {
         match self.ask(
-            Request::Insert(self.watchpoint(), address, length),
+            Request::Insert(self.trap(watch), address, length),
             reply::granted,
         )? {
             true => Ok(()),
@@ -98,19 +110,23 @@ impl Client {
         }
     }
 
-    pub(crate) fn remove_watchpoint(&mut self, address: u64, length: u8) -> Result<(), Error> {
+    pub(crate) fn remove_watchpoint(
+        &mut self,
+        (address, length): (u64, u8),
+        watch: Watch,
+    ) -> Result<(), Error> {
         self.ask(
-            Request::Remove(self.watchpoint(), address, length),
+            Request::Remove(self.trap(watch), address, length),
             reply::granted,
         )
         .map(drop)
     }
 
     /// rr's write watchpoints pass over a store that leaves the value as it was.
-    fn watchpoint(&self) -> Trap {
-        match self.is_rr() {
-            true => Trap::AccessWatchpoint,
-            false => Trap::WriteWatchpoint,
+    fn trap(&self, watch: Watch) -> Trap {
+        match watch {
+            Watch::Stores if self.is_rr() => Trap::AccessWatchpoint,
+            _ => Trap::WriteWatchpoint,
         }
     }
 

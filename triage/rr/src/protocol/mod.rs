@@ -9,7 +9,7 @@ mod reply;
 mod request;
 mod transport;
 
-pub(crate) use client::{Checkpoint, Client, Clock};
+pub(crate) use client::{Checkpoint, Client, Clock, Watch};
 pub(crate) use reply::Stop;
 
 use rootward_replay::Error;

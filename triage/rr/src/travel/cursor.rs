@@ -3,6 +3,7 @@
 use super::access::{self, Access, CODE_BEFORE, LONGEST_INSTRUCTION, Site};
 use super::landmarks::Landmarks;
 use super::position::{Kind, Position, Spot};
+use super::thrift::Thrift;
 use super::traps::Traps;
 use crate::journal::Journal;
 use crate::protocol::{Client, Clock, Stop};
@@ -25,6 +26,8 @@ pub(crate) struct Cursor {
     obstacle: Option<u64>,
     /// What has been seen since the clock last moved, and how often.
     seen: HashMap<Spot, u32>,
+    /// It lasts until the run looks for something else.
+    pub(super) thrift: Option<Thrift>,
 }
 
 /// A stop that may be the hit of a probe.
@@ -72,6 +75,7 @@ impl Cursor {
             here: None,
             obstacle: None,
             seen: HashMap::new(),
+            thrift: None,
         };
         cursor.arm(&[], cursor.landmarks.origin.0)?;
         loop {
@@ -155,6 +159,7 @@ impl Cursor {
 
     /// Changes what the current run looks for.
     pub(super) fn arm(&mut self, probes: &[Probe], now: Clock) -> Result<(), Error> {
+        self.thrift = None;
         let ending = &self.journal.ending;
         let exit =
             matches!(ending.end, End::Exit(_)).then_some(Probe::Execute(ending.registers.pc));
@@ -220,6 +225,9 @@ impl Cursor {
         let (registers, watched) = (sighting.spot.registers, self.traps.watched_at(address));
         let access = self.site(registers.pc)?.access(&registers, &watched);
         sighting.spot.kind = Kind::AfterStore;
+        if let Some(thrift) = &mut self.thrift {
+            thrift.note(access == Access::Load, &mut self.traps, &mut self.client)?;
+        }
         match access {
             Access::Store(range) => sighting.stored = range,
             // It hits no probe, but tells the time.

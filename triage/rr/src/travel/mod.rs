@@ -9,6 +9,7 @@ mod cursor;
 mod landmarks;
 mod position;
 mod search;
+mod thrift;
 mod traps;
 
 pub(crate) use cursor::Cursor;

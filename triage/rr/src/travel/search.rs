@@ -2,6 +2,7 @@
 
 use super::cursor::{Cursor, Sighting};
 use super::position::{Kind, Position, Spot};
+use super::thrift::Thrift;
 use crate::protocol::Clock;
 use rootward_replay::{Error, Probe};
 use std::ops::Range;
@@ -99,6 +100,7 @@ impl Cursor {
                 None => has_reached(from, now),
             };
             let floor = self.start(top, skipped, &probes)?;
+            self.thrift = Thrift::of(query.probes, from.trigger.filter(|_| ceiling.is_none()));
             match self.read_window(floor, top, patience, query, is_over)? {
                 Window::Read(None) if floor > query.bound => {
                     skipped = if ceiling.is_some() {

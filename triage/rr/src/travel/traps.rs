@@ -1,9 +1,9 @@
 //! The breakpoints and watchpoints that stand for a set of probes.
 
 use crate::journal::Journal;
-use crate::protocol::Client;
+use crate::protocol::{Client, Watch};
 use rootward_replay::{Error, Probe};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 const WORD: u64 = 8;
@@ -12,7 +12,7 @@ const WORD: u64 = 8;
 #[derive(Default)]
 pub(super) struct Traps {
     breakpoints: BTreeSet<u64>,
-    watchpoints: BTreeSet<(u64, u8)>,
+    watchpoints: BTreeMap<(u64, u8), Watch>,
     /// Breakpoints in libraries that are yet to be mapped, each with the event that maps it.
     waiting: Vec<(u64, u64)>,
 }
@@ -45,13 +45,13 @@ impl Traps {
         for address in &self.breakpoints - &breakpoints {
             self.lift(client, address)?;
         }
-        for block in &self.watchpoints - &watchpoints {
-            client.remove_watchpoint(block.0, block.1)?;
+        let is_unwanted = |block: &&(u64, u8)| !watchpoints.contains(block);
+        while let Some(&block) = self.watchpoints.keys().find(is_unwanted) {
+            client.remove_watchpoint(block, self.watchpoints[&block])?;
             self.watchpoints.remove(&block);
         }
-        for block in &watchpoints - &self.watchpoints {
-            client.insert_watchpoint(block.0, block.1)?;
-            self.watchpoints.insert(block);
+        for block in watchpoints {
+            self.watch(client, block, Watch::Stores)?;
         }
         breakpoints
             .into_iter()
@@ -64,6 +64,24 @@ impl Traps {
             let (_, address) = self.waiting.swap_remove(due);
             self.place(client, address)?;
         }
+        Ok(())
+    }
+
+    /// Sets one watchpoint, or changes its kind.
+    pub(super) fn watch(
+        &mut self,
+        client: &mut Client,
+        block: (u64, u8),
+        watch: Watch,
+    ) -> Result<(), Error> {
+        match self.watchpoints.get(&block) {
+            Some(&old) if old == watch => return Ok(()),
+            Some(&old) => client.remove_watchpoint(block, old)?,
+            None => {}
+        }
+        self.watchpoints.remove(&block);
+        client.insert_watchpoint(block, watch)?;
+        self.watchpoints.insert(block, watch);
         Ok(())
     }
 
@@ -87,14 +105,14 @@ impl Traps {
     /// The bytes that a watchpoint's stop may be about. A server gives only their first address.
     pub(super) fn watched_at(&self, address: u64) -> Range<u64> {
         let starting = self.watchpoints.range((address, 0)..=(address, u8::MAX));
-        let length = starting.map(|&(_, length)| length).max().unwrap_or(1);
+        let length = starting.map(|(&(_, length), _)| length).max().unwrap_or(1);
         address..address.saturating_add(length.into())
     }
 }
 
 /// The aligned blocks that cover some bytes. There are at most two, so that the four debug
 /// registers suffice for one probe and for the way to the place where its search starts.
-fn blocks(address: u64, length: u8) -> impl Iterator<Item = (u64, u8)> {
+pub(super) fn blocks(address: u64, length: u8) -> impl Iterator<Item = (u64, u8)> {
     let last = address.saturating_add(u64::from(length).clamp(1, WORD) - 1);
     let last_in_word = last.min(address | (WORD - 1));
     let rest = (last_in_word < last).then(|| (last_in_word + 1, last));
