@@ -41,6 +41,9 @@ impl Chosen {
         if !self.engine.has_watchpoints {
             terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
         }
+        if let Err(shortfall) = rootward_runner::check_sandbox() {
+            terminal::warning(shortfall);
+        }
     }
 }
 

@@ -30,6 +30,14 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
             says(machine.fixed_layout, "ASLR can be turned off"),
         ),
         Check::new("rr", false, rr.map_err(ToString::to_string)),
+        Check::new(
+            "sandbox",
+            false,
+            says(
+                rootward_runner::check_sandbox(),
+                "Landlock and seccomp confine every run",
+            ),
+        ),
         Check::new("scratch space", true, scratch_space()),
         Check::new("store", true, store_health(&store.path())),
         Check::new("C compiler", false, compiler.map_err(Into::into)),

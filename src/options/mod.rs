@@ -71,6 +71,18 @@ pub struct RunArgs {
     /// Place no cause in matching functions, source paths or modules
     #[arg(long, value_name = "GLOB", value_parser = values::ignore_pattern)]
     ignore: Vec<String>,
+    /// Let the target read this file or folder, which the sandbox would hide
+    #[arg(long, value_name = "PATH", value_parser = OsStringValueParser::new().try_map(values::existing))]
+    allow_read: Vec<OsText>,
+    /// Let the target write this file, or in this folder
+    #[arg(long, value_name = "PATH", value_parser = OsStringValueParser::new().try_map(values::existing))]
+    allow_write: Vec<OsText>,
+    /// Let the target use the network
+    #[arg(long)]
+    allow_network: bool,
+    /// Run the target with all your rights
+    #[arg(long)]
+    no_sandbox: bool,
 }
 
 impl RunArgs {
@@ -96,6 +108,10 @@ impl RunArgs {
                 suffix: self.suffix,
                 source_maps: self.source_map,
                 ignore: self.ignore,
+                allow_read: self.allow_read,
+                allow_write: self.allow_write,
+                allow_network: self.allow_network,
+                no_sandbox: self.no_sandbox,
             },
         })
     }

@@ -103,6 +103,12 @@ pub fn folder(text: OsString) -> Result<OsText, String> {
     (path.map(Into::into)).ok_or_else(|| format!("there is no folder {:?}", Path::new(&text)))
 }
 
+pub fn existing(text: OsString) -> Result<OsText, String> {
+    let path = Path::new(&text);
+    let real = path.canonicalize();
+    (real.map(Into::into)).map_err(|error| format!("cannot find {path:?}: {}", error.kind()))
+}
+
 pub fn source_map(text: OsString) -> Result<SourceMap, String> {
     let (from, to) = pair(&text).ok_or("write it as FROM=TO, such as /build/src=./src")?;
     Ok(SourceMap {

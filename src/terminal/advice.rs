@@ -5,6 +5,9 @@ use super::{note, warning};
 use rootward_service::{Bug, Listing, Target};
 use std::fmt::Display;
 
+const ALLOW: &str =
+    "if it needs to write files or use the network, give --allow-write PATH or --allow-network";
+
 pub fn on_target(target: &Target) {
     let build = &target.setup.build;
     if !build.script && !build.has_lines {
@@ -59,9 +62,23 @@ pub fn on_batch(listing: &Listing, target: &Target) {
             "cannot find {file}; say where it is with --source-map FROM=TO"
         ));
     }
+    if listing.bugs.iter().any(was_refused) && !target.setup.options.no_sandbox {
+        warning(format!(
+            "the sandbox may have caused a crash by denying the target something; {ALLOW}"
+        ));
+    }
     if listing.unreproduced_count > 0 {
         on_unreproduced(listing, target);
     }
+}
+
+fn was_refused(bug: &Bug) -> bool {
+    let finding = &bug.example.finding;
+    let calls = ["`fopen`", "`fopen64`", "`mkdtemp`", "`opendir`", "`socket`"];
+    finding.ending.output.contains("Permission denied")
+        || calls
+            .iter()
+            .any(|call| finding.cause.summary.contains(call))
 }
 
 fn missing_source(bug: &Bug) -> Option<&str> {
@@ -76,5 +93,8 @@ fn on_unreproduced(listing: &Listing, target: &Target) {
         note("the inputs went to standard input; if the target reads a file, add `@@`");
     } else if !builds.any(|build| build.shadow_memory || build.script) {
         note("ASan may catch the inputs that did not crash; give such a build with --asan");
+    }
+    if listing.bugs.is_empty() && !target.setup.options.no_sandbox {
+        note(format!("the target runs in a sandbox; {ALLOW}"));
     }
 }

@@ -3,7 +3,7 @@
 use super::note;
 use super::page::{Page, headings, plain};
 use super::words::{self, count};
-use rootward_service::{Command, RunOptions, Target, TargetName, Totals, shell};
+use rootward_service::{Command, OsText, RunOptions, Target, TargetName, Totals, shell};
 use std::ffi::{OsStr, OsString};
 
 pub fn table(targets: &[(Target, Totals)]) -> Page {
@@ -70,6 +70,8 @@ fn flags(options: &RunOptions) -> Vec<OsString> {
     let seconds = |ms: u64| OsString::from((ms as f64 / 1e3).to_string());
     let size = |bytes| OsString::from(words::size(bytes));
     let pair = |left: &OsStr, right: &OsStr| [left, right].join(OsStr::new("="));
+    let paths =
+        |flag, paths: &[OsText]| Vec::from_iter(paths.iter().map(|it| (flag, it.0.clone())));
     let single = [
         ("--timeout", options.timeout_ms.map(seconds)),
         ("--budget", options.budget_ms.map(seconds)),
@@ -102,6 +104,10 @@ fn flags(options: &RunOptions) -> Vec<OsString> {
             .iter()
             .map(|pattern| ("--ignore", pattern.into())),
     )
+    .chain(paths("--allow-read", &options.allow_read))
+    .chain(paths("--allow-write", &options.allow_write))
     .flat_map(|(flag, value)| [flag.into(), value])
+    .chain(options.allow_network.then(|| "--allow-network".into()))
+    .chain(options.no_sandbox.then(|| "--no-sandbox".into()))
     .collect()
 }

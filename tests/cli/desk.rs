@@ -94,9 +94,12 @@ impl Desk {
     /// Starts `triage` on an input that lingers until [`Self::release`], and waits for it to run.
     pub fn start_lingering(&self, inputs: &str) -> Child {
         self.write("wait", "w");
-        let line = format!("triage --json -j1 --timeout 600 --cwd . {inputs} -- ./app @@");
+        fs::create_dir_all(self.path("work")).unwrap();
+        let line = format!(
+            "triage --json -j1 --timeout 600 --cwd work --allow-write work {inputs} -- ./app @@"
+        );
         let mut child = self.command(&line).spawn().unwrap();
-        while !self.path("started").exists() {
+        while !self.path("work/started").exists() {
             assert_eq!(
                 child.try_wait().unwrap(),
                 None,
@@ -118,7 +121,7 @@ impl Desk {
     }
 
     pub fn release(&self) {
-        self.write("go", "");
+        self.write("work/go", "");
     }
 }
 

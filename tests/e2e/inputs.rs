@@ -45,7 +45,7 @@ fn hangs_group_by_their_loop(bench: &Bench) -> Outcome {
 
 fn a_flaky_crash_says_so(bench: &Bench) -> Outcome {
     let (program, triage) = bench.prepare("scenarios/flaky.c", Build::GCC_O0)?;
-    let report = triage.arg(bench.path("tally")).report()?;
+    let report = triage.writing("work/tally")?.report()?;
     check_marks(&program, &report, Depth::Groups)?;
     ensure_eq!(report.only_bug()?.flaky_count, 1);
     Ok(())

@@ -31,7 +31,7 @@ pub fn lingering(bench: &Bench) -> Outcome<(PathBuf, Triage<'_>)> {
     let shared = Build::GCC_O0.of(&Program::load("scenarios/lingering.c")?)?;
     let binary = bench.copy(&shared, "lingering")?.canonicalize()?;
     bench.write("inputs/any", "x")?;
-    let triage = bench.triage(&binary).arg(bench.path("started"));
+    let triage = bench.triage(&binary).writing("work/started")?;
     Ok((binary, triage))
 }
 
@@ -43,7 +43,7 @@ pub fn end_by(bench: &Bench, engine: &str, end: impl Fn(&Running) -> Outcome) ->
         .option("--timeout", "110")
         .through(["env", "--default-signal=INT"]);
     let mut rootward = triage.start(&[])?;
-    rootward.run_until("the target started", || bench.path("started").exists())?;
+    rootward.run_until("the target started", || bench.path("work/started").exists())?;
 
     let family = family(&binary, Some(rootward.pid().as_raw()));
     let targets = family
@@ -64,7 +64,10 @@ fn a_timeout_ends_the_whole_family(bench: &Bench) -> Outcome {
     let (binary, triage) = lingering(bench)?;
     let report = triage.option("--timeout", "1").report()?;
     ensure_eq!(report.only_bug()?.kind, "timeout");
-    ensure!(bench.path("started").exists(), "the grandchild never ran");
+    ensure!(
+        bench.path("work/started").exists(),
+        "the grandchild never ran"
+    );
     all_end(&family(&binary, None))
 }
 

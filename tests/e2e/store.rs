@@ -54,7 +54,7 @@ fn bugs_answers_while_triage_runs(bench: &Bench) -> Outcome {
     let known = quick.store("store").report()?;
     let (_, slow) = lingering(bench)?;
     let mut slow = slow.store("store").option("--timeout", "110").start(&[])?;
-    slow.run_until("the target started", || bench.path("started").exists())?;
+    slow.run_until("the target started", || bench.path("work/started").exists())?;
 
     let listed = bench.rootward(&["bugs", "--store", "store", "--json", "one_stack"])?;
     let listed: Report = serde_json::from_str(&listed)?;

@@ -58,6 +58,14 @@ impl<'a> Triage<'a> {
         self
     }
 
+    /// Gives the target a path as an argument, and lets it write in that folder.
+    pub fn writing(self, name: &str) -> Outcome<Self> {
+        let path = self.bench.path(name);
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        Ok(self.option("--allow-write", folder).arg(&path))
+    }
+
     pub fn option(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.options.extend([name.to_owned(), text(value)]);
         self

@@ -103,6 +103,8 @@ impl Server {
         // Its client has the deadlines, and may be a person.
         launch.limits.time = Duration::MAX;
         launch.limits.memory = MOST_MEMORY;
+        // It listens on loopback. The program's own calls are replayed, not made.
+        launch.access.network = true;
         let mut server = Self {
             process: Confined::start(&launch, &[], Mode::Plain)?,
             port: 0,

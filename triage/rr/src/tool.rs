@@ -70,6 +70,11 @@ impl Tool {
             }
         }
         launch.args.push(target.program.clone().into());
+        launch.access.read.push(target.program.clone());
+        launch
+            .access
+            .write
+            .extend(trace.parent().map(Path::to_owned));
         launch.args.extend(target.args.iter().cloned());
 
         // The leak checker uses ptrace itself.
@@ -79,6 +84,7 @@ impl Tool {
             .or_default()
             .push(":detect_leaks=0");
         if let Some(cache) = self.mode().and_then(|_| branch_cache()) {
+            launch.access.write.push(cache.clone());
             launch
                 .env
                 .insert("_RR_PATCH_LOC_DB_DIR".into(), cache.into());
@@ -110,6 +116,11 @@ impl Tool {
             ("OUTPUT", output),
         ];
         launch.env = paths.map(|(name, path)| (name.into(), path.into())).into();
+        launch.access.read.push(trace.to_owned());
+        launch
+            .access
+            .write
+            .extend(output.parent().map(Path::to_owned));
         launch.limits = Limits {
             time: CHORE_TIME,
             ..Limits::default()

@@ -1,8 +1,9 @@
 //! A started program with everything that holds it in.
 
 use crate::guardian::Ward;
+use crate::sandbox::{self, Sandbox, TemporaryFiles};
 use crate::scratch::Scratch;
-use crate::sys::{self, Command, Step};
+use crate::sys::{self, Command, Spawned, Step};
 use crate::watchdog::{Watch, Watchdog};
 use crate::{Error, Launch, environment};
 use nix::errno::Errno;
@@ -44,7 +45,8 @@ impl Confined {
     pub fn start(launch: &Launch, input: &[u8], mode: Mode) -> Result<Self, Error> {
         let scratch = Scratch::new(input, &launch.input_suffix)?;
         let (reader, writer) = io::pipe()?;
-        let pid = spawn(launch, &scratch, mode, writer)?;
+        let Spawned { pid, listener } = spawn(launch, &scratch, mode, writer)?;
+        let files = listener.map(|it| TemporaryFiles::new(it, scratch.temporary.clone()));
         let mut confined = Self {
             pid,
             group: Some(Ward::new(pid.to_string())),
@@ -52,7 +54,14 @@ impl Confined {
             watchdog: None,
             scratch,
         };
-        match Watchdog::start(pid, launch.limits, mode, reader, confined.watch.clone()) {
+        match Watchdog::start(
+            pid,
+            launch.limits,
+            mode,
+            reader,
+            files,
+            confined.watch.clone(),
+        ) {
             Ok(watchdog) => confined.watchdog = Some(watchdog),
             Err(error) => {
                 confined.kill();
@@ -112,7 +121,7 @@ fn spawn(
     scratch: &Scratch,
     mode: Mode,
     output: io::PipeWriter,
-) -> Result<Pid, Error> {
+) -> Result<Spawned, Error> {
     let program = c_string(launch.program.as_os_str().as_bytes())?;
     let mut arguments = vec![program.clone()];
     for argument in &launch.args {
@@ -133,6 +142,7 @@ fn spawn(
         &scratch.input
     })?;
     let directory = launch.cwd.as_deref().unwrap_or(&scratch.home);
+    let sandbox = Sandbox::prepare(launch, scratch)?;
 
     let command = Command {
         program: &program,
@@ -143,9 +153,12 @@ fn spawn(
         output: output.as_fd(),
         address_space: launch.limits.address_space,
         traced: mode == Mode::Traced,
+        pretences: sandbox::pretences(launch),
+        sandbox: sandbox.as_ref(),
     };
     spawn_when_written(&command).map_err(|(step, errno)| match step {
         Step::Setup => errno.into(),
+        Step::Sandbox => Error::Sandbox(errno.into()),
         Step::Trace => Error::PtraceRefused(errno.into()),
         Step::Directory => Error::WorkingDirectory {
             path: directory.to_owned(),
@@ -159,7 +172,7 @@ fn spawn(
 }
 
 /// A program that was just written stays busy while another thread's child holds its descriptor.
-fn spawn_when_written(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
+fn spawn_when_written(command: &Command<'_>) -> Result<Spawned, (Step, Errno)> {
     for _ in 0..20 {
         match sys::spawn(command) {
             Err((_, Errno::ETXTBSY)) => std::thread::sleep(std::time::Duration::from_millis(10)),

@@ -34,6 +34,21 @@ pub enum Error {
          or give the container --cap-add SYS_PTRACE"
     )]
     PtraceRefused(io::Error),
+    /// The kernel has what the sandbox needs, and yet refused it.
+    #[error("cannot confine the target: {0}; if you trust its inputs, give --no-sandbox")]
+    Sandbox(io::Error),
+    /// A folder that the run is to write overlaps one that is hidden from it.
+    #[error(
+        "letting the target write in {} would open {} to it; allow another folder",
+        path.display(),
+        hidden.display()
+    )]
+    Exposed {
+        /// The folder to write.
+        path: PathBuf,
+        /// The hidden one.
+        hidden: PathBuf,
+    },
     /// The launch holds something that cannot be passed to a program.
     #[error("{0}")]
     Invalid(&'static str),

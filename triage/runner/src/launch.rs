@@ -1,3 +1,4 @@
+use crate::Access;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ pub struct Launch {
     pub input_suffix: String,
     /// Where the run is cut off.
     pub limits: Limits,
+    /// What it may touch.
+    pub access: Access,
 }
 
 /// Where a run is cut off.
@@ -52,6 +55,7 @@ impl Launch {
             cwd: None,
             input_suffix: String::new(),
             limits: Limits::default(),
+            access: Access::default(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Starts programs under limits, and leaves nothing of them behind.
+//! Starts programs under limits and in a sandbox, and leaves nothing of them behind.
 //!
 //! [`run`] is one plain run. A tracer starts from [`Confined`] and waits for the processes itself.
 
@@ -12,6 +12,7 @@ mod guardian;
 mod launch;
 mod output;
 mod plain;
+mod sandbox;
 mod scratch;
 #[allow(unsafe_code)]
 mod sys;
@@ -21,5 +22,6 @@ pub use confined::{Confined, Mode};
 pub use error::Error;
 pub use launch::{Launch, Limits};
 pub use plain::{Run, Status, run};
+pub use sandbox::{Access, check_sandbox};
 pub use scratch::SharedFolder;
 pub use watchdog::{Breach, Watch, resident_bytes};

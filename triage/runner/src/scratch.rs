@@ -2,10 +2,18 @@
 
 use crate::Error;
 use crate::guardian::{self, Ward};
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+const PREFIX: &str = "rootward-run-";
+
+/// Whether an entry of the folder for temporary files is some run's directory.
+pub(crate) fn is_scratch_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
 
 /// A private directory that holds the input. Its path has one length in every run, because the
 /// path is on the program's stack and would otherwise move everything there.
@@ -14,6 +22,8 @@ pub(crate) struct Scratch {
     root: PathBuf,
     pub(crate) home: PathBuf,
     pub(crate) input: PathBuf,
+    /// Holds the files that the program asked for in `/tmp`.
+    pub(crate) temporary: PathBuf,
     _ward: Ward,
 }
 
@@ -32,7 +42,7 @@ impl Scratch {
 
     fn create(input: &[u8], suffix: &str) -> io::Result<Self> {
         let root = tempfile::Builder::new()
-            .prefix("rootward-")
+            .prefix(PREFIX)
             .rand_bytes(10)
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(guardian::temporary_folder())?
@@ -42,10 +52,12 @@ impl Scratch {
         let scratch = Self {
             _ward: Ward::new(name.into_owned()),
             input: home.join(format!("input{suffix}")),
+            temporary: root.join("tmp"),
             home,
             root,
         };
         fs::create_dir(&scratch.home)?;
+        fs::create_dir(&scratch.temporary)?;
         fs::write(&scratch.input, input)?;
         Ok(scratch)
     }

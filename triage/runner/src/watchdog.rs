@@ -1,6 +1,7 @@
 //! A thread beside each run that collects its output and enforces its limits.
 
 use crate::output::Output;
+use crate::sandbox::TemporaryFiles;
 use crate::{Limits, Mode, sys};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -92,6 +93,7 @@ impl Watchdog {
         limits: Limits,
         mode: Mode,
         output: PipeReader,
+        files: Option<TemporaryFiles>,
         watch: Arc<Watch>,
     ) -> io::Result<Self> {
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -107,7 +109,7 @@ impl Watchdog {
         };
         let thread = thread::Builder::new()
             .name("watchdog".into())
-            .spawn(move || patrol.run(output, &dismissed))?;
+            .spawn(move || patrol.run(output, files, &dismissed))?;
         Ok(Self { dismissal, thread })
     }
 
@@ -129,15 +131,28 @@ struct Patrol {
 }
 
 impl Patrol {
-    fn run(mut self, mut pipe: PipeReader, dismissed: &PipeReader) -> String {
+    fn run(
+        mut self,
+        mut pipe: PipeReader,
+        mut files: Option<TemporaryFiles>,
+        dismissed: &PipeReader,
+    ) -> String {
         let mut output = Output::default();
         let mut last_check = self.started;
-        let mut open = true;
+        let (mut open, mut listening) = (true, true);
         loop {
-            let mut waits =
-                [dismissed.as_fd(), pipe.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            let _ = poll(&mut waits[..1 + usize::from(open)], CHECK_EVERY_MS);
+            // What has ended is no longer waited for: the dismissal stands in for it.
+            let listener = files.as_ref().filter(|_| listening).map(AsFd::as_fd);
+            let mut waits = [None, open.then(|| pipe.as_fd()), listener]
+                .map(|fd| PollFd::new(fd.unwrap_or(dismissed.as_fd()), PollFlags::POLLIN));
+            let _ = poll(&mut waits, CHECK_EVERY_MS);
             let done = waits[0].any() == Some(true);
+            let calls = waits[2].revents().filter(|_| listener.is_some());
+            match (calls, &mut files) {
+                (Some(PollFlags::POLLIN), Some(files)) => files.serve(),
+                (Some(calls), _) => listening = calls.is_empty(),
+                (None, _) => {}
+            }
             open = open && drain(&mut pipe, &mut output);
             if done {
                 return output.into_text();

@@ -77,6 +77,14 @@ fn nothing_is_inherited() {
 }
 
 #[test]
+fn the_sandbox_does_not_turn_address_randomisation_on() {
+    let mut launch = shell("cat /proc/self/personality");
+    let confined = run(&launch, b"").unwrap().output;
+    launch.access.unconfined = true;
+    assert_eq!(confined, run(&launch, b"").unwrap().output);
+}
+
+#[test]
 fn nothing_is_left_behind() {
     let output = run_shell("setsid sleep 600 & echo $! $PWD; mkdir -m 0 shut; sleep 0.1").output;
     let (pid, directory) = output.trim().split_once(' ').unwrap();
@@ -104,6 +112,7 @@ fn no_child_survives_a_killed_parent() {
     const REPORT: &str = "ROOTWARD_TEST_REPORT";
     if let Some(report) = std::env::var_os(REPORT) {
         let mut launch = shell("setsid sleep 600 & echo $$ $! $PWD >\"$REPORT\"; wait");
+        launch.access.write.push(report.clone().into());
         launch.env.insert("REPORT".into(), report);
         launch.limits.time = Duration::from_secs(600);
         run(&launch, b"").unwrap();

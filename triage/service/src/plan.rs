@@ -2,7 +2,7 @@
 
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
 use crate::{Engine, Error, Program, read};
-use rootward_runner::{Launch, Limits};
+use rootward_runner::{Access, Launch, Limits};
 use rootward_store::{Build, Digest, OsText, RunOptions, Setup, Store};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -119,6 +119,19 @@ fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> 
             .address_space
             .filter(|bytes| *bytes > 0 && !build.shadow_memory),
     };
+    let paths = |paths: &[OsText]| paths.iter().map(|it| it.path().to_owned()).collect();
+    launch.access = Access {
+        hidden: vec![store.path().to_owned()],
+        read: paths(&options.allow_read),
+        write: paths(&options.allow_write),
+        network: options.allow_network,
+        unconfined: options.no_sandbox,
+    };
+    let files = build.files().map(|file| file.path.path().to_owned());
+    launch
+        .access
+        .read
+        .extend(files.filter(|path| path.is_file()));
     if let Some(folders) = &build.library_path {
         launch.env.insert(LIBRARY_PATH.into(), folders.0.clone());
     }
@@ -146,6 +159,7 @@ fn is_in_place(build: &Build) -> bool {
 
 fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) -> Result<(), Error> {
     launch.program = folder.join(build.program.name.path());
+    launch.access.read.push(folder.to_owned());
     if build.libraries.is_empty() {
         return Ok(());
     }

@@ -63,6 +63,14 @@ pub struct RunOptions {
     pub source_maps: Vec<SourceMap>,
     /// Globs on functions, source paths and modules that cannot hold a cause.
     pub ignore: Vec<String>,
+    /// What the target may read although the sandbox hides it.
+    pub allow_read: Vec<OsText>,
+    /// What it may write.
+    pub allow_write: Vec<OsText>,
+    /// Whether it may open Internet sockets.
+    pub allow_network: bool,
+    /// Whether it runs without the sandbox.
+    pub no_sandbox: bool,
 }
 
 /// Says that source which was compiled under one folder is now under another.

@@ -7,6 +7,7 @@ use std::fs;
 
 fn tally() -> Target {
     let mut target = Target::build("tally.c", "gcc -g");
+    target.launch.access.write.push(target.folder.path().into());
     target
         .launch
         .args

@@ -261,5 +261,9 @@ fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
         suffix: new.suffix.or_else(|| old.suffix.clone()),
         source_maps: merge(&old.source_maps, new.source_maps, |a, b| a.from == b.from),
         ignore: merge(&old.ignore, new.ignore, |a, b| a == b),
+        allow_read: merge(&old.allow_read, new.allow_read, |a, b| a == b),
+        allow_write: merge(&old.allow_write, new.allow_write, |a, b| a == b),
+        allow_network: new.allow_network || old.allow_network,
+        no_sandbox: new.no_sandbox || old.no_sandbox,
     }
 }

@@ -1,30 +1,20 @@
 //! The system calls that have no safe wrapper: above all, those between `clone` and `execve`.
 
+mod sandbox;
+
+pub(crate) use sandbox::{Answer, answer_referral, has_seccomp, landlock_version, next_referral};
+
+use crate::sandbox::Sandbox;
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::Pid;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
+use seccompiler::BpfProgram;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
-use std::sync::LazyLock;
 
 const STACK_LIMIT: u64 = 8 << 20;
 const SETUP_STACK_BYTES: usize = 128 << 10;
-
-/// Makes `setsid` and `setpgid` succeed without effect, so that no process leaves the group.
-static STAY_IN_GROUP: LazyLock<BpfProgram> = LazyLock::new(|| {
-    let calls = [libc::SYS_setsid, libc::SYS_setpgid].map(|call| (call, Vec::new()));
-    let pretend = SeccompAction::Errno(0);
-    SeccompFilter::new(
-        calls.into(),
-        SeccompAction::Allow,
-        pretend,
-        TargetArch::x86_64,
-    )
-    .and_then(BpfProgram::try_from)
-    .unwrap_or_default()
-});
 
 pub(crate) struct Command<'a> {
     pub program: &'a CStr,
@@ -35,6 +25,21 @@ pub(crate) struct Command<'a> {
     pub output: BorrowedFd<'a>,
     pub address_space: Option<u64>,
     pub traced: bool,
+    pub pretences: &'a BpfProgram,
+    pub sandbox: Option<&'a Sandbox>,
+}
+
+impl Command<'_> {
+    fn needs_filters(&self) -> bool {
+        self.sandbox.is_some_and(|it| it.refusals.is_some())
+    }
+}
+
+/// A new process.
+pub(crate) struct Spawned {
+    pub pid: Pid,
+    /// Where its referred calls arrive, if the kernel can refer them.
+    pub listener: Option<OwnedFd>,
 }
 
 /// The step at which starting failed.
@@ -42,6 +47,7 @@ pub(crate) struct Command<'a> {
 pub(crate) enum Step {
     Setup,
     Directory,
+    Sandbox,
     Trace,
     Exec,
 }
@@ -51,7 +57,9 @@ struct Handover<'a> {
     command: &'a Command<'a>,
     argv: Vec<*const c_char>,
     envp: Vec<*const c_char>,
-    filter: &'a BpfProgram,
+    /// Whether it starts with this process's descriptor table, and not with a copy.
+    shares_descriptors: bool,
+    listener: c_int,
     parent: Pid,
     failure: Option<(Step, Errno)>,
 }
@@ -60,7 +68,7 @@ struct Handover<'a> {
 ///
 /// The child borrows this process's memory until then, as with `vfork`. A `fork` would copy the
 /// page tables of all the debug information that Rootward has loaded.
-pub(crate) fn spawn(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
+pub(crate) fn spawn(command: &Command<'_>) -> Result<Spawned, (Step, Errno)> {
     let pointers = |strings: &[CString]| {
         let each = strings.iter().map(|string| string.as_ptr());
         each.chain([ptr::null()]).collect()
@@ -69,7 +77,8 @@ pub(crate) fn spawn(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
         command,
         argv: pointers(command.arguments),
         envp: pointers(command.environment),
-        filter: &STAY_IN_GROUP,
+        shares_descriptors: command.sandbox.is_some() && has_close_range(),
+        listener: -1,
         parent: Pid::this(),
         failure: None,
     };
@@ -79,7 +88,10 @@ pub(crate) fn spawn(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
     let mask = SigSet::all()
         .thread_swap_mask(SigmaskHow::SIG_SETMASK)
         .map_err(|errno| (Step::Setup, errno))?;
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let mut flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    if handover.shares_descriptors {
+        flags |= libc::CLONE_FILES;
+    }
     // SAFETY: this thread sleeps until the child has exec'd or exited, so the stack and the
     // handover outlive their use. Signals are blocked, so no handler runs in the shared memory.
     let pid = unsafe { libc::clone(child, stack_top.cast(), flags, (&raw mut handover).cast()) };
@@ -87,8 +99,11 @@ pub(crate) fn spawn(command: &Command<'_>) -> Result<Pid, (Step, Errno)> {
     let _ = mask.thread_set_mask();
 
     let pid = pid.map_err(|errno| (Step::Setup, errno))?;
+    // SAFETY: the child opened this descriptor in our table, and nothing else knows of it.
+    let listener =
+        (handover.listener >= 0).then(|| unsafe { OwnedFd::from_raw_fd(handover.listener) });
     match handover.failure {
-        None => Ok(pid),
+        None => Ok(Spawned { pid, listener }),
         Some(failure) => {
             wait(pid);
             Err(failure)
@@ -104,8 +119,13 @@ extern "C" fn child(handover: *mut c_void) -> c_int {
     127
 }
 
-/// Returns only on failure. Hardening that the system refuses is done without.
-fn become_program(handover: &Handover<'_>) -> Step {
+fn has_close_range() -> bool {
+    // SAFETY: no descriptor has this number.
+    unsafe { libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, 0) == 0 }
+}
+
+/// Returns only on failure.
+fn become_program(handover: &mut Handover<'_>) -> Step {
     let command = handover.command;
     // SAFETY: these are plain system calls, which take no lock and allocate nothing. Every pointer
     // is to a local or into the handover, whose lists end in a null pointer.
@@ -113,6 +133,25 @@ fn become_program(handover: &Handover<'_>) -> Step {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
         if libc::getppid() != handover.parent.as_raw() || libc::setpgid(0, 0) != 0 {
             return Step::Setup;
+        }
+        libc::prctl(
+            libc::PR_SET_NO_NEW_PRIVS,
+            1_usize,
+            0_usize,
+            0_usize,
+            0_usize,
+        );
+        if let Some(sandbox) = command.sandbox.filter(|_| handover.shares_descriptors) {
+            // The listener lands in the parent's table, which the child then leaves.
+            let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+            handover.listener = sandbox::add_filter(sandbox.referrals, listen) as c_int;
+            let unshare = libc::CLOSE_RANGE_UNSHARE;
+            if libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, unshare) != 0 {
+                return Step::Setup;
+            }
+        }
+        if !command.sandbox.is_none_or(sandbox::enter) {
+            return Step::Sandbox;
         }
         // Copying upwards first keeps this right when a source is itself 0, 1 or 2.
         let stdin = libc::fcntl(command.stdin.as_raw_fd(), libc::F_DUPFD, 3);
@@ -136,7 +175,9 @@ fn become_program(handover: &Handover<'_>) -> Step {
             set_limit(libc::RLIMIT_AS as c_int, bytes);
         }
         libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
-        let _ = seccompiler::apply_filter(handover.filter);
+        if sandbox::add_filter(command.pretences, 0) != 0 && command.needs_filters() {
+            return Step::Sandbox;
+        }
 
         let default_action = [0_u64; 4];
         for signal in 1..=64 {

@@ -1,0 +1,88 @@
+//! The Landlock ruleset of one run.
+
+use super::readable;
+use crate::scratch::Scratch;
+use crate::{Error, Launch};
+use landlock::{
+    ABI, Access as _, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
+};
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+/// The newest version whose rights are handled. An older kernel enforces those that it knows.
+const VERSION: ABI = ABI::V6;
+const DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+];
+
+/// None where the kernel has no Landlock.
+pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Error> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let hidden: Vec<_> = launch.access.hidden.iter().map(|it| real(it)).collect();
+    for path in &launch.access.write {
+        let path = real(path);
+        if let Some(hidden) = hidden
+            .iter()
+            .find(|it| it.starts_with(&path) || path.starts_with(it))
+        {
+            let hidden = hidden.clone();
+            return Err(Error::Exposed { path, hidden });
+        }
+    }
+    let mut rules = Rules::new().map_err(io::Error::other)?;
+    let read = AccessFs::from_read(VERSION);
+    let write = AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let contents = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
+
+    for path in readable::paths(launch, hidden) {
+        // One that has just become a link could lead anywhere.
+        rules.allow(&path, read, OFlag::O_NOFOLLOW)?;
+    }
+    let mut allow = |path: &Path, rights| rules.allow(path, rights, OFlag::empty());
+    for path in launch.access.read.iter().chain([&launch.program]) {
+        allow(path, read)?;
+    }
+    for path in launch.access.write.iter().chain([&scratch.home]) {
+        allow(path, write)?;
+    }
+    for device in DEVICES {
+        allow(device.as_ref(), contents | AccessFs::IoctlDev)?;
+    }
+    allow(scratch.root(), read)?;
+    allow(&scratch.temporary, contents)?;
+    Ok(rules.0.into())
+}
+
+struct Rules(RulesetCreated);
+
+impl Rules {
+    fn new() -> Result<Self, RulesetError> {
+        let files = Ruleset::default().handle_access(AccessFs::from_all(VERSION))?;
+        files.scope(Scope::from_all(VERSION))?.create().map(Self)
+    }
+
+    /// A path that cannot be reached needs no rule.
+    fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>, flags: OFlag) -> io::Result<()> {
+        use nix::errno::Errno::{EMFILE, ENFILE, ENOMEM};
+        match open(
+            path,
+            flags | OFlag::O_PATH | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        ) {
+            Ok(file) => (&mut self.0)
+                .add_rule(PathBeneath::new(file, rights))
+                .map(drop)
+                .map_err(io::Error::other),
+            Err(errno @ (EMFILE | ENFILE | ENOMEM)) => Err(errno.into()),
+            Err(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What a run may touch. An input can take over its target, so every run is held in.
+//!
+//! Landlock guards files and other processes, and seccomp the rest. `docs/sandbox.md` is the manual.
+
+mod calls;
+mod files;
+mod readable;
+mod temporary;
+
+pub(crate) use temporary::TemporaryFiles;
+
+use crate::scratch::Scratch;
+use crate::{Error, Launch, sys};
+use seccompiler::BpfProgram;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+/// The Landlock versions that first guard truncation, and signals.
+const GUARDS_TRUNCATION: u32 = 3;
+const GUARDS_SIGNALS: u32 = 6;
+
+/// How a run's sandbox differs from the usual one. Paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// Folders that it cannot read, such as the store.
+    pub hidden: Vec<PathBuf>,
+    /// What it can read although that is hidden.
+    pub read: Vec<PathBuf>,
+    /// What it can write, besides its scratch directory.
+    pub write: Vec<PathBuf>,
+    /// Whether it can open Internet sockets.
+    pub network: bool,
+    /// Whether it has no sandbox at all. The limits still hold.
+    pub unconfined: bool,
+}
+
+/// A sandbox, ready for a new process to enter.
+pub(crate) struct Sandbox {
+    /// None where the kernel has no Landlock.
+    pub ruleset: Option<OwnedFd>,
+    /// None where the kernel has no seccomp.
+    pub refusals: Option<&'static BpfProgram>,
+    /// Hands the making of temporary files to [`TemporaryFiles`].
+    pub referrals: &'static BpfProgram,
+}
+
+impl Sandbox {
+    pub(crate) fn prepare(launch: &Launch, scratch: &Scratch) -> Result<Option<Self>, Error> {
+        if launch.access.unconfined {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            ruleset: files::ruleset(launch, scratch)?,
+            refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network)),
+            referrals: calls::referrals(),
+        }))
+    }
+}
+
+/// The filter that every run gets, in a sandbox or not.
+pub(crate) fn pretences(launch: &Launch) -> &'static BpfProgram {
+    calls::pretences(!launch.access.unconfined)
+}
+
+/// Says what this kernel lets a run do that the sandbox should prevent, and the remedy.
+pub fn check_sandbox() -> Result<(), String> {
+    shortfall(sys::landlock_version(), sys::has_seccomp()).map_or(Ok(()), Err)
+}
+
+fn shortfall(landlock: u32, has_seccomp: bool) -> Option<String> {
+    let files = match landlock {
+        0 => Some(
+            "read and write your files, the store and Rootward's environment, and signal other \
+             processes (the sandbox needs Linux 6.12 with Landlock enabled, as by lsm=landlock,…)",
+        ),
+        1..GUARDS_TRUNCATION => {
+            Some("truncate your files and signal other processes (the sandbox needs Linux 6.12)")
+        }
+        GUARDS_TRUNCATION..GUARDS_SIGNALS => {
+            Some("signal other processes (the sandbox needs Linux 6.12)")
+        }
+        _ => None,
+    };
+    let calls = (!has_seccomp).then_some(
+        "open sockets, the store's among them, and change files' modes (the sandbox needs seccomp filters)",
+    );
+    let gaps: Vec<_> = files.into_iter().chain(calls).collect();
+    (!gaps.is_empty()).then(|| format!("this kernel lets a target {}", gaps.join(", and ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::shortfall;
+
+    #[test]
+    fn each_gap_is_named() {
+        assert_eq!(shortfall(6, true), None);
+        assert!(shortfall(5, true).unwrap().contains("target signal other"));
+        assert!(shortfall(2, true).unwrap().contains("truncate"));
+        let nothing = shortfall(0, false).unwrap();
+        assert!(nothing.contains("write your files") && nothing.contains("open sockets"));
+    }
+}

@@ -1,0 +1,175 @@
+//! What a run cannot do to the test's own files, listeners and processes, and what it still can.
+
+use rootward_runner::{Confined, Error, Launch, Mode, Status, check_sandbox, run};
+use std::fs;
+use std::io::ErrorKind;
+use std::net::{TcpListener, UdpSocket};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// A project with the probe built in it, and a store beside the probe.
+struct Project(tempfile::TempDir);
+
+impl Project {
+    fn new() -> Self {
+        check_sandbox().expect("these tests need a kernel that enforces the whole sandbox");
+        let project = Self(tempfile::tempdir().unwrap());
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/probe.c");
+        let mut build = Command::new("cc");
+        assert!(
+            build
+                .args([source, "-o"])
+                .arg(project.path("probe"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        for file in ["store/secret", "store/build/library", "data/table"] {
+            fs::create_dir_all(project.path(file).parent().unwrap()).unwrap();
+            fs::write(project.path(file), "content").unwrap();
+        }
+        project
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn launch(&self, action: &str, object: &str) -> Launch {
+        let mut launch = Launch::new(self.path("probe"));
+        launch.args = vec![action.into(), object.into()];
+        launch.cwd = Some(self.path(""));
+        launch.access.hidden.push(self.path("store"));
+        launch
+    }
+
+    /// Checks that the sandbox stops an action, and runs `in_between` before checking that
+    /// nothing else does.
+    #[track_caller]
+    fn stops(&self, action: &str, object: &str, in_between: impl FnOnce()) {
+        let mut launch = self.launch(action, object);
+        assert!(!succeeds(&launch), "{action} {object}");
+        in_between();
+        launch.access.unconfined = true;
+        assert!(succeeds(&launch), "{action} {object}, without the sandbox");
+    }
+}
+
+#[track_caller]
+fn succeeds(launch: &Launch) -> bool {
+    let run = run(launch, b"").unwrap();
+    assert!(matches!(run.status, Status::Exited(0 | 1)), "{run:?}");
+    run.status == Status::Exited(0)
+}
+
+#[test]
+fn it_cannot_write_outside_its_scratch_directory() {
+    let project = Project::new();
+    let table = project.path("data/table");
+    let is_whole = || assert_eq!(fs::read(&table).unwrap(), b"content");
+    for action in ["write", "truncate", "remove"] {
+        project.stops(action, "data/table", is_whole);
+        fs::write(&table, "content").unwrap();
+    }
+    project.stops("create", "data/new", || {
+        assert!(!project.path("data/new").exists())
+    });
+
+    run(&project.launch("chmod", "data/table"), b"").unwrap();
+    assert_ne!(table.metadata().unwrap().permissions().mode() & 0o777, 0);
+
+    let mut launch = project.launch("write", "data/table");
+    launch.access.write.push(project.path("data"));
+    assert!(succeeds(&launch));
+    launch.access.write.push(project.path(""));
+    assert!(matches!(run(&launch, b""), Err(Error::Exposed { .. })));
+}
+
+#[test]
+fn it_cannot_read_the_store_beyond_its_own_build() {
+    let project = Project::new();
+    symlink(project.path("store"), project.path("link")).unwrap();
+    for path in [
+        "store/secret",
+        "store",
+        "link/secret",
+        "/proc/self/cwd/store/secret",
+    ] {
+        project.stops("read", path, || ());
+    }
+    assert!(succeeds(&project.launch("read", "data/table")));
+    let mut launch = project.launch("read", "store/build/library");
+    launch.access.read.push(project.path("store/build"));
+    assert!(succeeds(&launch));
+}
+
+#[test]
+fn a_crowded_folder_still_gives_what_the_command_names() {
+    let project = Project::new();
+    (0..1001).for_each(|number| fs::write(project.path(&number.to_string()), "").unwrap());
+    assert!(succeeds(&project.launch("read", "data/table")));
+    project.stops("read", "store/secret", || ());
+}
+
+#[test]
+fn it_cannot_read_the_input_of_another_run() {
+    let project = Project::new();
+    let other = Confined::start(&project.launch("pause", ""), b"other", Mode::Plain).unwrap();
+    project.stops("read", other.input_path().to_str().unwrap(), || ());
+}
+
+#[test]
+fn it_cannot_reach_a_listener() {
+    let project = Project::new();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    tcp.set_nonblocking(true).unwrap();
+    let port = tcp.local_addr().unwrap().port().to_string();
+    project.stops("tcp", &port, || {
+        assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock)
+    });
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    project.stops("udp", &udp.local_addr().unwrap().port().to_string(), || ());
+    let _unix = UnixListener::bind(project.path("store/socket")).unwrap();
+    project.stops("unix", "store/socket", || ());
+
+    for (action, object, is_open) in [("tcp", &*port, true), ("unix", "store/socket", false)] {
+        let mut launch = project.launch(action, object);
+        launch.access.network = true;
+        assert_eq!(succeeds(&launch), is_open, "{action}");
+    }
+}
+
+#[test]
+fn it_cannot_touch_another_process() {
+    let project = Project::new();
+    let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let pid = other.id().to_string();
+    project.stops("read", &format!("/proc/{pid}/environ"), || ());
+    project.stops("limit", &pid, || ());
+    project.stops("signal", &pid, || {
+        assert!(other.try_wait().unwrap().is_none())
+    });
+    assert!(!other.wait().unwrap().success());
+}
+
+#[test]
+fn temporary_files_work_and_leave_nothing_behind() {
+    let project = Project::new();
+    assert!(succeeds(&project.launch("tmpfile", "")));
+    let run = run(&project.launch("mkstemp", "/tmp/probe-XXXXXX"), b"").unwrap();
+    assert_eq!(run.status, Status::Exited(0));
+    assert!(run.output.starts_with("/tmp/probe-"));
+    assert!(Path::new(&run.output).symlink_metadata().is_err());
+}
+
+#[test]
+fn a_script_has_its_devices_its_scratch_directory_and_its_own_children() {
+    let script = "echo >/dev/null; head -c1 /dev/urandom >$(mktemp); mkdir a; mv tmp.* a; \
+                  head -c1 /proc/self/maps >a/b; sleep 600 & kill $!; echo done >/dev/stderr";
+    let mut launch = Launch::new("/bin/sh");
+    launch.args = vec!["-ec".into(), script.into()];
+    let run = run(&launch, b"").unwrap();
+    assert_eq!((run.status, &*run.output), (Status::Exited(0), "done\n"));
+}
