@@ -12,6 +12,7 @@ mod show;
 mod target;
 mod token;
 mod triage;
+mod upkeep;
 mod upload;
 mod verify;
 
@@ -51,6 +52,8 @@ pub enum Command {
     /// Make and withdraw the tokens that a server accepts
     #[command(subcommand)]
     Token(token::Action),
+    #[command(flatten)]
+    Upkeep(upkeep::Action),
     /// Check what this machine allows, and say how to mend what it does not
     Doctor,
 }
@@ -72,6 +75,7 @@ impl Command {
             Self::ServeWorker(args) => serve::work(&args, store),
             Self::Upload(args) => upload::run(&args, store),
             Self::Token(action) => token::run(action, store),
+            Self::Upkeep(action) => upkeep::run(action, store),
             Self::Doctor => doctor::run(store),
         }
     }

@@ -10,6 +10,7 @@ pub mod listing;
 mod page;
 mod progress;
 pub mod targets;
+pub mod upkeep;
 mod words;
 
 pub use progress::Progress;

@@ -8,4 +8,5 @@ mod server;
 mod sharing;
 mod targets;
 mod triage;
+mod upkeep;
 mod wrong_calls;

@@ -13,6 +13,7 @@ mod exceptions;
 mod faults;
 mod fuzzers;
 mod inputs;
+mod life;
 mod lifetime;
 mod options;
 mod processes;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
     faults::register(&mut suite);
     fuzzers::register(&mut suite);
     inputs::register(&mut suite);
+    life::register(&mut suite);
     lifetime::register(&mut suite);
     options::register(&mut suite);
     processes::register(&mut suite);

@@ -103,15 +103,15 @@ fn with_failing_rr<'a>(bench: &'a Bench, signal: &str) -> Outcome<(Program, Tria
         ""
     };
     let real = run_tool(Command::new("sh").args(["-c", "command -v rr"]))?;
-    let (real, tried) = (real.trim(), bench.path("tried"));
+    let real = real.trim();
     let script = format!(
         r#"#!/bin/sh
-if [ "$1" = replay ] && ! mkdir '{}' 2>/dev/null; then
+case "$*" in record*/distant_cause*) : >"$4.doomed" ;; esac
+if [ "$1" = replay ] && [ -e "$TRACE.doomed" ]; then
     (until grep -q extended-remote "$OUTPUT"; do :; done; kill -{signal} $$) &
 fi
 exec '{real}' {mode} "$@"
-"#,
-        tried.display()
+"#
     );
     bench.write_executable("bin/rr", script)?;
     let path = format!(

@@ -1,5 +1,6 @@
 //! What a run cannot do to the test's own files, listeners and processes, and what it still can.
 
+use libtest_mimic::{Arguments, Completion, Trial};
 use rootward_runner::{Confined, Error, Launch, Mode, Status, check_sandbox, run};
 use std::fs;
 use std::io::ErrorKind;
@@ -7,14 +8,41 @@ use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
+
+fn main() -> ExitCode {
+    macro_rules! trials {
+        ($($test:ident,)+) => { vec![$(trial(stringify!($test), $test)),+] };
+    }
+    let trials = trials![
+        it_cannot_write_outside_its_scratch_directory,
+        it_cannot_read_the_store_beyond_its_own_build,
+        a_crowded_folder_still_gives_what_the_command_names,
+        it_cannot_read_the_input_of_another_run,
+        it_cannot_reach_a_listener,
+        it_cannot_touch_another_process,
+        temporary_files_work_and_leave_nothing_behind,
+        a_script_has_its_devices_its_scratch_directory_and_its_own_children,
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+/// Skips the test on a kernel that cannot enforce the whole sandbox.
+fn trial(name: &str, test: fn()) -> Trial {
+    Trial::ignorable_test(name, move || match check_sandbox() {
+        Ok(()) => {
+            test();
+            Ok(Completion::Completed)
+        }
+        Err(shortfall) => Ok(Completion::ignored_with(shortfall)),
+    })
+}
 
 /// A project with the probe built in it, and a store beside the probe.
 struct Project(tempfile::TempDir);
 
 impl Project {
     fn new() -> Self {
-        check_sandbox().expect("these tests need a kernel that enforces the whole sandbox");
         let project = Self(tempfile::tempdir().unwrap());
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/probe.c");
         let mut build = Command::new("cc");
@@ -64,7 +92,6 @@ fn succeeds(launch: &Launch) -> bool {
     run.status == Status::Exited(0)
 }
 
-#[test]
 fn it_cannot_write_outside_its_scratch_directory() {
     let project = Project::new();
     let table = project.path("data/table");
@@ -87,7 +114,6 @@ fn it_cannot_write_outside_its_scratch_directory() {
     assert!(matches!(run(&launch, b""), Err(Error::Exposed { .. })));
 }
 
-#[test]
 fn it_cannot_read_the_store_beyond_its_own_build() {
     let project = Project::new();
     symlink(project.path("store"), project.path("link")).unwrap();
@@ -105,7 +131,6 @@ fn it_cannot_read_the_store_beyond_its_own_build() {
     assert!(succeeds(&launch));
 }
 
-#[test]
 fn a_crowded_folder_still_gives_what_the_command_names() {
     let project = Project::new();
     (0..1001).for_each(|number| fs::write(project.path(&number.to_string()), "").unwrap());
@@ -113,14 +138,12 @@ fn a_crowded_folder_still_gives_what_the_command_names() {
     project.stops("read", "store/secret", || ());
 }
 
-#[test]
 fn it_cannot_read_the_input_of_another_run() {
     let project = Project::new();
     let other = Confined::start(&project.launch("pause", ""), b"other", Mode::Plain).unwrap();
     project.stops("read", other.input_path().to_str().unwrap(), || ());
 }
 
-#[test]
 fn it_cannot_reach_a_listener() {
     let project = Project::new();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -141,7 +164,6 @@ fn it_cannot_reach_a_listener() {
     }
 }
 
-#[test]
 fn it_cannot_touch_another_process() {
     let project = Project::new();
     let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
@@ -154,7 +176,6 @@ fn it_cannot_touch_another_process() {
     assert!(!other.wait().unwrap().success());
 }
 
-#[test]
 fn temporary_files_work_and_leave_nothing_behind() {
     let project = Project::new();
     assert!(succeeds(&project.launch("tmpfile", "")));
@@ -164,7 +185,6 @@ fn temporary_files_work_and_leave_nothing_behind() {
     assert!(Path::new(&run.output).symlink_metadata().is_err());
 }
 
-#[test]
 fn a_script_has_its_devices_its_scratch_directory_and_its_own_children() {
     let script = "echo >/dev/null; head -c1 /dev/urandom >$(mktemp); mkdir a; mv tmp.* a; \
                   head -c1 /proc/self/maps >a/b; sleep 600 & kill $!; echo done >/dev/stderr";

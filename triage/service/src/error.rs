@@ -27,6 +27,9 @@ pub enum Error {
     /// No token has this name.
     #[error("there is no token named {0}; `rootward token list` shows the known ones")]
     UnknownToken(String),
+    /// A folder that the target is to write overlaps the store.
+    #[error("--allow-write {} would open the store to the target; allow another folder, or move the store with --store", .0.display())]
+    ExposesStore(std::path::PathBuf),
     /// The name is taken.
     #[error("there is already a target named {0}; change it with `rootward target update {0}`")]
     TargetExists(TargetName),
@@ -51,9 +54,12 @@ pub enum Error {
 impl Error {
     /// Whether the request was wrong, and not the machine or the store.
     pub fn is_wrong_call(&self) -> bool {
-        use StoreError::{Missing, NotAStore, UnknownTarget};
+        use StoreError::{Missing, NotAStore, Occupied, UnknownTarget};
         match self {
-            Self::Store(error) => matches!(error, Missing(_) | NotAStore(_) | UnknownTarget(_)),
+            Self::Store(error) => matches!(
+                error,
+                Missing(_) | NotAStore(_) | Occupied(_) | UnknownTarget(_)
+            ),
             Self::Life(error) => !matches!(error, crate::LifeError::NotRepeatable(_)),
             Self::Start(_) | Self::Worker(_) | Self::Random(_) => false,
             _ => true,

@@ -23,6 +23,7 @@ mod sources;
 mod tokens;
 mod traces;
 mod trial;
+mod upkeep;
 mod verify;
 pub mod wire;
 
@@ -39,9 +40,9 @@ pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal};
 pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
-    Arrival, BugId, Change, Crash, CrashId, CrashList, CrashPage, Error as StoreError, Event,
-    FORMAT_VERSION, IdPrefix, OsText, RunOptions, Scope, SourceMap, Standing, State, Target,
-    TargetName, Token,
+    Arrival, BugId, Change, Compacted, Contents, Crash, CrashId, CrashList, CrashPage,
+    Error as StoreError, Event, FORMAT_VERSION, IdPrefix, OsText, RunOptions, Scope, SourceMap,
+    Standing, State, Target, TargetName, Token,
 };
 pub use setup::{Command, Definition, Program, TargetError};
 pub use tokens::token_with_secret;

@@ -171,8 +171,14 @@ fn traced_crashes_group_by_cause_and_not_by_stack() {
 
 #[test]
 fn a_variable_without_a_name_joins_the_only_named_one_like_it() {
-    assert_eq!(partition(&["traced 5 a width 8", "traced 5 b 8", "traced 5 c 16"]), [0, 0, 1]);
-    assert_eq!(partition(&["traced 5 a width 8", "traced 5 b depth 8", "traced 5 c 8"]), [0, 1, 2]);
+    assert_eq!(
+        partition(&["traced 5 a width 8", "traced 5 b 8", "traced 5 c 16"]),
+        [0, 0, 1]
+    );
+    assert_eq!(
+        partition(&["traced 5 a width 8", "traced 5 b depth 8", "traced 5 c 8"]),
+        [0, 1, 2]
+    );
 }
 
 #[test]

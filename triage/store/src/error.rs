@@ -42,6 +42,15 @@ pub enum Error {
     /// Something in the store is not as it was written.
     #[error("the store is damaged: {0}; triage its inputs again, or start another with --store")]
     Damaged(String),
+    /// A backup could not be written.
+    #[error("cannot write the backup: {0}")]
+    BackupWrite(io::Error),
+    /// A backup cannot be restored.
+    #[error("cannot restore this backup: {0}")]
+    BadBackup(String),
+    /// A backup would be restored over something.
+    #[error("{} is not empty; name a new folder with --store", .0.display())]
+    Occupied(PathBuf),
     /// There is no such target.
     #[error("there is no target named {0}; `rootward target list` shows the known ones")]
     UnknownTarget(crate::TargetName),

@@ -4,6 +4,9 @@ use crate::error::{At, Error};
 use crate::layout::{make_folder, publish, sync_parent};
 use crate::records::{decode, encode};
 use crate::{Crash, Digest, Report, Setup, Store};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -12,13 +15,32 @@ pub(crate) const READ_ONLY: u32 = 0o444;
 
 impl Store {
     pub(crate) fn file_path(&self, digest: Digest) -> PathBuf {
-        let hex = digest.to_string();
-        self.layout.join("files").join(&hex[..2]).join(&hex)
+        self.layout.file_path(digest)
+    }
+
+    /// The name of every file.
+    pub(crate) fn file_names(&self) -> impl Iterator<Item = Result<Digest, Error>> {
+        let list = |first: u8| {
+            let folder = self.layout.join(format!("files/{first:02x}"));
+            let entries = match fs::read_dir(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+                entries => entries.and_then(Iterator::collect),
+            };
+            let digest = |entry: &fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+            match entries.at(&folder) {
+                Ok(entries) => entries.iter().filter_map(digest).map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            }
+        };
+        (0..=u8::MAX).flat_map(list)
     }
 
     /// Whether the file is there and whole. Whoever wrote it may not have synced its name yet.
     pub(crate) fn has_file(&self, digest: Digest) -> Result<bool, Error> {
         let path = self.file_path(digest);
+        // Compaction spares a file that was touched lately.
+        let now = TimeSpec::UTIME_NOW;
+        let _ = utimensat(AT_FDCWD, &path, &now, &now, UtimensatFlags::FollowSymlink);
         if File::open(&path).and_then(Digest::of_reader).ok() != Some(digest) {
             return Ok(false);
         }

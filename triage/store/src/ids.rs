@@ -131,6 +131,11 @@ id!(
     "b-"
 );
 
+impl CrashId {
+    /// The length of an id as text.
+    pub(crate) const LENGTH: usize = 18;
+}
+
 fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

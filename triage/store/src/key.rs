@@ -109,6 +109,11 @@ pub fn source(target: &TargetName, build: Digest, file: &str) -> String {
     format!("{}source/{id}", owned_by(target))
 }
 
+/// Whether this is a [`result`] or a [`source`] key, which only saves work.
+pub fn is_cache(key: &str) -> bool {
+    key.starts_with("of/") && matches!(key.split('/').nth(2), Some("result" | "source"))
+}
+
 pub fn lives(target: &TargetName) -> String {
     format!("{}life/", owned_by(target))
 }

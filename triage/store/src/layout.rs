@@ -1,5 +1,6 @@
 //! The store's folder: recognising one, making one, and where things are in it.
 
+use crate::Digest;
 use crate::error::{At, Error};
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
@@ -16,7 +17,11 @@ pub const FORMAT_VERSION: u64 = 1;
 const MARKER: &str = "format";
 const MARKER_TEXT: &str = "rootward store ";
 const MARKER_DRAFT: &str = ".rootward-format";
+const PRESENCE: &str = "users.lock";
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Held by each process that has the store open.
+pub(crate) type Presence = Flock<File>;
 
 /// A folder known to be a store in a format that this version reads.
 #[derive(Clone)]
@@ -48,11 +53,60 @@ impl Layout {
             opened => return opened,
         }
         make_folder(&std::path::absolute(path).at(path)?)?;
-        let mut marker = draft_in(path, MARKER_DRAFT, 0o666)?;
-        writeln!(marker, "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
-        publish(marker, &path.join(MARKER))?;
-        fs::write(path.join(".gitignore"), "*\n").at(path)?;
+        mark(path)?;
         Self::open(path)
+    }
+
+    /// Fills a missing or empty folder. It becomes a store only once `fill` has succeeded.
+    pub fn assemble<T>(
+        path: &Path,
+        fill: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let require_vacant = || match is_vacant(path)? {
+            true => Ok(()),
+            false => Err(Error::Occupied(path.to_owned())),
+        };
+        require_vacant()?;
+        let root = std::path::absolute(path).at(path)?;
+        make_folder(&root)?;
+        let draft = tempfile::TempDir::with_prefix_in(MARKER_DRAFT, &root).at(path)?;
+        let filled = fill(&Self {
+            root: draft.path().to_owned(),
+        })?;
+        let sync = || File::open(path).and_then(|folder| Ok(nix::unistd::syncfs(folder)?));
+        sync().at(path)?;
+        require_vacant()?;
+        for entry in fs::read_dir(&draft).at(path)? {
+            let entry = entry.at(path)?;
+            fs::rename(entry.path(), root.join(entry.file_name())).at(path)?;
+        }
+        mark(path).map(|()| filled)
+    }
+
+    /// Waits while a process compacts the store alone.
+    pub fn attend(&self) -> Result<Presence, Error> {
+        let path = self.join(PRESENCE);
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path);
+        let lock = Flock::lock(file.at(&path)?, FlockArg::LockShared);
+        lock.map_err(|(_, errno)| std::io::Error::from(errno))
+            .at(&path)
+    }
+
+    /// Keeps other processes out if none is here. Also says whether one is.
+    pub fn attend_alone(&self) -> Result<(Presence, bool), Error> {
+        match self.try_lock(PRESENCE)? {
+            Some(alone) => Ok((alone, false)),
+            None => Ok((self.attend()?, true)),
+        }
+    }
+
+    pub fn file_path(&self, digest: Digest) -> PathBuf {
+        let hex = digest.to_string();
+        self.join("files").join(&hex[..2]).join(&hex)
     }
 
     pub fn root(&self) -> &Path {
@@ -99,6 +153,13 @@ impl Layout {
             }
         }
     }
+}
+
+fn mark(path: &Path) -> Result<(), Error> {
+    let mut marker = draft_in(path, MARKER_DRAFT, 0o666)?;
+    writeln!(marker, "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
+    publish(marker, &path.join(MARKER))?;
+    fs::write(path.join(".gitignore"), "*\n").at(path)
 }
 
 fn is_vacant(path: &Path) -> Result<bool, Error> {

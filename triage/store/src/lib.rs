@@ -3,7 +3,9 @@
 //! Records live in sled, and everything large in files named by their content. A method that
 //! writes returns only once the write is durable. Any number of processes may open one store.
 
+mod backup;
 mod builds;
+mod compact;
 mod crashes;
 mod error;
 mod files;
@@ -21,6 +23,8 @@ mod tokens;
 mod traces;
 mod transaction;
 
+pub use backup::Contents;
+pub use compact::Compacted;
 pub use error::Error;
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;
@@ -40,6 +44,8 @@ use std::path::Path;
 pub struct Store {
     layout: Layout,
     kv: kv::Shared,
+    /// Tells [`Self::compact`] that the store is in use.
+    _presence: Option<layout::Presence>,
 }
 
 impl Store {
@@ -54,8 +60,13 @@ impl Store {
     }
 
     fn connect(layout: Layout) -> Result<Self, Error> {
+        let _presence = Some(layout.attend()?);
         let kv = kv::Shared::open(layout.clone())?;
-        Ok(Self { layout, kv })
+        Ok(Self {
+            layout,
+            kv,
+            _presence,
+        })
     }
 
     /// The store's folder, as an absolute path.

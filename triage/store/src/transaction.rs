@@ -64,6 +64,14 @@ impl Store {
         }
     }
 
+    /// A file with every record as it is at one moment, and their number.
+    pub(crate) fn snapshot(&self) -> Result<(tempfile::NamedTempFile, u64), Error> {
+        let draft = self.layout.draft(0o666)?;
+        let name = draft.path().file_name().unwrap_or_default();
+        let count = self.kv.snapshot(name.to_string_lossy().into_owned())?;
+        Ok((draft, count))
+    }
+
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
         let value = self.kv.get(key)?;
         value.map(|text| decode(key, text.as_bytes())).transpose()

@@ -164,6 +164,11 @@ impl Service {
         if let Some(old) = &old {
             options = overlay(&old.options, options);
         }
+        let store = self.store.path();
+        let mut writable = options.allow_write.iter().map(OsText::path);
+        if let Some(path) = writable.find(|it| store.starts_with(it) || it.starts_with(store)) {
+            return Err(Error::ExposesStore(path.to_owned()));
+        }
         let asan = match &new.asan {
             Some(program) => Some(self.keep_build(program, &options)?),
             None => old.as_ref().and_then(|old| old.asan.clone()),

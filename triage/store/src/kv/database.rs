@@ -1,10 +1,10 @@
-//! The three operations, on sled itself.
+//! The operations, on sled itself.
 
 use super::protocol::{Batch, Request, Response, Scan};
 use super::{PATIENCE, RETRY_PAUSE};
 use crate::Error;
 use std::ops::Bound;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 use std::thread;
 use std::time::Instant;
@@ -13,16 +13,16 @@ const CACHE_BYTES: u64 = 16 << 20;
 
 pub struct Database {
     db: sled::Db,
+    drafts: PathBuf,
     /// Makes a batch's check and its writes one step, and keeps scans from seeing half of them.
     turn: RwLock<()>,
 }
 
 impl Database {
-    pub fn open(path: &Path) -> Result<Self, Error> {
+    pub fn open(path: &Path, drafts: PathBuf) -> Result<Self, Error> {
         let give_up = Instant::now() + PATIENCE;
         loop {
-            let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES);
-            match config.open() {
+            match config(path).open() {
                 // sled's own lock lingers while the last holder's threads and forks wind down.
                 Err(sled::Error::Io(error))
                     if error.to_string().contains("could not acquire lock")
@@ -33,6 +33,7 @@ impl Database {
                 opened => {
                     return Ok(Self {
                         db: opened?,
+                        drafts,
                         turn: RwLock::new(()),
                     });
                 }
@@ -45,6 +46,11 @@ impl Database {
             Request::Get(key) => Response::Value(self.db.get(key)?.as_deref().map(text)),
             Request::Scan(scan) => Response::Entries(self.scan(scan)?),
             Request::Apply(batch) => Response::Applied(self.apply(batch)?),
+            Request::Snapshot(draft) => {
+                let name = Path::new(draft).file_name().unwrap_or_default();
+                let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+                Response::Count(super::snapshot::save(&self.db, &self.drafts.join(name))?)
+            }
         })
     }
 
@@ -94,6 +100,10 @@ impl Database {
         self.db.flush()?;
         Ok(true)
     }
+}
+
+pub fn config(path: &Path) -> sled::Config {
+    sled::Config::new().path(path).cache_capacity(CACHE_BYTES)
 }
 
 fn text(bytes: &[u8]) -> String {

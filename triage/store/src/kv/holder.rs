@@ -27,7 +27,7 @@ impl Holder {
         let Some(lock) = layout.try_lock("lock")? else {
             return Ok(None);
         };
-        let database = Arc::new(Database::open(&layout.join("records"))?);
+        let database = Arc::new(Database::open(&layout.join("records"), layout.drafts()?)?);
         layout.sweep_drafts();
         // Some shared file systems have no sockets. One process at a time can still work there.
         let server = Server::start(layout, Arc::clone(&database))

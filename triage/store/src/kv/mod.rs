@@ -7,9 +7,11 @@
 mod database;
 mod holder;
 mod protocol;
+mod snapshot;
 mod socket;
 
 pub(crate) use protocol::{Batch, Scan};
+pub(crate) use snapshot::{entries, load};
 
 use crate::Error;
 use crate::layout::Layout;
@@ -60,6 +62,14 @@ impl Shared {
     pub fn apply(&self, batch: Batch) -> Result<bool, Error> {
         match self.call(&Request::Apply(batch))? {
             Response::Applied(applied) => Ok(applied),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Fills the draft of this name with every record, and returns their number.
+    pub fn snapshot(&self, draft: String) -> Result<u64, Error> {
+        match self.call(&Request::Snapshot(draft))? {
+            Response::Count(count) => Ok(count),
             other => Err(other.into_error()),
         }
     }

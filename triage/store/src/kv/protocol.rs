@@ -21,6 +21,8 @@ pub enum Request {
     Get(String),
     Scan(Scan),
     Apply(Batch),
+    /// Names a file among the store's drafts, for the holder to fill.
+    Snapshot(String),
 }
 
 /// Asks for the entries whose keys start with `prefix` and come after `after`, in order.
@@ -48,6 +50,7 @@ pub enum Response {
     Value(Option<String>),
     Entries(Vec<(String, String)>),
     Applied(bool),
+    Count(u64),
     Failed(String),
 }
 

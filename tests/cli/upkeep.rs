@@ -1,0 +1,111 @@
+//! Backup, restore and compaction.
+
+use crate::desk::{CAUSE, Desk, SOURCE, assert_has, wait};
+use crate::life::triaged;
+use std::fs;
+
+const ROOTWARD: &str = env!("CARGO_BIN_EXE_rootward");
+
+fn files(desk: &Desk) -> usize {
+    desk.shell("find .rootward/files -type f")
+        .ok()
+        .lines()
+        .count()
+}
+
+#[test]
+fn a_backup_taken_beside_a_triage_restores_everything() {
+    let (desk, null, zero) = triaged();
+    desk.run(&format!("mark {zero} ignored --note later")).ok();
+    let triage = desk.start_lingering("wait");
+    let before = desk.run("bugs app --json").json();
+    desk.run("backup all.tar").ok();
+    desk.release();
+    wait(triage).ok();
+
+    desk.shell("rm -r .rootward app app.c in").ok();
+    desk.shell(&format!("'{ROOTWARD}' restore - <all.tar")).ok();
+    let after = desk.run("bugs app --json").json();
+    for bug in 0..2 {
+        for field in ["id", "state", "history", "steps", "crashes"] {
+            assert_eq!(after["bugs"][bug][field], before["bugs"][bug][field]);
+        }
+    }
+    assert_eq!(after["pending_count"], 1);
+    // This runs the restored copy of the build on a restored input.
+    assert_has(desk.run(&format!("minimize {null}")).ok(), "to 0 bytes");
+}
+
+#[test]
+fn a_bad_backup_makes_no_store_and_nothing_is_overwritten() {
+    let (desk, ..) = triaged();
+    desk.run("backup all.tar").ok();
+    desk.run("backup all.tar").ok();
+    desk.run("backup app.c").refused(2, "not a backup");
+    desk.run("restore all.tar").refused(2, "not empty");
+
+    let whole = fs::read(desk.path("all.tar")).unwrap();
+    let changed = |from: &[u8], to: &[u8]| {
+        let at = whole.windows(from.len()).position(|it| it == from).unwrap();
+        [&whole[..at], to, &whole[at + to.len()..]].concat()
+    };
+    for (bytes, phrase) in [
+        (SOURCE.into(), "did not write it"),
+        (changed(b"backup 1", b"backup 2"), "later version"),
+        (changed(b"target/app", b"target/apq"), "does not hold"),
+        (changed(b"/* The first", b"//"), "damaged"),
+        (whole[..whole.len() / 2].into(), "cut short"),
+        (whole[..whole.len() - 2048].into(), "cut short"),
+    ] {
+        fs::write(desk.path("bad.tar"), bytes).unwrap();
+        desk.run("restore bad.tar --store new").refused(1, phrase);
+        assert_eq!(fs::read_dir(desk.path("new")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn compact_drops_old_builds_and_removed_targets_and_no_more() {
+    let (desk, null, _) = triaged();
+    desk.run("compact").ok();
+    let one_build = files(&desk);
+    desk.build(&format!("\n{SOURCE}"));
+    desk.run("triage in -- ./app @@").ok();
+    assert!(files(&desk) > one_build);
+    desk.run("compact").ok();
+    assert_eq!(files(&desk), one_build);
+    assert_eq!(
+        desk.run("triage --json in -- ./app @@").json()["reused_count"],
+        4
+    );
+
+    desk.shell("rm app app.c").ok();
+    desk.run("compact").ok();
+    assert_has(desk.run(&format!("show {null}")).ok(), CAUSE);
+    desk.run("target remove app").ok();
+    desk.run("compact").ok();
+    assert_eq!(files(&desk), 0);
+    assert_eq!(
+        desk.shell("find .rootward/builds .rootward/inputs -type f")
+            .ok(),
+        ""
+    );
+}
+
+#[test]
+fn compact_beside_a_triage_spares_what_is_recent() {
+    let (desk, ..) = triaged();
+    desk.run("target remove app").ok();
+    desk.shell("find .rootward/files -type f -exec touch -d '2 days ago' {} +")
+        .ok();
+    let old = files(&desk);
+    // The triage finds this input's old file, and is still to name the source file.
+    let triage = desk.start_lingering("wait in/null");
+    while desk.run("bugs app --json").json()["pending_count"] != 2 {}
+    for _ in 0..2 {
+        assert_has(&desk.run("compact").stderr, "in use");
+    }
+    assert!(files(&desk) < old);
+    desk.release();
+    wait(triage).ok();
+    assert_has(desk.run("show b").ok(), CAUSE);
+}
