@@ -29,6 +29,10 @@ const NO_LEAK_CHECK: &str = "detect_leaks=0";
 /// With restartable sequences the kernel writes the CPU's number into memory at any time.
 const NO_RSEQ: &str = "glibc.pthread.rseq=0";
 
+/// Within a fast `rep movs` or `rep stos`, Intel's watchpoints fire late by a varying amount.
+const NO_FAST_STRINGS: &str = "glibc.cpu.x86_rep_movsb_threshold=0x7fffffffffffffff:\
+                               glibc.cpu.x86_rep_stosb_threshold=0x7fffffffffffffff";
+
 pub(crate) fn build(
     launch: &Launch,
     home: &Path,
@@ -57,7 +61,11 @@ pub(crate) fn build(
         let layers = [Some(defaults.into()), inherited(name), given(name), forced];
         variables.insert(name.into(), join(layers));
     }
-    let tunables = join([given("GLIBC_TUNABLES"), Some(NO_RSEQ.into())]);
+    let tunables = join([
+        Some(NO_FAST_STRINGS.into()),
+        given("GLIBC_TUNABLES"),
+        Some(NO_RSEQ.into()),
+    ]);
     variables.insert("GLIBC_TUNABLES".into(), tunables);
     variables
 }

@@ -4,15 +4,16 @@ use super::birth::Next;
 use super::{Born, Purpose};
 use crate::Result;
 use crate::run::{Link, Location, Origin, Run, Value};
-use crate::x86::{Operation, signed};
+use crate::x86::{Operation, WORD, signed};
 
 /// How many links back two operands are compared, to see whether they are one variable.
-const ALIAS_LOOKBACK: usize = 4;
+const ALIAS_LOOKBACK: usize = 5;
 
 #[derive(PartialEq, Eq)]
 enum Definition {
     Instruction(u64),
     Memory(u64),
+    Byte(u64),
 }
 
 impl Run<'_> {
@@ -50,7 +51,7 @@ impl Run<'_> {
         if let Some(only) = self.beside_a_constant(first, second)? {
             return Ok(Next::Follow(only));
         }
-        if self.share_a_source(first, second)? {
+        if self.are_one_number(first, second)? {
             return Ok(Next::Follow(first));
         }
         let weigh = |value: Value, factor: i64| {
@@ -108,6 +109,9 @@ impl Run<'_> {
             }
             (Operation::Multiply, &[_, right]) if self.number(&right)? == Some(0) => {
                 Next::Follow(right)
+            }
+            (Operation::Merge, &[left, right]) if self.are_one_number(left, right)? => {
+                Next::Follow(left)
             }
             (Operation::Merge | Operation::Other, _) => made_here,
             (_, &[left, right]) => self
@@ -197,20 +201,30 @@ impl Run<'_> {
         Ok(birth.trail.last_count(self).is_some())
     }
 
-    /// Compilers multiply and divide by constants by adding a number to a shifted copy of itself.
-    fn share_a_source(&mut self, first: Value, second: Value) -> Result<bool> {
+    /// Whether two operands are bytes of one word in a buffer, or copies of one variable. Compilers
+    /// multiply and divide by constants by adding a number to a shifted copy of itself.
+    fn are_one_number(&mut self, first: Value, second: Value) -> Result<bool> {
         let first = self.near_definitions(first)?;
+        let is_same = |(one, other): (&Definition, &Definition)| match (one, other) {
+            (Definition::Byte(one), Definition::Byte(other)) => one.abs_diff(*other) < WORD,
+            _ => one == other,
+        };
         Ok(self
             .near_definitions(second)?
             .iter()
-            .any(|it| first.contains(it)))
+            .any(|other| first.iter().any(|one| is_same((one, other)))))
     }
 
     fn near_definitions(&mut self, mut value: Value) -> Result<Vec<Definition>> {
         let mut definitions = Vec::new();
         for _ in 0..ALIAS_LOOKBACK {
             if let Some(address) = value.address() {
-                definitions.push(Definition::Memory(address));
+                let is_byte = self.is_buffer_byte(&value)?;
+                definitions.push(if is_byte {
+                    Definition::Byte(address)
+                } else {
+                    Definition::Memory(address)
+                });
                 break;
             }
             let link = self.link(value)?;

@@ -157,7 +157,7 @@ impl Run<'_> {
     }
 
     /// Whether a value is a byte out of a plain buffer, where a trail would only lead through codecs.
-    fn is_buffer_byte(&mut self, value: &Value) -> Result<bool> {
+    pub(super) fn is_buffer_byte(&mut self, value: &Value) -> Result<bool> {
         let Location::Memory(_, Some(operand)) = value.location else {
             return Ok(false);
         };

@@ -4,7 +4,7 @@
 //! turn has been seen, the trail asks what set the variable before the loop began.
 
 use crate::run::{Link, Location, Origin, Run, Skipped, Value};
-use crate::x86::{Operation, Reg};
+use crate::x86::{Operand, Operation, Reg};
 use crate::{Result, Untraced};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -55,6 +55,7 @@ impl Trail {
             let turn = start..self.links.len();
             let skipped = self.skipped.entry(variable).or_default();
             skipped.extend(self.links[turn.clone()].iter().map(|link| link.at.pc));
+            skipped.extend(fixed_steps(run, &value));
             link = run.link_past(value, skipped)?;
             self.turns.push(turn);
         }
@@ -150,6 +151,21 @@ fn variable(run: &Run<'_>, value: &Value) -> Option<Variable> {
         Location::Memory(address, _) => Some(Variable::Memory(address)),
         Location::Immediate => None,
     }
+}
+
+/// The instructions that add a constant to the same register or local. Any of them may be hot.
+fn fixed_steps(run: &mut Run<'_>, value: &Value) -> Vec<u64> {
+    let own = match value.location {
+        Location::Register(slice) => Operand::Register(slice),
+        Location::Memory(_, Some(slot)) if run.is_local(value) => Operand::Memory(slot),
+        _ => return Vec::new(),
+    };
+    let graph = run.graph(value.at.pc);
+    let instructions = graph.iter().flat_map(|graph| graph.instructions());
+    instructions
+        .filter(|it| it.adds_constant_to(own))
+        .map(|it| it.address())
+        .collect()
 }
 
 fn only_adds(link: &Link) -> bool {

@@ -71,8 +71,9 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         .filter(|_| born != Born::Wrapped);
     // The trail may have gone after one byte of a word, but all of the word is the input's.
     let input_offsets = run.input_offsets(lifted.as_ref().map_or(last, |it| &links[it.link]))?;
-    let is_shared_result =
-        matches!(born, Born::Read | Born::Constant | Born::Result) || !input_offsets.is_empty();
+    let is_shared_result = matches!(born, Born::Read | Born::Constant | Born::Result)
+        || !input_offsets.is_empty()
+        || run.is_in_getter(last.at.pc);
     let (mut site, mut index, helper) = match lifted.filter(|_| is_shared_result) {
         Some(lifted) => (lifted.site, lifted.link, lifted.helper),
         None => (run.user_site(last.at), later.len(), None),

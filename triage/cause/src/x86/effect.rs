@@ -57,6 +57,21 @@ impl Instruction {
         })
     }
 
+    /// Whether all that it does is `variable += constant`.
+    pub fn adds_constant_to(&self, variable: Operand) -> bool {
+        let destination = match variable {
+            Operand::Register(slice) if self.defines(slice) => Destination::Register(slice.reg),
+            Operand::Memory(_) if self.stores => Destination::Memory,
+            _ => return false,
+        };
+        match self.effect(destination, 0, variable.size()) {
+            Effect::Sum(terms) => {
+                matches!(terms[..], [(own, 1), (Operand::Immediate(_), _)] if own == variable)
+            }
+            _ => false,
+        }
+    }
+
     /// The operands that are read: with three, the first is only written.
     fn sources(&self) -> Vec<Operand> {
         let skipped = usize::from(self.raw.op_count() > 2);
