@@ -78,13 +78,14 @@ pub fn division(run: &mut Run<'_>, end: Point) -> Result<Verdict> {
         "the instruction that faulted is no division",
     ))?;
     let divisor = run.value(end, divisor)?;
-    let note = match run.number(&divisor)? {
-        Some(0) => "divides by zero",
-        _ => "divides, and the quotient does not fit",
-    };
+    if run.number(&divisor)? != Some(0) {
+        // The smallest integer over -1. Neither is wrong by itself.
+        let cause = run.fault_step(end, "a quotient does not fit its type");
+        return Ok(Verdict::new(Kind::DivisionByZero, cause));
+    }
     let birth = run.birth(divisor, Purpose::Checked)?;
     let verdict = conclude(run, &birth, Kind::DivisionByZero, Subject::Divisor)?;
-    Ok(verdict.then(run.fault_step(end, note)))
+    Ok(verdict.then(run.fault_step(end, "divides by zero")))
 }
 
 fn conclude(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> Result<Verdict> {

@@ -119,18 +119,24 @@ fn created(run: &mut Run<'_>, link: &Link, site: &Site, kind: Kind) -> Result<Ve
         link,
         name.as_ref(),
     );
-    Ok(verdict.told_apart_by(field, displacement(link)).then(read))
+    // One line of a pool clears objects of every type, so there the offset alone says too little.
+    let creator = run
+        .lift_allocation(site.at)
+        .place
+        .function
+        .unwrap_or_default();
+    let stand_in = displacement(link).map(|offset| format!("offset {offset} from {creator}"));
+    Ok(verdict.told_apart_by(field, stand_in).then(read))
 }
 
 /// Stands in for a field's name where there is no debug info.
-fn displacement(link: &Link) -> Option<String> {
-    let Location::Memory(_, Some(operand)) = link.value.location else {
-        return None;
-    };
-    operand
-        .index
-        .is_none()
-        .then(|| format!("offset {}", operand.displacement as i64))
+fn displacement(link: &Link) -> Option<i64> {
+    match link.value.location {
+        Location::Memory(_, Some(operand)) if operand.index.is_none() => {
+            Some(operand.displacement as i64)
+        }
+        _ => None,
+    }
 }
 
 fn named(step: Step, link: &Link, name: Option<&Name>) -> Step {
