@@ -1,7 +1,7 @@
 //! What makes two causes the same. Bug ids are hashes of this, so changing it renames every bug.
 
 use crate::sources::Source;
-use rootward_finding::{Finding, Method, Place};
+use rootward_finding::{Finding, Kind, Method, Place};
 use rootward_store::{Digest, TargetName, Traits};
 
 /// `source` is the file that holds the finding's cause.
@@ -15,7 +15,14 @@ pub fn traits(target: &TargetName, finding: &Finding, source: Option<&Source>) -
         None if needs_stack => &ending.signature,
         None => "",
     };
-    let line_part = line.as_ref().map_or(&[][..], AsRef::as_ref);
+    // A cycle is known by its function. Which of that function's calls goes round depends on the input.
+    let is_cycle = finding.kind == Kind::StackExhaustion
+        && cause.method == Method::ReverseExecution
+        && cause.discriminator.is_some();
+    let line_part = line
+        .as_ref()
+        .filter(|_| !is_cycle)
+        .map_or(&[][..], AsRef::as_ref);
     let id = |detail: &str| {
         Digest::of_parts([target.as_str().as_bytes(), line_part, detail.as_bytes()]).into()
     };

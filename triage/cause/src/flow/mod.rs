@@ -10,7 +10,7 @@ mod trail;
 mod wrap;
 
 pub use birth::{Birth, Born, Purpose};
-pub use lift::{Site, shared_depth};
+pub use lift::{Lifted, Site, shared_depth};
 pub use object::{Block, Object};
 pub use provenance::{Provenance, Root, Term};
 pub use trail::Trail;

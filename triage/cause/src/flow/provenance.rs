@@ -3,8 +3,9 @@
 use super::Trail;
 use crate::library::Role;
 use crate::run::{Call, Link, Location, NULL_PAGES, Origin, Point, Run, Value};
-use crate::x86::{MemoryOperand, Operation, WORD, signed};
+use crate::x86::{MemoryOperand, Operation, Reg, WORD, signed};
 use crate::{Result, Untraced};
+use rootward_symbols::Shape;
 
 /// How far back an operand is followed to tell an index from a pointer.
 const INDEX_LOOKBACK: usize = 4;
@@ -53,7 +54,7 @@ impl Run<'_> {
 
     /// The provenance of the address that an operand names.
     pub fn operand_provenance(&mut self, at: Point, operand: &MemoryOperand) -> Result<Provenance> {
-        let register = |reg: crate::x86::Reg| Value::in_register(at, reg.whole());
+        let register = |reg: Reg| Value::in_register(at, reg.whole());
         let mut terms = Vec::from_iter(operand.base.map(|base| (register(base), 1)));
         terms.extend(
             operand
@@ -237,7 +238,7 @@ impl Run<'_> {
                 return Ok(true);
             }
             if let Some(ty) = self.name(&value)?.and_then(|name| name.ty) {
-                return Ok(ty.shape() != rootward_symbols::Shape::Pointer);
+                return Ok(ty.shape() != Shape::Pointer);
             }
             let link = self.link(value)?;
             value = match (&link.origin, link.copied()) {

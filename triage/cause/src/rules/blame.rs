@@ -1,133 +1,69 @@
 //! Turns the birth of a bad value into a verdict.
 
 use super::unset;
-use crate::flow::{Birth, Born, Site};
+use super::wording::{Subject, Wording};
+use crate::flow::{Birth, Born, Lifted, Site};
 use crate::names::Name;
 use crate::run::{Link, Location, Origin, Run};
 use crate::step::Step;
 use crate::story::{Verdict, quoted, step, written};
-use crate::x86::WORD;
 use crate::{Result, Untraced};
 use rootward_finding::Kind;
-use rootward_symbols::Shape;
+use std::ops::Range;
 
 /// How many links after the cause are searched for the name that the value was given there.
 const FURTHEST_NAME: usize = 8;
 
-/// What the bad value was used as.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
-    Pointer,
-    Index,
-    Length,
-    Bound,
-    Size,
-    Divisor,
-    Checked,
-}
-
-impl Subject {
-    fn noun(self) -> &'static str {
-        match self {
-            Self::Pointer => "a pointer",
-            Self::Index => "an index",
-            Self::Length => "a length",
-            Self::Bound => "a loop's bound",
-            Self::Size => "a block's size",
-            Self::Divisor => "a divisor",
-            Self::Checked => "a value",
-        }
-    }
-
-    fn consequence(self) -> &'static str {
-        match self {
-            Self::Pointer => "is no valid address",
-            Self::Index | Self::Length | Self::Bound => "is not kept within the buffer",
-            Self::Size => "is too small",
-            Self::Divisor => "is not checked before a division",
-            Self::Checked => "fails a later check",
-        }
-    }
-}
-
 pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> Result<Verdict> {
-    let mut links = &birth.trail.links[..];
-    let mut born = birth.born.clone();
-    // A counter that started well went wrong by counting.
+    let (mut links, mut born) = (birth.trail.links.clone(), birth.born.clone());
     if let (Born::Constant | Born::Unset, Some(step)) = (&born, birth.trail.last_step()) {
-        (links, born) = (&links[..=step], Born::Computed);
-    }
-    let lost = || Untraced::Lost("the bad value's trail gives out");
-    let (last, later) = links
-        .split_last()
-        .filter(|_| born != Born::Unknown)
-        .ok_or_else(lost)?;
-    if born == Born::Unset || (born == Born::Constant && clears_a_record(run, later.last(), last)?)
-    {
-        return never_set(run, links, kind, subject);
-    }
-    let lifted = run
-        .lift_by_returns(links)?
-        .filter(|_| born != Born::Wrapped);
-    // The trail may have gone after one byte of a word, but all of the word is the input's.
-    let input_offsets = run.input_offsets(lifted.as_ref().map_or(last, |it| &links[it.link]))?;
-    let is_shared_result = matches!(born, Born::Read | Born::Constant | Born::Result)
-        || !input_offsets.is_empty()
-        || run.is_in_getter(last.at.pc);
-    let (mut site, mut index, helper) = match lifted.filter(|_| is_shared_result) {
-        Some(lifted) => (lifted.site, lifted.link, lifted.helper),
-        None => (run.user_site(last.at), later.len(), None),
-    };
-    if born == Born::Constant
-        && helper.is_none()
-        && let Some(store) = first_store(links)
-    {
-        // An optimiser loads one constant for several stores, so only the store's line is sure.
-        (site, index) = (run.user_site(links[store].at), store);
-    }
-    let is_unsure =
-        site.place.column.is_none() || (helper.is_none() && run.is_in_getter(site.at.pc));
-    if is_unsure && let Some(store) = first_store(&links[..index]) {
-        // Code that an optimiser merged has no line or the wrong one, but its store still has its own.
-        let stored = run.user_site(links[store].at);
-        if stored.place.column.is_some()
-            && run.function_name(stored.at.pc) == run.function_name(site.at.pc)
-            && !run.is_in_getter(stored.at.pc)
-        {
-            (site, index) = (stored, store);
+        // A counter that started well went wrong by counting.
+        links.truncate(step + 1);
+        born = Born::Computed;
+    } else if born == Born::Unset && is_read_only(run, &links) {
+        // A constant in the program's file is like one in its code.
+        links.pop();
+        if let Some(load) = links.last_mut() {
+            load.origin = Origin::Constant;
         }
+        born = Born::Constant;
     }
-    if let Some(mut verdict) = from_harness(run, &links[..=index], &site, kind, subject)? {
-        verdict.input_offsets = input_offsets;
-        return Ok(verdict);
+    let Some(last) = links.last().filter(|_| born != Born::Unknown) else {
+        return Err(Untraced::Lost("the bad value's trail gives out"));
+    };
+    if born == Born::Unset || (born == Born::Constant && unset::clears_a_record(run, &links)?) {
+        let oldest_store = links
+            .iter()
+            .rposition(|link| link.value.address().is_some());
+        let store = oldest_store.unwrap_or(links.len() - 1);
+        return Ok(unset::filled(run, &links[store], kind)?.via(&links[..store]));
     }
-    let name = name_at(run, &links[..=index], &site)?;
-    let is_counted = birth.trail.turns.iter().any(|turn| turn.end <= index);
-    let number = if is_counted {
-        None
-    } else {
-        run.number(&links[index].value)?
+    let (cause, input_offsets) = place(run, &links, &born)?;
+    let mut verdict = match from_harness(run, &links[..=cause.link], &cause.site, subject)? {
+        Some((index, taken)) => Verdict::new(kind, taken).via(&links[..index]),
+        None => {
+            // A value from before a loop that was leapt over is not the one that did the harm.
+            let is_current = birth.trail.turns.iter().all(|turn| turn.end > cause.link);
+            let number = run.number(&links[cause.link].value)?.filter(|_| is_current);
+            let name = name_at(run, &links[..=cause.link], &cause.site)?;
+            let wording = Wording {
+                what: quoted(name.as_ref(), subject.noun()),
+                source: cause.helper.clone().or_else(|| library_name(last)),
+                is_null: subject == Subject::Pointer && number == Some(0),
+                is_input: !input_offsets.is_empty(),
+                subject,
+            };
+            let told = Step {
+                value: number
+                    .map(|number| written(number, links[cause.link].value.size, name.as_ref())),
+                variable: name.map(|name| name.text),
+                evidence: links[cause.link].evidence,
+                ..step(&cause.site, wording.summary(&born))
+            };
+            Verdict::new(kind, told).via(&links[..cause.link])
+        }
     };
-    let source = match (&last.origin, &helper) {
-        (_, Some(helper)) => Some(helper.clone()),
-        (Origin::Library(call), None) => Some(call.name().to_owned()),
-        _ => None,
-    };
-    let wording = Wording {
-        what: quoted(name.as_ref(), subject.noun()),
-        source,
-        is_null: subject == Subject::Pointer && number == Some(0),
-        is_input: !input_offsets.is_empty(),
-        subject,
-    };
-    let cause = Step {
-        value: number.map(|number| written(number, links[index].value.size, name.as_ref())),
-        variable: name.map(|name| name.text),
-        evidence: links[index].evidence,
-        ..step(&site, wording.summary(&born))
-    };
-    let mut verdict = Verdict::new(kind, cause).via(&links[..index]);
-    if let (Some(_), Born::Constant | Born::Result) = (&helper, &born) {
+    if cause.helper.is_some() && matches!(born, Born::Constant | Born::Result) {
         let failure = step(&run.user_site(last.at), "the result is made here");
         let value = last
             .value
@@ -136,111 +72,109 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         verdict = verdict.after(Step { value, ..failure });
     }
     if born == Born::Read && last.writer.is_some() {
+        // One call may fill a whole header.
         verdict.discriminator = run.name(&last.value)?.and_then(|name| name.field());
     }
     verdict.input_offsets = input_offsets;
     Ok(verdict)
 }
 
-/// A value that a fuzzer's driver or harness made is at fault where the code under test first takes it.
+/// The line to blame for the last link's value, and the bytes of the input that it came from.
+fn place(run: &mut Run<'_>, links: &[Link], born: &Born) -> Result<(Lifted, Vec<Range<u64>>)> {
+    let at_link = |run: &mut Run<'_>, link: usize| Lifted {
+        site: run.user_site(links[link].at),
+        link,
+        helper: None,
+    };
+    let last = links.len() - 1;
+    let lifted = run
+        .lift_by_returns(links)?
+        .filter(|_| *born != Born::Wrapped);
+    // The trail may have gone after one byte of a word, but all of the word is the input's.
+    let input_offsets = run.input_offsets(&links[lifted.as_ref().map_or(last, |it| it.link)])?;
+    let is_from_helper = matches!(born, Born::Read | Born::Constant | Born::Result)
+        || !input_offsets.is_empty()
+        || run.is_in_getter(links[last].at.pc);
+    let mut cause = lifted
+        .filter(|_| is_from_helper)
+        .unwrap_or_else(|| at_link(run, last));
+
+    // An optimiser loads one constant for several stores, and gives merged code no line or the
+    // wrong one. The store still has its own.
+    let is_own_constant = *born == Born::Constant && cause.helper.is_none();
+    let is_merged = cause.site.place.column.is_none()
+        || (cause.helper.is_none() && run.is_in_getter(cause.site.at.pc));
+    if is_own_constant && let Some(store) = first_store(links) {
+        cause = at_link(run, store);
+    } else if is_merged && let Some(store) = first_store(&links[..cause.link]) {
+        let stored = at_link(run, store);
+        let (pc, own_pc) = (stored.site.at.pc, cause.site.at.pc);
+        if stored.site.place.column.is_some()
+            && run.function_name(pc) == run.function_name(own_pc)
+            && !run.is_in_getter(pc)
+        {
+            cause = Lifted {
+                helper: cause.helper,
+                ..stored
+            };
+        }
+    }
+    Ok((cause, input_offsets))
+}
+
+/// A value that a fuzzer's driver or harness made is at fault where the code under test first uses
+/// it. Gives that use, and the index of its link.
 fn from_harness(
     run: &mut Run<'_>,
     links: &[Link],
-    site: &Site,
-    kind: Kind,
+    made: &Site,
     subject: Subject,
-) -> Result<Option<Verdict>> {
-    if run.is_user(&site.place) && !run.is_harness(&site.place) {
+) -> Result<Option<(usize, Step)>> {
+    let is_tested =
+        |run: &Run<'_>, site: &Site| run.is_user(&site.place) && !run.is_harness(&site.place);
+    if is_tested(run, made) {
         return Ok(None);
     }
-    let is_use =
-        |link: &Link| !matches!(link.origin, Origin::Argument(_)) && !run.is_local(&link.value);
-    let uses: Vec<_> = (0..links.len())
-        .rev()
-        .filter(|&index| index == 0 || is_use(&links[index]))
-        .collect();
-    for index in uses {
-        let link = &links[index];
-        let is_passed_on = index > 0 && link.value.address().is_none() && link.copied().is_some();
+    for (index, link) in links.iter().enumerate().rev() {
+        let is_only_moved = run.is_local(&link.value)
+            || (link.value.address().is_none() && link.copied().is_some());
+        if index > 0 && is_only_moved {
+            continue;
+        }
         let used = run.user_site(link.value.at);
-        let is_tested = run.is_user(&used.place) && !run.is_harness(&used.place);
-        if !is_passed_on && (is_tested || (index == 0 && !run.is_user(&site.place))) {
+        // A harness with no code under test is still better than its driver.
+        if is_tested(run, &used) || (index == 0 && !run.is_user(&made.place)) {
             let name = run.name(&link.value)?;
             let what = quoted(name.as_ref(), subject.noun());
-            let cause = Step {
-                variable: name.map(|name| name.text),
-                ..step(
-                    &used,
-                    format!(
-                        "{what} comes from the fuzzer's harness and {}",
-                        subject.consequence()
-                    ),
-                )
-            };
-            return Ok(Some(Verdict::new(kind, cause).via(&links[..index])));
+            let note = format!("{what} comes from the fuzzer and {}", subject.consequence());
+            let variable = name.map(|name| name.text);
+            return Ok(Some((
+                index,
+                Step {
+                    variable,
+                    ..step(&used, note)
+                },
+            )));
         }
     }
     Ok(None)
 }
 
-fn never_set(run: &mut Run<'_>, links: &[Link], kind: Kind, subject: Subject) -> Result<Verdict> {
-    let last = links.len() - 1;
-    let is_template = links[last]
+/// Whether the last link's value was loaded from memory that the program cannot write.
+fn is_read_only(run: &Run<'_>, links: &[Link]) -> bool {
+    let [_, .., last] = links else { return false };
+    let mapping = last
         .value
         .address()
-        .is_some_and(|it| run.mapping(it).is_some_and(|it| !it.writable));
-    if !is_template {
-        let store = first_store(links)
-            .filter(|_| links[last].value.address().is_none())
-            .unwrap_or(last);
-        return Ok(unset::filled(run, &links[store], kind)?.via(&links[..store]));
-    }
-    // A constant in the program's file is like one in its code.
-    let mut trail = crate::flow::Trail::default();
-    trail.links = links[..last.max(1)].to_vec();
-    if let Some(load) = trail.links.last_mut() {
-        load.origin = Origin::Constant;
-    }
-    birth(
-        run,
-        &Birth {
-            trail,
-            born: Born::Constant,
-        },
-        kind,
-        subject,
-    )
+        .and_then(|address| run.mapping(address));
+    mapping.is_some_and(|mapping| !mapping.writable)
 }
 
-/// Whether a constant's store was meant for a whole struct, and not for the field that was read.
-fn clears_a_record(run: &mut Run<'_>, later: Option<&Link>, birth: &Link) -> Result<bool> {
-    let store = [Some(birth), later]
-        .into_iter()
-        .flatten()
-        .find(|link| link.value.address().is_some());
-    let Some(store) =
-        store.filter(|store| store.value.known == Some(0) && run.is_shared_store(store))
-    else {
-        return Ok(false);
-    };
-    let in_allocator = run
-        .activations(store.at, 1)
-        .first()
-        .is_some_and(|it| run.is_allocator(it));
-    let Some(address) = store.value.address().filter(|_| in_allocator) else {
-        return Ok(false);
-    };
-    let is_wide = run
-        .instruction(store.at.pc)?
-        .store()
-        .is_some_and(|it| u64::from(it.size) > WORD);
-    let written = run.name_written(store.at, address, store.value.size)?;
-    let read = run.name(&store.value)?;
-    let is_meant = written.is_some_and(|written| match read {
-        Some(read) => written.field() == read.field(),
-        None => written.has_shape(Shape::Pointer),
-    });
-    Ok(is_wide || !is_meant)
+fn library_name(link: &Link) -> Option<String> {
+    match &link.origin {
+        Origin::Library(call) => Some(call.name().to_owned()),
+        _ => None,
+    }
 }
 
 /// The store that a value went to straight from the register in which it was made.
@@ -273,36 +207,4 @@ fn name_at(run: &mut Run<'_>, links: &[Link], site: &Site) -> Result<Option<Name
         }
     }
     Ok(None)
-}
-
-struct Wording {
-    what: String,
-    /// The function that returned it.
-    source: Option<String>,
-    is_null: bool,
-    is_input: bool,
-    subject: Subject,
-}
-
-impl Wording {
-    fn summary(&self, born: &Born) -> String {
-        let (what, consequence) = (&self.what, self.subject.consequence());
-        match (born, &self.source) {
-            (Born::Constant | Born::Result, Some(source)) if self.is_null => {
-                format!("`{source}` returns null, which is not checked")
-            }
-            (Born::Constant | Born::Result, Some(source)) => {
-                format!("the result of `{source}` is not checked")
-            }
-            (Born::Constant, None) if self.is_null => format!("{what} is set to null"),
-            (Born::Constant, None) => format!("{what} is set to a constant that {consequence}"),
-            (Born::Wrapped, _) => format!("the arithmetic for {what} wraps around"),
-            (Born::Read, _) | (_, Some(_)) if self.is_input => {
-                format!("{what} is read from the input and {consequence}")
-            }
-            (Born::Read, _) => format!("{what} is read from a buffer and {consequence}"),
-            _ if self.is_input => format!("{what} is computed from the input and {consequence}"),
-            _ => format!("{what} is computed here and {consequence}"),
-        }
-    }
 }

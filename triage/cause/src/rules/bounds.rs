@@ -1,11 +1,12 @@
 //! An access outside its object: a size that wrapped, or else the unchecked length, index or bound.
 
-use super::blame::{self, Subject};
+use super::blame;
 use super::reach::{Pointer, Reach};
+use super::wording::Subject;
 use super::{loops, suspect};
 use crate::Result;
 use crate::flow::{Birth, Born, Object, Provenance, Purpose, Term};
-use crate::run::Run;
+use crate::run::{Origin, Run};
 use crate::story::{Verdict, step};
 use rootward_finding::Kind;
 
@@ -311,7 +312,6 @@ impl Miss<'_> {
 
 /// Whether a constant was written where it is used, and was not returned or kept in a field.
 pub fn is_literal(run: &Run<'_>, birth: &Birth) -> bool {
-    let travelled =
-        |link| run.is_shared_store(link) || matches!(link.origin, crate::run::Origin::Returned(_));
+    let travelled = |link| run.is_shared_store(link) || matches!(link.origin, Origin::Returned(_));
     birth.trail.turns.is_empty() && !birth.trail.links.iter().any(travelled)
 }

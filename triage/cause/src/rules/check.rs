@@ -1,8 +1,9 @@
 //! A failed check: an assertion, a panic, a throw, an abort or a division. The operands of the
 //! deciding branch or instruction are followed to where they were produced.
 
-use super::blame::{self, Subject};
+use super::blame;
 use super::suspect;
+use super::wording::Subject;
 use crate::flow::{Birth, Born, Purpose, Site, shared_depth};
 use crate::run::{Origin, Point, Run, Value};
 use crate::story::{Verdict, step};

@@ -4,7 +4,7 @@
 use super::reach::Reach;
 use super::suspect::{self, Legality};
 use super::{bounds, check, lifetime, pointer};
-use crate::flow::{Root, Trail};
+use crate::flow::{Block, Root, Trail};
 use crate::library::Role;
 use crate::run::{Call, Link, Location, Origin, Point, Run, Value};
 use crate::story::{Verdict, step};
@@ -75,7 +75,7 @@ fn misused(run: &mut Run<'_>, call: &Call) -> Result<Option<Verdict>> {
         (
             _,
             Some(
-                block @ crate::flow::Block {
+                block @ Block {
                     release: Some(release),
                     ..
                 },

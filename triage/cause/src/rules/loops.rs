@@ -1,8 +1,8 @@
 //! A counter or pointer that walked out of its object. Its loop's bound is to blame, not the counter.
 
-use super::blame::Subject;
 use super::bounds::{Miss, is_literal};
 use super::check;
+use super::wording::Subject;
 use crate::Result;
 use crate::code::Loop;
 use crate::flow::{Birth, Born, Purpose, Trail};

@@ -14,6 +14,7 @@ mod reach;
 mod recursion;
 mod suspect;
 mod unset;
+mod wording;
 
 pub use fault::{exhausted_stack, faulting_access};
 

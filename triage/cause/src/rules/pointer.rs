@@ -1,7 +1,8 @@
 //! A bad access: was its pointer stale, moved out of bounds, or never valid at all?
 
-use super::blame::{self, Subject};
+use super::blame;
 use super::reach::Reach;
+use super::wording::Subject;
 use super::{bounds, check, confusion, lifetime, suspect};
 use crate::flow::{Birth, Born, Provenance, Purpose, Root};
 use crate::run::{NULL_PAGES, Run};

@@ -6,68 +6,76 @@ use crate::run::{Point, Run};
 use crate::step::Step;
 use crate::story::{Verdict, step};
 use rootward_finding::{Evidence, Kind, Place};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 /// A function that is on the stack this often is part of the cycle.
 const FEWEST_REPEATS: usize = 16;
 const LONGEST_CYCLE_SHOWN: usize = 8;
 
+/// A call that one of the user's functions is making.
+struct Caller {
+    function: String,
+    place: Place,
+}
+
 pub fn explain(run: &mut Run<'_>, end: Point) -> Result<Verdict> {
-    let frames = run.frames(end, usize::MAX);
-    let mut places_at = HashMap::new();
-    for pc in frames.iter().map(|frame| frame.instruction()) {
-        places_at
-            .entry(pc)
-            .or_insert_with(|| (own_places(run, pc), 0))
-            .1 += 1;
-    }
-    let mut repeats = HashMap::<&str, usize>::new();
-    for ((function, _), count) in places_at
-        .values()
-        .flat_map(|(places, count)| places.iter().map(move |it| (it, count)))
-    {
-        *repeats.entry(function).or_default() += count;
-    }
-    let outer_first = frames
+    let ending = run.fault_step(end, "the stack runs out");
+    let stack: Vec<u64> = run
+        .frames(end, usize::MAX)
         .iter()
         .rev()
-        .flat_map(|frame| &places_at[&frame.instruction()].0);
-    let mut cycle =
-        outer_first.filter(|(function, _)| repeats[function.as_str()] >= FEWEST_REPEATS);
-    let ending = run.fault_step(end, "the stack runs out");
-    let on_stack = |place: &Place, note: String| Step {
-        evidence: Evidence::Stack,
-        ..step(
-            &Site {
-                at: end,
-                place: place.clone(),
-            },
-            note,
-        )
-    };
-    // The function by which the cycle is entered is the same however the input goes round it.
-    let Some((head, first)) = cycle.next() else {
-        let note = "a stack frame is too large".to_owned();
-        return Ok(Verdict::new(Kind::StackExhaustion, on_stack(&ending.place, note)).then(ending));
-    };
-    let place = match recursive_lines(run, &frames, &places_at, head) {
-        Some(place) => place,
-        None => declaration(run, first, &frames, &places_at, head),
-    };
-    let mut verdict = Verdict::new(
-        Kind::StackExhaustion,
-        on_stack(
-            &place,
-            format!("`{head}` recurses without a limit on its depth"),
-        ),
-    );
-    let last_turns: Vec<_> = cycle
-        .rev()
-        .skip_while(|(function, _)| function != head)
-        .skip(1)
-        .take_while(|(function, _)| function != head)
+        .map(|frame| frame.instruction())
         .collect();
-    for (function, place) in last_turns.into_iter().rev().take(LONGEST_CYCLE_SHOWN) {
+    let mut counts = HashMap::<u64, usize>::new();
+    for &pc in &stack {
+        *counts.entry(pc).or_default() += 1;
+    }
+    let callers: HashMap<_, _> = counts.keys().map(|&pc| (pc, callers_at(run, pc))).collect();
+    let mut repeats = HashMap::<&str, usize>::new();
+    for (pc, count) in &counts {
+        for caller in &callers[pc] {
+            *repeats.entry(&caller.function).or_default() += count;
+        }
+    }
+    let outer_first = stack.iter().flat_map(|pc| &callers[pc]);
+    let mut cycle =
+        outer_first.filter(|caller| repeats[caller.function.as_str()] >= FEWEST_REPEATS);
+    let on_stack = |place: &Place, note: String| {
+        let site = Site {
+            at: end,
+            place: place.clone(),
+        };
+        Step {
+            evidence: Evidence::Stack,
+            ..step(&site, note)
+        }
+    };
+
+    // The function by which the cycle is entered is the same however the input goes round it.
+    let Some(head) = cycle.next().map(|caller| caller.function.as_str()) else {
+        let cause = on_stack(&ending.place, "a stack frame is too large".to_owned());
+        return Ok(Verdict::new(Kind::StackExhaustion, cause).then(ending));
+    };
+    // The last turn may be cut short, so the one before it is shown.
+    let mut turn = Vec::new();
+    for caller in cycle
+        .rev()
+        .skip_while(|caller| caller.function != head)
+        .skip(1)
+    {
+        turn.push(caller);
+        if caller.function == head {
+            break;
+        }
+    }
+    let call = turn.pop().map_or(&ending.place, |caller| &caller.place);
+    let cause = on_stack(
+        call,
+        format!("`{head}` recurses without a limit on its depth"),
+    );
+    let mut verdict = Verdict::new(Kind::StackExhaustion, cause);
+    verdict.discriminator = Some(head.to_owned());
+    for Caller { function, place } in turn.into_iter().rev().take(LONGEST_CYCLE_SHOWN) {
         verdict = verdict.then(on_stack(
             place,
             format!("the cycle goes through `{function}`"),
@@ -76,100 +84,19 @@ pub fn explain(run: &mut Run<'_>, end: Point) -> Result<Verdict> {
     Ok(verdict.then(ending))
 }
 
-type Census = HashMap<u64, (Vec<(String, Place)>, usize)>;
-
-/// The user's functions at an instruction, outermost first, each with a name even if it has no symbol.
-fn own_places(run: &Run<'_>, pc: u64) -> Vec<(String, Place)> {
-    let own = run
+/// The user's functions at an instruction, outermost first.
+fn callers_at(run: &Run<'_>, pc: u64) -> Vec<Caller> {
+    let places = run
         .places(pc)
         .into_iter()
         .rev()
         .filter(|place| run.is_user(place));
-    own.map(|place| {
-        (
-            place
-                .function
-                .clone()
-                .unwrap_or_else(|| entry_place(run, pc).to_string()),
-            place,
-        )
-    })
-    .collect()
-}
-
-fn entry_place(run: &Run<'_>, pc: u64) -> Place {
-    let entry = run.space.function(pc).map_or(pc, |function| function.entry);
-    run.places(entry).pop().unwrap_or_default()
-}
-
-/// The one line by which a function recurses, if its code has no other call into the cycle.
-///
-/// Which of several such calls is taken depends on the input, so none of them can stand for the bug.
-fn recursive_lines(
-    run: &mut Run<'_>,
-    frames: &[rootward_symbols::Frame],
-    census: &Census,
-    head: &str,
-) -> Option<Place> {
-    let repeated = census
-        .iter()
-        .filter(|(_, (_, count))| *count >= FEWEST_REPEATS / 2);
-    let entries: BTreeSet<u64> = repeated
-        .filter_map(|(&pc, _)| Some(run.space.function(pc)?.entry))
-        .collect();
-    let holds_head = |pc: &u64| census[pc].0.iter().any(|(function, _)| function == head);
-    let pc = frames
-        .iter()
-        .map(|frame| frame.instruction())
-        .skip(1)
-        .find(holds_head)?;
-    let graph = run.graph(pc)?;
-    let mut places: Vec<Place> = Vec::new();
-    for call in graph.instructions().filter(|it| it.is_call()) {
-        let is_on_stack = census
-            .get(&(call.end() - 1))
-            .is_some_and(|(_, count)| *count > 1);
-        let may_recurse = match call.flow() {
-            crate::x86::Flow::Call(target) => run
-                .fixed_callee(target)
-                .is_none_or(|it| entries.contains(&it.address)),
-            _ => false,
-        };
-        let own = own_places(run, call.address())
-            .into_iter()
-            .rev()
-            .find(|(function, _)| function == head);
-        if let Some((_, place)) = own.filter(|_| is_on_stack || may_recurse)
-            && !places
-                .iter()
-                .any(|it| it.line.is_some() && it.line == place.line)
-        {
-            places.push(place);
-        }
-    }
-    places.pop().filter(|_| places.is_empty())
-}
-
-fn declaration(
-    run: &Run<'_>,
-    call: &Place,
-    frames: &[rootward_symbols::Frame],
-    census: &Census,
-    head: &str,
-) -> Place {
-    let holds_head = |pc: &u64| census[pc].0.iter().any(|(function, _)| function == head);
-    match (
-        call.function_line,
-        frames
-            .iter()
-            .map(|frame| frame.instruction())
-            .find(holds_head),
-    ) {
-        (None, Some(pc)) => entry_place(run, pc),
-        (line, _) => Place {
-            line,
-            column: None,
-            ..call.clone()
-        },
-    }
+    let caller = |place: Place| Caller {
+        function: place
+            .function
+            .clone()
+            .unwrap_or_else(|| run.function_name(pc)),
+        place,
+    };
+    places.map(caller).collect()
 }

@@ -9,8 +9,9 @@ use crate::names::Name;
 use crate::run::{Link, Location, Origin, Run};
 use crate::step::Step;
 use crate::story::{Verdict, quoted, step, written};
-use crate::x86::Reg;
+use crate::x86::{Reg, WORD};
 use rootward_finding::Kind;
+use rootward_symbols::Shape;
 
 /// Whether a link's write may be older than the block that it is now part of, judging by it alone.
 pub fn may_be_stale(link: &Link) -> bool {
@@ -119,13 +120,7 @@ fn created(run: &mut Run<'_>, link: &Link, site: &Site, kind: Kind) -> Result<Ve
         link,
         name.as_ref(),
     );
-    // One line of a pool clears objects of every type, so there the offset alone says too little.
-    let creator = run
-        .lift_allocation(site.at)
-        .place
-        .function
-        .unwrap_or_default();
-    let stand_in = displacement(link).map(|offset| format!("offset {offset} from {creator}"));
+    let stand_in = displacement(link).map(|offset| format!("offset {offset}"));
     Ok(verdict.told_apart_by(field, stand_in).then(read))
 }
 
@@ -176,4 +171,36 @@ pub fn local(run: &mut Run<'_>, link: &Link) -> Result<Verdict> {
         name.as_ref(),
     );
     Ok(Verdict::new(Kind::UninitializedValue, cause))
+}
+
+/// Whether a constant's store was meant for a whole struct, and not for the field that was read.
+pub fn clears_a_record(run: &mut Run<'_>, links: &[Link]) -> Result<bool> {
+    let store = links
+        .iter()
+        .rev()
+        .take(2)
+        .find(|link| link.value.address().is_some());
+    let Some(store) =
+        store.filter(|store| store.value.known == Some(0) && run.is_shared_store(store))
+    else {
+        return Ok(false);
+    };
+    let in_allocator = run
+        .activations(store.at, 1)
+        .first()
+        .is_some_and(|it| run.is_allocator(it));
+    let Some(address) = store.value.address().filter(|_| in_allocator) else {
+        return Ok(false);
+    };
+    let is_wide = run
+        .instruction(store.at.pc)?
+        .store()
+        .is_some_and(|it| u64::from(it.size) > WORD);
+    let written = run.name_written(store.at, address, store.value.size)?;
+    let read = run.name(&store.value)?;
+    let is_meant = written.is_some_and(|written| match read {
+        Some(read) => written.field() == read.field(),
+        None => written.has_shape(Shape::Pointer),
+    });
+    Ok(is_wide || !is_meant)
 }

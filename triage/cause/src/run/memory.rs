@@ -2,10 +2,10 @@
 
 use super::{Call, Link, Location, Origin, Point, Run, Skipped, Value};
 use crate::library::Role;
-use crate::x86::{Destination, Instruction, MemoryOperand, RED_ZONE, Reg, WORD};
+use crate::x86::{Destination, Instruction, MemoryOperand, RED_ZONE, Reg, WORD, truncate};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::{Direction, Hit, KernelWrite, Probe, Registers};
+use rootward_replay::{Direction, Hit, KernelWrite, Mapping, Probe, Registers};
 
 impl Run<'_> {
     pub(super) fn memory_link(
@@ -143,7 +143,7 @@ impl Run<'_> {
     }
 
     fn last_write(&mut self, value: Value, address: u64, skipped: &Skipped) -> Result<Option<Hit>> {
-        let is_constant = |it: &super::Mapping| !it.writable && it.path.is_absolute();
+        let is_constant = |it: &Mapping| !it.writable && it.path.is_absolute();
         if self.mapping(address).is_some_and(is_constant) && !self.space.bytes(address).is_empty() {
             return Ok(None);
         }
@@ -220,7 +220,7 @@ impl Run<'_> {
             size,
             known: value
                 .known
-                .map(|it| crate::x86::truncate(it >> (8 * (first - address)), size)),
+                .map(|it| truncate(it >> (8 * (first - address)), size)),
             ..value
         };
         let result = (Destination::Memory, (first - start) as u8);

@@ -46,3 +46,6 @@ pub fn flags_of_comparing(left: u64, right: u64, size: u8) -> u64 {
         .map(|&(is_set, bit)| u64::from(is_set) << bit)
         .sum()
 }
+
+#[cfg(test)]
+mod tests;
