@@ -1,6 +1,6 @@
 //! Backup, restore and compaction.
 
-use crate::desk::{CAUSE, Desk, SOURCE, assert_has, wait};
+use crate::desk::{CAUSE, Desk, SOURCE, assert_has, each, wait};
 use crate::life::triaged;
 use std::fs;
 
@@ -108,4 +108,34 @@ fn compact_beside_a_triage_spares_what_is_recent() {
     desk.release();
     wait(triage).ok();
     assert_has(desk.run("show b").ok(), CAUSE);
+}
+
+/// `scripts/write-store-fixture` wrote the archive once. Never write it again: add another.
+#[test]
+fn a_store_and_a_backup_of_format_1_open() {
+    let desk = Desk::empty();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/format-1.tar.gz");
+    desk.shell(&format!("tar -xzf '{fixture}' --no-same-owner"))
+        .ok();
+    desk.run("restore backup.tar --store restored").ok();
+    for store in ["store", "restored"] {
+        let run = |line: &str| desk.run(&format!("{line} --store {store}"));
+        run("compact").ok();
+        let listed = run("bugs app --json").json();
+        let bugs = &listed["bugs"];
+        assert_eq!(each(bugs, "state"), ["open", "ignored", "fixed"]);
+        assert_eq!(each(&bugs[0]["crashes"], "input"), ["n", "n4"]);
+        assert_eq!(
+            each(&bugs[1]["history"], "event"),
+            ["split", "merge", "ignored", "note"]
+        );
+        assert_eq!(bugs[1]["crash_count"], 2);
+        assert_eq!(
+            [&listed["unreproduced_count"], &listed["pending_count"]],
+            [1, 1]
+        );
+        assert_has(run(&format!("show {}", each(bugs, "id")[0])).ok(), CAUSE);
+        assert_has(run("target list").ok(), "--env MODE=strict --allow-network");
+        assert_has(run("token list").ok(), "fuzzer");
+    }
 }

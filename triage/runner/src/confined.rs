@@ -1,7 +1,7 @@
 //! A started program with everything that holds it in.
 
 use crate::guardian::Ward;
-use crate::sandbox::{self, Sandbox, TemporaryFiles};
+use crate::sandbox::{self, Referee, Sandbox};
 use crate::scratch::Scratch;
 use crate::sys::{self, Command, Spawned, Step};
 use crate::watchdog::{Watch, Watchdog};
@@ -46,7 +46,7 @@ impl Confined {
         let scratch = Scratch::new(input, &launch.input_suffix)?;
         let (reader, writer) = io::pipe()?;
         let Spawned { pid, listener } = spawn(launch, &scratch, mode, writer)?;
-        let files = listener.map(|it| TemporaryFiles::new(it, scratch.temporary.clone()));
+        let referee = listener.map(|it| Referee::new(it, scratch.temporary.clone()));
         let mut confined = Self {
             pid,
             group: Some(Ward::new(pid.to_string())),
@@ -59,7 +59,7 @@ impl Confined {
             launch.limits,
             mode,
             reader,
-            files,
+            referee,
             confined.watch.clone(),
         ) {
             Ok(watchdog) => confined.watchdog = Some(watchdog),

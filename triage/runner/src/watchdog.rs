@@ -1,7 +1,7 @@
 //! A thread beside each run that collects its output and enforces its limits.
 
 use crate::output::Output;
-use crate::sandbox::TemporaryFiles;
+use crate::sandbox::Referee;
 use crate::{Limits, Mode, sys};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -93,7 +93,7 @@ impl Watchdog {
         limits: Limits,
         mode: Mode,
         output: PipeReader,
-        files: Option<TemporaryFiles>,
+        referee: Option<Referee>,
         watch: Arc<Watch>,
     ) -> io::Result<Self> {
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -109,7 +109,7 @@ impl Watchdog {
         };
         let thread = thread::Builder::new()
             .name("watchdog".into())
-            .spawn(move || patrol.run(output, files, &dismissed))?;
+            .spawn(move || patrol.run(output, referee, &dismissed))?;
         Ok(Self { dismissal, thread })
     }
 
@@ -134,7 +134,7 @@ impl Patrol {
     fn run(
         mut self,
         mut pipe: PipeReader,
-        mut files: Option<TemporaryFiles>,
+        mut referee: Option<Referee>,
         dismissed: &PipeReader,
     ) -> String {
         let mut output = Output::default();
@@ -142,14 +142,14 @@ impl Patrol {
         let (mut open, mut listening) = (true, true);
         loop {
             // What has ended is no longer waited for: the dismissal stands in for it.
-            let listener = files.as_ref().filter(|_| listening).map(AsFd::as_fd);
+            let listener = referee.as_ref().filter(|_| listening).map(AsFd::as_fd);
             let mut waits = [None, open.then(|| pipe.as_fd()), listener]
                 .map(|fd| PollFd::new(fd.unwrap_or(dismissed.as_fd()), PollFlags::POLLIN));
             let _ = poll(&mut waits, CHECK_EVERY_MS);
             let done = waits[0].any() == Some(true);
             let calls = waits[2].revents().filter(|_| listener.is_some());
-            match (calls, &mut files) {
-                (Some(PollFlags::POLLIN), Some(files)) => files.serve(),
+            match (calls, &mut referee) {
+                (Some(PollFlags::POLLIN), Some(referee)) => referee.serve(),
                 (Some(calls), _) => listening = calls.is_empty(),
                 (None, _) => {}
             }

@@ -37,6 +37,11 @@ static int use_mkstemp(char *name) {
     return !file || fgetc(file) != 'x';
 }
 
+/* As rr opens it. */
+static int open_memory(const char *entry) {
+    return openat(open(entry, O_PATH), "mem", O_RDWR | O_CLOEXEC) < 0;
+}
+
 static int fails(const char *action, char *object) {
     struct rlimit no_core = {0, 0};
 #define ON(name, result) if (!strcmp(action, name)) return result
@@ -51,6 +56,7 @@ static int fails(const char *action, char *object) {
     ON("unix", reach_unix(object));
     ON("signal", kill(atoi(object), SIGTERM));
     ON("limit", prlimit(atoi(object), RLIMIT_CORE, &no_core, NULL));
+    ON("memory", open_memory(object));
     ON("tmpfile", use_tmpfile());
     ON("mkstemp", use_mkstemp(object));
     ON("pause", pause());

@@ -169,6 +169,10 @@ fn it_cannot_touch_another_process() {
     let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     let pid = other.id().to_string();
     project.stops("read", &format!("/proc/{pid}/environ"), || ());
+    assert!(!succeeds(
+        &project.launch("memory", &format!("/proc/{pid}"))
+    ));
+    assert!(succeeds(&project.launch("memory", "/proc/self")));
     project.stops("limit", &pid, || ());
     project.stops("signal", &pid, || {
         assert!(other.try_wait().unwrap().is_none())

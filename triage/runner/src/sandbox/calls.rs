@@ -12,6 +12,8 @@ const SYS_SETXATTRAT: c_long = 463;
 const SYS_REMOVEXATTRAT: c_long = 466;
 const SYS_FILE_SETATTR: c_long = 469;
 const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
+/// How rr opens `mem` in a process's `/proc` entry.
+pub const MEMORY_FLAGS: i32 = libc::O_RDWR | libc::O_CLOEXEC;
 const SOCKET_TYPE_MASK: u64 = 0xf;
 
 /// Without these, no process leaves the run's group.
@@ -108,15 +110,18 @@ pub fn refusals(network: bool) -> &'static BpfProgram {
     })
 }
 
-/// Calls that wait for Rootward's answer: those that make a file which must not exist yet.
+/// Calls that wait for Rootward's answer: those that make a file which must not exist yet, and
+/// those that may open a process's memory.
 pub fn referrals() -> &'static BpfProgram {
     static FILTER: LazyLock<BpfProgram> = LazyLock::new(|| {
         let flag = libc::O_EXCL as u32;
         let exclusive = |at| vec![rule([int(at, SeccompCmpOp::MaskedEq(flag.into()), flag)])];
-        let rules = [
-            (libc::SYS_open, exclusive(1)),
-            (libc::SYS_openat, exclusive(2)),
-        ];
+        let mut openat = exclusive(2);
+        openat.push(rule([
+            int(0, SeccompCmpOp::Ne, libc::AT_FDCWD as u32),
+            int(2, SeccompCmpOp::Eq, MEMORY_FLAGS as u32),
+        ]));
+        let rules = [(libc::SYS_open, exclusive(1)), (libc::SYS_openat, openat)];
         // seccompiler has no word for this action, so another stands in while it compiles.
         let mut filter = compile(rules.into(), SeccompAction::Log);
         for instruction in &mut filter {

@@ -5,9 +5,9 @@
 mod calls;
 mod files;
 mod readable;
-mod temporary;
+mod referee;
 
-pub(crate) use temporary::TemporaryFiles;
+pub(crate) use referee::Referee;
 
 use crate::scratch::Scratch;
 use crate::{Error, Launch, sys};
@@ -40,7 +40,7 @@ pub(crate) struct Sandbox {
     pub ruleset: Option<OwnedFd>,
     /// None where the kernel has no seccomp.
     pub refusals: Option<&'static BpfProgram>,
-    /// Hands the making of temporary files to [`TemporaryFiles`].
+    /// Hands a few calls to the [`Referee`].
     pub referrals: &'static BpfProgram,
 }
 

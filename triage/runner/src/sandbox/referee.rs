@@ -1,13 +1,21 @@
-//! Serves `tmpfile` and `mkstemp("/tmp/…")`, which ignore `TMPDIR`, from the scratch directory.
+//! Opens, on a run's behalf, two kinds of file that no Landlock rule can describe.
 //!
-//! Refusing them would turn a harness's unchecked result into a crash that the fuzzer never saw.
-//! The run gets a file in its scratch directory, and `/tmp` a link to it while the run lasts.
-//! Every other call goes on to Landlock, so nothing here can widen what the run may open.
+//! `tmpfile` and `mkstemp("/tmp/…")` ignore `TMPDIR`. Refusing them would turn a harness's unchecked
+//! result into a crash that the fuzzer never saw. The run gets a file in its scratch directory, and
+//! `/tmp` a link to it while the run lasts.
+//!
+//! rr writes the memory of the run's own processes through `/proc`, whose entries do not exist yet
+//! when the rules are made.
+//!
+//! Every other call goes on to Landlock, so a run gains nothing by changing a path once it is read.
 
+use super::calls::MEMORY_FLAGS;
 use crate::sys::{self, Answer};
+use nix::unistd::{Pid, getpgid};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
@@ -18,7 +26,7 @@ const MOST_LINKS: usize = 1000;
 const LONGEST_PATH: usize = 300;
 
 #[derive(Debug)]
-pub(crate) struct TemporaryFiles {
+pub(crate) struct Referee {
     listener: OwnedFd,
     /// The run can write the files in this folder, but cannot put others in their place.
     folder: PathBuf,
@@ -26,7 +34,7 @@ pub(crate) struct TemporaryFiles {
     links: Vec<PathBuf>,
 }
 
-impl TemporaryFiles {
+impl Referee {
     pub(crate) fn new(listener: OwnedFd, folder: PathBuf) -> Self {
         Self {
             listener,
@@ -50,6 +58,8 @@ impl TemporaryFiles {
             Some(self.make(flags, None))
         } else if is_new_name && path.parent().is_some_and(is_shared) {
             (self.links.len() < MOST_LINKS).then(|| self.make(flags, Some(path)))
+        } else if first == 1 && flags == MEMORY_FLAGS && path == Path::new("mem") {
+            own_memory(call.pid, call.data.args[0] as i32).map(Ok)
         } else {
             None
         };
@@ -79,13 +89,13 @@ impl TemporaryFiles {
     }
 }
 
-impl AsFd for TemporaryFiles {
+impl AsFd for Referee {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
     }
 }
 
-impl Drop for TemporaryFiles {
+impl Drop for Referee {
     fn drop(&mut self) {
         for link in &self.links {
             if fs::read_link(link).is_ok_and(|path| path.starts_with(&self.folder)) {
@@ -93,6 +103,23 @@ impl Drop for TemporaryFiles {
             }
         }
     }
+}
+
+/// The memory of the process whose `/proc` entry a thread has open, if both are in one run.
+fn own_memory(thread: u32, folder: i32) -> Option<File> {
+    let entry = fs::read_link(format!("/proc/{thread}/fd/{folder}")).ok()?;
+    let owner: NonZeroU32 = entry.to_str()?.strip_prefix("/proc/")?.parse().ok()?;
+    let group = |id: u32| getpgid(Some(Pid::from_raw(id.try_into().ok()?))).ok();
+    let run = group(thread)?;
+    let is_own = || group(owner.get()) == Some(run);
+    let open = || {
+        File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{owner}/mem"))
+    };
+    // The id could pass to another process on either side of the opening.
+    is_own().then(open)?.ok().filter(|_| is_own())
 }
 
 fn read_path(thread: u32, address: u64) -> Option<PathBuf> {
