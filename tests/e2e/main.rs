@@ -7,6 +7,7 @@ mod support;
 
 mod bad_targets;
 mod debug_info;
+mod debugging;
 mod demo;
 mod determinism;
 mod exceptions;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let mut suite = Suite::default();
     bad_targets::register(&mut suite);
     debug_info::register(&mut suite);
+    debugging::register(&mut suite);
     demo::register(&mut suite);
     determinism::register(&mut suite);
     faults::register(&mut suite);

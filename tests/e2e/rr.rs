@@ -59,7 +59,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// Gives what `doctor` says of an rr that works.
-fn require_rr(bench: &Bench) -> Outcome<String> {
+pub fn require_rr(bench: &Bench) -> Outcome<String> {
     let page = bench.rootward(&["doctor"])?;
     let mut rows = page.lines().filter_map(|line| line.split_once("  rr  "));
     match rows.next() {

@@ -107,7 +107,7 @@ impl Running {
         })
     }
 
-    fn read(&self, stream: &str) -> Outcome<String> {
+    pub fn read(&self, stream: &str) -> Outcome<String> {
         let bytes = fs::read(self.log.with_extension(stream))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }

@@ -45,9 +45,11 @@ impl Bench {
 
     /// Runs any other command, which must succeed, and gives its standard output.
     pub fn rootward(&self, args: &[&str]) -> Outcome<String> {
-        Running::start(self, clean(Command::new(ROOTWARD).args(args)))?
-            .finish()?
-            .success()
+        self.start_rootward(args)?.finish()?.success()
+    }
+
+    pub fn start_rootward(&self, args: &[&str]) -> Outcome<Running> {
+        Running::start(self, clean(Command::new(ROOTWARD).args(args)))
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 
 const CTRL_C: u8 = 3;
+const UNKNOWN_REQUEST: &[u8] = b"$#00";
 const CHUNK_BYTES: usize = 4096;
 const QUEUED_CHUNKS: usize = 16;
 
@@ -48,6 +49,8 @@ pub(crate) struct Link<S: Stream> {
     chunks: Receiver<Vec<u8>>,
     unread: VecDeque<u8>,
     unsent: Vec<u8>,
+    /// Sent in place of gdbstub's next reply, if that says that it does not know the request.
+    pub answer: Option<String>,
 }
 
 impl<S: Stream> Link<S> {
@@ -64,6 +67,7 @@ impl<S: Stream> Link<S> {
             chunks,
             unread: VecDeque::new(),
             unsent: Vec::new(),
+            answer: None,
         })
     }
 
@@ -78,10 +82,13 @@ impl<S: Stream> Link<S> {
     /// Has gdb print a line while the program runs. gdbstub can do so only for `monitor` commands.
     pub(crate) fn say(&mut self, line: &str) -> io::Result<()> {
         let digits = line.bytes().chain(*b"\n").map(|it| format!("{it:02x}"));
-        let body = format!("O{}", digits.collect::<String>());
+        self.queue(&format!("O{}", digits.collect::<String>()));
+        self.flush()
+    }
+
+    fn queue(&mut self, body: &str) {
         let sum = body.bytes().fold(0, u8::wrapping_add);
         self.unsent.extend(format!("${body}#{sum:02x}").bytes());
-        self.flush()
     }
 }
 
@@ -115,6 +122,12 @@ impl<S: Stream> Connection for Link<S> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        if let Some(answer) = self.answer.take()
+            && let Some(acknowledgement) = self.unsent.strip_suffix(UNKNOWN_REQUEST)
+        {
+            self.unsent.truncate(acknowledgement.len());
+            self.queue(&answer);
+        }
         self.stream.write_all(&std::mem::take(&mut self.unsent))
     }
 }

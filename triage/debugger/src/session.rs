@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 const PACKET_BYTES: usize = 16 << 10;
+const OVERHEARD_BYTES: usize = 100;
 
 /// `follow_up` is a file of commands that the client runs after each `monitor` command.
 pub(crate) fn run(
@@ -26,15 +27,18 @@ pub(crate) fn run(
         .packet_buffer_size(PACKET_BYTES)
         .build()
         .map_err(|error| Error::Protocol(error.to_string()))?;
-    let (mut state, mut previous) = (stub.run_state_machine(target), 0);
+    let (mut state, mut request) = (stub.run_state_machine(target), String::new());
     loop {
         state = match state {
             Ok(State::Idle(mut idle)) => {
                 let Some(byte) = idle.borrow_conn().read() else {
                     return Ok(());
                 };
-                if std::mem::replace(&mut previous, byte) == b'$' {
-                    target.is_query = byte == b'q';
+                match byte {
+                    b'$' => request.clear(),
+                    b'#' => overhear(&request, target, idle.borrow_conn()),
+                    _ if request.len() < OVERHEARD_BYTES => request.push(byte.into()),
+                    _ => {}
                 }
                 idle.incoming_data(target, byte)
             }
@@ -51,5 +55,14 @@ pub(crate) fn run(
             Err(error) if error.is_connection_error() => return Ok(()),
             Err(error) => return Err(Error::Protocol(error.to_string())),
         };
+    }
+}
+
+/// Looks at the start of a request before gdbstub does.
+fn overhear(request: &str, target: &mut Debuggee<'_>, link: &mut Link<impl Stream>) {
+    target.is_query = request.starts_with('q');
+    if let Some(arguments) = request.strip_prefix("qGetTLSAddr:") {
+        let address = target.thread_local(arguments);
+        link.answer = Some(address.map_or("E01".into(), |it| format!("{it:x}")));
     }
 }

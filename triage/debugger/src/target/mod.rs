@@ -4,6 +4,7 @@ mod files;
 mod monitor;
 mod motion;
 mod stops;
+mod thread_locals;
 
 use crate::x86::{RegisterFile, X86};
 use crate::{Error, Guide};
@@ -11,7 +12,7 @@ use gdbstub::common::Tid;
 use gdbstub::target::ext::auxv::AuxvOps;
 use gdbstub::target::ext::base::BaseOps;
 use gdbstub::target::ext::base::multithread::{MultiThreadBase, MultiThreadResumeOps};
-use gdbstub::target::ext::breakpoints::BreakpointsOps;
+use gdbstub::target::ext::breakpoints::{BreakpointsOps, WatchKind};
 use gdbstub::target::ext::exec_file::ExecFileOps;
 use gdbstub::target::ext::host_io::HostIoOps;
 use gdbstub::target::ext::monitor_cmd::MonitorCmdOps;
@@ -29,10 +30,14 @@ pub(crate) struct Debuggee<'a> {
     follow_up: Option<&'a Path>,
     interrupt: Arc<AtomicBool>,
     stops: Stops,
+    /// The kind of each watch among the stops.
+    watch_kinds: Vec<WatchKind>,
     request: Request,
     /// Where a `monitor` command has said that the next request leads, whatever it is.
     jump: Option<Jump>,
     files: files::Open,
+    /// The thread that the client has last looked at, since the last stop.
+    examined: Option<ThreadId>,
     /// Whether the packet at hand is a query, such as the one for the list of threads.
     pub is_query: bool,
 }
@@ -52,9 +57,11 @@ impl<'a> Debuggee<'a> {
             follow_up,
             interrupt,
             stops: Stops::default(),
+            watch_kinds: Vec::new(),
             request: Request::default(),
             jump: None,
             files: files::Open::default(),
+            examined: None,
             is_query: false,
         })
     }
@@ -113,6 +120,7 @@ impl Target for Debuggee<'_> {
 
 impl MultiThreadBase for Debuggee<'_> {
     fn read_registers(&mut self, file: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
+        self.examined = Some(thread(tid));
         file.general = self.playhead.registers(thread(tid)).ok_or(())?;
         if thread(tid) == self.playhead.thread() {
             file.saved = self.playhead.vector_registers().unwrap_or_default();
@@ -124,7 +132,13 @@ impl MultiThreadBase for Debuggee<'_> {
         Err(READ_ONLY)
     }
 
-    fn read_addrs(&mut self, address: u64, buffer: &mut [u8], _: Tid) -> TargetResult<usize, Self> {
+    fn read_addrs(
+        &mut self,
+        address: u64,
+        buffer: &mut [u8],
+        tid: Tid,
+    ) -> TargetResult<usize, Self> {
+        self.examined = Some(thread(tid));
         match self.read(address, buffer) {
             0 => Err(TargetError::Errno(libc::EFAULT as u8)),
             count => Ok(count),

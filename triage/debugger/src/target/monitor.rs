@@ -93,6 +93,9 @@ fn printable(output: &str) -> String {
         true => c.escape_default().to_string(),
         false => c.to_string(),
     };
+    if output.is_empty() {
+        return "It printed nothing.\n".into();
+    }
     let line = |line: &str| line.chars().map(show).collect::<String>() + "\n";
     output.lines().map(line).collect()
 }

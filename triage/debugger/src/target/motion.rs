@@ -12,7 +12,6 @@ use gdbstub::target::ext::base::multithread::{
 use gdbstub::target::ext::base::reverse_exec::{
     ReplayLogPosition, ReverseCont, ReverseContOps, ReverseStep, ReverseStepOps,
 };
-use gdbstub::target::ext::breakpoints::WatchKind;
 use rootward_replay::Direction::{Backward, Forward};
 use rootward_replay::{Arrival, Direction, End, Error, Moment, Stops, ThreadId, Timeline};
 use std::convert::Infallible;
@@ -43,6 +42,7 @@ pub(super) enum Jump {
 impl Debuggee<'_> {
     /// Carries out the last request. Gives the stop, and anything to tell the user about it.
     pub(crate) fn go(&mut self) -> (Reason, Option<String>) {
+        self.examined = None;
         let result = match self.jump.take() {
             Some(jump) => self.make_jump(jump).map(|reason| (reason, None)),
             None => self.travel().map(|arrival| self.announce(arrival)),
@@ -63,11 +63,15 @@ impl Debuggee<'_> {
     fn travel(&mut self) -> Result<Arrival, Error> {
         self.check_interrupt()?;
         let (direction, thread, range) = match self.request.clone() {
-            Request::Run(direction) => return self.playhead.run(direction, &self.stops),
+            Request::Run(direction) => {
+                return self.past_mere_writes(false, |it| it.playhead.run(direction, &it.stops));
+            }
             Request::Step(direction, thread, range) => (direction, thread, range),
         };
         loop {
-            let arrival = self.playhead.step(direction, thread, &self.stops.watches)?;
+            let arrival = self.past_mere_writes(true, |it| {
+                it.playhead.step(direction, thread, &it.stops.watches)
+            })?;
             let pc = self.playhead.registers(thread).map(|it| it.pc);
             let goes_on = |pc| range.contains(&pc) && !self.stops.breakpoints.contains(&pc);
             if arrival != Arrival::Stepped || !pc.is_some_and(goes_on) {
@@ -102,19 +106,11 @@ impl Debuggee<'_> {
         let reason = match (arrival, self.playhead.recording().end().1) {
             (Arrival::Stepped, _) => self.signal(Signal::SIGTRAP),
             (Arrival::Breakpoint, _) => Reason::SwBreak(tid),
-            (Arrival::Watch(index), _) => {
-                let watch = &self.stops.watches[index];
-                let kind = if watch.reads {
-                    WatchKind::ReadWrite
-                } else {
-                    WatchKind::Write
-                };
-                Reason::Watch {
-                    tid,
-                    kind,
-                    addr: watch.range.start,
-                }
-            }
+            (Arrival::Watch(index), _) => Reason::Watch {
+                tid,
+                kind: self.watch_kinds[index],
+                addr: self.stops.watches[index].range.start,
+            },
             (Arrival::Start, _) => edge(ReplayLogPosition::Begin),
             // The program never dies, so there is always a way back.
             (Arrival::End, End::Signal { number, .. }) => self.signal(signals::from_linux(number)),
@@ -198,7 +194,14 @@ impl MultiThreadRangeStepping for Debuggee<'_> {
 
 impl ReverseStep<Tid> for Debuggee<'_> {
     fn reverse_step(&mut self, tid: Tid) -> Result<(), Infallible> {
-        self.ask(Request::Step(Backward, thread(tid), 0..0))
+        // gdb does not name the thread that the user has selected, but has just looked at it.
+        let is_default = thread(tid) == self.playhead.thread();
+        let selected = self.examined.filter(|_| is_default);
+        self.ask(Request::Step(
+            Backward,
+            selected.unwrap_or(thread(tid)),
+            0..0,
+        ))
     }
 }
 

@@ -6,7 +6,8 @@ use gdbstub::target::ext::breakpoints::{
     Breakpoints, HwBreakpoint, HwBreakpointOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint,
     SwBreakpointOps, WatchKind,
 };
-use rootward_replay::Watch;
+use rootward_replay::{Arrival, Error, Watch};
+use std::ops::Range;
 
 /// Every few words of a watch cost a search another pass.
 const LARGEST_WATCH: u64 = 4096;
@@ -32,7 +33,9 @@ impl SwBreakpoint for Debuggee<'_> {
     }
 
     fn remove_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
-        Ok(remove(&mut self.stops.breakpoints, &address))
+        let breakpoints = &mut self.stops.breakpoints;
+        let at = breakpoints.iter().position(|&other| other == address);
+        Ok(at.map(|at| breakpoints.remove(at)).is_some())
     }
 }
 
@@ -53,8 +56,18 @@ impl HwWatchpoint for Debuggee<'_> {
         length: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let watch = watch(address, length, kind);
-        Ok(watch.map(|it| self.stops.watches.push(it)).is_some())
+        let Some(watch) = watch(address, length, kind) else {
+            return Ok(false);
+        };
+        // Of watches that one instruction hits, the first is reported.
+        let at = if kind == WatchKind::Read {
+            self.watch_kinds.len()
+        } else {
+            0
+        };
+        self.stops.watches.insert(at, watch);
+        self.watch_kinds.insert(at, kind);
+        Ok(true)
     }
 
     fn remove_hw_watchpoint(
@@ -63,19 +76,56 @@ impl HwWatchpoint for Debuggee<'_> {
         length: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let watch = watch(address, length, kind);
-        Ok(watch.is_some_and(|it| remove(&mut self.stops.watches, &it)))
+        let wanted = watch(address, length, kind);
+        let mut all = self.stops.watches.iter().zip(&self.watch_kinds);
+        let at = all.position(|(watch, other)| Some(watch) == wanted.as_ref() && *other == kind);
+        Ok(at
+            .map(|at| (self.stops.watches.remove(at), self.watch_kinds.remove(at)))
+            .is_some())
     }
 }
 
-/// The processor cannot watch reads alone. gdb then watches all uses, and passes over changes.
-fn watch(address: u64, length: u64, kind: WatchKind) -> Option<Watch> {
-    let range = address..address.checked_add(length)?;
-    let reads = kind == WatchKind::ReadWrite;
-    (length <= LARGEST_WATCH && kind != WatchKind::Read).then_some(Watch { range, reads })
+impl Debuggee<'_> {
+    /// Makes a move until it ends for a reason that gdb has asked to hear of. The processor cannot
+    /// watch reads alone, so a use that changes the bytes is taken for a write.
+    pub(super) fn past_mere_writes(
+        &mut self,
+        is_step: bool,
+        mut go: impl FnMut(&mut Self) -> Result<Arrival, Error>,
+    ) -> Result<Arrival, Error> {
+        loop {
+            let before = self.read_watched_bytes();
+            match go(self)? {
+                Arrival::Watch(at) if self.read_watched_bytes()[at] != before[at] => {}
+                arrival => return Ok(arrival),
+            }
+            let registers = self.playhead.registers(self.playhead.thread());
+            if is_step {
+                return Ok(Arrival::Stepped);
+            } else if registers.is_some_and(|it| self.stops.breakpoints.contains(&it.pc)) {
+                return Ok(Arrival::Breakpoint);
+            }
+        }
+    }
+
+    /// The bytes under each watch for reads, and none for the others.
+    fn read_watched_bytes(&mut self) -> Vec<Vec<u8>> {
+        let count = self.watch_kinds.len();
+        let bytes = |at: usize| {
+            let Range { start, end } = self.stops.watches[at].range;
+            if self.watch_kinds[at] != WatchKind::Read {
+                return Vec::new();
+            }
+            let mut bytes = vec![0; (end - start) as usize];
+            self.read(start, &mut bytes);
+            bytes
+        };
+        (0..count).map(bytes).collect()
+    }
 }
 
-fn remove<T: PartialEq>(list: &mut Vec<T>, item: &T) -> bool {
-    let at = list.iter().position(|other| other == item);
-    at.map(|at| list.remove(at)).is_some()
+fn watch(address: u64, length: u64, kind: WatchKind) -> Option<Watch> {
+    let range = address..address.checked_add(length)?;
+    let reads = kind != WatchKind::Write;
+    (length <= LARGEST_WATCH).then_some(Watch { range, reads })
 }
