@@ -130,7 +130,7 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
     } else {
         ""
     };
-    terminal::status("Stopped", format_args!("at {}{build}", run.description));
+    terminal::status("Stopped:", format_args!("{}{build}", run.description));
     let cause = run.traced.as_ref().map(|traced| &traced.cause);
     if let Ok(cause) = cause
         && cause.place.to_string() != finding.cause.place.to_string()
@@ -210,11 +210,16 @@ fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Resul
         "This is rr's server. For `monitor cause` and `monitor steps`, add `--engine native`.",
     );
     match client {
-        Client::Gdb(gdb) => {
-            judge(interrupt::leave_ctrl_c_to(|| gdb.start_on_rr(server.address()))?.wait()?)
-        }
+        Client::Gdb(gdb) => judge(
+            interrupt::leave_ctrl_c_to(|| gdb.start_on_rr(server.program(), server.address()))?
+                .wait()?,
+        ),
         Client::Ide(listener) => {
             terminal::note("rr starts at the program's beginning; `continue` leads to the crash");
+            terminal::note(format_args!(
+                "the program is {}",
+                server.program().display()
+            ));
             let mut first = Some(server);
             serve_each(&listener, || {
                 let server = first

@@ -21,14 +21,14 @@ const LONGEST_FOLDER: usize = 70;
 const COMMON_SETTINGS: &str = "\
 set remotetimeout unlimited
 set non-stop off
+set sysroot /
 define hook-quit
 set confirm off
 end
 ";
 
-/// A recording takes no signal and no change, and its libraries are this machine's files.
+/// A recording takes no signal and no change.
 const NATIVE_SETTINGS: &str = "\
-set sysroot /
 set may-call-functions off
 set remote p-packet off
 handle all nopass
@@ -102,25 +102,28 @@ impl Gdb {
             self.follow_up().display(),
             path.display()
         );
-        self.spawn(&commands, Some(executable), Some(socket))
+        self.spawn(&commands, executable, Some(socket))
     }
 
     /// Starts gdb on rr's server, and runs on to the crash.
-    pub fn start_on_rr(self, server: SocketAddr) -> Result<Running, Error> {
-        let commands = format!("target extended-remote {server}\ncontinue\n");
-        self.spawn(&commands, None, None)
+    pub fn start_on_rr(self, executable: &Path, server: SocketAddr) -> Result<Running, Error> {
+        // rr stops just past the signal, and would stop at it again on the first move back.
+        let commands = format!(
+            "handle SIGUSR1 SIGUSR2 SIGPIPE nostop\ntarget extended-remote {server}\ncontinue\nreverse-stepi\n"
+        );
+        self.spawn(&commands, executable, None)
     }
 
     fn spawn(
         self,
         commands: &str,
-        executable: Option<&Path>,
+        executable: &Path,
         socket: Option<UnixListener>,
     ) -> Result<Running, Error> {
         let script = self.folder.path().join("start.gdb");
         fs::write(&script, [&self.script, commands.as_bytes()].concat())?;
         let mut command = Command::new(&self.program);
-        command.arg("-q").args(executable).arg("-x").arg(script);
+        command.arg("-q").arg(executable).arg("-x").arg(script);
         let child = command.args(&self.arguments).spawn();
         Ok(Running {
             child: child.map_err(|error| Error::Start(self.program.clone(), error))?,
