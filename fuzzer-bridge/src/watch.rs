@@ -3,6 +3,8 @@
 //! It looks again and again, and uses no notifications. Those get lost, miss what other machines
 //! write to a shared disk, and come by the thousand each second from AFL++'s `.cur_input`.
 
+mod writers;
+
 use crate::{Collected, Error, collect};
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -16,12 +18,15 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// Keeps the looking at a large folder to a small part of one CPU.
 const PAUSE_PER_LOOK: u32 = 20;
 
+/// How long an unchanged file is left to a process that still has it open for writing.
+const WRITERS_TIME: Duration = Duration::from_secs(60);
+
 /// One state of one file. It stays the same when the file or its folder is renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Stamp {
     file: (u64, u64),
     length: u64,
-    written: (i64, i64),
+    written: Option<SystemTime>,
     /// Tells a file from a deleted one whose inode it got, with the same length and time.
     born: Option<SystemTime>,
 }
@@ -32,7 +37,7 @@ impl Stamp {
         Some(Self {
             file: (metadata.dev(), metadata.ino()),
             length: metadata.len(),
-            written: (metadata.mtime(), metadata.mtime_nsec()),
+            written: metadata.modified().ok(),
             born: metadata.created().ok(),
         })
     }
@@ -106,6 +111,7 @@ impl Watcher {
         }
         self.taken.retain(|stamp| seen.contains(stamp));
         self.last_seen = seen;
+        leave_to_writers(&mut settled);
         // After a restart, what came meanwhile need not wait for all that is known already.
         settled.sort_by_key(|file| Reverse(file.stamp.written));
         Ok(Look { settled, skipped })
@@ -119,5 +125,19 @@ impl Watcher {
     /// How long to wait before the next look.
     pub fn pause(&self) -> Duration {
         self.pause
+    }
+}
+
+/// A copy that has stalled halfway has stopped changing too.
+fn leave_to_writers(files: &mut Vec<Settled>) {
+    let is_recent = |file: &Settled| {
+        let age = file.stamp.written.and_then(|time| time.elapsed().ok());
+        age.is_some_and(|age| age < WRITERS_TIME)
+    };
+    let recent = files.iter().filter(|file| is_recent(file));
+    let names: HashSet<_> = recent.filter_map(|file| file.path.file_name()).collect();
+    if !names.is_empty() {
+        let open = writers::open_for_writing(&names);
+        files.retain(|file| !(is_recent(file) && open.contains(&file.stamp.file)));
     }
 }

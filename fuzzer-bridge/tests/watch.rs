@@ -2,6 +2,7 @@
 
 use rootward_fuzzer_bridge::Watcher;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 fn write(root: &Path, name: &str, content: &str) {
@@ -32,6 +33,20 @@ fn a_file_is_offered_once_it_stops_changing() {
     write(root.path(), "crash", "another");
     assert!(take(&mut watcher).is_empty());
     assert_eq!(take(&mut watcher), ["another"]);
+}
+
+#[test]
+fn a_file_is_left_to_its_writer_but_not_to_a_reader() {
+    let root = tempfile::tempdir().unwrap();
+    let mut watcher = Watcher::new(root.path());
+    let mut settle = || [take(&mut watcher), take(&mut watcher)].concat();
+    let mut writer = fs::File::create(root.path().join("crash")).unwrap();
+    let _reader = fs::File::open(root.path().join("crash")).unwrap();
+    writer.write_all(b"half").unwrap();
+    assert!(settle().is_empty());
+    writer.write_all(b" and whole").unwrap();
+    drop(writer);
+    assert_eq!(settle(), ["half and whole"]);
 }
 
 #[test]

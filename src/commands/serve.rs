@@ -104,8 +104,6 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
         match queue.submit(&target, &[Input { name, content }]) {
             Ok(_) => Ok(()),
             Err(refusal @ Refusal::TooLarge) => Err(Setback::Never(refusal.to_string())),
-            // Its message changes with every byte, and would be said again each time.
-            Err(Refusal::DiskFull { .. }) => Err(Setback::Later("the store's disk is full".into())),
             Err(refusal) => Err(Setback::Later(refusal.to_string())),
         }
     };

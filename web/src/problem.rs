@@ -103,7 +103,7 @@ impl From<Refusal> for Problem {
         let status = match refusal {
             Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::QueueFull(..) => StatusCode::TOO_MANY_REQUESTS,
-            Refusal::DiskFull { .. } => StatusCode::INSUFFICIENT_STORAGE,
+            Refusal::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             Refusal::Failed(error) => return error.into(),
         };
         Self::new(status, refusal)

@@ -1,6 +1,6 @@
 //! Which bugs are worth telling people of, and which they have been told of.
 
-use crate::{Bug, BugId, Error, Found, Service, State, TargetName};
+use crate::{Bug, BugId, Error, Service, State, TargetName};
 use rootward_store::Duty;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -71,6 +71,14 @@ impl Announcer {
         Ok(())
     }
 
+    /// `None` if its crashes have gone since it was listed.
+    fn bug(&self, id: BugId) -> Result<Option<Bug>, Error> {
+        match self.service.bug_named(&id.into()) {
+            Err(Error::UnknownId(_)) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     fn announce_of(
         &self,
         target: &TargetName,
@@ -81,7 +89,7 @@ impl Announcer {
         for outline in self.service.outlines(target)? {
             let before = told.insert(outline.id, outline.state);
             if let Some(news) = News::between(before, outline.state)
-                && let Found::Bug(bug) = self.service.find(&outline.id.into())?
+                && let Some(bug) = self.bug(outline.id)?
                 && !deliver(news, &bug)
             {
                 return Ok(false);

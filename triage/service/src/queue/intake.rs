@@ -33,16 +33,8 @@ pub enum Refusal {
     #[error("the queue of {0} is full at {1} inputs; try again later, or raise --max-queue")]
     QueueFull(TargetName, u64),
     /// The store's disk is full, or nearly.
-    #[error(
-        "the store's disk has {} MiB free and needs {} MiB; free some space, or lower --min-free",
-        free >> 20, needed.div_ceil(1 << 20)
-    )]
-    DiskFull {
-        /// The bytes that are free.
-        free: u64,
-        /// Those that must be.
-        needed: u64,
-    },
+    #[error("the store's disk is nearly full; free some space, or lower --min-free")]
+    DiskFull,
     /// The target is unknown, or the store failed.
     #[error(transparent)]
     Failed(#[from] Error),

@@ -108,7 +108,7 @@ impl Shared {
     /// sled does not recover from a write that fails, so writing stops before the disk is full.
     fn require_free(&self, needed: u64) -> Result<(), Refusal> {
         match self.free_bytes() {
-            Some(free) if free < needed => Err(Refusal::DiskFull { free, needed }),
+            Some(free) if free < needed => Err(Refusal::DiskFull),
             _ => Ok(()),
         }
     }

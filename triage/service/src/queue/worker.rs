@@ -80,6 +80,8 @@ impl Service {
             examine,
             on_done: &|| {},
         };
+        // Otherwise `top` would name it after the link by which it was started.
+        let _ = prctl::set_name(c"rootward-worker");
         let work = || {
             prctl::set_pdeathsig(Signal::SIGKILL)?;
             let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
