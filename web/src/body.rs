@@ -72,6 +72,10 @@ impl Body {
         }
     }
 
+    pub fn is_small(&self) -> bool {
+        self.declared.is_some_and(|size| size <= MAX_JSON_BYTES)
+    }
+
     pub async fn read(mut self, limit: u64, memory: &Memory) -> Result<Bytes, Problem> {
         let check_size = |size: u64| match size <= limit {
             true => Ok(()),

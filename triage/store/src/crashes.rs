@@ -15,27 +15,24 @@ impl Store {
         name: OsText,
         content: &[u8],
     ) -> Result<Crash, Error> {
-        let new = self.prepare_crash(target, name, content)?;
+        let new = Crash::new(target, name, self.put_file(content)?, content.len());
         self.transact(|transaction| Ok(transaction.admit(&new)?.crash))
     }
 
-    /// Stores an input's content, and returns the crash that it makes without recording that.
+    /// Writes an input's content, and returns the crash that it makes. Neither is durable before
+    /// [`Self::enqueue`].
     pub fn prepare_crash(
         &self,
         target: &TargetName,
         name: OsText,
         content: &[u8],
     ) -> Result<Crash, Error> {
-        let input = self.put_file(content)?;
-        Ok(Crash {
-            id: CrashId::of(target, input),
-            target: target.clone(),
+        Ok(Crash::new(
+            target,
             name,
-            input,
-            size: content.len() as u64,
-            received: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
-            standing: Standing::Pending,
-        })
+            self.stage_file(content)?,
+            content.len(),
+        ))
     }
 
     /// The crash with this id, if there is one.
@@ -123,6 +120,20 @@ impl Store {
                 .map(Option::unwrap_or_default)
         };
         Ok((count(key::UNREPRODUCED)?, count(key::PENDING)?))
+    }
+}
+
+impl Crash {
+    fn new(target: &TargetName, name: OsText, input: Digest, size: usize) -> Self {
+        Self {
+            id: CrashId::of(target, input),
+            target: target.clone(),
+            name,
+            input,
+            size: size as u64,
+            received: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            standing: Standing::Pending,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Files named by their content.
 
 use crate::error::{At, Error};
-use crate::layout::{make_folder, publish, sync_parent};
+use crate::layout::{make_folder, publish, sync_file};
 use crate::records::{decode, encode};
 use crate::{Crash, Digest, Report, Setup, Store};
 use nix::fcntl::AT_FDCWD;
@@ -35,7 +35,7 @@ impl Store {
         (0..=u8::MAX).flat_map(list)
     }
 
-    /// Whether the file is there and whole. Whoever wrote it may not have synced its name yet.
+    /// Whether the file is there and whole. Whoever wrote it may not have synced it yet.
     pub(crate) fn has_file(&self, digest: Digest) -> Result<bool, Error> {
         let path = self.file_path(digest);
         // Compaction spares a file that was touched lately.
@@ -44,7 +44,7 @@ impl Store {
         if File::open(&path).and_then(Digest::of_reader).ok() != Some(digest) {
             return Ok(false);
         }
-        sync_parent(&path).map(|()| true)
+        sync_file(&path).map(|()| true)
     }
 
     fn publish_file(&self, draft: tempfile::NamedTempFile, digest: Digest) -> Result<(), Error> {

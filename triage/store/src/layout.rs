@@ -220,6 +220,12 @@ pub(crate) fn make_folder(path: &Path) -> Result<(), Error> {
     }
 }
 
+/// Makes a file durable, with its name.
+pub(crate) fn sync_file(path: &Path) -> Result<(), Error> {
+    File::open(path).and_then(|file| file.sync_all()).at(path)?;
+    sync_parent(path)
+}
+
 pub(crate) fn sync_parent(path: &Path) -> Result<(), Error> {
     let parent = path.parent().unwrap_or(path);
     match File::open(parent) {

@@ -17,6 +17,7 @@ mod lives;
 mod pages;
 mod queue;
 mod records;
+mod staging;
 mod targets;
 mod text;
 mod tokens;

@@ -58,6 +58,7 @@ impl Store {
     /// Records crashes from [`Self::prepare_crash`] and queues those that have not been run, all
     /// with one flush.
     pub fn enqueue(&self, crashes: &[&Crash]) -> Result<Vec<Arrival>, Error> {
+        self.sync_files(&Vec::from_iter(crashes.iter().map(|crash| crash.input)))?;
         let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros()) as u64;
         self.transact(|transaction| {
             let mut arrivals = Vec::with_capacity(crashes.len());

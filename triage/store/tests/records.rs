@@ -117,3 +117,23 @@ fn the_first_copy_of_a_source_file_stays() {
     assert_eq!(keep(b"built").unwrap(), Digest::of(b"built"));
     assert_eq!(keep(b"edited").unwrap(), Digest::of(b"built"));
 }
+
+#[test]
+fn a_file_torn_before_it_was_queued_is_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, app) = (Store::create(folder.path()).unwrap(), target("app"));
+    store.put_target(&app).unwrap();
+    let prepare = || {
+        store
+            .prepare_crash(&app.name, "a".into(), b"whole")
+            .unwrap()
+    };
+    let hex = prepare().input.to_string();
+    let path = folder.path().join("files").join(&hex[..2]).join(&hex);
+    std::fs::remove_file(&path).unwrap();
+    std::fs::write(&path, "wh").unwrap();
+
+    let crash = prepare();
+    assert!(store.enqueue(&[&crash]).unwrap()[0].is_new);
+    assert_eq!(store.read_file(crash.input).unwrap(), b"whole");
+}

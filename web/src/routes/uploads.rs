@@ -35,9 +35,12 @@ pub async fn upload(
     let target = params::target(&target)?;
     let name = input_name(query.parse::<Naming>()?.name.as_deref())?;
     let boundary = boundary(&headers)?;
-    // A wrong name is refused before the client has sent its body.
-    let known = move |app: &App| Ok(app.service().target(&target)?.name);
-    let target = app.blocking(known).await?;
+    if boundary.is_some() || !body.is_small() {
+        // A wrong name is refused before the client has sent much, and whatever it sends.
+        let name = target.clone();
+        app.blocking(move |app| Ok(app.service().target(&name)?))
+            .await?;
+    }
 
     let limit = Queue::MAX_INPUT_BYTES + boundary.as_ref().map_or(0, |_| FRAMING_BYTES);
     let content = body.read(limit, &app.memory).await?;

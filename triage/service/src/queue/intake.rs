@@ -1,7 +1,7 @@
 //! Takes inputs in, durably.
 //!
-//! Each caller writes its own files. One thread then records all that has gathered meanwhile, so
-//! many uploads share one flush.
+//! Each caller writes its own files. One thread then syncs and records all that has gathered
+//! meanwhile, so many uploads share their flushes.
 
 use super::{Queue, Shared};
 use crate::batch::MAX_INPUT_BYTES;
