@@ -106,6 +106,15 @@ impl Seed {
                 scope.spawn(move || (first..count).step_by(THREADS as usize).for_each(file));
             }
         });
+        // Otherwise the first uploads would wait for all this to be written out.
+        assert!(
+            Command::new("sync")
+                .arg("-f")
+                .arg(&self.store)
+                .status()
+                .unwrap()
+                .success()
+        );
         self.count = self.count.max(count);
     }
 }

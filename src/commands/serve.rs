@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
     max_queue: u64,
     /// Refuse inputs that would leave the store's disk less than this
-    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::bytes)]
+    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::disk_space)]
     min_free: u64,
 }
 

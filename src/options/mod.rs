@@ -2,7 +2,7 @@
 
 mod values;
 
-pub use values::{address, bytes, jobs, jobs_or_none, milliseconds, watch};
+pub use values::{address, disk_space, jobs, jobs_or_none, milliseconds, watch};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};

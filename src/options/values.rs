@@ -32,15 +32,24 @@ pub fn milliseconds(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a time from 1ms to a week, such as 10, 0.5, 250ms or 2m")
 }
 
-pub fn bytes(text: &str) -> Result<u64, &'static str> {
-    let value = quantity(text).and_then(|(number, unit)| match unit.as_str() {
+fn mebibytes(text: &str) -> Option<f64> {
+    quantity(text).and_then(|(number, unit)| match unit.as_str() {
         "k" | "kb" | "kib" => Some(number / 1024.0),
         "" | "m" | "mb" | "mib" => Some(number),
         "g" | "gb" | "gib" => Some(number * 1024.0),
         "t" | "tb" | "tib" => Some(number * MIB),
         _ => None,
-    });
-    let value = value.filter(|mebibytes| (1.0..=MIB).contains(mebibytes));
+    })
+}
+
+pub fn disk_space(text: &str) -> Result<u64, &'static str> {
+    let value = mebibytes(text).filter(|mebibytes| *mebibytes >= 0.0);
+    (value.map(|mebibytes| (mebibytes * MIB) as u64))
+        .ok_or("give a size such as 512M or 2G; a bare number counts MiB")
+}
+
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
+    let value = mebibytes(text).filter(|mebibytes| (1.0..=MIB).contains(mebibytes));
     (value.map(|mebibytes| (mebibytes * MIB) as u64))
         .ok_or("give a size from 1M to 1T, such as 512M or 2G; a bare number counts MiB")
 }

@@ -94,6 +94,10 @@ fn the_api_and_the_commands_agree_while_the_server_holds_the_store() {
         "2.1.0"
     );
 
+    desk.run("backup saved.tar").ok();
+    desk.run("compact").ok();
+    assert_eq!(server.input(&uploaded), b"n3");
+
     let metrics = String::from_utf8(server.get("/metrics").body).unwrap();
     for line in [
         "rootward_bugs{target=\"app\",state=\"open\"} 2\n",

@@ -78,14 +78,9 @@ fn a_full_queue_or_disk_refuses_only_what_is_new() {
     server.upload("c");
     assert_eq!(server.post(CRASHES, "a").headers["retry-after"], "5");
     assert_eq!(server.upload("n"), id);
-
-    let metrics = String::from_utf8(server.get("/metrics").body).unwrap();
-    let free = metrics
-        .lines()
-        .find_map(|line| line.strip_prefix("rootward_disk_free_bytes "));
-    let free: u64 = free.unwrap().parse().unwrap();
     drop(server);
-    let server = Server::start(&desk, &format!("--jobs 0 --min-free {}M", (free >> 20) * 2));
+
+    let server = Server::start(&desk, "--jobs 0 --min-free 1000000T");
     server.post(CRASHES, "a").refused(507, "free some space");
     assert_eq!(server.input(&server.upload("n")), b"n");
     assert_eq!(server.api("targets/app")["pending_count"], 2);

@@ -1,7 +1,7 @@
 //! The server beside a fuzzer.
 
 use super::harness::{Running, Server, desk, eventually, log_of, text};
-use crate::desk::{Desk, assert_has, each};
+use crate::desk::{Desk, Ran, assert_has, each};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,7 +72,10 @@ fn every_crash_of_a_stopped_and_resumed_afl_is_accounted_for() {
     compile
         .args(["-g", "-O1", "-DAFL_PLAIN", source, "-o"])
         .arg(desk.path("fuzzed"));
-    crate::desk::finish(&mut compile).ok();
+    let compiled = compile
+        .output()
+        .expect("AFL++ is missing; run `scripts/set-up test`");
+    Ran::from(compiled).ok();
     desk.write("seeds/zero", "0");
     desk.run("target add app -- ./fuzzed @@").ok();
 

@@ -1,11 +1,20 @@
 //! Reading files whose names come from outside.
 
+use crate::sources::lock;
 use nix::fcntl::OFlag;
 use rootward_store::Digest;
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Mutex;
+use std::time::UNIX_EPOCH;
+
+const LARGE_BYTES: u64 = 1 << 20;
+const REMEMBERED_HASHES: usize = 256;
+/// A file that has changed this lately could change again and show the same time.
+const CLOCK_GRAIN_SECONDS: i64 = 2;
 
 /// Opens a regular file. A pipe or a device could block, never end, or act on being opened.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -42,6 +51,47 @@ pub fn input(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// The hash of what a regular file holds now.
+///
+/// A server asks this of a target's build at each request, so the hashes of large files are
+/// remembered. No program can write a file and keep its time of last change.
 pub fn digest(path: &Path) -> Option<Digest> {
-    open_regular(path).and_then(Digest::of_reader).ok()
+    type Version = (u64, u64, u64, i64, i64);
+    static KNOWN: Mutex<VecDeque<(Version, Digest)>> = Mutex::new(VecDeque::new());
+
+    let file = open_regular(path).ok()?;
+    let it = file.metadata().ok()?;
+    let version = (it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec());
+    if let Some((_, digest)) = lock(&KNOWN).iter().find(|(known, _)| *known == version) {
+        return Some(*digest);
+    }
+    let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64);
+    let digest = Digest::of_reader(file).ok()?;
+    if it.len() >= LARGE_BYTES && now.saturating_sub(it.ctime()) > CLOCK_GRAIN_SECONDS {
+        let mut known = lock(&KNOWN);
+        known.push_front((version, digest));
+        known.truncate(REMEMBERED_HASHES);
+    }
+    Some(digest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::FileExt;
+    use std::time::Duration;
+
+    #[test]
+    fn a_remembered_hash_does_not_outlive_a_write_that_keeps_length_and_date() {
+        let mut content = vec![0; LARGE_BYTES as usize];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, &content).unwrap();
+        let date = fs::metadata(&file).unwrap().modified().unwrap();
+        std::thread::sleep(Duration::from_secs(CLOCK_GRAIN_SECONDS as u64 + 1));
+        assert_eq!(digest(file.path()), Some(Digest::of(&content)));
+
+        content[0] = 1;
+        file.as_file().write_all_at(&[1], 0).unwrap();
+        file.as_file().set_modified(date).unwrap();
+        assert_eq!(digest(file.path()), Some(Digest::of(&content)));
+    }
 }
