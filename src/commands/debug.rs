@@ -207,7 +207,7 @@ fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Resul
     let reason = finding.fallback_reason.as_deref();
     debugging::welcome(
         reason.map_or(Ok(&finding.cause), Err),
-        "This is rr's server. For `monitor cause` and `monitor steps`, add `--engine native`.",
+        "This is rr's server. Its first move back stops at the signal again. For `monitor cause`, add `--engine native`.",
     );
     match client {
         Client::Gdb(gdb) => judge(

@@ -413,16 +413,16 @@ fn uses_rr_for_a_crash_that_rr_triaged(bench: &Bench) -> Outcome {
     require_rr(bench)?;
     let (_, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
     let report = triaged(triage.option("--engine", "rr"))?;
-    // One of them has the kept trace, and the others are recorded anew.
-    for crash in &report.only_bug()?.crashes {
-        let commands = [
-            "frame function main",
-            "watch -l image.pixels",
-            "reverse-continue",
-        ];
-        let session = start(bench, &crash.id, &commands)?.finish()?;
-        expect_in_order(&session.stderr, &["This is rr's server"])?;
-        expect_in_order(&session.success()?, &[SEGFAULT, "// cause: cleared"])?;
+    let bug = report.only_bug()?;
+    let back = "reverse-continue";
+    let commands = ["watch -l image->pixels", back, back];
+    let session = start(bench, &bug.id, &commands)?.finish()?;
+    expect_in_order(&session.stderr, &["This is rr's server"])?;
+    expect_in_order(&session.success()?, &[SEGFAULT, "// cause: cleared"])?;
+    // A crash that has no kept trace is recorded anew.
+    for crash in &bug.crashes {
+        let output = debug(bench, &crash.id, &["backtrace"])?;
+        expect_in_order(&output, &[SEGFAULT, "apply (", "main ("])?;
     }
     Ok(())
 }

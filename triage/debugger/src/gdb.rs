@@ -107,9 +107,8 @@ impl Gdb {
 
     /// Starts gdb on rr's server, and runs on to the crash.
     pub fn start_on_rr(self, executable: &Path, server: SocketAddr) -> Result<Running, Error> {
-        // rr stops just past the signal, and would stop at it again on the first move back.
         let commands = format!(
-            "handle SIGUSR1 SIGUSR2 SIGPIPE nostop\ntarget extended-remote {server}\ncontinue\nreverse-stepi\n"
+            "handle SIGUSR1 SIGUSR2 SIGPIPE nostop\ntarget extended-remote {server}\ncontinue\n"
         );
         self.spawn(&commands, executable, None)
     }
