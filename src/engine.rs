@@ -41,9 +41,7 @@ impl Chosen {
         if !self.engine.has_watchpoints {
             terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
         }
-        if let Err(shortfall) = rootward_runner::check_sandbox() {
-            terminal::warning(shortfall);
-        }
+        terminal::advice::on_sandbox();
     }
 }
 

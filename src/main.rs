@@ -7,6 +7,7 @@ mod follow;
 mod inputs;
 mod interrupt;
 mod options;
+mod secrets;
 mod terminal;
 mod traces;
 
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return terminal::usage(&error),
     };
+    secrets::blank_arguments();
     match start_log().and_then(|()| cli.command.run(&cli.store)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

@@ -63,6 +63,7 @@ enum Client {
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     interrupt::prepare_to_share_ctrl_c();
     let service = Service::open(&store.path())?;
+    crate::terminal::advice::on_sandbox();
     let (Explanation { crash, finding, .. }, bug) = match service.find(&args.id)? {
         Found::Bug(bug) => (bug.example, bug.id),
         Found::Crash(crash, bug) => (crash, bug),

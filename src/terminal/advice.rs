@@ -8,6 +8,13 @@ use std::fmt::Display;
 const ALLOW: &str =
     "if it needs to write files or use the network, give --allow-write PATH or --allow-network";
 
+/// Says what this kernel cannot keep a target from doing.
+pub fn on_sandbox() {
+    if let Err(shortfall) = rootward_runner::check_sandbox() {
+        warning(shortfall);
+    }
+}
+
 pub fn on_target(target: &Target) {
     let build = &target.setup.build;
     if !build.script && !build.has_lines {

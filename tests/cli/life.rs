@@ -58,6 +58,16 @@ fn verify_sees_a_fix_and_then_its_undoing() {
 }
 
 #[test]
+fn a_crash_that_took_a_sanitizer_is_not_fixed_by_leaving_it_out() {
+    let desk = Desk::empty();
+    desk.build("#include <stdlib.h>\nint main(void) { ((volatile char *)malloc(1))[1] = 0; }");
+    desk.shell("cc -g -fsanitize=address -o asan app.c").ok();
+    desk.write("input", "");
+    desk.run("triage --target app input -- ./asan").ok();
+    assert_has(desk.run("verify app -- ./app").ok(), "app: 1 unchecked");
+}
+
+#[test]
 fn another_crash_is_not_a_fix() {
     let (desk, null, _) = triaged();
     desk.build(&SOURCE.replace(CAUSE, "abort();"));
@@ -144,6 +154,44 @@ fn later_triage_respects_a_split() {
     assert_eq!(inputs(&new), ["in/null-2"]);
     let report = desk.run("verify app --json -- ./app").json();
     assert_eq!(verdict(&report, &new), ["still-crashing", "open"]);
+}
+
+#[test]
+fn a_split_of_alike_crashes_takes_later_ones_too() {
+    let desk = Desk::empty();
+    desk.build(
+        "#include <stdio.h>
+         int one, *shared = &one;
+         int left(void) { return *shared; }
+         int right(void) { return *shared + 1; }
+         int main(void) {
+             shared = 0;
+             return getchar() == 'l' ? left() : right();
+         }",
+    );
+    let triage = |names: [&str; 3]| {
+        names
+            .iter()
+            .for_each(|name| desk.write(format!("in/{name}"), name));
+        desk.run("triage --json in -- ./app").json()
+    };
+    let first = triage(["l", "ll", "rrr"]);
+    let [old] = each(&first["bugs"], "id")[..] else {
+        panic!("{first}")
+    };
+    let crashes = first["bugs"][0]["crashes"].as_array().unwrap();
+    let named = crashes
+        .iter()
+        .find(|crash| crash["input"] == "in/l")
+        .unwrap()["id"]
+        .as_str()
+        .unwrap();
+    desk.run(&format!("split --alike {named}")).ok();
+    let new = show(&desk, named)["bug"].as_str().unwrap().to_owned();
+
+    let later = triage(["l", "lll", "r"]);
+    let count = |id| &bug(&later, id)["crash_count"];
+    assert_eq!([count(&new), count(old)], [3, 2]);
 }
 
 #[test]

@@ -64,6 +64,12 @@ fn a_bad_backup_makes_no_store_and_nothing_is_overwritten() {
 }
 
 #[test]
+fn no_target_is_allowed_to_write_the_store() {
+    let add = Desk::new().run("target add app --allow-write . -- ./app");
+    add.refused(2, "would open the store");
+}
+
+#[test]
 fn compact_drops_old_builds_and_removed_targets_and_no_more() {
     let (desk, null, _) = triaged();
     desk.run("compact").ok();

@@ -46,6 +46,7 @@ fn a_bad_value_says_what_would_be_right() {
         ("triage in --memory lots", "512M"),
         ("triage in --env MODE", "NAME=VALUE"),
         ("triage in --cwd nowhere", "no folder"),
+        ("triage in --allow-write nowhere", "cannot find"),
         ("triage in --source-map /a", "FROM=TO"),
         ("triage in --suffix a/b", "without `/`"),
         ("triage in --ignore *", "all code"),

@@ -123,3 +123,16 @@ fn other_sites_pages_are_refused() {
         server.send("GET", "/healthz", &[header], b"").json(200);
     }
 }
+
+#[test]
+fn a_secret_option_does_not_stay_on_the_command_line() {
+    let desk = super::harness::desk();
+    let hook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/hush", hook.local_addr().unwrap());
+    let server = Server::start(&desk, &format!("--webhook {url}"));
+    let line = std::fs::read_to_string(format!("/proc/{}/cmdline", server.process.0.id())).unwrap();
+    assert!(
+        line.contains("--webhook") && !line.contains("hush"),
+        "{line}"
+    );
+}

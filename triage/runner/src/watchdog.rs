@@ -150,7 +150,7 @@ impl Patrol {
             let calls = waits[2].revents().filter(|_| listener.is_some());
             match (calls, &mut referee) {
                 (Some(PollFlags::POLLIN), Some(referee)) => referee.serve(),
-                (Some(calls), _) => listening = calls.is_empty(),
+                (Some(calls), _) => listening = !calls.contains(PollFlags::POLLHUP),
                 (None, _) => {}
             }
             open = open && drain(&mut pipe, &mut output);

@@ -136,10 +136,11 @@ fn location(example: &Explanation, place: &Place, root: Option<&Path>) -> Value 
 
 /// In a message, `[text](target)` is a link and `{0}` a placeholder.
 fn message(text: &str) -> Value {
+    let may_link = text.contains("](");
     let mut escaped = String::new();
     for c in text.chars() {
         match c {
-            '[' | ']' | '\\' => escaped.push('\\'),
+            '[' | ']' | '\\' if may_link => escaped.push('\\'),
             '{' | '}' => escaped.push(c),
             _ => {}
         }
@@ -166,6 +167,7 @@ mod tests {
     #[test]
     fn names_become_neither_links_nor_schemes() {
         assert_eq!(message("[a](b) {0}")["text"], r"\[a\](b) {{0}}");
+        assert_eq!(message("buf[i]")["text"], "buf[i]");
         assert_eq!(encode("js:a b/é#".as_ref()), "js%3Aa%20b/%C3%A9%23");
     }
 }
