@@ -9,7 +9,7 @@ use crate::{Result, Untraced};
 use std::collections::HashMap;
 use std::ops::Range;
 
-const LONGEST_TRAIL: usize = 400;
+const LONGEST_TRAIL: usize = 1000;
 /// How many moves may lie between a variable and the arithmetic that updates it.
 const LONGEST_UPDATE: usize = 4;
 

@@ -29,7 +29,9 @@ pub fn birth(run: &mut Run<'_>, birth: &Birth, kind: Kind, subject: Subject) -> 
         born = Born::Constant;
     }
     let Some(last) = links.last().filter(|_| born != Born::Unknown) else {
-        return Err(Untraced::Lost("the bad value's trail gives out"));
+        return Err(Untraced::Lost(
+            "the bad value's trail gives out, or is too long to follow",
+        ));
     };
     if born == Born::Unset || (born == Born::Constant && unset::clears_a_record(run, &links)?) {
         let oldest_store = links
