@@ -191,7 +191,6 @@ impl Run<'_> {
 }
 
 /// Whether a link multiplies by a constant.
-
 pub(super) fn is_scaling(link: &Link) -> bool {
     let Origin::Sum(terms) = &link.origin else {
         return false;
