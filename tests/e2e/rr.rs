@@ -8,6 +8,9 @@ use crate::support::{
 use nix::sys::signal::Signal;
 use std::process::Command;
 
+/// They crash at the end of a long loop, which rr can leap over only if it counts the branch.
+const TIGHT_LOOPS: [&str; 2] = ["loop_bound.c", "size_wrapped.c"];
+
 pub fn register(suite: &mut Suite) {
     for file in Program::faults()
         .into_iter()
@@ -18,7 +21,12 @@ pub fn register(suite: &mut Suite) {
             suite.add(
                 format!("rr::agrees::{stem}::{}", build.name),
                 move |bench| {
-                    require_rr(bench)?;
+                    let is_tight =
+                        TIGHT_LOOPS.contains(&&*file) && build.name != Build::GCC_ASAN.name;
+                    if require_rr(bench)?.contains("software") && is_tight {
+                        let reason = "software counters do not count this program's loop";
+                        return Err(Stop::Skip(reason.to_owned()));
+                    }
                     agrees_with_native(bench.prepare(&file, build)?.1)
                 },
             );
@@ -106,7 +114,7 @@ fn with_failing_rr<'a>(bench: &'a Bench, signal: &str) -> Outcome<(Program, Tria
     let real = real.trim();
     let script = format!(
         r#"#!/bin/sh
-case "$*" in record*/distant_cause*) : >"$4.doomed" ;; esac
+case "$*" in record*/much_read*) : >"$4.doomed" ;; esac
 if [ "$1" = replay ] && [ -e "$TRACE.doomed" ]; then
     (until grep -q extended-remote "$OUTPUT"; do :; done; kill -{signal} $$) &
 fi
@@ -119,7 +127,7 @@ exec '{real}' {mode} "$@"
         bench.path("bin").display(),
         std::env::var("PATH")?
     );
-    let (program, triage) = bench.prepare("scenarios/distant_cause.c", Build::GCC_O0)?;
+    let (program, triage) = bench.prepare("scenarios/much_read.c", Build::GCC_O0)?;
     Ok((program, triage.through(["env", &path])))
 }
 
