@@ -16,11 +16,7 @@ const STORE: &str = "store";
 const SEGFAULT: &str = "received signal SIGSEGV";
 
 pub fn register(suite: &mut Suite) {
-    // A recursion's cause is no one moment.
-    for file in Program::faults()
-        .into_iter()
-        .filter(|it| !it.contains("recursion"))
-    {
+    for file in Program::faults() {
         let builds = match file.split_once('.') {
             Some((_, "rs")) => &[RUSTC][..],
             Some(("null_through_calls" | "use_after_free" | "size_wrapped", _)) => {
@@ -99,21 +95,19 @@ fn goes_to_each_cause(bench: &Bench, file: &str, build: Build) -> Outcome {
         let session = start(
             bench,
             &bug.id,
-            &["monitor cause", "echo STACK", "backtrace"],
+            &["monitor cause", "echo STACK", "backtrace 8"],
         )?
         .finish()?;
         let line = bug.cause.place.line.unwrap_or_default();
-        let place = format!("{}:{line}\n", program.file_name());
+        // Optimised code has several lines for one address, and gdb may choose another.
+        let place = match &bug.cause.place.function {
+            Some(function) if !build.name.contains("O0") => format!(" {function} ("),
+            _ => format!("{}:{line}\n", program.file_name()),
+        };
         if session.stderr.contains("no one moment") {
-            ensure!(
-                !program
-                    .text
-                    .lines()
-                    .nth(line as usize - 1)
-                    .unwrap_or_default()
-                    .starts_with(' '),
-                "{bug} is not on a declaration"
-            );
+            let text = program.text.lines().nth(line as usize - 1);
+            let is_declaration = text.is_some_and(|text| !text.starts_with(' '));
+            ensure!(is_declaration, "expected a moment for {bug}");
         } else {
             expect_in_order(&session.success()?, &[" stopped.", "STACK", &place])?;
         }
