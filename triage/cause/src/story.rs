@@ -207,10 +207,7 @@ fn narrate(run: &mut Run<'_>, links: &[Link], steps: &mut Vec<Step>) -> Result<(
 
 fn is_prologue(run: &Run<'_>, link: &Link, place: &Place) -> bool {
     const LONGEST_PROLOGUE: u64 = 64;
-    let entry = run
-        .space
-        .function(link.at.pc)
-        .map(|function| function.entry);
+    let entry = run.entry(link.at.pc);
     let is_own_slot = link.value.address().is_some() && !run.is_shared_store(link);
     let opens_function = entry.is_some_and(|entry| {
         let is_same_line = run

@@ -268,8 +268,7 @@ impl Candidate {
 
     /// Leaves the inlined functions that had returned by the time the value was used at `pc`.
     fn widen(&mut self, run: &Run<'_>, pc: u64) {
-        let entry = |pc| run.space.function(pc).map(|function| function.entry);
-        if entry(pc) != entry(self.pc) {
+        if run.entry(pc) != run.entry(self.pc) {
             return;
         }
         let shared = shared_depth(&self.outer_first, run.places(pc));

@@ -85,7 +85,6 @@ impl Run<'_> {
         else {
             return false;
         };
-        let entry = |run: &Self, pc| run.space.function(pc).map(|function| function.entry);
         // A frame on another stack, such as a coroutine's, is never passed.
         let frames = self.frames(now, DEEPEST_OWNER);
         let reached = frames
@@ -95,8 +94,8 @@ impl Run<'_> {
             let is_same_stack = frame
                 .cfa
                 .is_some_and(|cfa| self.mapping(cfa) == self.mapping(owner));
-            let is_owner = frame.cfa == Some(owner)
-                && entry(self, frame.instruction()) == entry(self, then.pc);
+            let is_owner =
+                frame.cfa == Some(owner) && self.entry(frame.instruction()) == self.entry(then.pc);
             is_same_stack
                 && !is_owner
                 && self

@@ -13,14 +13,13 @@ use rootward_finding::Kind;
 pub fn explain(run: &mut Run<'_>, reach: &Reach) -> Result<Verdict> {
     let provenance = reach.provenance(run)?;
     let object = run.object(&provenance.root, reach.at)?;
-    let is_moved =
-        !provenance.terms.is_empty() || !provenance.trail.turns.is_empty() || reach.bulk.is_some();
+
     let is_inside = object
         .extent
         .as_ref()
         .is_some_and(|extent| extent.contains(&reach.address));
-    let is_forbidden =
-        reach.access == Access::Execute || (is_inside && !is_moved && run.report.is_none());
+    let is_forbidden = reach.access == Access::Execute
+        || (is_inside && !reach.is_moved(&provenance) && run.report.is_none());
     let (verdict, how) = if let Some(verdict) = lifetime::stale(run, reach, &provenance, &object)? {
         (
             verdict,

@@ -173,6 +173,11 @@ impl Reach {
         }
     }
 
+    /// Whether anything but a constant lies between the pointer's root and the access.
+    pub fn is_moved(&self, provenance: &Provenance) -> bool {
+        !provenance.terms.is_empty() || !provenance.trail.turns.is_empty() || self.bulk.is_some()
+    }
+
     /// The name of the memory that it touched.
     pub fn name(&self, run: &mut Run<'_>) -> Result<Option<Name>> {
         let operand = match self.pointer {

@@ -110,10 +110,7 @@ pub fn legality(
         Root::Heap(_) => !extent.contains(&reach.address),
         // An optimiser may address a local or global from just outside it, so only the end is sure.
         Root::Local(_, root) | Root::Static(root) => {
-            let is_moved = !provenance.terms.is_empty()
-                || !provenance.trail.turns.is_empty()
-                || reach.bulk.is_some();
-            is_moved && root == extent.start && reach.address >= extent.end
+            reach.is_moved(&provenance) && root == extent.start && reach.address >= extent.end
         }
         Root::Nothing | Root::Unknown => false,
     });

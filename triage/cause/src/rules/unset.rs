@@ -15,10 +15,12 @@ use rootward_symbols::Shape;
 
 /// Whether a link's write may be older than the block that it is now part of, judging by it alone.
 pub fn may_be_stale(link: &Link) -> bool {
-    link.writer
-        .as_ref()
-        .is_some_and(|call| call.role().is_some_and(Role::manages_heap))
-        || matches!(link.origin, Origin::Kernel(_) | Origin::Initial)
+    is_by_allocator(link) || matches!(link.origin, Origin::Kernel(_) | Origin::Initial)
+}
+
+fn is_by_allocator(link: &Link) -> bool {
+    let role = link.writer.as_ref().and_then(|call| call.role());
+    role.is_some_and(Role::manages_heap)
 }
 
 /// Nothing has written the value since its block was allocated.
@@ -31,18 +33,14 @@ pub fn in_block(
     let Root::Heap(allocation) = &container.root else {
         return Ok(None);
     };
-    let is_by_allocator = link
-        .writer
-        .as_ref()
-        .is_some_and(|call| call.role().is_some_and(Role::manages_heap));
     let is_resized = allocation.role() == Some(Role::Resize)
         && run.register(allocation.at, Reg::ARGUMENTS[0])? != Some(0);
     let is_unset = match link.origin {
         Origin::Initial => true,
         // `realloc` and `strdup` carry values over, and so does a block that grows in place.
-        Origin::Copy(_) if is_by_allocator => false,
-        _ if is_resized => is_by_allocator,
-        _ => is_by_allocator || run.precedes(link.at, allocation.at)?,
+        Origin::Copy(_) if is_by_allocator(link) => false,
+        _ if is_resized => is_by_allocator(link),
+        _ => is_by_allocator(link) || run.precedes(link.at, allocation.at)?,
     };
     if !is_unset {
         return Ok(None);
@@ -82,11 +80,7 @@ pub fn filled(run: &mut Run<'_>, link: &Link, kind: Kind) -> Result<Verdict> {
         verdict.discriminator = name.and_then(|name| name.field());
         return Ok(verdict);
     }
-    let is_by_allocator = link
-        .writer
-        .as_ref()
-        .is_some_and(|call| call.role().is_some_and(Role::manages_heap));
-    let site = match is_by_allocator || fills_new_block(run, link)? {
+    let site = match is_by_allocator(link) || fills_new_block(run, link)? {
         true => run.lift_allocation(link.at),
         false => run.user_site(link.at),
     };
@@ -150,12 +144,11 @@ pub fn is_unset_local(run: &Run<'_>, link: &Link) -> bool {
     let Some(address) = link.value.address().filter(|_| run.is_local(&link.value)) else {
         return false;
     };
-    let entry = |pc| run.space.function(pc).map(|function| function.entry);
     let is_argument = run
         .frame_address(link.value.at)
         .is_none_or(|frame| address >= frame);
     let is_foreign_slot =
-        !run.is_shared_store(link) && entry(link.at.pc) != entry(link.value.at.pc);
+        !run.is_shared_store(link) && run.entry(link.at.pc) != run.entry(link.value.at.pc);
     !is_argument && is_foreign_slot
 }
 

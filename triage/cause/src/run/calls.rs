@@ -133,10 +133,7 @@ impl Run<'_> {
 
     /// The call or tail call that entered the function in which a point lies.
     pub fn entrance(&mut self, within: Point) -> Result<Option<Call>> {
-        let entry = self
-            .space
-            .function(within.pc)
-            .map(|function| function.entry);
+        let entry = self.entry(within.pc);
         let mut call = self.physical_call(within, 1)?;
         if let (None, Some(entry)) = (call, entry) {
             // The return address may have been overwritten since, but it was sound at the entry.

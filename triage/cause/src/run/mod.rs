@@ -125,12 +125,14 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The entry of the physical function at `pc`.
+    pub fn entry(&self, pc: u64) -> Option<u64> {
+        self.space.function(pc).map(|function| function.entry)
+    }
+
     /// The name of the physical function at `pc`, or else the place of its entry.
     pub fn function_name(&self, pc: u64) -> String {
-        let entry = self
-            .space
-            .function(pc)
-            .map_or(pc, |function| function.entry);
+        let entry = self.entry(pc).unwrap_or(pc);
         let place = self.space.places(entry).pop().unwrap_or_default();
         place.function.clone().unwrap_or_else(|| place.to_string())
     }
