@@ -1,0 +1,1 @@
+//! When to retrain, which strategy, and when to switch event sets.

@@ -1,0 +1,1 @@
+//! The catalogue of events, and counting them over a run.

@@ -1,0 +1,1 @@
+//! Event selection, the MLP and cross-validation.

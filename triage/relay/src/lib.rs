@@ -1,0 +1,1 @@
+//! Jobs, builds and results over NATS JetStream.
