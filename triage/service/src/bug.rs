@@ -135,22 +135,27 @@ pub enum Found {
 impl Explanation {
     /// One line that says what went wrong and where.
     pub fn title(&self) -> String {
-        let Finding { kind, cause, .. } = &self.finding;
-        let title = format!("{}: {}", kind.words(), cause.summary);
-        match cause
-            .place
-            .function
-            .as_ref()
-            .map(|name| format!("`{name}`"))
-        {
-            Some(function) if !title.contains(&function) => format!("{title}, in {function}"),
-            _ => title,
-        }
+        title(&self.finding)
     }
 
     /// Line `number` of the file that `place` is in, as it was when the build was triaged.
     pub fn source_line(&self, place: &Place, number: u32) -> Option<&str> {
         self.sources.get(place.file.as_ref()?)?.line(number)
+    }
+
+    /// That file's lines from number `first` on. There are none if the file was not kept.
+    pub fn source_from(&self, place: &Place, first: u32) -> impl Iterator<Item = &str> {
+        let source = place.file.as_ref().and_then(|file| self.sources.get(file));
+        source.into_iter().flat_map(move |it| it.lines_from(first))
+    }
+}
+
+pub(crate) fn title(Finding { kind, cause, .. }: &Finding) -> String {
+    let title = format!("{}: {}", kind.words(), cause.summary);
+    let function = cause.place.function.as_ref();
+    match function.map(|name| format!("`{name}`")) {
+        Some(function) if !title.contains(&function) => format!("{title}, in {function}"),
+        _ => title,
     }
 }
 

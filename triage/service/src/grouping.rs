@@ -110,10 +110,13 @@ impl Grouping {
         bugs
     }
 
-    /// The bugs that people have touched, whether or not they have crashes now.
-    pub fn remembered(&self) -> impl Iterator<Item = BugId> {
-        let ids = self.lives.keys().copied();
-        ids.filter(|id| self.follow(*id) == *id)
+    /// Like [`Self::bugs`], with those that people have touched even if they have no crashes now.
+    pub fn bugs_and_remembered(&self, groups: Vec<Group>) -> BTreeMap<BugId, Vec<Group>> {
+        let mut bugs = self.bugs(groups);
+        for &id in self.lives.keys().filter(|id| self.follow(**id) == **id) {
+            bugs.entry(id).or_default();
+        }
+        bugs
     }
 
     pub fn life(&self, bug: BugId) -> Option<&Life> {

@@ -20,6 +20,7 @@ mod repeat;
 mod setup;
 pub mod shell;
 mod sources;
+mod survey;
 mod tokens;
 mod traces;
 mod trial;
@@ -40,11 +41,12 @@ pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal};
 pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
-    Arrival, BugId, Change, Compacted, Contents, Crash, CrashId, CrashList, CrashPage,
-    Error as StoreError, Event, FORMAT_VERSION, IdPrefix, OsText, RunOptions, Scope, SourceMap,
-    Standing, State, Target, TargetName, Token,
+    Arrival, BugId, Change, Compacted, Contents, Crash, CrashId, CrashList, CrashPage, Dates,
+    Digest, Error as StoreError, Event, FORMAT_VERSION, Group, IdPrefix, OsText, RunOptions, Scope,
+    SourceMap, Standing, State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
+pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
 pub use verify::{Candidate, Evidence, Verdict, Verified};

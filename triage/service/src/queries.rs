@@ -120,10 +120,7 @@ impl Service {
     ) -> Result<(Grouping, BTreeMap<BugId, Vec<Group>>), Error> {
         let groups = self.store.groups(target)?;
         let grouping = Grouping::load(&self.store, target, &groups)?;
-        let mut bugs = grouping.bugs(groups);
-        for id in grouping.remembered() {
-            bugs.entry(id).or_default();
-        }
+        let bugs = grouping.bugs_and_remembered(groups);
         Ok((grouping, bugs))
     }
 

@@ -175,15 +175,7 @@ impl Transaction<'_> {
             self.unfile(&old)?;
         }
         if let Some(group) = group {
-            let key = key::group(&crash.target, group.id);
-            let count = self.get::<Group>(&key)?.map_or(0, |old| old.count) + 1;
-            self.put(
-                key,
-                &Group {
-                    count,
-                    ..group.clone()
-                },
-            );
+            self.join_group(crash, group)?;
         }
         self.file(crash)
     }
@@ -198,19 +190,7 @@ impl Transaction<'_> {
     fn unfile(&mut self, crash: &Crash) -> Result<(), Error> {
         self.remove(key::member(crash));
         if let Standing::Grouped { group, .. } = crash.standing {
-            let key = key::group(&crash.target, group);
-            match self.get::<Group>(&key)? {
-                Some(group) if group.count > 1 => {
-                    self.put(
-                        key,
-                        &Group {
-                            count: group.count - 1,
-                            ..group
-                        },
-                    );
-                }
-                _ => self.remove(key),
-            }
+            self.leave_group(crash, group)?;
         }
         self.tally(crash, -1)
     }

@@ -7,6 +7,7 @@ mod backup;
 mod builds;
 mod compact;
 mod crashes;
+mod dates;
 mod error;
 mod files;
 mod ids;
@@ -26,6 +27,7 @@ mod transaction;
 
 pub use backup::Contents;
 pub use compact::Compacted;
+pub use dates::Dates;
 pub use error::Error;
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;

@@ -48,6 +48,13 @@ fn a_store_of_format_1_opens_and_takes_more() {
         groups.iter().map(|group| group.count).collect::<Vec<_>>(),
         [2]
     );
+
+    // That release kept no dates. They come from the crashes, and are kept from then on.
+    let dates = || store.dated_groups(&app.name).unwrap().remove(0).1;
+    assert_eq!(dates().first(), Some(crash.received));
+    let last = triage(&store, &app, b"a third", Some(3));
+    assert_eq!(dates().last(), Some(last.received));
+    assert_eq!(dates().counts().iter().map(|it| it.1).sum::<u64>(), 3);
 }
 
 #[test]

@@ -105,6 +105,11 @@ impl Symbols {
         AddressSpace::new(files, |path| self.file(path))
     }
 
+    /// The view of one file by itself, at the addresses that its own tables give.
+    pub fn file_space(&self, path: &Path) -> AddressSpace {
+        AddressSpace::unmoved(self.file(path))
+    }
+
     /// Like [`AddressSpace::places`], for a frame that a sanitizer gave as module and offset.
     pub fn places_in_file(&self, path: &Path, address: FileAddress) -> Vec<Place> {
         self.file(path).places(address)

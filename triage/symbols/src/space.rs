@@ -128,6 +128,18 @@ impl AddressSpace {
         Self { files, mappings }
     }
 
+    pub(crate) fn unmoved(module: Arc<LazyModule>) -> Self {
+        let file = File {
+            module,
+            mappings: Vec::new(),
+            biases: vec![0].into(),
+        };
+        Self {
+            files: vec![file],
+            mappings: vec![(0..u64::MAX, 0)],
+        }
+    }
+
     /// The file mapped at or below `address`. Below counts because `.bss` runs on past a file's last mapping.
     fn file_near(&self, address: u64) -> Option<&File> {
         let last = self

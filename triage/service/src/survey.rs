@@ -1,0 +1,108 @@
+//! All of a target's bugs at a glance, with when their crashes came. No report is read for it.
+
+use crate::grouping::Grouping;
+use crate::{BugId, Crash, Error, Service, State, TargetName, bug};
+use rootward_finding::{Finding, Kind, Level, Method, Outcome};
+use rootward_store::{Dates, Group};
+use std::collections::HashMap;
+
+/// One bug, as a list or a chart needs it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sketch {
+    /// Its id.
+    pub id: BugId,
+    /// Where it stands.
+    pub state: State,
+    /// What went wrong.
+    pub kind: Kind,
+    /// How dangerous it looks.
+    pub level: Level,
+    /// How its cause is known.
+    pub method: Method,
+    /// Its groups of like crashes, the one that speaks for it first.
+    pub groups: Vec<(Group, Dates)>,
+    /// What stands for a bug that has a history and no crashes left.
+    witness: Option<Crash>,
+}
+
+impl Sketch {
+    /// How many crashes it has.
+    pub fn crash_count(&self) -> u64 {
+        self.groups.iter().map(|(group, _)| group.count).sum()
+    }
+
+    /// When its first crash came, in seconds since 1970.
+    pub fn first_seen(&self) -> Option<u64> {
+        let firsts = self.groups.iter().filter_map(|(_, dates)| dates.first());
+        firsts.min()
+    }
+
+    /// When its last crash came.
+    pub fn last_seen(&self) -> Option<u64> {
+        let lasts = self.groups.iter().filter_map(|(_, dates)| dates.last());
+        lasts.max()
+    }
+}
+
+impl Service {
+    /// A target's bugs, by id.
+    pub fn survey(&self, target: &TargetName) -> Result<Vec<Sketch>, Error> {
+        let (mut groups, mut dates) = (Vec::new(), HashMap::new());
+        for (group, its_dates) in self.store.dated_groups(target)? {
+            dates.insert(group.id, its_dates);
+            groups.push(group);
+        }
+        let grouping = Grouping::load(&self.store, target, &groups)?;
+        let mut sketches = Vec::new();
+        for (id, groups) in grouping.bugs_and_remembered(groups) {
+            let life = grouping.life(id).filter(|_| groups.is_empty());
+            let witness = life.and_then(|life| life.witnesses.first()).cloned();
+            let (kind, level, method) = match groups.first() {
+                Some(Group { traits, .. }) => (traits.kind, traits.level, traits.method),
+                None => match self.finding_of(witness.as_ref())? {
+                    Some(finding) => (finding.kind, finding.severity.level, finding.cause.method),
+                    None => continue,
+                },
+            };
+            let dated = |group: Group| {
+                let dates = dates.remove(&group.id).unwrap_or_default();
+                (group, dates)
+            };
+            sketches.push(Sketch {
+                id,
+                state: grouping.state(id),
+                kind,
+                level,
+                method,
+                groups: groups.into_iter().map(dated).collect(),
+                witness,
+            });
+        }
+        Ok(sketches)
+    }
+
+    /// The title and the finding that speak for a bug. `None` if its crashes have gone since.
+    pub fn headline(
+        &self,
+        target: &TargetName,
+        bug: &Sketch,
+    ) -> Result<Option<(String, Finding)>, Error> {
+        let example = match bug.groups.first() {
+            Some((group, _)) => self.store.members(target, group.id, None, 1)?.pop(),
+            None => bug.witness.clone(),
+        };
+        let finding = self.finding_of(example.as_ref())?;
+        Ok(finding.map(|finding| (bug::title(&finding), finding)))
+    }
+
+    fn finding_of(&self, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {
+        let Some(report) = crash.and_then(|crash| crash.standing.report()) else {
+            return Ok(None);
+        };
+        Ok(match self.store.report(report)?.outcome {
+            Outcome::Crashed(finding) => Some(*finding),
+            Outcome::Unreproduced { .. } => None,
+        })
+    }
+}
