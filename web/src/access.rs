@@ -1,4 +1,4 @@
-//! Who may ask what: the Host and Origin checks, and tokens.
+//! Who may ask what: the Host and Origin checks, tokens and sessions.
 //!
 //! A server on loopback needs no tokens, yet any page in the user's browser can send it requests.
 //! The Origin check stops those of other sites, and the Host check those of a site whose name has
@@ -6,13 +6,14 @@
 
 use crate::Error;
 use crate::problem::Problem;
-use rootward_service::{Scope, Service, token_with_secret};
+use crate::sessions::Sessions;
+use rootward_service::{Scope, Service, Token, token_with_secret};
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use warp::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use warp::http::uri::Authority;
-use warp::http::{HeaderMap, HeaderValue, StatusCode};
+use warp::http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 /// A name by which clients call the server, with a port if browsers give one.
 #[derive(Clone, Debug)]
@@ -31,7 +32,30 @@ fn authority(text: &str) -> Option<Authority> {
     text.parse().ok().filter(|_| !text.contains('@'))
 }
 
+/// Who is asking.
+pub enum Caller {
+    /// The server has no tokens.
+    Anyone,
+    Bearer(Token),
+    /// A browser, by the cookie that it got for this token.
+    SignedIn(Token),
+}
+
+impl Caller {
+    pub fn may(&self, needed: Scope) -> bool {
+        self.scope().allows(needed)
+    }
+
+    fn scope(&self) -> Scope {
+        match self {
+            Self::Anyone => Scope::Manage,
+            Self::Bearer(token) | Self::SignedIn(token) => token.scope,
+        }
+    }
+}
+
 pub struct Access {
+    pub sessions: Sessions,
     hosts: Vec<HostName>,
     machine: String,
     /// Never unset, so that removing the last token does not open the server to all.
@@ -48,6 +72,7 @@ impl Access {
         }
         let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Ok(Self {
+            sessions: Sessions::default(),
             hosts,
             machine: machine.trim().to_owned(),
             needs_token: has_tokens.into(),
@@ -85,29 +110,49 @@ impl Access {
     }
 
     /// Reads the store, so that a token counts from when it is added until it is removed.
+    pub fn identify(&self, service: &Service, headers: &HeaderMap) -> Result<Caller, Problem> {
+        let tokens = service.tokens()?;
+        if !self.needs_token.fetch_or(!tokens.is_empty(), Relaxed) && tokens.is_empty() {
+            return Ok(Caller::Anyone);
+        }
+        let unauthorized = |message| Problem::new(StatusCode::UNAUTHORIZED, message);
+        let bearer = (headers.get(AUTHORIZATION).and_then(text))
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let caller = if let Some((_, secret)) = bearer {
+            let token = token_with_secret(&tokens, secret.trim());
+            token.cloned().map(Caller::Bearer)
+        } else if let Some(hash) = self.sessions.token(headers) {
+            let token = tokens.into_iter().find(|token| token.hash == hash);
+            token.map(Caller::SignedIn)
+        } else {
+            return Err(unauthorized(
+                "this takes a token; send `Authorization: Bearer TOKEN`",
+            ));
+        };
+        caller.ok_or_else(|| unauthorized("the token is wrong, or has been removed"))
+    }
+
     pub fn check_token(
         &self,
         service: &Service,
+        method: &Method,
         headers: &HeaderMap,
         needed: Scope,
     ) -> Result<(), Problem> {
-        let tokens = service.tokens()?;
-        if !self.needs_token.fetch_or(!tokens.is_empty(), Relaxed) && tokens.is_empty() {
+        let caller = self.identify(service, headers)?;
+        // A browser sends its cookie unasked, so a change must show that our own page wanted it.
+        if matches!(caller, Caller::SignedIn(_))
+            && !method.is_safe()
+            && !headers.contains_key(ORIGIN)
+        {
+            let message = "a change by cookie takes an Origin header; send a token instead";
+            return Err(Problem::new(StatusCode::FORBIDDEN, message));
+        }
+        if caller.may(needed) {
             return Ok(());
         }
-        let unauthorized = |message| Problem::new(StatusCode::UNAUTHORIZED, message);
-        let secret = (headers.get(AUTHORIZATION).and_then(text))
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| {
-                unauthorized("this takes a token; send `Authorization: Bearer TOKEN`")
-            })?;
-        let token = token_with_secret(&tokens, secret.1.trim())
-            .ok_or_else(|| unauthorized("the token is wrong, or has been removed"))?;
-        if token.scope.allows(needed) {
-            return Ok(());
-        }
-        let (has, needed) = (token.scope.name(), needed.name());
+        let (has, needed) = (caller.scope().name(), needed.name());
         let message = format!("the token has the scope `{has}`, and this takes `{needed}`");
         Err(Problem::new(StatusCode::FORBIDDEN, message))
     }

@@ -4,6 +4,7 @@ use crate::access::Access;
 use crate::body::Memory;
 use crate::herald::Herald;
 use crate::metrics::Metrics;
+use crate::pages::Browser;
 use crate::problem::Problem;
 use rootward_service::{Queue, Service};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub struct App {
     pub herald: Herald,
     pub metrics: Arc<Metrics>,
     pub memory: Memory,
+    pub browser: Browser,
 }
 
 impl App {

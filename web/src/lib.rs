@@ -1,7 +1,7 @@
-//! The HTTP API, and its clients. `docs/server.md` is the manual, and `openapi.json` the reference.
+//! The HTTP API, its clients and the browser. `docs/server.md` is the manual, and `openapi.json` the reference.
 //!
-//! A request passes `listen`, `access` and one of the `routes`, which calls the service on a
-//! thread that may block.
+//! A request passes `listen`, `access` and one of the `routes` or `pages`, which calls the service
+//! on a thread that may block.
 
 mod access;
 mod app;
@@ -10,8 +10,10 @@ mod client;
 mod herald;
 mod listen;
 mod metrics;
+mod pages;
 mod problem;
 mod routes;
+mod sessions;
 
 pub use access::HostName;
 pub use client::{Receipt, SendError, Uploader, Url};
@@ -89,6 +91,7 @@ impl Server {
             herald,
             metrics,
             memory: Memory::default(),
+            browser: pages::Browser::default(),
         };
         Ok(Self {
             listener,
@@ -108,6 +111,7 @@ impl Server {
 
     /// Answers requests until SIGINT or SIGTERM, then lets those under way finish.
     pub fn run(self) {
+        pages::warm_up(&self.app);
         self.listener.run(&self.app);
     }
 }

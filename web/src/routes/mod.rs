@@ -4,13 +4,14 @@ mod actions;
 mod bugs;
 mod crashes;
 mod events;
-mod params;
+pub mod params;
 mod status;
 mod targets;
 mod uploads;
 
 use crate::app::App;
 use crate::body::body;
+use crate::pages;
 use crate::problem::Problem;
 use params::query;
 use rootward_service::Scope::{self, Manage, Read, Upload};
@@ -18,25 +19,26 @@ use serde::Serialize;
 use std::sync::Arc;
 use warp::filters::BoxedFilter;
 use warp::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
-use warp::http::{HeaderMap, HeaderValue};
+use warp::http::{HeaderMap, HeaderValue, Method};
 use warp::reply::Response;
 use warp::{Filter, Rejection, Reply, path};
 
-type Answer = Result<Response, Problem>;
-type Route = BoxedFilter<(Answer,)>;
+pub type Answer = Result<Response, Problem>;
+pub type Route = BoxedFilter<(Answer,)>;
 type Gate = BoxedFilter<(Arc<App>,)>;
 
 pub fn all(app: &Arc<App>) -> BoxedFilter<(Response,)> {
     let api = path!("api" / "v1" / ..).and(api(app)).boxed();
     let routes = any_of([
         api,
-        (path::end().and(get())).map(status::home).boxed(),
+        pages::routes(app),
         (path!("healthz").and(get()).and(gate(app, None)))
             .then(status::health)
             .boxed(),
         (path!("metrics").and(get()).and(gate(app, Some(Read))))
             .then(status::metrics)
             .boxed(),
+        pages::not_found(app),
     ]);
     let app = Arc::clone(app);
     same_site(&app)
@@ -71,13 +73,13 @@ fn api(app: &Arc<App>) -> Route {
     ])
 }
 
-fn any_of<const N: usize>(routes: [Route; N]) -> Route {
+pub fn any_of<const N: usize>(routes: [Route; N]) -> Route {
     let none = warp::any().and_then(|| async { Err::<Answer, _>(warp::reject()) });
     let or = |all: Route, route| all.or(route).unify().boxed();
     routes.into_iter().fold(none.boxed(), or)
 }
 
-fn get() -> impl Filter<Extract = (), Error = Rejection> + Copy {
+pub fn get() -> impl Filter<Extract = (), Error = Rejection> + Copy {
     warp::get().or(warp::head()).unify()
 }
 
@@ -93,17 +95,21 @@ fn same_site(app: &Arc<App>) -> BoxedFilter<()> {
 /// The only way for a handler to get the [`App`], so that none can go without naming its scope.
 fn gate(app: &Arc<App>, scope: Option<Scope>) -> Gate {
     let app = Arc::clone(app);
-    let admit = move |headers: HeaderMap| {
+    let admit = move |method: Method, headers: HeaderMap| {
         let app = Arc::clone(&app);
         async move {
             if let Some(scope) = scope {
-                let check = move |app: &App| app.access.check_token(app.service(), &headers, scope);
+                let check = move |app: &App| {
+                    app.access
+                        .check_token(app.service(), &method, &headers, scope)
+                };
                 app.blocking(check).await?;
             }
             Ok::<_, Rejection>(app)
         }
     };
-    warp::header::headers_cloned().and_then(admit).boxed()
+    let request = warp::method().and(warp::header::headers_cloned());
+    request.and_then(admit).boxed()
 }
 
 fn finish(app: &App, answer: Answer) -> Response {
@@ -125,6 +131,6 @@ fn json(value: &impl Serialize) -> Answer {
     Ok(warp::reply::json(value).into_response())
 }
 
-fn typed(content_type: &'static str, body: impl Reply) -> Answer {
+pub fn typed(content_type: &'static str, body: impl Reply) -> Answer {
     Ok(warp::reply::with_header(body, "content-type", content_type).into_response())
 }

@@ -19,6 +19,10 @@ pub fn query() -> impl Filter<Extract = (Query,), Error = Infallible> + Copy {
 }
 
 impl Query {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         serde_urlencoded::from_str(&self.0)
             .map_err(|error| Problem::bad_request(format!("the query is wrong: {error}")))

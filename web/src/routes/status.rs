@@ -5,10 +5,6 @@ use crate::app::App;
 use serde_json::json;
 use std::sync::Arc;
 
-pub fn home() -> Answer {
-    typed("text/html; charset=utf-8", include_str!("../../index.html"))
-}
-
 pub fn openapi() -> Answer {
     typed("application/json", include_str!("../../openapi.json"))
 }

@@ -1,0 +1,87 @@
+// Forms that call the API.
+//
+// data-post    The route. `{first}` takes the first value of the form's list.
+// data-then    `bug` opens the bug that results. Otherwise the page is brought up to date.
+// data-least   How many boxes must be ticked.
+//
+// The fields are sent as JSON: `name[]` makes a list, a lone checkbox `true`, and an empty one nothing.
+
+import { call, messageOf } from "./api.js";
+import { refresh } from "./live.js";
+import { toast } from "./toast.js";
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ * @returns {Record<string, string | string[] | boolean>}
+ */
+function fieldsOf(form, button) {
+  /** @type {Record<string, string | string[] | boolean>} */
+  const fields = {};
+  const data = new FormData(form, button);
+  for (const [name, value] of data) {
+    const control = form.elements.namedItem(name);
+    if (name.endsWith("[]")) {
+      fields[name.slice(0, -2)] = data.getAll(name).flatMap((it) => String(it).split(/[\s,]+/)).filter(Boolean);
+    } else if (value !== "") {
+      fields[name] = (control instanceof HTMLInputElement && control.type === "checkbox") || String(value);
+    }
+  }
+  return fields;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} route
+ * @param {HTMLElement | null} button
+ */
+async function send(form, route, button) {
+  const fields = fieldsOf(form, button);
+  const path = route.replace("{first}", () => Object.values(fields).find(Array.isArray)?.shift() ?? "");
+  const complaint = form.querySelector(".error");
+  complaint?.replaceChildren();
+  form.ariaBusy = "true";
+  try {
+    /** @type {{id: string}} */
+    const answer = await call(path, { method: "POST", body: JSON.stringify(fields) });
+    form.reset();
+    if (form.dataset.then === "bug") {
+      location.assign(`/bugs/${answer.id}`);
+    } else {
+      await refresh();
+    }
+  } catch (error) {
+    if (complaint) {
+      complaint.replaceChildren(messageOf(error));
+    } else {
+      toast(messageOf(error), { failed: true });
+    }
+  } finally {
+    form.ariaBusy = "false";
+  }
+}
+
+function enableButtons() {
+  for (const form of document.forms) {
+    const ticked = [...form.elements].filter((it) => it.matches("[name$='[]']:checked")).length;
+    for (const button of form.dataset.least ? form.querySelectorAll("button") : []) {
+      button.disabled = ticked < Number(form.dataset.least);
+    }
+  }
+}
+
+export function startActions() {
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    const cancels = event.submitter?.getAttribute("formmethod") === "dialog";
+    if (form instanceof HTMLFormElement && form.dataset.post && !cancels) {
+      event.preventDefault();
+      if (form.ariaBusy !== "true") {
+        void send(form, form.dataset.post, event.submitter);
+      }
+    }
+  });
+  document.addEventListener("change", enableButtons);
+  document.addEventListener("refreshed", enableButtons);
+  enableButtons();
+}

@@ -1,0 +1,167 @@
+//! The root-cause browser: pages rendered on the server. `docs/browser.md` is its manual.
+//!
+//! A page is a function from a [`View`] to a [`Page`]. It only reads: its buttons call the API.
+//! Markup comes from maud alone, which escapes all text, and holds no inline script or style.
+
+mod assets;
+mod bugs;
+pub mod chart;
+mod headlines;
+mod inputs;
+mod layout;
+mod overview;
+pub mod parts;
+mod sign_in;
+pub mod text;
+
+pub use layout::{Page, Section};
+
+use crate::access::Caller;
+use crate::app::App;
+use crate::body::body;
+use crate::problem::Problem;
+use crate::routes::params::{Query, query};
+use crate::routes::{Answer, Route, any_of, get};
+use crate::sessions;
+use rootward_service::{Scope, Service, shell};
+use std::sync::Arc;
+use warp::filters::BoxedFilter;
+use warp::http::header::ACCEPT;
+use warp::http::{HeaderMap, StatusCode};
+use warp::path::FullPath;
+use warp::{Filter, path};
+
+#[rustfmt::skip]
+pub fn routes(app: &Arc<App>) -> Route {
+    let visit = || get().and(visit(app));
+    let post = || warp::post().and(self::visit(app));
+    any_of([
+        path::end().and(visit()).then(|it: Visit| it.show(overview::page)).boxed(),
+        path!("targets" / String).and(visit()).then(|name, it: Visit| it.show_one(name, bugs::page)).boxed(),
+        path!("targets" / String / "inputs").and(visit()).then(|name, it: Visit| it.show_one(name, inputs::page)).boxed(),
+        path!("sign-in").and(visit()).then(sign_in::form).boxed(),
+        path!("sign-in").and(post()).and(body()).then(sign_in::enter).boxed(),
+        path!("sign-out").and(post()).map(sign_in::leave).boxed(),
+        path!("assets" / String / String).and(get()).map(assets::serve).boxed(),
+    ])
+}
+
+/// Tells a person at a browser that there is no such page. Programs get the API's error.
+pub fn not_found(app: &Arc<App>) -> Route {
+    let by_person = |visit: Visit| async {
+        let accept = visit.headers.get(ACCEPT);
+        let wants_html = accept.is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+        match wants_html && visit.is_get && !visit.path.as_str().starts_with("/api/") {
+            true => Ok(visit),
+            false => Err(warp::reject()),
+        }
+    };
+    let show = |it: Visit| it.show(|_| Err(Problem::not_found("there is no such page")));
+    visit(app).and_then(by_person).then(show).boxed()
+}
+
+/// What the pages keep between requests.
+#[derive(Default)]
+pub struct Browser {
+    headlines: headlines::Headlines,
+}
+
+/// Does in the background what would make the first pages slow.
+pub fn warm_up(app: &Arc<App>) {
+    let app = Arc::clone(app);
+    // Whatever fails here is tried again by the page that needs it, which can then say why.
+    let warm = move || drop(app.browser.headlines.warm_up(app.service()));
+    let _ = std::thread::Builder::new().spawn(warm);
+}
+
+/// A request for a page, from someone who has not been let in yet.
+pub struct Visit {
+    app: Arc<App>,
+    is_get: bool,
+    path: FullPath,
+    query: Query,
+    headers: HeaderMap,
+}
+
+fn visit(app: &Arc<App>) -> BoxedFilter<(Visit,)> {
+    let app = Arc::clone(app);
+    let request = warp::method().and(path::full()).and(query());
+    let visit = move |method: warp::http::Method, path, query, headers| Visit {
+        app: Arc::clone(&app),
+        is_get: method.is_safe(),
+        path,
+        query,
+        headers,
+    };
+    let request = request.and(warp::header::headers_cloned());
+    request.map(visit).boxed()
+}
+
+impl Visit {
+    /// Makes a page for a caller who may read, on a thread that may block. Others get to sign in.
+    pub async fn show(
+        self,
+        make: impl FnOnce(&View<'_>) -> Result<Page, Problem> + Send + 'static,
+    ) -> Answer {
+        let app = Arc::clone(&self.app);
+        app.blocking(move |app| {
+            let caller = match app.access.identify(app.service(), &self.headers) {
+                Ok(caller) if caller.may(Scope::Read) => caller,
+                Err(problem) if problem.status() != StatusCode::UNAUTHORIZED => {
+                    return Ok(Page::failure(&problem).respond(&self, None));
+                }
+                _ => return sign_in::ask(&self),
+            };
+            let view = View {
+                app,
+                query: &self.query,
+                caller: &caller,
+            };
+            let page = make(&view).unwrap_or_else(|problem| Page::failure(&problem));
+            Ok(page.respond(&self, Some(&caller)))
+        })
+        .await
+    }
+
+    /// The same, for a page about the thing that a segment of its path names.
+    pub async fn show_one(
+        self,
+        name: String,
+        make: fn(&View<'_>, &str) -> Result<Page, Problem>,
+    ) -> Answer {
+        self.show(move |view| make(view, &name)).await
+    }
+
+    /// The theme that this browser chose over its system's.
+    fn theme(&self) -> Option<&'static str> {
+        let chosen = sessions::cookie(&self.headers, "rootward-theme")?;
+        (["light", "dark"].into_iter()).find(|theme| theme.as_bytes() == chosen)
+    }
+}
+
+/// What a page is made from.
+pub struct View<'a> {
+    pub app: &'a App,
+    pub query: &'a Query,
+    caller: &'a Caller,
+}
+
+impl View<'_> {
+    pub fn service(&self) -> &Service {
+        self.app.service()
+    }
+
+    /// Whether to offer what takes this scope.
+    pub fn may(&self, scope: Scope) -> bool {
+        self.caller.may(scope)
+    }
+
+    /// A command to copy, which reaches this store from any folder.
+    pub fn command(&self, words: &str) -> String {
+        let store = shell::quote(self.service().store_path());
+        match words.split_once(" -- ") {
+            Some((ours, theirs)) => format!("rootward {ours} --store {store} -- {theirs}"),
+            None => format!("rootward {words} --store {store}"),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The small pieces that several pages share.
+
+use super::text::{Text, number, sentence, short_place, word};
+use maud::{Markup, html};
+use rootward_finding::{Level, Method, Place};
+use rootward_service::{State, TargetName};
+
+/// Says that there is nothing to show, and what to do next.
+pub fn empty(title: &str, advice: Markup) -> Markup {
+    html! { .empty { h2 { (title) } (advice) } }
+}
+
+/// A shell command, with a button that copies it.
+pub fn command(line: &str) -> Markup {
+    html! {
+        .command {
+            code { (Text(line)) }
+            button.quiet type="button" data-copy { "Copy" }
+        }
+    }
+}
+
+/// A large number over what it counts. It goes in a `.figures`.
+pub fn figure(value: u64, words: &str, href: Option<&str>) -> Markup {
+    let content = html! { strong { (number(value)) } " " span { (words) } };
+    match href {
+        Some(href) => html! { a.figure href=(href) { (content) } },
+        None => html! { .figure { (content) } },
+    }
+}
+
+pub fn upload_button(target: &TargetName) -> Markup {
+    html! {
+        label.button.upload title="Choose crashing inputs, or drop them on the page" {
+            "Upload"
+            input type="file" multiple data-upload=(target);
+        }
+    }
+}
+
+pub fn severity(level: Level) -> Markup {
+    let word = word(level);
+    html! { span class={ "severity " (word) } { (sentence(&word)) } }
+}
+
+pub fn state(state: State) -> Markup {
+    html! { span class={ "tag " (state.word()) } { (sentence(state.word())) } }
+}
+
+pub fn how_known(method: Method) -> &'static str {
+    match method {
+        Method::ReverseExecution => "traced by reverse execution",
+        Method::Sanitizer => "a guess from the sanitizer's report",
+        Method::Stack => "a guess from the stack",
+    }
+}
+
+/// Marks a cause that was not traced.
+pub fn guess(method: Method) -> Markup {
+    html! {
+        @if method != Method::ReverseExecution {
+            span.tag.guess title=(sentence(how_known(method))) { "Guess" }
+        }
+    }
+}
+
+/// A file, a line and a function. The folder is in the tooltip.
+pub fn place(place: &Place) -> Markup {
+    html! {
+        span.where title=(Text(&place.to_string())) {
+            span.file { (Text(&short_place(place))) }
+            @if let Some(function) = &place.function { " in " span.function { (Text(function)) } }
+        }
+    }
+}
+
+/// Links to the pages on either side of this one, where there are any.
+pub fn pager(words: &str, links: [(&str, Option<String>); 2]) -> Markup {
+    html! {
+        nav.pager aria-label="Pages" {
+            span { (words) }
+            @for (words, href) in links {
+                @if let Some(href) = href { a.button href=(href) { (words) } }
+            }
+        }
+    }
+}
