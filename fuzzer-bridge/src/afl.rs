@@ -1,6 +1,6 @@
 //! The folder of one AFL instance: AFL++, afl.rs or classic AFL.
 
-mod invocation;
+pub mod invocation;
 mod notes;
 
 use crate::folder::{Entry, Folder};
@@ -44,6 +44,11 @@ pub fn is_readme(entry: &Entry, folder: &Folder) -> bool {
 
 /// How the instance ran its target.
 pub fn command(instance: &Path) -> Option<FuzzerCommand> {
+    command_in(instance, None)
+}
+
+/// The same, where the fuzzer's working directory may be known.
+pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> {
     let stats = read_note(&instance.join("fuzzer_stats"));
     let words = notes::setup_command(&read_note(&instance.join("fuzzer_setup")))
         .or_else(|| notes::stats_command(&stats))
@@ -62,7 +67,10 @@ pub fn command(instance: &Path) -> Option<FuzzerCommand> {
         .map(|arg| fuzzer.with_placeholder(arg))
         .collect();
 
-    let folders = working_directories(instance, fuzzer.output);
+    let folders = match cwd {
+        Some(cwd) => vec![cwd.into()],
+        None => working_directories(instance, fuzzer.output),
+    };
     let program = Path::new(program);
     Some(FuzzerCommand {
         program: locate(program, &folders).unwrap_or_else(|| program.into()),
@@ -111,7 +119,7 @@ fn locate(program: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
 }
 
 /// Whether an argument, or the value in a `--name=value`, is a relative path that exists there.
-fn names_a_file_in(args: &[OsString], folder: &Path) -> bool {
+pub fn names_a_file_in(args: &[OsString], folder: &Path) -> bool {
     args.iter()
         .filter_map(|arg| arg.as_bytes().rsplit(|&byte| byte == b'=').next())
         .filter(|value| !value.is_empty() && !value.starts_with(b"/"))

@@ -1,16 +1,31 @@
-//! Each fuzzer's folders.
+//! Each fuzzer's folders, hook and process.
 //!
 //! [`collect`] tells crashing inputs from the queues, logs and notes around them. It knows AFL++
 //! and its relatives, libFuzzer, cargo-fuzz, honggfuzz and LibAFL, and treats anything else as a
 //! plain folder of inputs. [`Watcher`] follows a folder as it fills. Neither changes a folder, nor
 //! opens an input.
+//!
+//! [`Fuzzers`] starts AFL++ or libFuzzer, and a [`Lobby`] finds the fuzzers that users start.
+//! Either way each is an [`Instance`], which tells its new inputs and takes a weight for each entry.
+//! [`queues`] reads the same from a folder in which no fuzzer runs.
 
 mod afl;
 mod folder;
+mod hook;
+mod instance;
+mod launch;
+mod lobby;
 mod names;
+mod protocol;
+mod queue;
 mod walk;
 mod watch;
 
+pub use instance::{Instance, News};
+pub use launch::{Fuzzer, Fuzzers, Plan, StartError};
+pub use lobby::{Announcement, Lobby};
+pub use protocol::report::{Counters, Effort, Report};
+pub use queue::{Crash, Entry, Queue, queues};
 pub use watch::{Look, Settled, Watcher};
 
 use std::ffi::OsString;

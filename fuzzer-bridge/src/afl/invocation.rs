@@ -17,6 +17,8 @@ pub struct Invocation<'a> {
     input_file: Option<&'a OsStr>,
     /// `-e`
     extension: Option<&'a OsStr>,
+    /// Each option's letter, with its value if it takes one. A value that is missing is empty.
+    pub options: Vec<(u8, Option<&'a OsStr>)>,
     /// The target and its arguments.
     pub target: &'a [OsString],
 }
@@ -37,6 +39,8 @@ impl<'a> Invocation<'a> {
                 Some([b'-', letters @ ..]) => letters,
                 _ => return parsed,
             };
+            let flags = letters.iter().take_while(|l| !VALUE_OPTIONS.contains(l));
+            parsed.options.extend(flags.map(|&flag| (flag, None)));
             let mut letters = letters.iter();
             let Some(option) = letters.find(|letter| VALUE_OPTIONS.contains(letter)) else {
                 continue;
@@ -45,6 +49,9 @@ impl<'a> Invocation<'a> {
                 [] => rest.next().map(OsString::as_os_str),
                 attached => Some(OsStr::from_bytes(attached)),
             };
+            parsed
+                .options
+                .push((*option, Some(value.unwrap_or_default())));
             match option {
                 b'o' => parsed.output = value,
                 b'm' => parsed.memory_limit = value,

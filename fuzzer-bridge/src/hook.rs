@@ -1,0 +1,44 @@
+//! The hook for AFL++, as `build.rs` compiled it from `hook/`.
+
+use crate::{StartError, protocol};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+pub const VARIABLE: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+/// AFL++ splits the variable at any of these.
+const SEPARATORS: &[u8] = b";:,";
+const NAME: &str = "rootward-hook.so";
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
+
+/// Writes it into `folder`. A fuzzer that has an older one loaded keeps that.
+pub fn install(folder: &Path) -> Result<PathBuf, StartError> {
+    let path = folder.join(NAME);
+    let mut bytes = path.as_os_str().as_bytes().iter();
+    if bytes.any(|byte| SEPARATORS.contains(byte)) {
+        return Err(StartError::UnloadablePath(folder.into()));
+    }
+    if !fs::read(&path).is_ok_and(|present| present == LIBRARY) {
+        protocol::replace(&path, LIBRARY, |_| Ok(())).map_err(StartError::writing(folder))?;
+    }
+    Ok(path)
+}
+
+/// As a file that a child can load whatever the output folder is called, and however it is mounted.
+pub fn in_memory() -> io::Result<File> {
+    let mut file = File::from(memfd_create(NAME, MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(LIBRARY)?;
+    Ok(file)
+}
+
+/// The user's libraries, less any copy of the hook, and then `hook`: last, so that it sees only the
+/// entries and executions that the others let through.
+pub fn libraries(theirs: &OsStr, hook: Option<&Path>) -> OsString {
+    let theirs = theirs.as_bytes().split(|byte| SEPARATORS.contains(byte));
+    let kept = theirs.filter(|path| !path.is_empty() && !path.ends_with(NAME.as_bytes()));
+    let hook = hook.map(|hook| hook.as_os_str().as_bytes());
+    OsString::from_vec(kept.chain(hook).collect::<Vec<_>>().join(&b';'))
+}

@@ -1,0 +1,222 @@
+//! Starts fuzzers, and sees that they end.
+
+mod afl;
+mod child;
+mod error;
+mod libfuzzer;
+mod refusals;
+
+pub use error::StartError;
+
+use crate::{Instance, protocol, queue};
+use memchr::memmem;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+
+/// What to fuzz, and how.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// A folder of seeds, which is only read. It is not needed to resume, and may then be `-`.
+    pub seeds: PathBuf,
+    /// Gets a folder for each instance. What is there already is resumed.
+    pub output: PathBuf,
+    /// The instrumented target. A bare name is looked for on `PATH`.
+    pub program: PathBuf,
+    /// Its arguments, with `@@` for the input's path.
+    pub args: Vec<OsString>,
+    /// How many fuzzers to run side by side. By default, one.
+    pub instances: usize,
+    /// The fuzzer's own options, one word each.
+    pub options: Vec<OsString>,
+    /// Variables for the fuzzer and the target, beyond this process's.
+    pub env: Vec<(OsString, OsString)>,
+    /// The afl-fuzz to run. By default, the one on `PATH`.
+    pub afl_fuzz: PathBuf,
+    /// If not, afl-fuzz runs without the hook: it cannot be steered, and makes no report.
+    pub has_hook: bool,
+}
+
+impl Plan {
+    /// One instance with the hook, and no options.
+    pub fn new(seeds: &Path, output: &Path, program: &Path, args: &[OsString]) -> Self {
+        Self {
+            seeds: seeds.into(),
+            output: output.into(),
+            program: program.into(),
+            args: args.into(),
+            instances: 1,
+            options: Vec::new(),
+            env: Vec::new(),
+            afl_fuzz: "afl-fuzz".into(),
+            has_hook: true,
+        }
+    }
+
+    /// The variable as the fuzzer would get it.
+    fn variable(&self, name: &str) -> Option<OsString> {
+        let planned = self.env.iter().rfind(|(key, _)| key == name);
+        let planned = planned.map(|(_, value)| value.clone());
+        planned.or_else(|| std::env::var_os(name))
+    }
+
+    /// The seeds that are not empty, in subfolders too.
+    fn seed_files(&self) -> Result<Vec<PathBuf>, StartError> {
+        let (mut files, mut folders) = (Vec::new(), vec![self.seeds.clone()]);
+        while let Some(folder) = folders.pop() {
+            for path in queue::children(&folder) {
+                let is_hidden = queue::name(&path).starts_with(b".");
+                match fs::metadata(&path) {
+                    Ok(found) if found.is_file() && found.len() > 0 => files.push(path),
+                    Ok(found) if found.is_dir() && !is_hidden && !path.is_symlink() => {
+                        folders.push(path);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if files.is_empty() {
+            return Err(StartError::NoSeeds(self.seeds.clone()));
+        }
+        Ok(files)
+    }
+}
+
+/// The fuzzer that a program was built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fuzzer {
+    /// AFL++, which is also given anything unknown: it has modes for plain binaries.
+    Afl,
+    /// The program is the fuzzer. To run one input, it takes the path as an argument.
+    LibFuzzer,
+}
+
+impl Fuzzer {
+    /// Looks in the program's file for each fuzzer's runtime.
+    pub fn of(program: &Path) -> Result<Self, StartError> {
+        let missing = || StartError::NoTarget(program.into());
+        let path = find_program(program).ok_or_else(missing)?;
+        let has = |marker: &[u8]| contains(&path, marker).map_err(|_| missing());
+        if has(b"ERROR: libFuzzer: deadly signal")? && !has(b"__AFL_SHM_ID")? {
+            Ok(Self::LibFuzzer)
+        } else {
+            Ok(Self::Afl)
+        }
+    }
+}
+
+/// Running fuzzers. They end when this is dropped, or when the process ends in any way.
+///
+/// Ctrl-C at the terminal does not reach them by itself.
+#[derive(Debug)]
+pub struct Fuzzers {
+    folders: Vec<PathBuf>,
+    stop: Arc<AtomicBool>,
+    keepers: Vec<JoinHandle<Result<(), StartError>>>,
+}
+
+impl Fuzzers {
+    /// Checks the plan and returns at once. What a fuzzer itself objects to comes from [`Self::poll`].
+    pub fn start(plan: &Plan) -> Result<Self, StartError> {
+        let kind = Fuzzer::of(&plan.program)?;
+        let output = path::absolute(&plan.output).map_err(StartError::writing(&plan.output))?;
+        let mut fuzzers = Self {
+            folders: Vec::new(),
+            stop: Arc::default(),
+            keepers: Vec::new(),
+        };
+        for index in 0..plan.instances.max(1) {
+            let folder = output.join(match index {
+                0 => "default".to_owned(),
+                _ => format!("job{}", index + 1),
+            });
+            if Instance::new(&folder).report().is_some_and(|r| r.is_alive) {
+                return Err(StartError::OutputInUse(plan.output.clone()));
+            }
+            let stop = fuzzers.stop.clone();
+            // A child is tied to the thread that starts it, so each has a thread for life.
+            let keep: Box<dyn FnOnce() -> _ + Send> = match kind {
+                Fuzzer::Afl => {
+                    let run = afl::Run::prepare(plan, &folder)?;
+                    Box::new(move || run.keep(&stop))
+                }
+                Fuzzer::LibFuzzer => {
+                    let run = libfuzzer::Run::prepare(plan, &folder)?;
+                    Box::new(move || run.keep(&stop))
+                }
+            };
+            let keeper = thread::Builder::new().name("fuzzer".into()).spawn(keep);
+            fuzzers.keepers.push(keeper.map_err(StartError::Spawn)?);
+            fuzzers.folders.push(folder);
+        }
+        Ok(fuzzers)
+    }
+
+    /// A new handle on each instance.
+    pub fn instances(&self) -> Vec<Instance> {
+        self.folders.iter().map(|f| Instance::new(f)).collect()
+    }
+
+    /// Whether any still runs, which they do until a limit among their options.
+    /// Each one's failure is returned once, and leaves the others running.
+    pub fn poll(&mut self) -> Result<bool, StartError> {
+        while let Some(index) = self.keepers.iter().position(JoinHandle::is_finished) {
+            let ended = self.keepers.swap_remove(index).join();
+            ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        }
+        Ok(!self.keepers.is_empty())
+    }
+
+    /// Asks them to save their state and end, and waits. One that has not after five seconds is killed.
+    pub fn stop(&mut self) {
+        self.stop.store(true, Ordering::Relaxed);
+        for keeper in self.keepers.drain(..) {
+            let _ = keeper.join();
+        }
+    }
+}
+
+impl Drop for Fuzzers {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Makes an instance's folder, and gives the path of the log in it.
+fn make_folder(instance: &Path) -> Result<PathBuf, StartError> {
+    let folder = protocol::folder(instance);
+    fs::create_dir_all(&folder).map_err(StartError::writing(instance))?;
+    Ok(folder.join("log"))
+}
+
+/// As a shell would find it.
+fn find_program(program: &Path) -> Option<PathBuf> {
+    let is_runnable = |path: &PathBuf| {
+        fs::metadata(path).is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+    };
+    if program.components().count() > 1 {
+        return Some(program.into()).filter(is_runnable);
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
+    candidates.find(is_runnable)
+}
+
+fn contains(path: &Path, marker: &[u8]) -> io::Result<bool> {
+    const CHUNK: u64 = 1 << 20;
+    let (file, mut window) = (File::open(path)?, Vec::new());
+    while (&file).take(CHUNK).read_to_end(&mut window)? > 0 {
+        if memmem::find(&window, marker).is_some() {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(marker.len()));
+    }
+    Ok(false)
+}

@@ -1,0 +1,125 @@
+//! One afl-fuzz.
+
+use super::child::{Child, PAUSE};
+use super::{Plan, StartError, find_program, make_folder, refusals};
+use crate::afl::invocation::Invocation;
+use crate::hook;
+use crate::protocol::announcement;
+use crate::queue::{self, Queue};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+pub struct Run {
+    command: Command,
+    hook: Option<File>,
+    log: PathBuf,
+}
+
+impl Run {
+    pub fn prepare(plan: &Plan, instance: &Path) -> Result<Self, StartError> {
+        let afl_fuzz = find_program(&plan.afl_fuzz);
+        let afl_fuzz = afl_fuzz.ok_or_else(|| StartError::NoFuzzer(plan.afl_fuzz.clone()))?;
+        let words = [&[OsString::new()], &plan.options[..]].concat();
+        let options = Invocation::parse(&words);
+        check(&options, plan)?;
+
+        let mut command = Command::new(afl_fuzz);
+        if has_work_to_keep(instance) {
+            command.args(["-i", "-"]);
+            // AFL++ refuses the empty file that it leaves when it is killed while writing this.
+            let stats = instance.join("fuzzer_stats");
+            if fs::metadata(&stats).is_ok_and(|metadata| metadata.len() == 0) {
+                let _ = fs::remove_file(stats);
+            }
+        } else {
+            plan.seed_files()?;
+            command.arg("-i").arg(&plan.seeds);
+        }
+        // All are secondaries, so that all schedule alike. AFL++ picks one to pass finds around.
+        command.arg("-o").arg(&plan.output);
+        command.arg("-S").args(instance.file_name());
+        command.args(&plan.options).arg("--");
+        command.arg(&plan.program).args(&plan.args);
+
+        command.envs(plan.env.iter().cloned()).env("AFL_NO_UI", "1");
+        if plan.variable("AFL_NO_AFFINITY").is_none() {
+            command.env("AFL_TRY_AFFINITY", "1");
+        }
+        // A server must not steer it too, and names must keep their numbers.
+        command.env_remove(announcement::LOBBY_VARIABLE);
+        command.env_remove("AFL_SHA1_FILENAMES");
+        let hook = plan.has_hook.then(hook::in_memory).transpose();
+        let hook = hook.map_err(StartError::Spawn)?;
+        let path = |file: &File| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let theirs = plan.variable(hook::VARIABLE).unwrap_or_default();
+        match hook::libraries(&theirs, hook.as_ref().map(path).as_deref()) {
+            none if none.is_empty() => command.env_remove(hook::VARIABLE),
+            libraries => command.env(hook::VARIABLE, libraries),
+        };
+        let log = make_folder(instance)?;
+        Ok(Self { command, hook, log })
+    }
+
+    /// Runs it until it ends or `stop` is set.
+    pub fn keep(self, stop: &AtomicBool) -> Result<(), StartError> {
+        let mut child = Child::start(self.command, &self.log, self.hook)?;
+        let mut last_words = String::new();
+        while !stop.load(Ordering::Relaxed) {
+            let status = child.status()?;
+            let output = child.output();
+            match status {
+                Some(status) if status.success() => break,
+                Some(status) => {
+                    return Err(refusals::explain(&(last_words + &output), status, self.log));
+                }
+                None if output.is_empty() => {}
+                None => last_words = output,
+            }
+            thread::sleep(PAUSE);
+        }
+        Ok(())
+    }
+}
+
+/// A fresh start deletes the queue and the crashes. Seeds left by a start that failed may go.
+fn has_work_to_keep(instance: &Path) -> bool {
+    let Queue { entries, crashes } = Queue::read(instance);
+    let is_half_resumed = !queue::children(&instance.join("_resume")).is_empty();
+    let has_fuzzed = instance.join("fuzzer_stats").exists()
+        || !crashes.is_empty()
+        || entries.iter().any(|entry| entry.parent.is_some());
+    is_half_resumed || (has_fuzzed && !entries.is_empty())
+}
+
+fn check(options: &Invocation, plan: &Plan) -> Result<(), StartError> {
+    if let Some(stray) = options.target.first() {
+        return Err(StartError::Option {
+            option: format!("{stray:?}"),
+            remedy: "it is neither an option of afl-fuzz nor the value of one",
+        });
+    }
+    for &(letter, value) in &options.options {
+        let remedy = match letter {
+            b'i' | b'o' => "Rootward passes on its own -i and -o",
+            b'M' | b'S' => "Rootward names the instances; ask for several with --jobs",
+            b'n' => "without instrumentation there is no queue to steer",
+            b'C' => "in crash exploration every entry is a crash; run afl-fuzz -C by itself",
+            b'L' if plan.has_hook && value.is_some_and(|value| value != "-1") => {
+                "AFL++ runs pure MOpt only without custom mutators, and the hook is one; use -L -1, which runs MOpt beside the usual mutator"
+            }
+            b'f' | b'b' if plan.instances > 1 => {
+                "instances cannot share it; run one, or leave it out"
+            }
+            _ if value.is_some_and(|value| value.is_empty()) => "it needs a value",
+            _ => continue,
+        };
+        let option = format!("-{}", letter.escape_ascii());
+        return Err(StartError::Option { option, remedy });
+    }
+    Ok(())
+}
