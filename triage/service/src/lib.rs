@@ -9,6 +9,7 @@ pub mod export;
 mod grouping;
 mod identity;
 mod life;
+mod material;
 mod minimize;
 mod news;
 mod pages;
@@ -32,6 +33,7 @@ pub use batch::{Batch, Engine, Examine};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
 pub use error::Error;
 pub use life::LifeError;
+pub use material::Classified;
 pub use minimize::Minimized;
 pub use news::{Announcer, News};
 pub use pages::{BugQuery, Outline, Tally};
@@ -43,7 +45,7 @@ pub use repeat::Repeat;
 pub use rootward_store::{
     Arrival, BugId, Change, Compacted, Contents, Crash, CrashId, CrashList, CrashPage, Dates,
     Digest, Error as StoreError, Event, FORMAT_VERSION, Group, IdPrefix, OsText, RunOptions, Scope,
-    SourceMap, Standing, State, Target, TargetName, Token, Traits,
+    Shelf, SourceMap, Standing, State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
 pub use survey::Sketch;

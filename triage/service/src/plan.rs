@@ -70,10 +70,16 @@ impl Plan {
     pub(crate) fn conditions(&self, setup: &Setup, stored: Digest, engine: &Engine) -> Digest {
         let mut parts = vec![stored.to_string(), engine.name.to_owned()];
         parts.push(engine.has_watchpoints.to_string());
+        parts.extend(self.surroundings(setup));
+        Digest::of_parts(parts)
+    }
+
+    /// What can change a run although the setup stays the same.
+    pub(crate) fn surroundings(&self, setup: &Setup) -> Vec<String> {
         let is_inherited = |name: &str| name == LIBRARY_PATH || name.ends_with("SAN_OPTIONS");
         let inherited = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
         let inherited: BTreeMap<_, _> = inherited.collect();
-        parts.push(format!("{inherited:?}"));
+        let mut parts = vec![format!("{inherited:?}")];
         let folder = self.launch.cwd.as_deref().unwrap_or(Path::new("/"));
         let named = named_files(&self.launch.args, folder).filter_map(|path| read::digest(&path));
         parts.extend(named.map(|digest| digest.to_string()));
@@ -84,7 +90,7 @@ impl Plan {
             .chain([Path::new("/proc/self/exe")]);
         let tools = tools.filter_map(stamp);
         parts.extend(tools.map(|(_, length, written, _)| format!("{length} {written}")));
-        Digest::of_parts(parts)
+        parts
     }
 }
 

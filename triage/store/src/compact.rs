@@ -70,11 +70,14 @@ impl Store {
             files: HashSet::new(),
             read: HashSet::new(),
         };
-        let mut cached = Vec::new();
+        let (mut cached, mut shelved) = (Vec::new(), Vec::new());
         for entry in kv::entries(snapshot.path())? {
             let (key, value) = entry?;
             if key::is_cache(&key) {
                 cached.push((decode::<Digest>(&key, value.as_bytes())?, key));
+                continue;
+            } else if key::is_on_cache_shelf(&key) {
+                shelved.push(key);
                 continue;
             } else if key.starts_with(key::TARGETS) {
                 let target: Target = decode(&key, value.as_bytes())?;
@@ -83,10 +86,10 @@ impl Store {
             needs.add("", &decode(&key, value.as_bytes())?)?;
         }
         cached.retain(|(digest, _)| !needs.files.contains(digest));
-        for page in cached.chunks(kv::Scan::MAX_LIMIT) {
+        let unneeded: Vec<_> = cached.iter().map(|(_, key)| key).chain(&shelved).collect();
+        for page in unneeded.chunks(kv::Scan::MAX_LIMIT) {
             self.transact(|transaction| {
-                page.iter()
-                    .for_each(|(_, key)| transaction.remove(key.clone()));
+                page.iter().for_each(|&key| transaction.remove(key.clone()));
                 Ok(())
             })?;
         }

@@ -114,6 +114,21 @@ pub fn is_cache(key: &str) -> bool {
     key.starts_with("of/") && matches!(key.split('/').nth(2), Some("result" | "source"))
 }
 
+/// Starts the keys of a `Shelf`.
+pub fn shelf(target: &TargetName, name: &str) -> String {
+    format!("{}shelf/{name}/", owned_by(target))
+}
+
+/// Starts the keys of a `Shelf` whose records only save work.
+pub fn cache_shelf(target: &TargetName, name: &str) -> String {
+    format!("{}cache/{name}/", owned_by(target))
+}
+
+/// Whether this key is on a [`cache_shelf`].
+pub fn is_on_cache_shelf(key: &str) -> bool {
+    key.starts_with("of/") && key.split('/').nth(2) == Some("cache")
+}
+
 pub fn lives(target: &TargetName) -> String {
     format!("{}life/", owned_by(target))
 }

@@ -18,6 +18,7 @@ mod lives;
 mod pages;
 mod queue;
 mod records;
+mod shelves;
 mod staging;
 mod targets;
 mod text;
@@ -37,6 +38,7 @@ pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
     Build, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Target, Traits,
 };
+pub use shelves::Shelf;
 pub use text::OsText;
 pub use tokens::{Scope, Token};
 

@@ -95,6 +95,20 @@ impl Service {
         }
     }
 
+    /// A target with another program and arguments in place of its own, such as the build that a
+    /// fuzzer runs. It has the target's options and no ASan build, and is not saved.
+    pub fn target_running(&self, old: &Target, command: Command) -> Result<Target, Error> {
+        let definition = Definition {
+            command: Some(command),
+            asan: None,
+            options: old.setup.options.clone(),
+        };
+        Ok(Target {
+            setup: self.set_up(None, definition)?,
+            ..old.clone()
+        })
+    }
+
     /// A target with a new build in place of its own, for this once.
     pub(crate) fn target_for_verify(&self, old: &Target, new: Definition) -> Result<Target, Error> {
         let keeps_args = new.command.as_ref().is_some_and(|it| it.args.is_empty());

@@ -1,0 +1,75 @@
+//! What the crates above need to run a target themselves, and to keep records of their own.
+
+use crate::{BugId, Crash, Digest, Error, Plan, Service, Shelf, Target, TargetName};
+use rootward_finding::Kind;
+use std::collections::HashMap;
+
+/// A crash, with what triage made of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Classified {
+    /// The crash. [`Service::content`] reads its input.
+    pub crash: Crash,
+    /// The bug that it belongs to.
+    pub bug: BugId,
+    /// What went wrong.
+    pub kind: Kind,
+}
+
+impl Service {
+    /// How a target is started: as it was set up, or from the store's copy if the build has gone.
+    pub fn plan(&self, target: &Target) -> Result<Plan, Error> {
+        Plan::new(&self.store, &target.setup)
+    }
+
+    /// Identifies all that a run of the target depends on, but for its input and its options.
+    /// A wrapper script has none, since what it starts may change unseen.
+    pub fn fingerprint(&self, target: &Target) -> Result<Option<Digest>, Error> {
+        let build = &target.setup.build;
+        if build.script {
+            return Ok(None);
+        }
+        let mut parts = self.plan(target)?.surroundings(&target.setup);
+        parts.push(build.id().to_string());
+        Ok(Some(Digest::of_parts(parts)))
+    }
+
+    /// Up to `most_a_bug` crashes of each of a target's bugs, bug by bug.
+    pub fn classified(
+        &self,
+        target: &TargetName,
+        most_a_bug: usize,
+    ) -> Result<Vec<Classified>, Error> {
+        let mut found = Vec::new();
+        for (bug, groups) in self.grouped(target)?.1 {
+            let mut room = most_a_bug;
+            for group in groups {
+                let crashes = self.store.members(target, group.id, None, room)?;
+                room -= crashes.len();
+                found.extend(crashes.into_iter().map(|crash| Classified {
+                    crash,
+                    bug,
+                    kind: group.traits.kind,
+                }));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The bug of each group that a crash's [`Standing`](crate::Standing) can name.
+    pub fn bugs_by_group(&self, target: &TargetName) -> Result<HashMap<Digest, BugId>, Error> {
+        let bugs = self.grouped(target)?.1.into_iter();
+        let pairs = bugs.flat_map(|(bug, groups)| groups.into_iter().map(move |it| (it.id, bug)));
+        Ok(pairs.collect())
+    }
+
+    /// The target's shelf of this name, which holds no `/`.
+    pub fn shelf(&self, target: &TargetName, name: &'static str) -> Shelf<'_> {
+        self.store.shelf(target, name)
+    }
+
+    /// A shelf whose records only save work. Compacting the store empties it.
+    pub fn cache(&self, target: &TargetName, name: &'static str) -> Shelf<'_> {
+        self.store.cache(target, name)
+    }
+}
