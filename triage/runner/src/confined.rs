@@ -5,7 +5,7 @@ use crate::sandbox::{self, Referee, Sandbox};
 use crate::scratch::Scratch;
 use crate::sys::{self, Command, Spawned, Step};
 use crate::watchdog::{Watch, Watchdog};
-use crate::{Error, Launch, environment};
+use crate::{Channel, Error, Launch, environment};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -28,6 +28,13 @@ pub enum Mode {
     Traced,
 }
 
+/// What a program is started for.
+#[derive(Clone, Copy)]
+pub(crate) enum Role<'a> {
+    Once(Mode),
+    Resident(Option<Channel<'a>>),
+}
+
 /// A running program. Dropping it kills its process group and removes its scratch directory.
 ///
 /// The caller waits for the program, on the thread that started it.
@@ -44,8 +51,23 @@ impl Confined {
     /// Starts a program on an input.
     pub fn start(launch: &Launch, input: &[u8], mode: Mode) -> Result<Self, Error> {
         let scratch = Scratch::new(input, &launch.input_suffix)?;
+        let stdin = standard_input(launch, &scratch)?;
+        Self::start_in(scratch, launch, &stdin, Role::Once(mode))
+    }
+
+    pub(crate) fn start_in(
+        scratch: Scratch,
+        launch: &Launch,
+        stdin: &File,
+        role: Role<'_>,
+    ) -> Result<Self, Error> {
         let (reader, writer) = io::pipe()?;
-        let Spawned { pid, listener } = spawn(launch, &scratch, mode, writer)?;
+        let Spawned { pid, listener } = spawn(launch, &scratch, role, stdin, writer)?;
+        // A resident's tracer has no use for a run that has passed a limit.
+        let mode = match role {
+            Role::Once(mode) => mode,
+            Role::Resident(_) => Mode::Plain,
+        };
         let referee = listener.map(|it| Referee::new(it, scratch.temporary.clone()));
         let mut confined = Self {
             pid,
@@ -116,12 +138,29 @@ impl Drop for Confined {
     }
 }
 
+pub(crate) fn standard_input(launch: &Launch, scratch: &Scratch) -> io::Result<File> {
+    let names_input = launch
+        .args
+        .iter()
+        .any(|arg| find_placeholder(arg.as_bytes()).is_some());
+    File::open(if names_input {
+        Path::new("/dev/null")
+    } else {
+        &scratch.input
+    })
+}
+
 fn spawn(
     launch: &Launch,
     scratch: &Scratch,
-    mode: Mode,
+    role: Role<'_>,
+    stdin: &File,
     output: io::PipeWriter,
 ) -> Result<Spawned, Error> {
+    let (mode, channel) = match role {
+        Role::Once(mode) => (mode, None),
+        Role::Resident(channel) => (Mode::Traced, channel),
+    };
     let program = c_string(launch.program.as_os_str().as_bytes())?;
     let mut arguments = vec![program.clone()];
     for argument in &launch.args {
@@ -132,17 +171,8 @@ fn spawn(
         .iter()
         .map(|(name, value)| c_string(&[name.as_bytes(), b"=", value.as_bytes()].concat()))
         .collect::<Result<Vec<_>, _>>()?;
-    let names_input = launch
-        .args
-        .iter()
-        .any(|arg| find_placeholder(arg.as_bytes()).is_some());
-    let stdin = File::open(if names_input {
-        Path::new("/dev/null")
-    } else {
-        &scratch.input
-    })?;
     let directory = launch.cwd.as_deref().unwrap_or(&scratch.home);
-    let sandbox = Sandbox::prepare(launch, scratch)?;
+    let sandbox = Sandbox::prepare(launch, scratch, channel.map_or(&[], |it| it.segments))?;
 
     let command = Command {
         program: &program,
@@ -152,7 +182,9 @@ fn spawn(
         stdin: stdin.as_fd(),
         output: output.as_fd(),
         address_space: launch.limits.address_space,
+        channel,
         traced: mode == Mode::Traced,
+        traps_rdtsc: matches!(role, Role::Once(Mode::Traced)),
         pretences: sandbox::pretences(launch),
         sandbox: sandbox.as_ref(),
     };

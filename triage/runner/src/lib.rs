@@ -1,6 +1,7 @@
 //! Starts programs under limits and in a sandbox, and leaves nothing of them behind.
 //!
 //! [`run`] is one plain run. A tracer starts from [`Confined`] and waits for the processes itself.
+//! A [`Resident`] is started once, and forked for many inputs.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Rootward runs on x86-64 Linux only");
@@ -12,6 +13,7 @@ mod guardian;
 mod launch;
 mod output;
 mod plain;
+mod resident;
 mod sandbox;
 mod scratch;
 #[allow(unsafe_code)]
@@ -22,6 +24,7 @@ pub use confined::{Confined, Mode};
 pub use error::Error;
 pub use launch::{Launch, Limits};
 pub use plain::{Run, Status, run};
+pub use resident::{Channel, Resident};
 pub use sandbox::{Access, check_sandbox};
 pub use scratch::SharedFolder;
 pub use watchdog::{Breach, Watch, resident_bytes};

@@ -41,6 +41,21 @@ struct State {
     overhead: Duration,
     exempt: Vec<Pid>,
     interrupt: Option<(Pid, Pid, Instant)>,
+    shift: Shift,
+}
+
+/// What a resident program is doing. Any other is always on its first run.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Shift {
+    #[default]
+    First,
+    Resting,
+    Working {
+        since: Instant,
+        limit: Duration,
+        /// Its memory counts at once, and not from the next census.
+        copy: Option<Pid>,
+    },
 }
 
 impl Watch {
@@ -67,6 +82,10 @@ impl Watch {
     /// Withdraws the request of [`Watch::interrupt_after`].
     pub fn cancel_interrupt(&self) {
         self.state().interrupt = None;
+    }
+
+    pub(crate) fn change_shift(&self, change: impl FnOnce(&mut Shift)) {
+        change(&mut self.state().shift);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -165,22 +184,39 @@ impl Patrol {
     }
 
     fn check(&mut self) {
+        let shift = self.watch.state().shift;
+        match shift {
+            Shift::Resting => return,
+            Shift::Working {
+                copy: Some(copy), ..
+            } if !self.members.contains(&copy) => {
+                self.members = vec![copy];
+            }
+            _ => {}
+        }
         self.checks += 1;
         if self.checks.is_multiple_of(CHECKS_PER_CENSUS) {
             self.members = members_of(self.group);
         }
-        let exempt = self.watch.state().exempt.clone();
+        let mut exempt = self.watch.state().exempt.clone();
+        if matches!(shift, Shift::Working { copy: Some(_), .. }) {
+            exempt.push(self.group);
+        }
         let counted = self.members.iter().filter(|pid| !exempt.contains(pid));
         let resident: u64 = counted.map(|&pid| resident_bytes(pid)).sum();
 
         let mut state = self.watch.state();
-        let elapsed = self.started.elapsed();
+        let (elapsed, limit) = match state.shift {
+            Shift::First => (self.started.elapsed(), self.limits.time),
+            Shift::Resting => return,
+            Shift::Working { since, limit, .. } => (since.elapsed(), limit),
+        };
         let charged = elapsed
             .saturating_sub(state.overhead)
             .max(elapsed / MOST_SLOWDOWN);
         if resident > self.limits.memory {
             state.breach.get_or_insert(Breach::Memory);
-        } else if charged > self.limits.time {
+        } else if charged > limit {
             state.breach.get_or_insert(Breach::Time);
         }
         if state.breach.is_some() {

@@ -1,10 +1,11 @@
-//! The seccomp filters. Each has one action, and is compiled once.
+//! The seccomp filters. Each has one action.
 
 use libc::c_long;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule, TargetArch, sock_filter,
 };
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
@@ -82,32 +83,42 @@ pub fn pretences(is_confined: bool) -> &'static BpfProgram {
 }
 
 /// Calls that fail with `EACCES`.
-pub fn refusals(network: bool) -> &'static BpfProgram {
-    use SeccompCmpOp::{Eq, MaskedEq, Ne};
+pub fn refusals(network: bool, segments: &[i32]) -> Cow<'static, BpfProgram> {
     static FILTERS: [OnceLock<BpfProgram>; 2] = [const { OnceLock::new() }; 2];
-    FILTERS[usize::from(network)].get_or_init(|| {
-        let mut rules = always(&SIDE_DOORS);
-        // Unix sockets stay shut even with the network open: the store listens on one.
-        let internet = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-        let other_family = network.then(|| rule(internet.map(|it| int(0, Ne, it as u32))));
-        rules.insert(libc::SYS_socket, other_family.into_iter().collect());
-        // One of a pair of datagram sockets can still send to any address.
-        let of_type = |kind: i32| rule([int(1, MaskedEq(SOCKET_TYPE_MASK), kind as u32)]);
-        let mut pairs = Vec::from([libc::SOCK_DGRAM, libc::SOCK_RAW].map(of_type));
-        pairs.push(rule([int(0, Ne, libc::AF_UNIX as u32)]));
-        rules.insert(libc::SYS_socketpair, pairs);
-        // A low limit ends another process as surely as a signal.
-        let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0);
-        let of_another = rule([int(0, Ne, 0), sets_limit.expect("a valid argument")]);
-        rules.insert(libc::SYS_prlimit64, vec![of_another]);
-        let flags = [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR];
-        rules.insert(
-            libc::SYS_ioctl,
-            flags.map(|it| rule([int(1, Eq, it)])).into(),
-        );
-        let refuse = SeccompAction::Errno(libc::EACCES as u32);
-        [without_x32().into(), compile(rules, refuse)].concat()
-    })
+    let make = || compile_refusals(network, segments);
+    match segments {
+        [] => Cow::Borrowed(FILTERS[usize::from(network)].get_or_init(make)),
+        _ => Cow::Owned(make()),
+    }
+}
+
+fn compile_refusals(network: bool, segments: &[i32]) -> BpfProgram {
+    use SeccompCmpOp::{Eq, MaskedEq, Ne};
+    let mut rules = always(&SIDE_DOORS);
+    if !segments.is_empty() {
+        let another: Vec<_> = segments.iter().map(|id| int(0, Ne, *id as u32)).collect();
+        rules.insert(libc::SYS_shmat, vec![rule(another)]);
+    }
+    // Unix sockets stay shut even with the network open: the store listens on one.
+    let internet = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+    let other_family = network.then(|| rule(internet.map(|it| int(0, Ne, it as u32))));
+    rules.insert(libc::SYS_socket, other_family.into_iter().collect());
+    // One of a pair of datagram sockets can still send to any address.
+    let of_type = |kind: i32| rule([int(1, MaskedEq(SOCKET_TYPE_MASK), kind as u32)]);
+    let mut pairs = Vec::from([libc::SOCK_DGRAM, libc::SOCK_RAW].map(of_type));
+    pairs.push(rule([int(0, Ne, libc::AF_UNIX as u32)]));
+    rules.insert(libc::SYS_socketpair, pairs);
+    // A low limit ends another process as surely as a signal.
+    let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0);
+    let of_another = rule([int(0, Ne, 0), sets_limit.expect("a valid argument")]);
+    rules.insert(libc::SYS_prlimit64, vec![of_another]);
+    let flags = [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR];
+    rules.insert(
+        libc::SYS_ioctl,
+        flags.map(|it| rule([int(1, Eq, it)])).into(),
+    );
+    let refuse = SeccompAction::Errno(libc::EACCES as u32);
+    [without_x32().into(), compile(rules, refuse)].concat()
 }
 
 /// Calls that wait for Rootward's answer: those that make a file which must not exist yet, and

@@ -12,6 +12,7 @@ pub(crate) use referee::Referee;
 use crate::scratch::Scratch;
 use crate::{Error, Launch, sys};
 use seccompiler::BpfProgram;
+use std::borrow::Cow;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
@@ -39,19 +40,24 @@ pub(crate) struct Sandbox {
     /// None where the kernel has no Landlock.
     pub ruleset: Option<OwnedFd>,
     /// None where the kernel has no seccomp.
-    pub refusals: Option<&'static BpfProgram>,
+    pub refusals: Option<Cow<'static, BpfProgram>>,
     /// Hands a few calls to the [`Referee`].
     pub referrals: &'static BpfProgram,
 }
 
 impl Sandbox {
-    pub(crate) fn prepare(launch: &Launch, scratch: &Scratch) -> Result<Option<Self>, Error> {
+    /// The run may attach `segments` of System V shared memory, and no others.
+    pub(crate) fn prepare(
+        launch: &Launch,
+        scratch: &Scratch,
+        segments: &[i32],
+    ) -> Result<Option<Self>, Error> {
         if launch.access.unconfined {
             return Ok(None);
         }
         Ok(Some(Self {
             ruleset: files::ruleset(launch, scratch)?,
-            refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network)),
+            refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network, segments)),
             referrals: calls::referrals(),
         }))
     }

@@ -4,6 +4,7 @@ mod sandbox;
 
 pub(crate) use sandbox::{Answer, answer_referral, has_seccomp, landlock_version, next_referral};
 
+use crate::Channel;
 use crate::sandbox::Sandbox;
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -24,7 +25,9 @@ pub(crate) struct Command<'a> {
     pub stdin: BorrowedFd<'a>,
     pub output: BorrowedFd<'a>,
     pub address_space: Option<u64>,
+    pub channel: Option<Channel<'a>>,
     pub traced: bool,
+    pub traps_rdtsc: bool,
     pub pretences: &'a BpfProgram,
     pub sandbox: Option<&'a Sandbox>,
 }
@@ -153,16 +156,8 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
         if !command.sandbox.is_none_or(sandbox::enter) {
             return Step::Sandbox;
         }
-        // Copying upwards first keeps this right when a source is itself 0, 1 or 2.
-        let stdin = libc::fcntl(command.stdin.as_raw_fd(), libc::F_DUPFD, 3);
-        let output = libc::fcntl(command.output.as_raw_fd(), libc::F_DUPFD, 3);
-        if libc::dup2(stdin, 0) < 0 || libc::dup2(output, 1) < 0 || libc::dup2(output, 2) < 0 {
+        if !arrange_descriptors(command) {
             return Step::Setup;
-        }
-        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
-            for descriptor in 3..4096 {
-                libc::close(descriptor);
-            }
         }
         if libc::chdir(command.directory.as_ptr()) != 0 {
             return Step::Directory;
@@ -191,10 +186,10 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
         }
         let _ = SigSet::empty().thread_set_mask();
 
-        if command.traced {
-            if libc::ptrace(libc::PTRACE_TRACEME, 0, 0_usize, 0_usize) != 0 {
-                return Step::Trace;
-            }
+        if command.traced && libc::ptrace(libc::PTRACE_TRACEME, 0, 0_usize, 0_usize) != 0 {
+            return Step::Trace;
+        }
+        if command.traps_rdtsc {
             libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV as libc::c_ulong);
         }
         libc::execve(
@@ -204,6 +199,34 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
         );
     }
     Step::Exec
+}
+
+/// Leaves a new process the three standard descriptors and its channel. False if that failed.
+fn arrange_descriptors(command: &Command<'_>) -> bool {
+    let kept = command.channel.map_or(3..3, |it| it.number..it.number + 2);
+    let pipes = command.channel.map(|it| [it.requests, it.answers]);
+    // SAFETY: the calls take no pointers, and change only the new process's own table.
+    unsafe {
+        // Copying upwards first keeps this right when a source is itself one of the destinations.
+        let lift =
+            |source: BorrowedFd<'_>| libc::fcntl(source.as_raw_fd(), libc::F_DUPFD, kept.end);
+        let (stdin, output) = (lift(command.stdin), lift(command.output));
+        let pipes = pipes.map(|pipes| pipes.map(lift));
+        let standard = [stdin, output, output].into_iter().zip(0..);
+        let mut moves = standard.chain(pipes.into_iter().flatten().zip(kept.clone()));
+        if moves.any(|(source, destination)| libc::dup2(source, destination) < 0) {
+            return false;
+        }
+        for unwanted in [3..kept.start, kept.end..c_int::MAX] {
+            let (first, last) = (unwanted.start, unwanted.end - 1);
+            if first <= last && libc::syscall(libc::SYS_close_range, first, last, 0) != 0 {
+                for descriptor in first..unwanted.end.min(4096) {
+                    libc::close(descriptor);
+                }
+            }
+        }
+    }
+    true
 }
 
 /// Sets a soft limit, as far as the hard limit allows.

@@ -62,6 +62,7 @@ pub(super) fn enter(sandbox: &Sandbox) -> bool {
             .is_none_or(|it| restrict(it.as_raw_fd()))
         && sandbox
             .refusals
+            .as_ref()
             .is_none_or(|filter| add_filter(filter, 0) == 0)
 }
 
