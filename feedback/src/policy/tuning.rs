@@ -1,0 +1,55 @@
+//! Every number that shapes a campaign, each with its reason. `docs/fuzzing.md` quotes them.
+
+use super::Strategy;
+use std::time::Duration;
+
+/// What a campaign follows unless told otherwise.
+pub const STRATEGY: Strategy = Strategy::DualDifferent;
+
+// The gate
+
+/// An entry whose score reaches this behaves like past crashes. Models are trained on balanced sets.
+pub const SIMILAR_FROM: f64 = 0.5;
+/// The chance that a vetoed entry is mutated all the same, and the least that any entry gets. A
+/// model can be wrong, and AFL++ neglects its whole queue while a favoured entry waits unfuzzed.
+pub const LEAST_WEIGHT: f32 = 0.05;
+/// The share of a queue that stays wanted, whatever the model says.
+pub const FLOOR_SHARE: f64 = 0.25;
+/// So that a small queue still has some variety.
+pub const FLOOR_ENTRIES: usize = 3;
+/// How many known bugs an entry's offspring may hit in a row at no cost. One can be bad luck.
+pub const FREE_REPEATS: u32 = 1;
+
+// Switching
+
+/// How long to go without a crash before a switch. Cached measurements make a switch free, so this
+/// need only be long enough for the fuzzer to visit the entries that it is now allowed.
+pub const SWITCH_AFTER: Duration = Duration::from_secs(30);
+/// How many of the latest crashes count as recent.
+pub const RECENT_CRASHES: usize = 8;
+/// How many of them must share a cause. It is also over half of them.
+pub const SHARING_CRASHES: usize = 5;
+/// An event set gets this long before repeats can end its turn, or a rich bug would make it flap.
+pub const SHORTEST_TURN: Duration = Duration::from_secs(5);
+
+// Training
+
+/// The data must grow by this factor to be worth another training, unless it has a new bug.
+pub const GROWTH: f64 = 1.5;
+/// After a training, rest this many times as long as it took: it gets under 5% of one CPU.
+pub const REST_PER_TRAINING: u32 = 20;
+/// And at least this long, so that a burst of new bugs makes one training.
+pub const SHORTEST_REST: Duration = Duration::from_secs(5);
+/// The most crashes in one training. A network of 30 weights learns little from more.
+pub const MOST_CRASHES: usize = 96;
+/// The most queue entries in one training.
+pub const MOST_CLEAN: usize = 192;
+
+// Measuring
+
+/// An entry that runs for longer stays unmeasured. Fuzzers drop such inputs as hangs by default.
+pub const LONGEST_RUN: Duration = Duration::from_secs(1);
+/// Measuring may run flat out for this long, which covers the rush at a campaign's start.
+pub const MEASURING_BURST: Duration = Duration::from_secs(5);
+/// Beyond that it gets one part in this many of one CPU.
+pub const MEASURING_SHARE: u32 = 20;
