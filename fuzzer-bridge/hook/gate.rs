@@ -8,12 +8,13 @@ use crate::protocol::client::Dice;
 use crate::protocol::report::{Counters, Effort};
 use crate::protocol::weights::Weights;
 
-/// The floor: each execution earns one credit, and refusals spend them. An offer takes well under
-/// a hundredth of the fastest execution, so that is all that refusing can cost.
+/// The floor: executions earn credit, and refusals spend it. A veto takes tens of nanoseconds, and
+/// the fastest execution some microseconds.
 const MAX_CREDIT: u32 = 100_000;
+const EXECUTION_CREDIT: u32 = 4;
 const VETO_COST: u32 = 1;
-/// A cut wastes an execution.
-const CUT_COST: u32 = 100;
+/// A cut wastes an execution, so at most one in twenty goes that way.
+const CUT_COST: u32 = 20 * EXECUTION_CREDIT;
 
 /// What is to become of the turn in progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +117,7 @@ impl Gate {
             }
             return Turn::Cut;
         }
-        self.credit = MAX_CREDIT.min(self.credit + 1);
+        self.credit = MAX_CREDIT.min(self.credit + EXECUTION_CREDIT);
         self.counters.floor_turns += u64::from(is_first && offer.answer == Answer::Floor);
         record.effort.turns += u64::from(is_first);
         record.effort.executions += 1;
@@ -214,13 +215,13 @@ mod tests {
     }
 
     #[test]
-    fn refusing_everything_costs_at_most_one_offer_an_execution() {
+    fn refusing_everything_costs_at_most_four_offers_an_execution() {
         for can_cut in [true, false] {
             let mut gate = Gate::new(1, can_cut);
             weigh(&mut gate, &[]);
             let offers = 3 * MAX_CREDIT;
             let executions: u64 = (0..offers).filter_map(|n| turn(&mut gate, n % 9)).sum();
-            assert!(gate.counters.vetoed <= executions + u64::from(MAX_CREDIT));
+            assert!(gate.counters.vetoed <= 4 * executions + u64::from(MAX_CREDIT));
             assert_eq!(gate.counters.floor_turns, executions / TURN);
             assert!(gate.counters.vetoed > u64::from(offers) * 9 / 10);
         }

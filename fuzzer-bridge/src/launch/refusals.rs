@@ -51,10 +51,6 @@ const REMEDIES: &[(&str, &str)] = &[
         "SAN_OPTIONS set without",
         "unset that variable, or add what AFL++ asks for",
     ),
-    (
-        "keep binaries in /tmp",
-        "move the target, or set AFL_ALLOW_TMP=1",
-    ),
     ("AFL_MAP_SIZE", "set AFL_MAP_SIZE to the size that it names"),
     ("Fork server", RUN_BY_HAND),
     ("Timeout while initializing fork server", RUN_BY_HAND),
