@@ -1,0 +1,174 @@
+//! Where a target's functions are, found in a run that is then thrown away.
+
+use super::image::{self, Function, Image, Wanted};
+use super::server::Server;
+use super::task::{self, Report, Traps};
+use crate::stand_ins::{self, Family, REPORTERS};
+use crate::{Error, sys};
+use nix::sys::ptrace;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+const MAIN: &str = "main";
+const HARNESS: &str = "LLVMFuzzerTestOneInput";
+/// Below the stack pointer, this much belongs to the interrupted function.
+const RED_ZONE: u64 = 128;
+
+/// A function that calls are counted at. It stays the same when the target is started again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub family: &'static Family,
+    symbol: &'static str,
+}
+
+/// What a new process has still to do before it is the program's turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Program {
+    /// Nothing: it was forked with its libraries in place.
+    Loaded,
+    Plain,
+    Libfuzzer,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Layout {
+    /// Where a run has its libraries ready, unless it is born so.
+    pub ready: Option<u64>,
+    pub reporters: Vec<u64>,
+    /// Whether the program has its own C library, and no names for it.
+    pub is_anonymous: bool,
+    sites: Vec<(Site, u64)>,
+}
+
+impl Layout {
+    pub(super) fn survey(server: &mut Server, program: Program) -> Result<Self, Error> {
+        let families = stand_ins::families();
+        let counted = families.iter().flat_map(|family| family.symbols());
+        let wanted = Wanted::new(counted.chain(REPORTERS).chain([MAIN, HARNESS]));
+
+        let process = server.fork(&[])?;
+        let mut layout = Self::default();
+        if program != Program::Loaded {
+            layout.ready = image::loaded(process, &wanted)
+                .first()
+                .and_then(|it| ready_point(it, program));
+        }
+        if let Some(ready) = layout.ready {
+            run_to(server, process, ready)?;
+        }
+        let images = image::loaded(process, &wanted);
+        layout.is_anonymous = images
+            .first()
+            .is_none_or(|it| it.is_static && !it.has_symbols);
+        let reporters = REPORTERS.iter().filter_map(|name| bound(&images, name));
+        layout.reporters = reporters.map(|function| function.address).collect();
+        for family in families {
+            for symbol in family.symbols().filter(|symbol| is_used(&images, symbol)) {
+                let address = match bound(&images, symbol) {
+                    Some(it) if it.is_resolver => call(process, it.address)?,
+                    Some(it) => it.address,
+                    None => continue,
+                };
+                if !layout
+                    .sites
+                    .iter()
+                    .any(|(site, at)| site.family == family && *at == address)
+                {
+                    layout.sites.push((Site { family, symbol }, address));
+                }
+            }
+        }
+
+        kill(process, Signal::SIGKILL)?;
+        loop {
+            match server.next_report()? {
+                (task, Report::Ended(status)) if task == process => {
+                    server.finish(status, false);
+                    return Ok(layout);
+                }
+                (task, report) => task::pass(task, report),
+            }
+        }
+    }
+
+    pub(super) fn sites(&self) -> impl Iterator<Item = Site> {
+        self.sites.iter().map(|(site, _)| *site)
+    }
+
+    pub(super) fn address(&self, site: Site) -> Option<u64> {
+        self.sites
+            .iter()
+            .find(|(it, _)| *it == site)
+            .map(|(_, address)| *address)
+    }
+}
+
+/// A static program chooses its C library's functions between its entry and `main`. libFuzzer's own
+/// start would drown its harness's calls.
+fn ready_point(image: &Image, program: Program) -> Option<u64> {
+    let find = |name| image.defined.get(name).map(|function| function.address);
+    let harness = find(HARNESS).filter(|_| program == Program::Libfuzzer);
+    harness.or(if image.is_static {
+        find(MAIN)
+    } else {
+        Some(image.entry)
+    })
+}
+
+/// The function that a name is bound to.
+fn bound(images: &[Image], name: &str) -> Option<Function> {
+    images
+        .iter()
+        .find_map(|image| image.defined.get(name))
+        .copied()
+}
+
+/// Whether anything but the C library can call a function. If not, it needs no breakpoint.
+fn is_used(images: &[Image], name: &str) -> bool {
+    let mut callers = images.iter().filter(|image| !image.is_c_library);
+    callers.any(|image| image.imported.contains(name))
+        || images
+            .first()
+            .is_some_and(|program| program.defined.contains_key(name))
+}
+
+fn run_to(server: &mut Server, process: Pid, address: u64) -> Result<(), Error> {
+    let mut traps = Traps::default();
+    traps.plant(process, address);
+    sys::resume(process, 0);
+    loop {
+        match server.next_report()? {
+            (task, Report::Ended(_)) if task == process => {
+                return Err(server.failure("ended while it was being loaded"));
+            }
+            (task, report) => match traps.sprung(task, report) {
+                Some(_) if task == process => return Ok(()),
+                Some(_) => sys::resume(task, 0),
+                None => task::pass(task, report),
+            },
+        }
+    }
+}
+
+/// Calls a function of a stopped process, and gives its result. It returns to address 0.
+fn call(process: Pid, function: u64) -> Result<u64, Error> {
+    let mut registers = ptrace::getregs(process)?;
+    registers.rsp = (registers.rsp.wrapping_sub(RED_ZONE) & !15).wrapping_sub(8);
+    registers.rip = function;
+    task::swap_word(process, registers.rsp, |_| 0)?;
+    ptrace::setregs(process, registers)?;
+    loop {
+        sys::resume(process, 0);
+        match task::wait(process)? {
+            Report::Signal(signal) if task::is_fault(signal) => break,
+            Report::Exiting | Report::Ended(_) => break,
+            _ => {}
+        }
+    }
+    match ptrace::getregs(process) {
+        Ok(after) if after.rip == 0 => Ok(after.rax),
+        _ => Err(Error::NotReady(
+            "crashed while it chose its C library's functions".into(),
+        )),
+    }
+}

@@ -1,0 +1,240 @@
+//! Follows one run from its birth to its end, and reads its sensors.
+
+use super::layout::{Layout, Site};
+use super::server::Server;
+use super::task::{self, Report, Traps};
+use crate::sensors::{
+    Accounts, Counter, Edges, Encoding, HIT_COST, MOST_CALLS, Probe, Sampling, Tally,
+};
+use crate::{Error, Status, sys};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+/// Later threads and processes get no breakpoints, each of which holds a descriptor.
+const MOST_PROBED: usize = 16;
+/// The time limit is put off by this many times what the breakpoints should cost at most.
+const MARGIN: u32 = 4;
+
+/// What to measure in one run.
+#[derive(Debug, Default)]
+pub(crate) struct Request {
+    pub counters: Vec<Encoding>,
+    /// At most four.
+    pub probes: Vec<(Site, Sampling)>,
+    /// Functions of which to learn only whether they are called.
+    pub scouted: Vec<Site>,
+    pub accounts: bool,
+    pub edges: bool,
+    /// Whether the time limit is put off for the breakpoints, as the input is known not to hang.
+    pub is_lenient: bool,
+}
+
+pub(crate) struct Outcome {
+    pub status: Status,
+    pub crashed: bool,
+    pub reading: Reading,
+    /// Those of the scouted functions that may have been called.
+    pub called: Vec<Site>,
+}
+
+/// The sensors at one moment, in the order of the request.
+pub(crate) struct Reading {
+    pub counts: Vec<Option<u64>>,
+    pub tallies: Vec<Tally>,
+    pub accounts: Accounts,
+    pub edges: Option<Edges>,
+    pub tasks_started: u64,
+}
+
+struct Run<'a> {
+    server: &'a mut Server,
+    layout: &'a Layout,
+    request: &'a Request,
+    first: Pid,
+    /// Every thread that has reported, and those of them or of their children that have not ended.
+    seen: HashSet<Pid>,
+    live: HashSet<Pid>,
+    traps: Traps,
+    /// Whether the libraries are in place, so that their functions can be watched.
+    is_ready: bool,
+    counters: Vec<Option<Counter>>,
+    /// For each thread, a probe for each of the request's.
+    probes: Vec<Vec<Option<Probe>>>,
+    unreached: HashMap<Site, u64>,
+    accounts: Accounts,
+    /// The sensors when a crash began. What follows is only its report.
+    at_fault: Option<Reading>,
+    /// Whether a persistent target has finished its input, and has been killed.
+    is_done: bool,
+}
+
+/// Lets a new process run to its end.
+pub(super) fn follow(
+    server: &mut Server,
+    first: Pid,
+    layout: &Layout,
+    request: &Request,
+    limit: Duration,
+) -> Result<Outcome, Error> {
+    let overhead = HIT_COST * MOST_CALLS * MARGIN * request.probes.len() as u32;
+    let limit = if request.is_lenient {
+        limit.saturating_add(overhead)
+    } else {
+        limit
+    };
+    let open = |encoding: &Encoding| Counter::open(*encoding, first).ok();
+    let mut run = Run {
+        server,
+        layout,
+        request,
+        first,
+        seen: HashSet::from([first]),
+        live: HashSet::from([first]),
+        traps: Traps::default(),
+        is_ready: false,
+        counters: request.counters.iter().map(open).collect(),
+        probes: Vec::new(),
+        unreached: HashMap::new(),
+        accounts: Accounts::default(),
+        at_fault: None,
+        is_done: false,
+    };
+    match layout.ready {
+        Some(address) => drop(run.traps.plant(first, address)),
+        None => run.become_ready(first),
+    }
+    run.server.time(first, limit);
+    sys::resume(first, 0);
+    loop {
+        match run.server.next_report()? {
+            (task, Report::Ended(status)) if task == first => return Ok(run.conclude(status)),
+            (task, report) => run.attend(task, report),
+        }
+    }
+}
+
+impl Run<'_> {
+    fn attend(&mut self, task: Pid, report: Report) {
+        let is_new = self.seen.insert(task);
+        if is_new && matches!(report, Report::Signal(libc::SIGSTOP) | Report::Other) {
+            self.live.insert(task);
+            if self.is_ready {
+                self.probe(task);
+            }
+            return sys::resume(task, 0);
+        }
+        if let Some(address) = self.traps.sprung(task, report) {
+            self.reach(task, address);
+            return sys::resume(task, 0);
+        }
+        match report {
+            Report::Ended(_) => drop(self.live.remove(&task)),
+            Report::Started(child) if !self.seen.contains(&child) => drop(self.live.insert(child)),
+            Report::Exiting if task == self.first && !self.is_done => self.take_accounts(),
+            Report::Signal(libc::SIGSTOP) if self.server.is_persistent() => {
+                // Its next input would find what this one left behind.
+                self.take_accounts();
+                self.is_done = kill(self.first, Signal::SIGKILL).is_ok();
+                return;
+            }
+            Report::Signal(signal) if task::is_fault(signal) => self.note_fault(),
+            _ => {}
+        }
+        task::pass(task, report);
+    }
+
+    fn reach(&mut self, task: Pid, address: u64) {
+        self.unreached.retain(|_, at| *at != address);
+        if self.layout.reporters.contains(&address) {
+            self.note_fault();
+        } else if self.layout.ready == Some(address) && !self.is_ready {
+            self.become_ready(task);
+        }
+    }
+
+    fn become_ready(&mut self, task: Pid) {
+        self.is_ready = true;
+        for &address in &self.layout.reporters {
+            self.traps.plant(task, address);
+        }
+        for &site in &self.request.scouted {
+            let trapped = self
+                .layout
+                .address(site)
+                .filter(|at| self.traps.plant(task, *at));
+            self.unreached
+                .extend(trapped.map(|address| (site, address)));
+        }
+        self.probe(task);
+    }
+
+    fn probe(&mut self, task: Pid) {
+        let open = |&(site, sampling): &(Site, Sampling)| {
+            Probe::open(task, self.layout.address(site)?, site.family.size, sampling).ok()
+        };
+        if self.probes.len() < MOST_PROBED {
+            self.probes
+                .push(self.request.probes.iter().map(open).collect());
+        }
+    }
+
+    fn take_accounts(&mut self) {
+        if self.request.accounts {
+            self.accounts = Accounts::of(self.first);
+        }
+    }
+
+    fn note_fault(&mut self) {
+        if self.at_fault.is_none() {
+            self.take_accounts();
+            self.at_fault = Some(self.read());
+        }
+    }
+
+    fn read(&mut self) -> Reading {
+        let mut tallies = vec![Tally::default(); self.request.probes.len()];
+        for thread in &mut self.probes {
+            for (tally, probe) in tallies.iter_mut().zip(thread) {
+                tally.add(&probe.as_mut().map_or_else(Tally::missing, Probe::read));
+            }
+        }
+        Reading {
+            counts: self
+                .counters
+                .iter_mut()
+                .map(|it| it.as_mut()?.read())
+                .collect(),
+            tallies,
+            accounts: self.accounts.clone(),
+            edges: self.request.edges.then(|| self.server.edges()).flatten(),
+            tasks_started: self.seen.union(&self.live).count() as u64 - 1,
+        }
+    }
+
+    fn conclude(mut self, status: Status) -> Outcome {
+        let status = if self.is_done {
+            Status::Exited(0)
+        } else {
+            status
+        };
+        let status = self.server.finish(status, self.live.len() > 1);
+        let crashed = match status {
+            Status::Signalled(_) => true,
+            // A program may handle a fault, and go on to end well.
+            Status::Exited(code) => code != 0 && self.at_fault.is_some(),
+            Status::Timeout | Status::OutOfMemory => false,
+        };
+        let at_fault = self.at_fault.take().filter(|_| crashed);
+        let scouted = self.request.scouted.iter().copied();
+        Outcome {
+            status,
+            crashed,
+            reading: at_fault.unwrap_or_else(|| self.read()),
+            called: scouted
+                .filter(|site| !self.unreached.contains_key(site))
+                .collect(),
+        }
+    }
+}
