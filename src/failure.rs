@@ -46,6 +46,15 @@ impl From<rootward_service::Error> for Failure {
     }
 }
 
+impl From<rootward_feedback::training::Error> for Failure {
+    fn from(error: rootward_feedback::training::Error) -> Self {
+        match error {
+            rootward_feedback::training::Error::Service(error) => error.into(),
+            error => Self::new(error),
+        }
+    }
+}
+
 impl From<rootward_web::Error> for Failure {
     fn from(error: rootward_web::Error) -> Self {
         match error {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod engine;
+mod examples;
 mod failure;
 mod follow;
 mod inputs;

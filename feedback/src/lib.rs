@@ -2,5 +2,6 @@
 
 #[allow(dead_code, unused_imports)]
 mod policy;
+pub mod training;
 
 pub use policy::{Rank, Stance, Strategy, UnknownStrategy, Wants};

@@ -7,10 +7,12 @@ mod doctor;
 mod export;
 mod life;
 mod minimize;
+mod profile;
 mod serve;
 mod show;
 mod target;
 mod token;
+mod train;
 mod triage;
 mod upkeep;
 mod upload;
@@ -42,6 +44,10 @@ pub enum Command {
     Life(life::Action),
     /// Write a target's bugs as SARIF, Markdown or JSON
     Export(export::Args),
+    /// Count the events that inputs cause in a target
+    Profile(profile::Args),
+    /// Learn which events tell a target's crashes from its clean runs
+    Train(train::Args),
     /// Take in crashes over HTTP and from fuzzers' folders, and triage them as they come
     Serve(serve::Args),
     /// One of a server's workers, which it starts itself
@@ -71,6 +77,8 @@ impl Command {
             Self::Minimize(args) => minimize::run(&args, store),
             Self::Life(action) => life::run(action, store),
             Self::Export(args) => export::run(&args, store),
+            Self::Profile(args) => profile::run(&args, store),
+            Self::Train(args) => train::run(&args, store),
             Self::Serve(args) => serve::run(args, store),
             Self::ServeWorker(args) => serve::work(&args, store),
             Self::Upload(args) => upload::run(&args, store),

@@ -2,7 +2,7 @@
 
 use super::words::near;
 use super::{note, warning};
-use rootward_service::{Bug, Listing, Target};
+use rootward_service::{Bug, Listing, Plan, Target};
 use std::fmt::Display;
 
 const ALLOW: &str =
@@ -39,14 +39,25 @@ pub fn on_asan_build(target: &Target) {
     }
 }
 
+/// Says so if the plan starts the store's copy of the build.
+pub fn on_copy(target: &Target, plan: &Plan) {
+    if plan.launch.program != target.setup.build.program.path.path() {
+        on_copy_run(target);
+    }
+}
+
+fn on_copy_run(target: &Target) {
+    note(format!(
+        "{} has changed or gone, so the store's copy was run; `rootward target update {}` \
+         registers a new build",
+        near(target.setup.build.program.path.path()).display(),
+        target.name
+    ));
+}
+
 pub fn on_batch(listing: &Listing, target: &Target) {
     if listing.ran_copy {
-        note(format!(
-            "{} has changed or gone, so the store's copy was run; `rootward target update {}` \
-             registers a new build",
-            near(target.setup.build.program.path.path()).display(),
-            target.name
-        ));
+        on_copy_run(target);
     }
     for skipped in &listing.skipped {
         warning(format!("skipped {}: {}", skipped.input, skipped.reason));

@@ -8,8 +8,10 @@ mod diagnostic;
 pub mod life;
 pub mod listing;
 mod page;
+pub mod profiles;
 mod progress;
 pub mod targets;
+pub mod training;
 pub mod upkeep;
 mod words;
 

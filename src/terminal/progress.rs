@@ -10,11 +10,19 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn start(target: &TargetName, inputs: usize) -> Self {
+        Self::of("Triaging", target, inputs)
+    }
+
+    pub fn of(verb: &str, target: &TargetName, inputs: usize) -> Self {
         super::status(
-            "Triaging",
+            verb,
             format!("{} of {target}", count(inputs as u64, "input")),
         );
-        let bar = ProgressBar::new(inputs as u64);
+        Self::bar(inputs)
+    }
+
+    pub fn bar(steps: usize) -> Self {
+        let bar = ProgressBar::new(steps as u64);
         if let Ok(style) = ProgressStyle::with_template(TEMPLATE) {
             bar.set_style(style.progress_chars("=> "));
         }
@@ -26,6 +34,11 @@ impl Progress {
 
     pub fn advance(&self) {
         self.0.inc(1);
+    }
+
+    pub fn reach(&self, done: usize, steps: usize) {
+        self.0.set_length(steps as u64);
+        self.0.set_position(done as u64);
     }
 }
 

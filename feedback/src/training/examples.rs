@@ -1,0 +1,348 @@
+//! Which inputs to learn from, and what is known of each.
+
+use super::profiles::{Ending, Profile, Profiles};
+use super::{Error, Listener, MIN_EXAMPLES, Progress, Request, tell};
+use rootward_finding::Kind as Fault;
+use rootward_model::Label;
+use rootward_service::{BugId, Crash, Digest, Service, read_input};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+/// So many inputs of each kind are run to measure noise and delay.
+const PROBES: usize = 6;
+/// Parents come first among the clean inputs, but make up no more than one in so many.
+const CLEAN_TO_A_PARENT: usize = 4;
+/// A target that hangs on so many inputs before it ends on any is set up wrongly.
+const MOST_FIRST_HANGS: usize = 10;
+/// So many crashes of each bug are looked through for the bugs of the files that were given.
+const MOST_LOOKED_UP: usize = 10_000;
+
+/// What an input was given as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Crash,
+    Clean,
+}
+
+/// An input that was not used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// Its path, or the name under which it came to the store.
+    pub input: PathBuf,
+    /// Why not, such as "given as clean, but it crashes".
+    pub reason: String,
+}
+
+/// Where an input is. It is read when it is needed, so that a large queue takes no memory.
+#[derive(Clone)]
+pub enum Input {
+    File(PathBuf),
+    Stored(Box<Crash>),
+}
+
+impl Input {
+    pub fn read(&self, service: &Service) -> Result<Vec<u8>, String> {
+        match self {
+            Self::File(path) => read_file(path),
+            Self::Stored(crash) => service.content(crash).map_err(|error| error.to_string()),
+        }
+    }
+
+    fn name(&self) -> &Path {
+        match self {
+            Self::File(path) => path,
+            Self::Stored(crash) => crash.name.path(),
+        }
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    read_input(path).map_err(|error| format!("unreadable: {error}"))
+}
+
+struct Candidate {
+    input: Input,
+    digest: Digest,
+    bug: Option<BugId>,
+}
+
+/// The inputs that might be used, in the order of preference.
+pub struct Candidates {
+    crashes: Vec<Candidate>,
+    clean: Vec<Candidate>,
+    examples: Examples,
+}
+
+pub struct Example {
+    candidate: Candidate,
+    kind: Kind,
+    pub profile: Profile,
+}
+
+#[derive(Default)]
+pub struct Examples {
+    pub used: Vec<Example>,
+    pub left_out: Vec<LeftOut>,
+    pub spare: usize,
+    /// The content of a crash's parent, by the crash's.
+    parents: HashMap<Digest, Digest>,
+}
+
+pub fn gather(request: &Request<'_>, listener: &mut Listener<'_>) -> Result<Candidates, Error> {
+    let mut examples = Examples::default();
+    let digest = |path: &Path| Some(Digest::of(&read_file(path).ok()?));
+    for (crash, parent) in &request.parents {
+        examples.parents.extend(digest(crash).zip(digest(parent)));
+    }
+    let crashes = match &request.crashes {
+        Some(files) => with_bugs(request, examples.read(files, listener)?)?,
+        None => stored_crashes(request)?,
+    };
+    let clean = examples.read(&request.clean, listener)?;
+    require_enough(crashes.len(), clean.len())?;
+
+    let parent = |crash: &Candidate| examples.parents.get(&crash.digest);
+    let parents = crashes.iter().filter_map(parent).collect();
+    Ok(Candidates {
+        clean: parents_first(clean, &parents, request.most_clean / CLEAN_TO_A_PARENT),
+        crashes: each_bug_in_turn(crashes),
+        examples,
+    })
+}
+
+fn require_enough(crashes: usize, clean: usize) -> Result<(), Error> {
+    match (crashes, clean) {
+        (..MIN_EXAMPLES, _) => Err(Error::TooFewCrashes(crashes)),
+        (_, ..MIN_EXAMPLES) => Err(Error::TooFewClean(clean)),
+        _ => Ok(()),
+    }
+}
+
+fn stored_crashes(request: &Request<'_>) -> Result<Vec<Candidate>, Error> {
+    let mut stored = (request.service).classified(&request.target.name, request.most_crashes)?;
+    // These are bugs, but their runs do not end in a crash.
+    stored.retain(|it| !matches!(it.kind, Fault::Timeout | Fault::Leak));
+    let candidates = stored.into_iter().map(|it| Candidate {
+        digest: it.crash.input,
+        bug: Some(it.bug),
+        input: Input::Stored(it.crash.into()),
+    });
+    Ok(candidates.collect())
+}
+
+fn with_bugs(request: &Request<'_>, mut files: Vec<Candidate>) -> Result<Vec<Candidate>, Error> {
+    let stored = (request.service).classified(&request.target.name, MOST_LOOKED_UP)?;
+    let bugs: HashMap<_, _> = stored.iter().map(|it| (it.crash.input, it.bug)).collect();
+    for file in &mut files {
+        file.bug = bugs.get(&file.digest).copied();
+    }
+    Ok(files)
+}
+
+/// So that a limit on crashes falls on the bugs that have the most.
+fn each_bug_in_turn(mut crashes: Vec<Candidate>) -> Vec<Candidate> {
+    crashes.sort_by_key(|crash| crash.digest);
+    let mut turns: HashMap<_, usize> = HashMap::new();
+    let mut in_turn = BTreeMap::new();
+    for crash in crashes {
+        let turn = turns.entry(crash.bug).or_default();
+        *turn += 1;
+        in_turn.insert((*turn, crash.digest), crash);
+    }
+    in_turn.into_values().collect()
+}
+
+fn parents_first(clean: Vec<Candidate>, parents: &HashSet<&Digest>, most: usize) -> Vec<Candidate> {
+    let mut wanted = 0..most;
+    let is_first = |it: &Candidate| parents.contains(&it.digest) && wanted.next().is_some();
+    let (mut first, rest): (Vec<_>, Vec<_>) = clean.into_iter().partition(is_first);
+    first.extend(rest);
+    first
+}
+
+/// The content of the first few inputs.
+fn probes<'a>(inputs: impl Iterator<Item = &'a Candidate>, service: &Service) -> Vec<Vec<u8>> {
+    let read = |candidate: &Candidate| candidate.input.read(service).ok();
+    inputs.filter_map(read).take(PROBES).collect()
+}
+
+impl Candidates {
+    /// The content of a few clean inputs.
+    pub fn probes(&self, service: &Service) -> Vec<Vec<u8>> {
+        probes(self.clean.iter(), service)
+    }
+
+    /// Profiles candidates until there are as many good ones as were asked for, or no more.
+    pub fn profile(
+        self,
+        request: &Request<'_>,
+        profiles: &mut Profiles<'_>,
+        listener: &mut Listener<'_>,
+    ) -> Result<Examples, Error> {
+        let mut examples = self.examples;
+        let kinds = [
+            (Kind::Crash, self.crashes, request.most_crashes),
+            (Kind::Clean, self.clean, request.most_clean),
+        ];
+        let expected: usize = kinds
+            .iter()
+            .map(|(_, all, most)| all.len().min(*most))
+            .sum();
+        let (mut done, mut hangs) = (0, 0);
+        for (kind, candidates, most) in kinds {
+            let mut candidates = candidates.into_iter();
+            while candidates.len() > 0 && examples.of(kind).count() < most {
+                let wanted = most - examples.of(kind).count();
+                let batch: Vec<_> = candidates.by_ref().take(wanted).collect();
+                let inputs: Vec<_> = batch.iter().map(|it| &it.input).collect();
+                let results = profiles.of_all(&inputs, &mut |profile| {
+                    done += 1;
+                    hangs += usize::from(profile.is_some_and(|it| it.ending == Ending::Hung));
+                    if (done, hangs) == (MOST_FIRST_HANGS, MOST_FIRST_HANGS) {
+                        return Err(Error::AllHang(hangs));
+                    }
+                    tell(listener, Progress::Profiling(done, expected.max(done)))
+                })?;
+                for (candidate, result) in batch.into_iter().zip(results) {
+                    examples.admit(candidate, kind, result, listener)?;
+                }
+            }
+            examples.spare += candidates.len();
+            // Without crashes, the clean inputs need not be run.
+            require_enough(examples.of(Kind::Crash).count(), MIN_EXAMPLES)?;
+        }
+        require_enough(MIN_EXAMPLES, examples.of(Kind::Clean).count())?;
+        Ok(examples)
+    }
+}
+
+impl Examples {
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Example> {
+        self.used.iter().filter(move |example| example.kind == kind)
+    }
+
+    /// The bugs of the crashes, each once.
+    pub fn bugs(&self) -> Vec<BugId> {
+        let mut bugs: Vec<_> = self.used.iter().filter_map(|it| it.candidate.bug).collect();
+        bugs.sort();
+        bugs.dedup();
+        bugs
+    }
+
+    pub fn labels(&self) -> Vec<Label> {
+        let bugs = self.bugs();
+        let clean = (self.used.iter().zip(0..)).filter(|(it, _)| it.kind == Kind::Clean);
+        let rows: HashMap<_, _> = clean.map(|(it, row)| (it.candidate.digest, row)).collect();
+        let label = |Example {
+                         candidate, kind, ..
+                     }: &Example| match kind {
+            Kind::Clean => Label::Clean,
+            Kind::Crash => Label::Crash {
+                bug: candidate.bug.and_then(|bug| bugs.binary_search(&bug).ok()),
+                parent: (self.parents.get(&candidate.digest)).and_then(|it| rows.get(it).copied()),
+            },
+        };
+        self.used.iter().map(label).collect()
+    }
+
+    /// The content of a few inputs of each kind.
+    pub fn probes(&self, service: &Service) -> Vec<Vec<u8>> {
+        let of_kind = |kind| probes(self.of(kind).map(|it| &it.candidate), service);
+        [Kind::Crash, Kind::Clean].map(of_kind).concat()
+    }
+
+    /// The files that differ in content, in the order of their hashes.
+    fn read(
+        &mut self,
+        files: &[PathBuf],
+        listener: &mut Listener<'_>,
+    ) -> Result<Vec<Candidate>, Error> {
+        let mut distinct = BTreeMap::new();
+        for path in files {
+            match read_file(path) {
+                Ok(content) => _ = distinct.entry(Digest::of(&content)).or_insert(path),
+                Err(reason) => self.leave_out(path, reason, listener)?,
+            }
+        }
+        let candidates = distinct.into_iter().map(|(digest, path)| Candidate {
+            input: Input::File(path.clone()),
+            digest,
+            bug: None,
+        });
+        Ok(candidates.collect())
+    }
+
+    fn admit(
+        &mut self,
+        candidate: Candidate,
+        kind: Kind,
+        result: Result<Profile, String>,
+        listener: &mut Listener<'_>,
+    ) -> Result<(), Error> {
+        let (expected, given_as) = match kind {
+            Kind::Crash => (Ending::Crashed, "a crash"),
+            Kind::Clean => (Ending::Clean, "clean"),
+        };
+        let reason = match result {
+            Ok(profile) if profile.ending == expected => {
+                self.used.push(Example {
+                    candidate,
+                    kind,
+                    profile,
+                });
+                return Ok(());
+            }
+            Ok(profile) => format!("given as {given_as}, but it {}", profile.ending.words()),
+            Err(reason) => reason,
+        };
+        self.leave_out(candidate.input.name(), reason, listener)
+    }
+
+    fn leave_out(
+        &mut self,
+        input: &Path,
+        reason: String,
+        listener: &mut Listener<'_>,
+    ) -> Result<(), Error> {
+        let input = input.to_owned();
+        let left_out = LeftOut { input, reason };
+        tell(listener, Progress::LeftOut(&left_out))?;
+        self.left_out.push(left_out);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn candidate(number: u8, bug: u8) -> Candidate {
+        Candidate {
+            input: Input::File(number.to_string().into()),
+            digest: Digest::of(&[number]),
+            bug: Some(Digest::of(&[bug]).into()),
+        }
+    }
+
+    #[test]
+    fn a_rare_bug_is_not_crowded_out() {
+        let crashes = (0..100).map(|number| candidate(number, number.min(2)));
+        let first: HashSet<_> = (each_bug_in_turn(crashes.collect()).iter().take(3))
+            .map(|crash| crash.bug)
+            .collect();
+        assert_eq!(first.len(), 3);
+    }
+
+    #[test]
+    fn only_so_many_parents_come_first() {
+        let digests = [7, 8, 9].map(|number| Digest::of(&[number]));
+        let clean = (0..10).map(|number| candidate(number, 0)).collect();
+        let clean = parents_first(clean, &digests.iter().collect(), 2);
+        let names: String = clean
+            .iter()
+            .map(|it| it.input.name().to_string_lossy())
+            .collect();
+        assert_eq!(names, "7801234569");
+    }
+}
