@@ -162,7 +162,7 @@ impl Transaction<'_> {
         }
     }
 
-    fn crash(&mut self, id: CrashId) -> Result<Option<Crash>, Error> {
+    pub(crate) fn crash(&mut self, id: CrashId) -> Result<Option<Crash>, Error> {
         match self.get::<String>(&key::crash(id))? {
             Some(member) => self.get(&member),
             None => Ok(None),

@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 pub(crate) const READ_ONLY: u32 = 0o444;
 
 impl Store {
-    pub(crate) fn file_path(&self, digest: Digest) -> PathBuf {
+    /// Where a file is. Whoever reads it there must check it against its name.
+    pub fn file_path(&self, digest: Digest) -> PathBuf {
         self.layout.file_path(digest)
     }
 

@@ -3,6 +3,7 @@
 //! Records live in sled, and everything large in files named by their content. A method that
 //! writes returns only once the write is durable. Any number of processes may open one store.
 
+mod advances;
 mod backup;
 mod builds;
 mod compact;
@@ -26,6 +27,7 @@ mod tokens;
 mod traces;
 mod transaction;
 
+pub use advances::Advance;
 pub use backup::Contents;
 pub use compact::Compacted;
 pub use dates::Dates;

@@ -105,29 +105,12 @@ impl Store {
 
     /// Notes how a queued crash looks, and moves it behind those that look newer.
     pub fn rank_by_look(&self, ticket: &Ticket, look: Digest) -> Result<(), Error> {
-        self.transact(|transaction| {
-            if transaction.take_ticket(ticket)? {
-                let lookalikes = Some(transaction.count_look(&ticket.target, look)?);
-                transaction.put_ticket(&Ticket {
-                    lookalikes,
-                    ..ticket.clone()
-                });
-            }
-            Ok(())
-        })
+        self.transact(|transaction| transaction.rank_by_look(ticket, look))
     }
 
     /// Takes a crash out of the queue. `look` is how it looks, if that has not been noted yet.
     pub fn dequeue(&self, ticket: &Ticket, look: Option<Digest>) -> Result<(), Error> {
-        self.transact(|transaction| {
-            if transaction.take_ticket(ticket)? {
-                transaction.count_queued(&ticket.target, -1)?;
-                if let Some(look) = look {
-                    transaction.count_look(&ticket.target, look)?;
-                }
-            }
-            Ok(())
-        })
+        self.transact(|transaction| transaction.dequeue(ticket, look).map(drop))
     }
 
     /// What the webhook was last told of a target's bugs.
@@ -146,6 +129,29 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    pub(crate) fn rank_by_look(&mut self, ticket: &Ticket, look: Digest) -> Result<(), Error> {
+        if self.take_ticket(ticket)? {
+            let lookalikes = Some(self.count_look(&ticket.target, look)?);
+            self.put_ticket(&Ticket {
+                lookalikes,
+                ..ticket.clone()
+            });
+        }
+        Ok(())
+    }
+
+    /// Says whether the crash was queued.
+    pub(crate) fn dequeue(&mut self, ticket: &Ticket, look: Option<Digest>) -> Result<bool, Error> {
+        let was_queued = self.take_ticket(ticket)?;
+        if was_queued {
+            self.count_queued(&ticket.target, -1)?;
+            if let Some(look) = look {
+                self.count_look(&ticket.target, look)?;
+            }
+        }
+        Ok(was_queued)
+    }
+
     fn put_ticket(&mut self, ticket: &Ticket) {
         let key = key::ticket(ticket);
         self.put(key::place_in_queue(&ticket.target, ticket.crash), &key);

@@ -109,6 +109,13 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
     })
 }
 
+/// Every source file that a build's debug info names, spelled as its places spell them.
+pub fn source_files(path: &Path) -> HashSet<String> {
+    let module = Module::open(path, Path::new(SYSTEM_ROOT).into()).ok();
+    let debug = module.as_ref().and_then(Module::debug);
+    debug.map(|debug| debug.source_files()).unwrap_or_default()
+}
+
 fn sanitizers(module: &Module) -> Vec<&'static str> {
     // Each of these has a runtime of its own, and ASan's contains the leak checker's.
     let runtimes = [

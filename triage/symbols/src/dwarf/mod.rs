@@ -168,6 +168,19 @@ impl Debug {
         }
     }
 
+    /// The files of every line table.
+    pub fn source_files(&self) -> HashSet<String> {
+        let mut files = HashSet::new();
+        for unit in self.units.iter().chain(self.all_contents()) {
+            let entries = unit.get();
+            let table = entries.line_program.as_ref();
+            let count = table.map_or(0, |table| table.header().file_names().len() as u64);
+            // Files count from 1 before DWARF 5, and from 0 since.
+            files.extend((0..=count).filter_map(|index| lines::file_path(unit, index)));
+        }
+        files
+    }
+
     /// The `.dwo`, `.dwp` and dwz files that hold parts of this debug info.
     pub fn other_files(&self) -> Vec<PathBuf> {
         let split = self.units.iter().filter_map(|unit| {

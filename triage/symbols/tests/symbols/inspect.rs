@@ -1,7 +1,7 @@
 //! What `inspect` says of builds, and of files that are none.
 
 use crate::harness::Build;
-use rootward_symbols::{Binary, DebugInfo, InspectError, inspect};
+use rootward_symbols::{Binary, DebugInfo, InspectError, inspect, source_files};
 
 fn inspected(compiler: &str) -> Binary {
     inspect(&Build::shapes(compiler).path("program")).unwrap()
@@ -23,6 +23,19 @@ fn debug_info_is_graded() {
     );
     let levels = ["lines", "bare"].map(|name| inspect(&build.path(name)).unwrap().debug_info);
     assert_eq!(levels, [DebugInfo::LinesOnly, DebugInfo::None]);
+}
+
+#[test]
+fn source_files_are_spelled_as_places_spell_them() {
+    for compiler in ["gcc -g", "clang -gdwarf-4", "gcc -g -gsplit-dwarf"] {
+        let build = Build::shapes(compiler);
+        let files = source_files(&build.path("program"));
+        for name in ["shapes.c", "shapes.h"] {
+            let path = build.path(name).display().to_string();
+            assert!(files.contains(&path), "{compiler}: {path} in {files:?}");
+        }
+    }
+    assert!(source_files(&Build::shapes("gcc").path("program")).is_empty());
 }
 
 #[test]
