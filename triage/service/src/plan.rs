@@ -31,9 +31,9 @@ pub struct Plan {
 }
 
 /// A file's inode, length and time of writing: enough to notice that it was replaced.
-type Stamp = (u64, u64, i64, i64);
+pub(crate) type Stamp = (u64, u64, i64, i64);
 
-fn stamp(path: &Path) -> Option<Stamp> {
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
     let file = fs::metadata(path).ok()?;
     Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
 }
@@ -53,12 +53,21 @@ impl Plan {
             .map(|build| self::launch(store, setup, build));
         Ok(Self {
             runs_copy: launch.program != setup.build.program.path.path(),
+            stamps,
+            ..Self::of_copies(setup, launch, asan.transpose()?)
+        })
+    }
+
+    /// A plan for copies of a setup's builds, which nothing replaces.
+    pub(crate) fn of_copies(setup: &Setup, launch: Launch, asan: Option<Launch>) -> Self {
+        Self {
             launch,
-            asan: asan.transpose()?,
+            asan,
             ignore: setup.options.ignore.clone(),
             budget: time_limits(&setup.options).1,
-            stamps,
-        })
+            runs_copy: true,
+            stamps: Vec::new(),
+        }
     }
 
     /// Whether any of the setup's files has been written since the plan was made.
@@ -111,6 +120,16 @@ pub(crate) fn takes_path(args: &[OsString]) -> bool {
 }
 
 fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> {
+    let mut launch = bare_launch(setup, build);
+    launch.access.hidden.push(store.path().to_owned());
+    if !is_in_place(build) {
+        use_copy(&mut launch, build, &store.build_folder(build)?);
+    }
+    Ok(launch)
+}
+
+/// Starts a build where it was registered, with nothing hidden from it.
+pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     let options = &setup.options;
     let defaults = Limits::default();
     let cwd = options.cwd.as_ref().or(setup.args_folder.as_ref());
@@ -127,7 +146,7 @@ fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> 
     };
     let paths = |paths: &[OsText]| paths.iter().map(|it| it.path().to_owned()).collect();
     launch.access = Access {
-        hidden: vec![store.path().to_owned()],
+        hidden: Vec::new(),
         read: paths(&options.allow_read),
         write: paths(&options.allow_write),
         network: options.allow_network,
@@ -147,13 +166,10 @@ fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> 
     if build.libfuzzer && !takes_path(&launch.args) {
         launch.args.push("@@".into());
     }
-    if !is_in_place(build) {
-        use_copy(&mut launch, build, &store.build_folder(build)?)?;
-    }
-    Ok(launch)
+    launch
 }
 
-fn is_in_place(build: &Build) -> bool {
+pub(crate) fn is_in_place(build: &Build) -> bool {
     // A script finds what it starts by its own place, so a copy is the last resort.
     if build.script {
         return build.program.path.path().is_file();
@@ -163,11 +179,11 @@ fn is_in_place(build: &Build) -> bool {
         .all(|file| read::digest(file.path.path()) == Some(file.digest))
 }
 
-fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) -> Result<(), Error> {
+pub(crate) fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) {
     launch.program = folder.join(build.program.name.path());
     launch.access.read.push(folder.to_owned());
     if build.libraries.is_empty() {
-        return Ok(());
+        return;
     }
     prepend(launch, LIBRARY_PATH, folder.as_os_str());
     // `DT_RPATH` and libraries named by path beat the search path. Only preloading beats them.
@@ -180,7 +196,6 @@ fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) -> Result<(), Err
             prepend(launch, "LD_PRELOAD", copy.as_os_str());
         }
     }
-    Ok(())
 }
 
 fn prepend(launch: &mut Launch, variable: &str, item: &OsStr) {

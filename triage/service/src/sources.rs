@@ -96,12 +96,22 @@ impl<'a> Keeper<'a> {
         finding: &Finding,
         modules: &Modules,
     ) -> Result<BTreeMap<String, Digest>, Error> {
+        self.keep_only(finding, modules, |_| true)
+    }
+
+    /// As [`Self::keep`], but a file that `may_read` refuses is not touched.
+    pub fn keep_only(
+        &self,
+        finding: &Finding,
+        modules: &Modules,
+        may_read: impl Fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Digest>, Error> {
         let ends = [&finding.cause.place, &finding.ending.site];
         let steps = finding.steps.iter().map(|step| &step.place);
         let mut kept = BTreeMap::new();
         let mut seen = lock(&self.seen);
         for place in ends.into_iter().chain(steps) {
-            let Some(file) = file_in_debug_info(place) else {
+            let Some(file) = file_in_debug_info(place).filter(|file| may_read(file)) else {
                 continue;
             };
             let digest = match seen.get(file) {

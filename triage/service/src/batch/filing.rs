@@ -4,7 +4,7 @@ use super::examination::Examined;
 use crate::sources::Shelf;
 use crate::{Error, identity, life};
 use rootward_finding::Outcome;
-use rootward_store::{Crash, Digest, Group, Standing, Store};
+use rootward_store::{Crash, Digest, Group, Report, Standing, Store};
 
 pub struct Filed {
     pub crash: Crash,
@@ -34,7 +34,31 @@ impl<'a> Filer<'a> {
             earlier,
         } = examined;
         let digest = earlier.map_or_else(|| self.store.put_report(&report), Ok)?;
-        let (standing, group) = match report.outcome {
+        let setup = report.setup;
+        let (standing, group) = self.judge(&crash, report, digest)?;
+        if let Some(group) = &group {
+            life::notice_regression(self.store, &crash, group, setup)?;
+        }
+        let reused = earlier.is_some();
+        if !reused || crash.standing != standing {
+            crash.standing = standing;
+            self.store.settle(&crash, self.conditions, group.as_ref())?;
+        }
+        Ok(Filed {
+            crash,
+            group,
+            reused,
+        })
+    }
+
+    /// Where the report named `digest` puts a crash.
+    pub fn judge(
+        &self,
+        crash: &Crash,
+        report: Report,
+        digest: Digest,
+    ) -> Result<(Standing, Option<Group>), Error> {
+        Ok(match report.outcome {
             Outcome::Unreproduced { reason } => (
                 Standing::Unreproduced {
                     report: digest,
@@ -50,7 +74,6 @@ impl<'a> Filer<'a> {
                 let pin = self.store.pin(&crash.target, crash.id)?;
                 traits.cause = pin.map_or(traits.cause, |pin| pin.bug);
                 let group = Group::new(traits);
-                life::notice_regression(self.store, &crash, &group, report.setup)?;
                 let standing = Standing::Grouped {
                     report: digest,
                     group: group.id,
@@ -59,16 +82,6 @@ impl<'a> Filer<'a> {
                 };
                 (standing, Some(group))
             }
-        };
-        let reused = earlier.is_some();
-        if !reused || crash.standing != standing {
-            crash.standing = standing;
-            self.store.settle(&crash, self.conditions, group.as_ref())?;
-        }
-        Ok(Filed {
-            crash,
-            group,
-            reused,
         })
     }
 }

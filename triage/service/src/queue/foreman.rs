@@ -7,7 +7,7 @@ use crate::batch::{Examined, Filer};
 use crate::plan::time_limits;
 use crate::{Crash, Error, Standing};
 use rootward_finding::Outcome;
-use rootward_store::{Digest, Report, Target, Ticket};
+use rootward_store::{Digest, Report, Setup, Target, Ticket};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -44,9 +44,8 @@ impl Foreman<'_> {
             service, options, ..
         } = self.shared;
         let store = &service.store;
-        // Half the reserve is for finishing what was accepted.
-        self.shared.require_free(options.min_free / 2)?;
-        let Some(crash) = self.pending(ticket)? else {
+        self.shared.require_room_to_finish()?;
+        let Some(crash) = self.shared.pending(ticket)? else {
             return Ok(store.dequeue(ticket, None)?);
         };
         let target = service.target(&ticket.target)?;
@@ -56,19 +55,15 @@ impl Foreman<'_> {
             crash,
             only_look: ticket.lookalikes.is_none() && is_crowded,
         };
-        match self.ask(&job, patience(&target))? {
+        match self.ask(&job, patience(&target.setup))? {
             Answer::Looked(look) => store.rank_by_look(ticket, look)?,
-            Answer::Examined { report, conditions } => self.file(ticket, *report, conditions)?,
+            Answer::Examined { report, conditions } => {
+                self.shared.file(ticket, *report, conditions)?
+            }
             Answer::Blocked(problem) => return Err(Error::Start(problem).into()),
-            Answer::Died(how) => self.count_death(ticket, &target, &how)?,
+            Answer::Died(how) => self.shared.count_death(ticket, &target, &how)?,
         }
         Ok(())
-    }
-
-    /// The ticket's crash, unless a command or an earlier server has triaged it.
-    fn pending(&self, ticket: &Ticket) -> Result<Option<Crash>, Error> {
-        let crash = self.shared.service.store.crash(ticket.crash)?;
-        Ok(crash.filter(|crash| crash.standing == Standing::Pending))
     }
 
     fn ask(&mut self, job: &Job, patience: Duration) -> Result<Answer, Error> {
@@ -76,11 +71,20 @@ impl Foreman<'_> {
             Some(process) => process,
             None => Process::start((self.shared.options.worker)()).map_err(Error::Worker)?,
         };
-        Ok(self.process.insert(process).ask(job, patience))
+        let answer = self.process.insert(process).ask(job, patience);
+        Ok(answer.unwrap_or_else(Answer::Died))
+    }
+}
+
+impl Shared {
+    /// The ticket's crash, unless a command or an earlier server has triaged it.
+    fn pending(&self, ticket: &Ticket) -> Result<Option<Crash>, Error> {
+        let crash = self.service.store.crash(ticket.crash)?;
+        Ok(crash.filter(|crash| crash.standing == Standing::Pending))
     }
 
     fn file(&self, ticket: &Ticket, report: Report, conditions: Digest) -> Result<(), Error> {
-        let store = &self.shared.service.store;
+        let store = &self.service.store;
         let look = ticket
             .lookalikes
             .is_none()
@@ -91,13 +95,18 @@ impl Foreman<'_> {
                 report,
                 earlier: None,
             })?;
-            (self.shared.on_triaged)(&filed.crash);
+            (self.on_triaged)(&filed.crash);
         }
         Ok(store.dequeue(ticket, look)?)
     }
 
-    fn count_death(&self, ticket: &Ticket, target: &Target, how: &str) -> Result<(), Error> {
-        let store = &self.shared.service.store;
+    pub(super) fn count_death(
+        &self,
+        ticket: &Ticket,
+        target: &Target,
+        how: &str,
+    ) -> Result<(), Error> {
+        let store = &self.service.store;
         let deaths = ticket.deaths + 1;
         tracing::warn!("the analysis of {} {how}", ticket.crash);
         if deaths < MOST_DEATHS {
@@ -119,7 +128,7 @@ impl Foreman<'_> {
 }
 
 /// Far longer than an analysis that keeps to its limits can take.
-fn patience(target: &Target) -> Duration {
-    let (run, budget) = time_limits(&target.setup.options);
+pub fn patience(setup: &Setup) -> Duration {
+    let (run, budget) = time_limits(&setup.options);
     Duration::from_secs(120) + run * 50 + budget * 2
 }

@@ -2,10 +2,12 @@
 //!
 //! `intake` takes inputs in, `schedule` says which is next, and `foreman` has it examined by a
 //! `worker`. Workers are processes, so that an analysis which dies or hangs takes nothing with it.
+//! `remote` shares the work with other machines.
 
 mod foreman;
 mod intake;
 mod process;
+pub mod remote;
 mod schedule;
 mod worker;
 
@@ -13,8 +15,9 @@ pub use intake::{Input, Refusal};
 
 use crate::{Crash, Error, Service, TargetName};
 use intake::Intake;
+use remote::Crew;
 use schedule::Schedule;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 /// How a queue is worked, and when it takes no more.
@@ -50,6 +53,7 @@ struct Shared {
     service: Arc<Service>,
     options: QueueOptions,
     schedule: Schedule,
+    crew: Mutex<Option<Crew>>,
     on_triaged: Box<dyn Fn(&Crash) + Send + Sync>,
 }
 
@@ -64,6 +68,7 @@ impl Queue {
             service,
             options,
             schedule: Schedule::default(),
+            crew: Mutex::default(),
             on_triaged: Box::new(on_triaged),
         });
         for _ in 0..shared.options.jobs {
@@ -84,11 +89,17 @@ impl Queue {
 
     /// How a target's queue stands.
     pub fn backlog(&self, target: &TargetName) -> Result<Backlog, Error> {
-        let (running, problem) = self.shared.schedule.status(target);
+        let status = self.shared.schedule.status(target);
+        let queued = self.service().store.queued_count(target)?;
+        let relies_on_others = queued > 0 && self.shared.options.jobs == 0;
+        let elsewhere = self.crew().filter(|_| relies_on_others).and_then(|crew| {
+            let is_alone = crew.capacity() == 0;
+            (is_alone.then(|| "no worker is connected".to_owned())).or(status.kept_back)
+        });
         Ok(Backlog {
-            queued: self.service().store.queued_count(target)?,
-            running,
-            problem,
+            queued,
+            running: status.running,
+            problem: status.held_up.or(elsewhere),
         })
     }
 
@@ -103,6 +114,11 @@ impl Shared {
         let disk = nix::sys::statvfs::statvfs(self.service.store_path()).ok()?;
         // Some file systems report no size at all.
         (disk.blocks() > 0).then(|| disk.blocks_available().saturating_mul(disk.fragment_size()))
+    }
+
+    /// Half the reserve is for finishing what was accepted.
+    fn require_room_to_finish(&self) -> Result<(), Refusal> {
+        self.require_free(self.options.min_free / 2)
     }
 
     /// sled does not recover from a write that fails, so writing stops before the disk is full.

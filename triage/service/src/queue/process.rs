@@ -1,6 +1,8 @@
 //! A worker process, as its foreman sees it.
 
-use super::worker::{Answer, Channel, Job};
+use super::worker::Channel;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -41,12 +43,17 @@ impl Process {
         }
     }
 
-    pub fn ask(&mut self, job: &Job, patience: Duration) -> Answer {
+    /// An error says how the worker ended without an answer.
+    pub fn ask<A: DeserializeOwned>(
+        &mut self,
+        job: &impl Serialize,
+        patience: Duration,
+    ) -> Result<A, String> {
         let answer = (self.channel.socket().set_read_timeout(Some(patience)))
             .and_then(|()| self.channel.send(job))
             .and_then(|()| self.channel.receive());
         self.last_used = Instant::now();
-        answer.unwrap_or_else(|error| Answer::Died(self.end(&error)))
+        answer.map_err(|error| self.end(&error))
     }
 
     /// Whether it has ended, or should.

@@ -1,10 +1,10 @@
-//! Hands out tickets: each to one foreman, and from each target in turn.
+//! Hands out tickets: each to one taker, and from each target in turn.
 
 use crate::sources::lock;
 use crate::{CrashId, Error, TargetName};
 use rootward_store::{Duty, Store, Ticket};
 use std::collections::HashMap;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 /// Another server on the same store wakes nobody here when it queues something.
@@ -14,48 +14,93 @@ const HOLD_UP: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Schedule {
     state: Mutex<State>,
+    /// Apart from the state, so that ending a claim never waits for the store.
+    claimed: Arc<Mutex<Claimed>>,
     changed: Condvar,
 }
+
+type Claimed = HashMap<CrashId, TargetName>;
 
 #[derive(Default)]
 struct State {
     duty: Option<Duty>,
-    claimed: HashMap<CrashId, TargetName>,
     last_served: Option<TargetName>,
-    /// Targets that cannot be worked on: why, and when to try again.
-    held_up: HashMap<TargetName, (String, Instant)>,
+    /// Targets that cannot be worked on.
+    held_up: Obstacles,
+    /// Targets that cannot be worked on by other machines.
+    kept_back: Obstacles,
 }
 
-/// A ticket that no other foreman gets until this is dropped.
-pub struct Claim<'a> {
-    schedule: &'a Schedule,
+/// Why each of some targets rests, and when to try it again.
+#[derive(Default)]
+struct Obstacles(HashMap<TargetName, (String, Instant)>);
+
+impl Obstacles {
+    /// Says whether the reason is a new one.
+    fn raise(&mut self, target: &TargetName, reason: &str) -> bool {
+        let obstacle = (reason.to_owned(), Instant::now() + HOLD_UP);
+        let before = self.0.insert(target.clone(), obstacle);
+        before.is_none_or(|(known, _)| known != reason)
+    }
+
+    fn lift(&mut self, target: &TargetName) {
+        self.0.remove(target);
+    }
+
+    fn bars(&self, target: &TargetName) -> bool {
+        (self.0.get(target)).is_some_and(|(_, until)| Instant::now() < *until)
+    }
+
+    fn reason(&self, target: &TargetName) -> Option<String> {
+        self.0.get(target).map(|(reason, _)| reason.clone())
+    }
+}
+
+/// A ticket that nobody else gets until this is dropped.
+pub struct Claim {
+    claimed: Arc<Mutex<Claimed>>,
     pub ticket: Ticket,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&self.schedule.state)
-            .claimed
-            .remove(&self.ticket.crash);
+        lock(&self.claimed).remove(&self.ticket.crash);
     }
+}
+
+pub struct Status {
+    pub running: u64,
+    pub held_up: Option<String>,
+    pub kept_back: Option<String>,
 }
 
 impl Schedule {
     /// The next ticket, or `None` after waiting a while for one.
-    pub fn claim(&self, store: &Store) -> Result<Option<Claim<'_>>, Error> {
+    pub fn claim(&self, store: &Store) -> Result<Option<Claim>, Error> {
+        Ok(self.claim_some(store, 1, false)?.pop())
+    }
+
+    /// The next tickets that may go to other machines, or none after waiting a while.
+    pub fn claim_for_workers(&self, store: &Store, most: usize) -> Result<Vec<Claim>, Error> {
+        self.claim_some(store, most, true)
+    }
+
+    fn claim_some(&self, store: &Store, most: usize, to_travel: bool) -> Result<Vec<Claim>, Error> {
         let mut state = lock(&self.state);
-        match state.next(store) {
-            Ok(Some(ticket)) => {
-                state.claimed.insert(ticket.crash, ticket.target.clone());
-                state.last_served = Some(ticket.target.clone());
-                let schedule = self;
-                Ok(Some(Claim { schedule, ticket }))
-            }
-            nothing => {
-                drop(self.changed.wait_timeout(state, LONGEST_WAIT));
-                nothing.map(|_| None)
-            }
-        }
+        // Copied first: a claim that ends during the search may have had its ticket changed.
+        let claimed = lock(&self.claimed).clone();
+        let tickets = state.next(store, &claimed, most, to_travel);
+        let Some(last) = tickets.iter().flatten().last() else {
+            drop(self.changed.wait_timeout(state, LONGEST_WAIT));
+            return tickets.map(|_| Vec::new());
+        };
+        state.last_served = Some(last.target.clone());
+        let claim = |ticket: Ticket| {
+            lock(&self.claimed).insert(ticket.crash, ticket.target.clone());
+            let claimed = Arc::clone(&self.claimed);
+            Claim { claimed, ticket }
+        };
+        Ok(tickets?.into_iter().map(claim).collect())
     }
 
     pub fn wake(&self) {
@@ -66,49 +111,75 @@ impl Schedule {
     /// Notes whether work on a target could be done. If not, its queue rests for a while.
     pub fn report(&self, target: &TargetName, problem: Option<String>) {
         let held_up = &mut lock(&self.state).held_up;
-        let before = held_up.remove(target).map(|(problem, _)| problem);
-        if let Some(problem) = problem {
-            if before.as_ref() != Some(&problem) {
+        match problem {
+            None => held_up.lift(target),
+            Some(problem) if held_up.raise(target, &problem) => {
                 tracing::warn!("the queue of {target} is held up: {problem}");
             }
-            held_up.insert(target.clone(), (problem, Instant::now() + HOLD_UP));
+            Some(_) => {}
         }
     }
 
-    /// How many of a target's inputs are being examined, and what holds up its queue.
-    pub fn status(&self, target: &TargetName) -> (u64, Option<String>) {
+    /// Gives other machines none of a target's tickets for a while.
+    pub fn keep_back(&self, target: &TargetName, reason: String) {
+        if lock(&self.state).kept_back.raise(target, &reason) {
+            tracing::warn!("only the server's own --jobs examine {target}: {reason}");
+        }
+    }
+
+    /// Notes that another machine has examined one of a target's inputs.
+    pub fn let_go(&self, target: &TargetName) {
+        lock(&self.state).kept_back.lift(target);
+    }
+
+    pub fn status(&self, target: &TargetName) -> Status {
         let state = lock(&self.state);
-        let running = state.claimed.values().filter(|name| *name == target);
-        let problem = state.held_up.get(target).map(|(text, _)| text.clone());
-        (running.count() as u64, problem)
+        let claimed = lock(&self.claimed);
+        Status {
+            running: claimed.values().filter(|name| *name == target).count() as u64,
+            held_up: state.held_up.reason(target),
+            kept_back: state.kept_back.reason(target),
+        }
     }
 }
 
 impl State {
-    fn next(&mut self, store: &Store) -> Result<Option<Ticket>, Error> {
+    fn next(
+        &mut self,
+        store: &Store,
+        claimed: &Claimed,
+        most: usize,
+        to_travel: bool,
+    ) -> Result<Vec<Ticket>, Error> {
         if self.duty.is_none() {
             self.duty = store.take_duty("queue")?;
         }
         if self.duty.is_none() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let mut names: Vec<_> = store.targets()?.into_iter().map(|it| it.name).collect();
         let served = names.partition_point(|name| Some(name) <= self.last_served.as_ref());
         names.rotate_left(served);
+        // Each free ticket, after the number of its target's that come before it.
+        let (mut free, mut targets) = (Vec::new(), 0);
         for name in names {
-            let resting = self.held_up.get(&name);
-            if resting.is_some_and(|(_, until)| Instant::now() < *until) {
+            if self.held_up.bars(&name) || to_travel && self.kept_back.bars(&name) {
                 continue;
             }
-            let tickets = store.tickets(&name, self.claimed.len() + 1)?;
+            let taken = claimed.values().filter(|other| **other == name).count();
+            let mut tickets = store.tickets(&name, taken + most)?;
             if tickets.is_empty() {
-                self.held_up.remove(&name);
+                self.held_up.lift(&name);
+                self.kept_back.lift(&name);
             }
-            let is_free = |ticket: &Ticket| !self.claimed.contains_key(&ticket.crash);
-            if let Some(ticket) = tickets.into_iter().find(is_free) {
-                return Ok(Some(ticket));
+            tickets.retain(|ticket| !claimed.contains_key(&ticket.crash));
+            targets += usize::from(!tickets.is_empty());
+            free.extend(tickets.into_iter().enumerate());
+            if targets == most {
+                break;
             }
         }
-        Ok(None)
+        free.sort_by_key(|(turn, _)| *turn);
+        Ok(Vec::from_iter(free.into_iter().take(most).map(|it| it.1)))
     }
 }

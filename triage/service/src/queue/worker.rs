@@ -69,6 +69,24 @@ pub fn look_of(outcome: &Outcome) -> Digest {
     }
 }
 
+/// Makes this process a worker of the one that started it, and runs `work` once that knows.
+pub fn serve(work: impl FnOnce(&mut Channel) -> io::Result<()> + Send) -> Result<(), Error> {
+    // Otherwise `top` would name it after the link by which it was started.
+    let _ = prctl::set_name(c"rootward-worker");
+    let work = || {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
+        channel.send(&())?;
+        work(&mut channel)
+    };
+    let worked = thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(WORKER_STACK_BYTES);
+        let joined = builder.spawn_scoped(scope, work)?.join();
+        joined.unwrap_or_else(|fault| panic::resume_unwind(fault))
+    });
+    worked.map_err(Error::Worker)
+}
+
 impl Service {
     /// Works for the [`Queue`](crate::Queue) that started this process, until that ends.
     pub fn work(&self, engine: &Engine, examine: Examine<'_>) -> Result<(), Error> {
@@ -80,24 +98,13 @@ impl Service {
             examine,
             on_done: &|| {},
         };
-        // Otherwise `top` would name it after the link by which it was started.
-        let _ = prctl::set_name(c"rootward-worker");
-        let work = || {
-            prctl::set_pdeathsig(Signal::SIGKILL)?;
-            let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
-            channel.send(&())?;
+        serve(|channel| {
             let mut next = channel.receive().ok();
             while let Some(job) = next {
-                next = self.work_on_target(job, &batch, &mut channel);
+                next = self.work_on_target(job, &batch, channel);
             }
             Ok(())
-        };
-        let worked = thread::scope(|scope| {
-            let builder = thread::Builder::new().stack_size(WORKER_STACK_BYTES);
-            let joined = builder.spawn_scoped(scope, work)?.join();
-            joined.unwrap_or_else(|fault| panic::resume_unwind(fault))
-        });
-        worked.map_err(Error::Worker)
+        })
     }
 
     /// Answers jobs for as long as they have the first one's setup, and returns the next.

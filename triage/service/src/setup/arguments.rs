@@ -1,6 +1,7 @@
 //! Keeps relative paths working, although a run starts in a scratch directory.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -48,6 +49,23 @@ pub fn named_files<'a>(
         .flat_map(|arg| readings(arg.as_bytes()))
         .map(|(_, text)| join(folder, text))
         .filter(|path| path.is_file())
+}
+
+/// The part of an argument that reads as an absolute path, if any does.
+pub fn paths_in_argument(arg: &OsStr) -> Vec<Range<usize>> {
+    let path = readings(arg.as_bytes()).find(|(_, text)| text.starts_with(b"/"));
+    Vec::from_iter(path.map(|(start, _)| start..arg.len()))
+}
+
+/// The parts of a variable's value that read as absolute paths, as in `a=1:suppressions=/x`.
+pub fn paths_in_variable(value: &OsStr) -> Vec<Range<usize>> {
+    let (mut paths, mut start) = (Vec::new(), 0);
+    for item in value.as_bytes().split(|&byte| byte == b':') {
+        let inner = paths_in_argument(OsStr::from_bytes(item));
+        paths.extend(inner.iter().map(|it| start + it.start..start + it.end));
+        start += item.len() + 1;
+    }
+    paths
 }
 
 /// Where a path could start in an argument: `PATH`, `--option=PATH`, `-oPATH`, `@PATH`.

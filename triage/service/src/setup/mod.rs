@@ -5,7 +5,7 @@ mod libraries;
 mod modules;
 mod program;
 
-pub(crate) use arguments::named_files;
+pub(crate) use arguments::{named_files, paths_in_argument, paths_in_variable};
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
 pub(crate) use modules::Modules;
 pub use program::{Program, TargetError};

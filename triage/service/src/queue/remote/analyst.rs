@@ -1,0 +1,117 @@
+//! The process in which a worker examines inputs, so that an analysis which dies takes nothing
+//! with it.
+
+use super::{Answer, Parcel};
+use crate::queue::process::Process;
+use crate::queue::worker::{look_of, serve};
+use crate::{Error, Examine, OsText, Plan};
+use serde::{Deserialize, Serialize};
+use std::collections::hash_map::{Entry, HashMap};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+/// An input, where a worker has it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Sample {
+    /// In memory.
+    Bytes(Vec<u8>),
+    /// In this file.
+    File(OsText),
+}
+
+/// One input, and the target to examine it on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Order {
+    /// Where the target's parcel is unpacked.
+    pub folder: OsText,
+    /// The input.
+    pub input: Sample,
+    /// Whether to stop at how the crash looks.
+    pub only_look: bool,
+    /// When to give the analysis up as hung.
+    pub patience: Duration,
+}
+
+impl Order {
+    /// An order for the parcel that has been unpacked in `folder`.
+    pub fn new(folder: OsText, input: Sample, only_look: bool, patience: Duration) -> Self {
+        Self {
+            folder,
+            input,
+            only_look,
+            patience,
+        }
+    }
+}
+
+/// Has orders carried out in a process, which ends with the thread that gives them.
+pub struct Analyst {
+    command: Box<dyn Fn() -> Command>,
+    process: Option<Process>,
+}
+
+impl Analyst {
+    /// `command` starts a process that calls [`Self::work`].
+    pub fn new(command: impl Fn() -> Command + 'static) -> Self {
+        Self {
+            command: Box::new(command),
+            process: None,
+        }
+    }
+
+    /// Carries out an order.
+    pub fn examine(&mut self, order: &Order) -> Answer {
+        self.rest();
+        let process = self.process.take();
+        match process.map_or_else(|| Process::start((self.command)()), Ok) {
+            Ok(process) => {
+                let answer = self.process.insert(process).ask(order, order.patience);
+                answer.unwrap_or_else(Answer::Died)
+            }
+            Err(error) => Answer::Declined(Error::Worker(error).to_string()),
+        }
+    }
+
+    /// Gives back the process's memory, if it has long been idle.
+    pub fn rest(&mut self) {
+        self.process.take_if(|process| process.is_spent());
+    }
+
+    /// Works for the analyst that started this process.
+    pub fn work(examine: Examine<'_>) -> Result<(), Error> {
+        serve(|channel| {
+            let mut plans = HashMap::new();
+            while let Ok(order) = channel.receive() {
+                let answer = answer(order, &mut plans, examine);
+                channel.send(&answer.unwrap_or_else(Answer::Declined))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn answer(
+    order: Order,
+    plans: &mut HashMap<PathBuf, Plan>,
+    examine: Examine<'_>,
+) -> Result<Answer, String> {
+    let folder = order.folder.path();
+    let mut plan = match plans.entry(folder.to_owned()) {
+        Entry::Occupied(known) => known.get().clone(),
+        Entry::Vacant(new) => new.insert(Parcel::plan(folder)?).clone(),
+    };
+    let input = match order.input {
+        Sample::Bytes(bytes) => bytes,
+        Sample::File(file) => {
+            fs::read(file.path()).map_err(|error| format!("cannot read {file}: {error}"))?
+        }
+    };
+    if order.only_look {
+        plan.budget = Duration::ZERO;
+        return Ok(Answer::Looked(look_of(&examine(&plan, &input)?)));
+    }
+    examine(&plan, &input).map(Answer::Examined)
+}

@@ -1,0 +1,82 @@
+//! What a worker says of a job. The server takes none of it on trust.
+
+use rootward_finding::{Finding, Outcome, Place};
+use rootward_store::Digest;
+use serde::{Deserialize, Serialize};
+
+/// Reasons, and the parts of a finding that every list of bugs or crashes reads.
+const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_LIST_LENGTH: usize = 100_000;
+const MAX_REASON_CHARS: usize = 500;
+
+/// What came of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Answer {
+    /// How the crash looks, if no more was asked for.
+    Looked(Digest),
+    /// What the input did.
+    Examined(Outcome),
+    /// Why no input of this target can be examined there.
+    Declined(String),
+    /// Why this input could not be. The text follows "its analysis".
+    Died(String),
+}
+
+impl Answer {
+    /// The same, or a death if it is not what was asked for or is out of all bounds.
+    pub(super) fn checked(self, only_look: bool, input_size: u64) -> Self {
+        match self {
+            Self::Declined(why) => Self::Declined(Self::one_line(&why)),
+            Self::Died(how) => Self::Died(Self::one_line(&how)),
+            Self::Looked(_) if !only_look => {
+                Self::Died("gave a look where a result was due".into())
+            }
+            Self::Looked(_) => self,
+            Self::Examined(Outcome::Unreproduced { reason }) if reason.len() > MAX_TEXT_BYTES => {
+                Self::too_large()
+            }
+            Self::Examined(Outcome::Unreproduced { .. }) => self,
+            Self::Examined(Outcome::Crashed(finding)) if !is_bounded(&finding) => Self::too_large(),
+            Self::Examined(Outcome::Crashed(mut finding)) => {
+                let offsets = &mut finding.input_offsets;
+                offsets.retain(|range| range.start <= range.end && range.end <= input_size);
+                Self::Examined(Outcome::Crashed(finding))
+            }
+        }
+    }
+
+    /// What counts in place of an answer that is beyond a limit.
+    pub fn too_large() -> Self {
+        Self::Died("gave a result that is too large".to_owned())
+    }
+
+    /// A worker's words, made fit for a log.
+    pub fn one_line(text: &str) -> String {
+        let tame = |c: char| if c.is_control() { ' ' } else { c };
+        text.chars().take(MAX_REASON_CHARS).map(tame).collect()
+    }
+}
+
+fn is_bounded(finding: &Finding) -> bool {
+    let Finding { cause, ending, .. } = finding;
+    let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+    let place = |it: &Place| it.module.len() + length(&it.function) + length(&it.file);
+    let texts = [
+        place(&cause.place),
+        place(&ending.site),
+        cause.summary.len(),
+        cause.variables.iter().map(|name| name.len() + 1).sum(),
+        ending.signature.len(),
+        finding.engine.len(),
+    ];
+    let lists = [
+        finding.steps.len(),
+        finding.input_offsets.len(),
+        ending.stack.len(),
+        ending.registers.len(),
+    ];
+    texts.iter().all(|bytes| *bytes <= MAX_TEXT_BYTES)
+        && lists.iter().all(|length| *length <= MAX_LIST_LENGTH)
+}

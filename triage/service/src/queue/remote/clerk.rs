@@ -1,0 +1,74 @@
+//! Turns the outcomes that came together for one target into what the store records.
+
+use super::shipment::Shipment;
+use crate::batch::Filer;
+use crate::plan::is_in_place;
+use crate::queue::worker::look_of;
+use crate::sources::Keeper;
+use crate::{Crash, Error, life};
+use rootward_finding::Outcome;
+use rootward_store::{Advance, Digest, Report, Store, Ticket};
+use std::collections::{BTreeMap, HashSet};
+
+pub struct Clerk<'a> {
+    store: &'a Store,
+    shipment: &'a Shipment,
+    keeper: Keeper<'a>,
+    filer: Filer<'a>,
+    /// A later `triage` cannot tell what a worker's result depended on, and so reuses none.
+    conditions: Digest,
+    seen_groups: HashSet<Digest>,
+}
+
+impl<'a> Clerk<'a> {
+    pub fn new(store: &'a Store, shipment: &'a Shipment) -> Self {
+        let target = &shipment.target;
+        let conditions = Digest::of(b"on a worker");
+        Self {
+            store,
+            shipment,
+            keeper: Keeper::new(store, target, !is_in_place(&target.setup.build)),
+            filer: Filer::new(store, conditions),
+            conditions,
+            seen_groups: HashSet::new(),
+        }
+    }
+
+    pub fn prepare(
+        &mut self,
+        ticket: &Ticket,
+        crash: &Crash,
+        outcome: Outcome,
+    ) -> Result<Advance, Error> {
+        let (store, shipment) = (self.store, self.shipment);
+        let look = ticket.lookalikes.is_none().then(|| look_of(&outcome));
+        let sources = match &outcome {
+            Outcome::Crashed(finding) => {
+                let named = shipment.source_files(store)?;
+                (self.keeper).keep_only(finding, &shipment.modules, |file| named.contains(file))?
+            }
+            Outcome::Unreproduced { .. } => BTreeMap::new(),
+        };
+        let setup = shipment.stored_setup;
+        let report = Report {
+            setup,
+            outcome,
+            sources,
+        };
+        let digest = store.stage_report(&report)?;
+        let (standing, group) = self.filer.judge(crash, report, digest)?;
+        if let Some(group) = group.as_ref().filter(|it| self.seen_groups.insert(it.id)) {
+            life::notice_regression(store, crash, group, setup)?;
+        }
+        Ok(Advance::Settled {
+            ticket: ticket.clone(),
+            crash: Box::new(Crash {
+                standing,
+                ..crash.clone()
+            }),
+            group: group.map(Box::new),
+            conditions: self.conditions,
+            look,
+        })
+    }
+}

@@ -1,0 +1,208 @@
+//! Hands tickets to whoever carries them to workers, and files the answers many at a time.
+
+use super::clerk::Clerk;
+use super::shipment::Shipment;
+use super::{Answer, Content, Crew};
+use crate::queue::foreman::patience;
+use crate::queue::schedule::Claim;
+use crate::queue::{Queue, Refusal, Shared};
+use crate::sources::lock;
+use crate::{Crash, Error, Standing, TargetName};
+use rootward_store::{Advance, Digest};
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A queue's door to other machines. It can be shared between threads.
+pub struct Dispatcher {
+    shared: Arc<Shared>,
+    shipments: Mutex<HashMap<TargetName, Arc<Shipment>>>,
+}
+
+/// One input to examine. Nobody else gets it until this is filed or dropped.
+pub struct Assignment {
+    claim: Claim,
+    crash: Crash,
+    shipment: Arc<Shipment>,
+    input_path: PathBuf,
+    only_look: bool,
+}
+
+impl Assignment {
+    /// Whose input it is.
+    pub fn target(&self) -> &TargetName {
+        &self.crash.target
+    }
+
+    /// The target's [`Parcel`](super::Parcel), as JSON.
+    pub fn parcel(&self) -> Content {
+        self.shipment.parcel
+    }
+
+    /// The input.
+    pub fn input(&self) -> Content {
+        Content {
+            digest: self.crash.input,
+            size: self.crash.size,
+        }
+    }
+
+    /// Whether to stop at how the crash looks, without tracing it.
+    pub fn only_look(&self) -> bool {
+        self.only_look
+    }
+
+    /// Far longer than the analysis can take.
+    pub fn patience(&self) -> Duration {
+        patience(&self.shipment.target.setup)
+    }
+
+    /// Where the server has the input, the parcel or one of its contents. Nothing else is given.
+    pub fn file(&self, digest: Digest) -> Option<&PathBuf> {
+        let input = (digest == self.crash.input).then_some(&self.input_path);
+        input.or_else(|| self.shipment.paths.get(&digest))
+    }
+}
+
+impl Queue {
+    /// Lets workers on other machines share the queue.
+    pub fn dispatcher(&self) -> Dispatcher {
+        Dispatcher {
+            shared: Arc::clone(&self.shared),
+            shipments: Mutex::default(),
+        }
+    }
+
+    /// The workers on other machines, if the queue is shared with any.
+    pub fn crew(&self) -> Option<Crew> {
+        lock(&self.shared.crew).clone()
+    }
+}
+
+impl Dispatcher {
+    /// Says who the workers are now.
+    pub fn set_crew(&self, crew: Crew) {
+        *lock(&self.shared.crew) = Some(crew);
+    }
+
+    /// Up to `most` inputs, in the queue's order. If none waits, it returns within a second.
+    pub fn take(&self, most: usize) -> Vec<Assignment> {
+        let Shared {
+            service, schedule, ..
+        } = &*self.shared;
+        let claims = schedule.claim_for_workers(&service.store, most);
+        let claims = claims.inspect_err(|error| tracing::warn!("cannot read the queue: {error}"));
+        let mut by_target = BTreeMap::<_, Vec<_>>::new();
+        for claim in claims.unwrap_or_default() {
+            let name = claim.ticket.target.clone();
+            by_target.entry(name).or_default().push(claim);
+        }
+        let mut assignments = Vec::new();
+        for (name, claims) in by_target {
+            match self.assign(&name, claims) {
+                Ok(assigned) => assignments.extend(assigned),
+                Err(problem) => schedule.report(&name, Some(problem.to_string())),
+            }
+        }
+        assignments
+    }
+
+    fn assign(&self, name: &TargetName, claims: Vec<Claim>) -> Result<Vec<Assignment>, Refusal> {
+        let shared = &self.shared;
+        let store = &shared.service.store;
+        shared.require_room_to_finish()?;
+        let Some(shipment) = self.shipment(name)? else {
+            return Ok(Vec::new());
+        };
+        let workers = lock(&shared.crew).as_ref().map_or(0, Crew::capacity);
+        let is_crowded = store.queued_count(name)? > workers + shared.options.jobs as u64;
+        let ids: Vec<_> = claims.iter().map(|claim| claim.ticket.crash).collect();
+        let mut assignments = Vec::new();
+        for (claim, crash) in claims.into_iter().zip(store.crashes(&ids)?) {
+            match crash.filter(|crash| crash.standing == Standing::Pending) {
+                None => store.dequeue(&claim.ticket, None)?,
+                Some(crash) => assignments.push(Assignment {
+                    only_look: claim.ticket.lookalikes.is_none() && is_crowded,
+                    input_path: store.file_path(crash.input),
+                    shipment: Arc::clone(&shipment),
+                    claim,
+                    crash,
+                }),
+            }
+        }
+        Ok(assignments)
+    }
+
+    /// `None` if the target cannot travel.
+    fn shipment(&self, name: &TargetName) -> Result<Option<Arc<Shipment>>, Error> {
+        let Shared {
+            service, schedule, ..
+        } = &*self.shared;
+        let target = service.target(name)?;
+        let mut shipments = lock(&self.shipments);
+        let known = shipments.remove(name);
+        let shipment = match known.filter(|known| known.is_current(&service.store, &target)) {
+            Some(shipment) => Ok(shipment),
+            None => Shipment::new(&service.store, target).map(Arc::new),
+        };
+        match &shipment {
+            Ok(shipment) => drop(shipments.insert(name.clone(), Arc::clone(shipment))),
+            Err(why) => schedule.keep_back(name, format!("it cannot travel to a worker: {why}")),
+        }
+        Ok(shipment.ok())
+    }
+
+    /// Returns once the answers are on disk. One that cannot be stored leaves its input queued.
+    /// [`Answer::Declined`] keeps the whole target from all workers for a while.
+    pub fn file(&self, answers: Vec<(Assignment, Answer)>) {
+        let mut by_shipment = HashMap::<_, Vec<_>>::new();
+        for (assignment, answer) in answers {
+            let answer = answer.checked(assignment.only_look, assignment.crash.size);
+            let shipment = Arc::as_ptr(&assignment.shipment);
+            (by_shipment.entry(shipment).or_default()).push((assignment, answer));
+        }
+        let schedule = &self.shared.schedule;
+        for answers in by_shipment.into_values() {
+            let (assignments, answers): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+            let shipment = &assignments[0].shipment;
+            let filed = self.file_together(shipment, assignments.iter().zip(answers));
+            let problem = filed.err().map(|problem| problem.to_string());
+            schedule.report(&shipment.target.name, problem);
+        }
+        // What has only been looked at is free again.
+        schedule.wake();
+    }
+
+    fn file_together<'a>(
+        &self,
+        shipment: &Shipment,
+        answers: impl Iterator<Item = (&'a Assignment, Answer)>,
+    ) -> Result<(), Error> {
+        let shared = &self.shared;
+        let (store, target) = (&shared.service.store, &shipment.target);
+        let mut clerk = None;
+        let mut advances = Vec::new();
+        for (assignment, answer) in answers {
+            let ticket = &assignment.claim.ticket;
+            match answer {
+                Answer::Declined(why) => shared.schedule.keep_back(&target.name, why),
+                Answer::Died(how) => shared.count_death(ticket, target, &how)?,
+                Answer::Looked(look) => advances.push(Advance::Looked(ticket.clone(), look)),
+                Answer::Examined(outcome) => {
+                    let clerk = clerk.get_or_insert_with(|| Clerk::new(store, shipment));
+                    advances.push(clerk.prepare(ticket, &assignment.crash, outcome)?);
+                }
+            }
+        }
+        if !advances.is_empty() {
+            shared.schedule.let_go(&target.name);
+        }
+        for (advance, is_news) in advances.iter().zip(store.advance(&advances)?) {
+            if let (Advance::Settled { crash, .. }, true) = (advance, is_news) {
+                (shared.on_triaged)(crash);
+            }
+        }
+        Ok(())
+    }
+}
