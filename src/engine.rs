@@ -16,6 +16,17 @@ pub enum Choice {
     Rr,
 }
 
+impl Choice {
+    /// As the command line spells it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Native => "native",
+            Self::Rr => "rr",
+        }
+    }
+}
+
 /// An engine as reports describe it, and an examiner that uses it.
 pub struct Chosen {
     pub engine: Engine,

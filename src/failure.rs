@@ -55,6 +55,15 @@ impl From<rootward_feedback::training::Error> for Failure {
     }
 }
 
+impl From<rootward_relay::Error> for Failure {
+    fn from(error: rootward_relay::Error) -> Self {
+        Self {
+            is_wrong_call: error.is_wrong_call(),
+            ..Self::new(error)
+        }
+    }
+}
+
 impl From<rootward_web::Error> for Failure {
     fn from(error: rootward_web::Error) -> Self {
         match error {

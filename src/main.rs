@@ -18,7 +18,7 @@ use failure::Failure;
 use options::StoreOption;
 use std::process::ExitCode;
 use std::{env, io};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 #[derive(Parser)]
@@ -60,6 +60,8 @@ fn start_log() -> Result<(), Failure> {
         })?;
     let log = tracing_subscriber::fmt::layer().with_writer(io::stderr);
     let log = log.log_internal_errors(false);
+    // The NATS client's own log holds passwords and whole messages.
+    let log = log.with_filter(filter_fn(|it| !it.target().starts_with("async_nats")));
     tracing_subscriber::registry().with(log).with(filter).init();
     Ok(())
 }

@@ -83,6 +83,7 @@ fn measure(seed: &Seed, size: u64) -> bool {
     let (uploads, rate) = time_uploads(&busy, size);
     println!("  uploads            {rate:.0} a second from {CLIENTS} clients; {uploads}");
     println!("  bug list, triaging {}", time_lists(&busy));
+    println!("  server's CPU       {:.1?}", busy.cpu_time());
     let memory = idle_memory.max(busy.peak_megabytes());
     println!(
         "  peak memory        {memory} MB, and {} MB in workers",

@@ -39,7 +39,7 @@ pub fn input(number: u64, label: &str) -> Vec<u8> {
 pub struct Seed {
     pub store: PathBuf,
     /// What came of each bug at each site, in the order of [`input`].
-    results: Vec<(Crash, Group)>,
+    pub results: Vec<(Crash, Group)>,
     count: u64,
 }
 
@@ -119,6 +119,6 @@ impl Seed {
     }
 }
 
-fn target() -> TargetName {
+pub fn target() -> TargetName {
     "app".parse().unwrap()
 }

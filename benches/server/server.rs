@@ -67,6 +67,15 @@ impl Server {
         }
     }
 
+    pub fn cpu_time(&self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        let nanoseconds = threads.flatten().filter_map(|thread| {
+            let times = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            times.split(' ').next()?.parse::<u64>().ok()
+        });
+        Duration::from_nanos(nanoseconds.sum())
+    }
+
     pub fn peak_megabytes(&self) -> u64 {
         peak_megabytes(&Path::new("/proc").join(self.child.id().to_string()))
     }

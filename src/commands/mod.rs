@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod export;
 mod life;
+mod manuals;
 mod minimize;
 mod profile;
 mod serve;
@@ -17,6 +18,7 @@ mod triage;
 mod upkeep;
 mod upload;
 mod verify;
+mod worker;
 
 use crate::failure::Failure;
 use crate::options::StoreOption;
@@ -53,6 +55,11 @@ pub enum Command {
     /// One of a server's workers, which it starts itself
     #[command(hide = true)]
     ServeWorker(serve::WorkerArgs),
+    /// Triage inputs for servers on other machines, through NATS
+    Worker(worker::Args),
+    /// One of a worker's analyses, which it starts itself
+    #[command(hide = true)]
+    WorkerAnalyst(worker::AnalystArgs),
     /// Send crashing inputs to a server
     Upload(upload::Args),
     /// Make and withdraw the tokens that a server accepts
@@ -62,6 +69,8 @@ pub enum Command {
     Upkeep(upkeep::Action),
     /// Check what this machine allows, and say how to mend what it does not
     Doctor,
+    #[command(flatten)]
+    Manuals(manuals::Action),
 }
 
 impl Command {
@@ -81,10 +90,13 @@ impl Command {
             Self::Train(args) => train::run(&args, store),
             Self::Serve(args) => serve::run(args, store),
             Self::ServeWorker(args) => serve::work(&args, store),
+            Self::Worker(args) => worker::run(args),
+            Self::WorkerAnalyst(args) => worker::analyse(&args),
             Self::Upload(args) => upload::run(&args, store),
             Self::Token(action) => token::run(action, store),
             Self::Upkeep(action) => upkeep::run(action, store),
             Self::Doctor => doctor::run(store),
+            Self::Manuals(action) => manuals::run(action),
         }
     }
 }

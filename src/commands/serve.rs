@@ -1,11 +1,10 @@
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::follow::{Follower, Setback};
-use crate::options::{self, StoreOption};
+use crate::options::{self, Hidden, NatsArgs, StoreOption};
 use crate::terminal;
-use clap::ValueEnum;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use rootward_service::{Input, Queue, QueueOptions, Refusal, Service, TargetName};
+use rootward_service::{Input, Plan, Queue, QueueOptions, Refusal, Service, TargetName};
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
@@ -19,7 +18,8 @@ const WEBHOOK_VARIABLE: &str = "ROOTWARD_WEBHOOK";
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootward serve --watch parser=afl-out
-  rootward serve --listen 0.0.0.0:7878")]
+  rootward serve --listen 0.0.0.0:7878
+  rootward serve --nats nats://127.0.0.1:4222 --jobs 0")]
 pub struct Args {
     /// The address and port. Any but loopback needs tokens; port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878", value_parser = options::address)]
@@ -27,7 +27,7 @@ pub struct Args {
     /// Take in the crashes that appear in a fuzzer's folder, for the target NAME
     #[arg(long, value_name = "NAME=DIR", value_parser = OsStringValueParser::new().try_map(options::watch))]
     watch: Vec<(TargetName, PathBuf)>,
-    /// How many inputs to examine at once; 0 only stores them [default: one for each CPU]
+    /// How many inputs to examine at once on this machine; 0 leaves them to workers [default: one for each CPU]
     #[arg(short, long, value_name = "N", value_parser = options::jobs_or_none, allow_negative_numbers = true)]
     jobs: Option<usize>,
     /// What replays the crashes
@@ -45,9 +45,13 @@ pub struct Args {
     /// Refuse inputs that would leave the store's disk less than this
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::disk_space)]
     min_free: u64,
+    #[command(flatten)]
+    nats: NatsArgs,
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
+    let nats = args.nats.endpoint()?;
+    let hidden = Hidden::secrets_of(nats.as_ref());
     let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
     chosen.warn_of_limits();
     let service = match args.watch.is_empty() {
@@ -73,10 +77,14 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
             jobs: args.jobs.unwrap_or_else(cpus),
             max_queued: args.max_queue,
             min_free: args.min_free,
-            worker: Box::new(move || worker(&path, args.engine)),
+            worker: Box::new(move || hidden.pass_to(worker(&path, args.engine))),
         },
     };
     let server = Server::start(service, options)?;
+    if let Some(nats) = &nats {
+        let engine = (args.engine != Choice::Auto).then(|| args.engine.word());
+        rootward_relay::coordinate(nats, server.queue().dispatcher(), engine)?;
+    }
     for (name, folder) in args.watch {
         watch(server.queue(), name, &folder)?;
     }
@@ -87,10 +95,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
 
 /// Runs this very binary, even if another has been installed in its place.
 fn worker(store: &Path, engine: Choice) -> Command {
-    let engine = engine.to_possible_value();
     let mut command = Command::new("/proc/self/exe");
     command.arg0("rootward").arg("serve-worker");
-    command.args(engine.as_ref().map(|engine| engine.get_name()));
+    command.arg(engine.word());
     command.arg("--store").arg(store);
     command.env_remove(WEBHOOK_VARIABLE);
     command.env_remove(super::upload::TOKEN_VARIABLE);
@@ -115,10 +122,13 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
 pub struct WorkerArgs {
     #[arg(value_enum)]
     engine: Choice,
+    #[command(flatten)]
+    hidden: Hidden,
 }
 
 pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
     let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
     let service = Service::open(&store.path())?;
-    Ok(service.work(&chosen.engine, &|plan, input| chosen.examine(plan, input))?)
+    let examine = |plan: &Plan, input: &[u8]| chosen.examine(&args.hidden.hide_from(plan), input);
+    Ok(service.work(&chosen.engine, &examine)?)
 }

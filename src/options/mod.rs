@@ -1,8 +1,10 @@
 //! The options that several commands share.
 
+mod nats;
 mod values;
 
-pub use values::{address, disk_space, jobs, jobs_or_none, milliseconds, watch};
+pub use nats::{Hidden, NatsArgs};
+pub use values::{address, bytes, disk_space, jobs, jobs_or_none, milliseconds, watch};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub const SOURCE: &str = include_str!("app.c");
 pub const CAUSE: &str = "image->pixels = NULL;";
 
-const OLD_RR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/old-rr");
+pub const OLD_RR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/old-rr");
 
 pub struct Desk(tempfile::TempDir);
 

@@ -1,6 +1,7 @@
 //! The command line: what it accepts, what it prints, and how it ends.
 
 mod desk;
+mod installing;
 mod life;
 mod output;
 mod rebuilds;

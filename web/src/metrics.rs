@@ -68,6 +68,17 @@ impl Metrics {
             page.add(RUNNING, &target, backlog.running);
             page.add(HELD_UP, &target, backlog.problem.is_some().into());
         }
+        if let Some(crew) = queue.crew() {
+            page.add(NATS_CONNECTED, "", crew.is_connected.into());
+            page.add(WORKERS, "", crew.workers.len() as u64);
+            for worker in crew.workers {
+                // Nor do a worker's name and id.
+                let labels = format!("worker=\"{}\",id=\"{}\"", worker.name, worker.id);
+                page.add(WORKER_JOBS, &labels, worker.jobs);
+                page.add(WORKER_RUNNING, &labels, worker.running);
+                page.add(WORKER_RESULTS, &labels, worker.results);
+            }
+        }
         Ok(page.0.into_values().collect())
     }
 }
@@ -88,6 +99,11 @@ const UNREPRODUCED: Family = (
 const QUEUED: Family = ("queued", "Inputs that wait or are being examined.");
 const RUNNING: Family = ("running", "Inputs that are being examined.");
 const HELD_UP: Family = ("queue_held_up", "1 while the queue cannot be worked.");
+const NATS_CONNECTED: Family = ("nats_connected", "1 while NATS can be reached.");
+const WORKERS: Family = ("workers", "Workers on NATS.");
+const WORKER_JOBS: Family = ("worker_jobs", "Inputs that a worker can examine at once.");
+const WORKER_RUNNING: Family = ("worker_running", "Inputs that a worker is examining.");
+const WORKER_RESULTS: Family = ("worker_results_total", "Results that a worker has sent.");
 
 /// The format wants the samples of one family together.
 #[derive(Default)]

@@ -43,7 +43,7 @@ fn each_documented_route_exists_and_takes_its_scope() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 18);
+    assert_eq!(checked, 19);
 }
 
 #[test]

@@ -9,3 +9,4 @@ mod news;
 mod queue;
 mod upload;
 mod watch;
+mod workers;

@@ -13,6 +13,7 @@ mod overview;
 pub mod parts;
 mod sign_in;
 pub mod text;
+mod workers;
 
 pub use layout::{Page, Section};
 

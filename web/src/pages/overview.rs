@@ -2,7 +2,7 @@
 
 use super::chart::{self, Series};
 use super::text::{Ago, DAY, MINUTE, Prose, Text, now, sentence};
-use super::{Page, Section, View, bugs, parts};
+use super::{Page, Section, View, bugs, parts, workers};
 use crate::problem::Problem;
 use maud::{Markup, html};
 use rootward_service::{Scope, Sketch, TargetName};
@@ -20,6 +20,7 @@ pub fn page(view: &View<'_>) -> Result<Page, Problem> {
         #targets .stack data-live {
             @for name in &names { (target(view, name)?) }
             @if names.is_empty() { .card { (no_targets(view)) } }
+            (workers::card(view))
         }
     };
     let page = Page::new("Overview", body).under(Section::Overview);

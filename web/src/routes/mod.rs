@@ -8,6 +8,7 @@ pub mod params;
 mod status;
 mod targets;
 mod uploads;
+mod workers;
 
 use crate::app::App;
 use crate::body::body;
@@ -68,6 +69,7 @@ fn api(app: &Arc<App>) -> Route {
         path!("bugs" / String / "split").and(post(Manage)).and(body()).then(actions::split).boxed(),
         path!("crashes" / String).and(read()).then(crashes::one).boxed(),
         path!("crashes" / String / "input").and(read()).then(crashes::input).boxed(),
+        path!("workers").and(read()).then(workers::list).boxed(),
         path!("events").and(read()).and(query()).then(events::stream).boxed(),
         path!("openapi.json").and(get()).map(status::openapi).boxed(),
     ])

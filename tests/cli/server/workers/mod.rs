@@ -1,0 +1,8 @@
+//! `serve --nats` and `worker`, with a real NATS on loopback.
+
+mod access;
+mod answers;
+mod nats;
+mod setbacks;
+mod site;
+mod travel;

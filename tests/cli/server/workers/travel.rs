@@ -1,0 +1,153 @@
+//! What reaches a worker, what cannot, and what stays behind in NATS.
+
+use super::super::harness::{Server, eventually, log_of, text};
+use super::nats::Nats;
+use super::site::{RUN, Site, problem, worker_that};
+use crate::desk::assert_has;
+use serde_json::{Value, json};
+
+fn result(server: &Server, input: impl AsRef<[u8]>) -> Value {
+    let id = server.upload(input);
+    server.drain();
+    server.api(&format!("crashes/{id}"))
+}
+
+#[test]
+fn the_servers_libraries_changed_files_and_large_inputs_all_arrive() {
+    let (site, nats) = (Site::new(), Nats::start(""));
+    let url = format!("--nats {}", nats.address);
+    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
+
+    let maps = text(&result(&server, "s/proc/self/maps")["ending"]["output"]);
+    let cache = site.far.path(".cache/rootward").display().to_string();
+    for library in ["/libc.so", "/ld-linux"] {
+        let mut mapped = maps
+            .lines()
+            .filter(|line| line.contains(library))
+            .peekable();
+        assert!(
+            mapped.peek().is_some() && mapped.all(|line| line.contains(&cache)),
+            "{maps}"
+        );
+    }
+
+    assert_eq!(result(&server, "d1")["kind"], "division-by-zero");
+    site.desk.write("settings.txt", "5");
+    assert_has(&text(&result(&server, "d2")["reason"]), "status 20");
+
+    let files = || nats.held("OBJ_rootward-files", "bytes");
+    let before = files();
+    assert_eq!(
+        result(&server, vec![b'n'; 3 << 20])["kind"],
+        "null-dereference"
+    );
+    eventually("NATS to hold neither the job nor its input", || {
+        (nats.held("ROOTWARD_JOBS_1", "messages") == 0 && files() < before + 4096).then_some(())
+    });
+
+    let worker = worker_that(&server, |it| it["results"] == 4);
+    let labels = format!("{{worker=\"ann\",id=\"{}\"}}", text(&worker["id"]));
+    let page = |path| String::from_utf8(server.get(path).body).unwrap();
+    assert_has(
+        &page("/metrics"),
+        &format!("rootward_worker_results_total{labels} 4\n"),
+    );
+    assert_has(&page("/"), "<td class=\"main\">ann</td>");
+}
+
+#[test]
+fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
+    let (site, nats) = (Site::new(), Nats::start(""));
+    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
+    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    server.upload("n");
+    problem(&server, "no worker is connected");
+
+    let _small = site.worker("small", &format!("--jobs 1 --cache-size 1M {url}"));
+    assert_has(
+        &problem(&server, "the worker small cannot run it"),
+        "--cache-size",
+    );
+    worker_that(&server, |it| {
+        it["declined"]
+            .as_str()
+            .is_some_and(|it| it.starts_with("app: "))
+    });
+    drop(server);
+
+    desk.write("wrapper", "#!/bin/sh\nexec \"${0%/*}/app\" \"$@\"\n");
+    desk.shell("chmod +x wrapper").ok();
+    let app = desk.path("app").display().to_string();
+    let changes = [
+        (
+            "cwd",
+            "--cwd lib -- ./app @@".to_owned(),
+            "runs in the folder",
+        ),
+        ("folder", "-- ./app ./lib @@".to_owned(), "names the folder"),
+        ("launcher", format!("-- env {app} @@"), "may start"),
+        ("script", "-- ./wrapper @@".to_owned(), "is a script"),
+    ];
+    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    for (name, setup, _) in &changes {
+        desk.run(&format!("target add {name} {setup}")).ok();
+        server
+            .post(&format!("/api/v1/targets/{name}/crashes"), "n")
+            .json(202);
+    }
+    for (name, _, reason) in changes {
+        let said = format!("examine {name}: it cannot travel to a worker: ");
+        let line = eventually(reason, || {
+            log_of(desk)
+                .lines()
+                .find(|it| it.contains(&said))
+                .map(str::to_owned)
+        });
+        assert_has(&line, reason);
+        desk.run(&format!("target remove {name}")).ok();
+    }
+    drop(server);
+
+    desk.run(&format!("target update app --cwd . {RUN}")).ok();
+    let server = Server::start(desk, &format!("--jobs 1 {url}"));
+    assert_eq!(server.drain()["crash_count"], 1);
+}
+
+#[test]
+fn servers_that_share_workers_get_only_their_own_results() {
+    let (sites, nats) = ([Site::new(), Site::new()], Nats::start(""));
+    sites[1].desk.write("settings.txt", "4");
+    let url = format!("--nats {}", nats.address);
+    let servers = (sites.each_ref()).map(|it| Server::start(&it.desk, &format!("--jobs 0 {url}")));
+    // Both have the same crash ids, and number their jobs alike.
+    for input in ["d1", "d2", "d3"] {
+        assert_eq!(servers[0].upload(input), servers[1].upload(input));
+    }
+    let _worker = sites[0].worker("ann", &format!("--jobs 2 {url}"));
+    let counts = servers.map(|server| {
+        let target = server.drain();
+        json!([target["crash_count"], target["unreproduced_count"]])
+    });
+    assert_eq!(counts, [json!([3, 0]), json!([0, 3])]);
+}
+
+#[test]
+fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
+    let (site, nats) = (Site::new(), Nats::start(""));
+    let server = Server::start(&site.desk, &format!("--jobs 0 --nats {}", nats.address));
+    server.upload("n");
+    let presence =
+        json!({"protocol": 2, "id": 7, "name": "<b>\"new\"", "version": "9.0.0", "details": [1]});
+    let worker = eventually("the worker", || {
+        for message in ["{", &presence.to_string()] {
+            nats.publish("rootward.workers", message)
+                .find(|line| line == "PONG");
+        }
+        server.api("workers")["workers"].get(0).cloned()
+    });
+    assert_eq!([&worker["name"], &worker["version"]], ["_b__new_", "9.0.0"]);
+    assert_has(&text(&worker["problem"]), "speaks protocol 2");
+    problem(&server, "no worker is connected");
+    assert_eq!(nats.held("ROOTWARD_JOBS_1", "last_seq"), 0);
+}

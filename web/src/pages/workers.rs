@@ -1,0 +1,58 @@
+//! The overview's card of workers on other machines. A server without NATS has none.
+
+use super::text::{Text, number};
+use super::{View, parts};
+use maud::{Markup, html};
+use rootward_service::remote::Member;
+
+pub fn card(view: &View<'_>) -> Markup {
+    let Some(crew) = view.app.queue.crew() else {
+        return html! {};
+    };
+    let running = crew.workers.iter().map(|worker| worker.running).sum();
+    html! {
+        section #workers .card {
+            header {
+                h2 { "Workers" }
+                .figures {
+                    (parts::figure(crew.capacity(), "jobs at once", None))
+                    (parts::figure(running, "running", None))
+                }
+            }
+            @if !crew.is_connected {
+                p.notice { "NATS cannot be reached. Inputs wait in the queue until it is back." }
+            } @else if crew.workers.is_empty() {
+                (parts::empty("No workers yet", html! {
+                    p { "Start one on any machine that can reach the same NATS:" }
+                    (parts::command("rootward worker --nats URL"))
+                }))
+            } @else {
+                table.list {
+                    thead {
+                        tr {
+                            th { "Name" } th { "Release" } th { "Engine" }
+                            th.number { "Running" } th.number { "Results" }
+                        }
+                    }
+                    tbody { @for worker in &crew.workers { (row(worker)) } }
+                }
+            }
+        }
+    }
+}
+
+fn row(worker: &Member) -> Markup {
+    html! {
+        tr {
+            td.main {
+                (worker.name)
+                @if let Some(problem) = &worker.problem { .faint { "Gets no jobs: " (Text(problem)) } }
+                @if let Some(reason) = &worker.declined { .faint { "Cannot run " (Text(reason)) } }
+            }
+            td data-label="Release" { (worker.version) }
+            td data-label="Engine" { (worker.engine) }
+            td.number data-label="Running" { (worker.running) " of " (worker.jobs) }
+            td.number data-label="Results" { (number(worker.results)) }
+        }
+    }
+}
