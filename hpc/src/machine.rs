@@ -9,7 +9,7 @@ use std::fs;
 use std::io;
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
-const NO_COUNTERS: &str = "this machine has no performance counters, as is usual in a virtual one";
+const NO_COUNTERS: &str = "this machine has no performance counters, like most virtual ones";
 
 /// The CPU's model, as it names itself.
 pub fn cpu_name() -> String {

@@ -113,6 +113,10 @@ impl Meter {
         Ok(self.conclude(&sheet, |at, recipe| sheet.value(at, recipe)))
     }
 
+    pub(crate) fn stop_target(&mut self) {
+        self.target.stop();
+    }
+
     /// This one gives the status, and every event that takes no slot.
     fn first_run<'a>(&mut self, input: &'a [u8], sites: &[Site]) -> Result<Sheet<'a>, Error> {
         let group = &self.rotation.groups[0];

@@ -15,22 +15,30 @@ use std::thread::{self, JoinHandle};
 pub struct Profiler {
     events: Vec<Event>,
     /// The thread ends when the sender is dropped.
-    worker: Option<(Sender<Vec<u8>>, JoinHandle<()>)>,
+    worker: Option<(Sender<Job>, JoinHandle<()>)>,
     results: Receiver<Result<Measurement, Error>>,
+}
+
+enum Job {
+    Measure(Vec<u8>),
+    Restart,
 }
 
 impl Profiler {
     /// Starts the target. Fails with [`Error::Uncountable`] unless every event can be counted.
     pub fn new(launch: &Launch, events: &[Event]) -> Result<Self, Error> {
-        let (inputs, pending) = mpsc::channel::<Vec<u8>>();
+        let (jobs, pending) = mpsc::channel();
         let (measured, results) = mpsc::channel();
         let (started, start) = mpsc::channel();
         let (launch, wanted) = (launch.clone(), events.to_vec());
         let work = move || match Meter::new(&launch, &wanted) {
             Ok(mut meter) => {
                 let _ = started.send(Ok(()));
-                for input in pending {
-                    let _ = measured.send(meter.measure(&input));
+                for job in pending {
+                    match job {
+                        Job::Measure(input) => drop(measured.send(meter.measure(&input))),
+                        Job::Restart => meter.stop_target(),
+                    }
                 }
             }
             Err(error) => drop(started.send(Err(error))),
@@ -38,7 +46,7 @@ impl Profiler {
         let thread = thread::Builder::new().name("profiler".into()).spawn(work)?;
         let profiler = Self {
             events: events.to_vec(),
-            worker: Some((inputs, thread)),
+            worker: Some((jobs, thread)),
             results,
         };
         receive(&start).map(|()| profiler)
@@ -53,9 +61,7 @@ impl Profiler {
     ///
     /// Nothing that the input makes the target do is an error, and a later call starts it again.
     pub fn measure(&mut self, input: &[u8]) -> Result<Measurement, Error> {
-        if let Some((inputs, _)) = &self.worker {
-            let _ = inputs.send(input.to_vec());
-        }
+        self.send(Job::Measure(input.to_vec()));
         receive(&self.results)
     }
 
@@ -71,7 +77,11 @@ impl Profiler {
         let mut values = vec![vec![Vec::new(); inputs.len()]; self.events.len()];
         // Taking turns keeps a slow drift from looking like a difference between inputs.
         let mut turns: Vec<_> = (0..inputs.len()).collect();
-        for _ in 0..repeats {
+        for round in 0..repeats {
+            // Copies of one start are more alike than runs on different days will be.
+            if round > 0 {
+                self.send(Job::Restart);
+            }
             let mut answered = Vec::new();
             for at in turns {
                 let measured = self.measure(inputs[at].as_ref())?.values;
@@ -86,12 +96,18 @@ impl Profiler {
         }
         Ok(values.iter().map(|groups| noise::share(groups)).collect())
     }
+
+    fn send(&self, job: Job) {
+        if let Some((jobs, _)) = &self.worker {
+            let _ = jobs.send(job);
+        }
+    }
 }
 
 impl Drop for Profiler {
     fn drop(&mut self) {
-        if let Some((inputs, thread)) = self.worker.take() {
-            drop(inputs);
+        if let Some((jobs, thread)) = self.worker.take() {
+            drop(jobs);
             let _ = thread.join();
         }
     }

@@ -34,7 +34,7 @@ pub(crate) fn encode(name: &str, aliases: &str) -> Result<Encoding, String> {
 }
 
 /// Why an event that has no encoding, or whose encoding the kernel turns down, is not counted.
-pub(crate) const LACKED: &str = "this CPU has no such event";
+pub(crate) const LACKED: &str = "this CPU lacks the event";
 
 /// The events that the kernel itself translates for each CPU, by the names that `perf` gives them.
 fn generic(name: &str) -> Option<Encoding> {

@@ -14,7 +14,7 @@ const FIRST_DESCRIPTOR: u8 = 198;
 const CLASSIC_MAP: usize = 64 << 10;
 /// The map must exist before the server says how large it is.
 const USUAL_MAP: usize = 8 << 20;
-const LARGEST_MAP: usize = 256 << 20;
+const LARGEST_MAP: usize = 128 << 20;
 /// AFL++ cuts a longer input short too.
 const LONGEST_SHARED_INPUT: usize = 1 << 20;
 
@@ -53,9 +53,11 @@ impl Features {
         })
     }
 
-    /// Makes room for the largest map. False if there was already.
+    /// Makes room for a larger map. False if there is room for the largest.
     pub(super) fn enlarge(&mut self) -> bool {
-        std::mem::replace(&mut self.map_room, LARGEST_MAP) < LARGEST_MAP
+        let before = self.map_room;
+        self.map_room = LARGEST_MAP.min(4 * before);
+        before < self.map_room
     }
 }
 
@@ -131,7 +133,7 @@ impl Afl {
     pub(super) fn greet(&mut self) -> io::Result<()> {
         self.terms = handshake(&mut self.answers, &mut self.requests)?;
         if self.map_size() > self.map.length() {
-            return Err(io::Error::other("has an edge map of over 256 MiB"));
+            return Err(io::Error::other("has an edge map of over 128 MiB"));
         }
         for pipe in [self.requests.as_fd(), self.answers.as_fd()] {
             fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;

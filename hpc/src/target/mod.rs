@@ -109,6 +109,11 @@ impl Target {
         Ok(outcome)
     }
 
+    /// Ends its processes. The next run starts it again.
+    pub(crate) fn stop(&mut self) {
+        self.server = None;
+    }
+
     /// Also finds its functions, which lie elsewhere each time if ASLR cannot be turned off.
     fn start_server(&mut self) -> Result<Server, Error> {
         let mut server = match &mut self.afl {

@@ -8,6 +8,11 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 pub fn register(suite: &mut Suite) {
+    suite.add(
+        "only_its_own_map_can_be_attached",
+        Software,
+        only_its_own_map_can_be_attached,
+    );
     let builds = [PLAIN, PERSISTENT];
     suite.add_each(
         "limits_hold_for_each_run",
@@ -63,7 +68,7 @@ fn signals_end_only_the_run(launch: Launch) {
         ("raise 20", Status::Exited(0)),
         ("signal-group 4", Status::Signalled(4)),
         ("signal-group 9", Status::Signalled(9)),
-        ("signal-group 15", Status::Signalled(15)),
+        ("signal-group 10", Status::Signalled(10)),
         ("signal-group 19", Status::Exited(0)),
         ("linger", Status::Exited(0)),
     ];
@@ -73,22 +78,49 @@ fn signals_end_only_the_run(launch: Launch) {
     }
 }
 
-fn nothing_is_left_behind(mut launch: Launch) {
-    let mark = format!("{}-{}", std::process::id(), launch.program.display());
+/// Marks a launch, and gives a way to read the environments of its processes.
+fn mark(launch: &mut Launch, test: &str) -> impl Fn() -> Vec<String> + use<> {
+    let mark = format!("{}-{test}-{}", std::process::id(), launch.program.display());
     launch.env.insert("MARK".into(), mark.clone().into());
-    let environments = || {
+    move || {
         let processes = fs::read_dir("/proc").unwrap().flatten();
         let all = processes.filter_map(|it| fs::read_to_string(it.path().join("environ")).ok());
-        all.filter(|it| it.contains(&mark)).collect::<Vec<_>>()
+        all.filter(|it| it.contains(&mark)).collect()
+    }
+}
+
+fn variable<'a>(environment: &'a str, start: &str) -> Option<&'a str> {
+    environment
+        .split('\0')
+        .find_map(|it| it.strip_prefix(start))
+}
+
+fn only_its_own_map_can_be_attached() {
+    let mut launch = launch(AFL);
+    let environments = mark(&mut launch, "attach");
+    let [mut one, _other] = [(); 2].map(|()| Subject::new(&launch, "edges.hits"));
+    let attach = |environment: String| {
+        let order = format!(
+            "attach {}",
+            variable(&environment, "__AFL_SHM_ID=").unwrap()
+        );
+        one.measure(&order).status
     };
+    let statuses: Vec<_> = environments().into_iter().map(attach).collect();
+    assert_eq!(statuses.len(), 2);
+    assert!(statuses.contains(&Status::Exited(0)) && statuses.contains(&Status::Exited(1)));
+}
+
+fn nothing_is_left_behind(mut launch: Launch) {
+    let environments = mark(&mut launch, "behind");
     let mut subject = Subject::new(&launch, "tasks.started");
     assert_eq!(subject.values("linger"), [1]);
     assert_eq!(subject.values(""), [0]);
     let [server] = &environments()[..] else {
         panic!("the server alone should be left");
     };
-    let variable = |name| server.split('\0').find_map(|it| it.strip_prefix(name));
-    let segment = variable("__AFL_SHM_ID=").map(|id| id.parse::<u32>().unwrap().to_string());
+    let segment =
+        variable(server, "__AFL_SHM_ID=").map(|id| id.parse::<u32>().unwrap().to_string());
     let has_segment = || {
         let table = fs::read_to_string("/proc/sysvipc/shm").unwrap();
         table
@@ -100,7 +132,7 @@ fn nothing_is_left_behind(mut launch: Launch) {
 
     drop(subject);
     assert_eq!(environments().len(), 0);
-    assert!(!fs::exists(variable("HOME=").unwrap()).unwrap());
+    assert!(!fs::exists(variable(server, "HOME=").unwrap()).unwrap());
     // Another test's compiler shares this process's memory for a moment as it starts.
     let deadline = Instant::now() + Duration::from_secs(30);
     while has_segment() {
@@ -114,8 +146,8 @@ fn files_do_not_outlast_a_run() {
     launch.args.push("@@".into());
     let mut subject = Subject::new(&launch, "read.bytes");
     // More than the sandbox lets one program make in /tmp.
-    for _ in 0..1010 {
-        assert_eq!(subject.measure("litter").status, Status::Exited(0));
+    for _ in 0..110 {
+        assert_eq!(subject.measure("litter 10").status, Status::Exited(0));
     }
     assert_eq!(subject.measure("relink").status, Status::Exited(0));
     assert_eq!(subject.measure("exit 3").status, Status::Exited(3));

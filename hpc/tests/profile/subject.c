@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,9 +86,11 @@ static void obey(const char *order, size_t length) {
   ON("hog") for (touch(n);;) pause();
   ON("linger") if (fork() == 0) for (;;) allocate((void *)1), usleep(100);
   ON("signal-group") kill(0, n);
+  ON("attach") exit(shmat(n, NULL, SHM_RDONLY) == (void *)-1);
   ON("litter") {
-    char name[] = "/tmp/rootward-litter-XXXXXX";
-    if (open("litter", O_CREAT | O_WRONLY | O_EXCL, 0600) < 0 || mkstemp(name) < 0) exit(1);
+    if (open("litter", O_CREAT | O_WRONLY | O_EXCL, 0600) < 0) exit(1);
+    for (long i = 0; i < n; i++)
+      if (mkstemp((char[]){"/tmp/rootward-litter-XXXXXX"}) < 0) exit(1);
   }
   ON("relink") if (unlink("input") || symlink("elsewhere", "input")) exit(1);
 }
