@@ -4,6 +4,7 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal::checks::{self, Check};
 use nix::unistd::{AccessFlags, access};
+use rootward_hpc::{Catalogue, Source};
 use rootward_rr::Rr;
 use rootward_service::{FORMAT_VERSION, Service};
 use std::path::{self, Path};
@@ -20,6 +21,7 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
         machine.debug_registers,
         "watchpoints also work without perf events",
     );
+    let events = Catalogue::for_machine();
     let all = [
         Check::new("ptrace", true, says(machine.ptrace, "runs can be recorded")),
         Check::new("perf events", false, perf),
@@ -38,6 +40,8 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
                 "Landlock and seccomp confine every run",
             ),
         ),
+        Check::new("hardware events", false, countable(&events, true)),
+        Check::new("stand-in events", false, countable(&events, false)),
         Check::new("scratch space", true, scratch_space()),
         Check::new("store", true, store_health(&store.path())),
         Check::new("C compiler", false, compiler.map_err(Into::into)),
@@ -52,6 +56,25 @@ pub fn run(store: &StoreOption) -> Result<(), Failure> {
             check.name
         ))),
         None => Ok(()),
+    }
+}
+
+/// How many of the hardware's events can be counted, or else of the stand-ins.
+fn countable(events: &Catalogue, hardware: bool) -> Result<String, String> {
+    let is_meant = |source: Source| (source == Source::Hardware) == hardware;
+    let able = events
+        .countable
+        .iter()
+        .filter(|it| is_meant(it.source))
+        .count();
+    let lacking = events.lacking.iter().filter(|it| is_meant(it.event.source));
+    let summary = format!(
+        "{able} of {} can be counted",
+        able + lacking.clone().count()
+    );
+    match lacking.map(|it| &it.reason).next_back() {
+        Some(reason) => Err(format!("{summary}: {reason}")),
+        None => Ok(summary),
     }
 }
 

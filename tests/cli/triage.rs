@@ -158,7 +158,10 @@ fn the_demo_says_when_there_is_no_compiler() {
 #[test]
 fn doctor_makes_no_store_and_fails_on_what_triage_needs() {
     let desk = Desk::empty();
-    assert_has(desk.run("doctor").ok(), "engine: native");
+    let ran = desk.run("doctor");
+    for line in ["engine: native", "hardware events", "of 94 can be counted"] {
+        assert_has(ran.ok(), line);
+    }
     assert!(!desk.path(".rootward").exists());
     let ran = finish(desk.command("doctor").env("TMPDIR", "/nowhere"));
     assert_eq!(ran.code, Some(1));
