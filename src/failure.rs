@@ -93,3 +93,21 @@ impl From<rootward_debugger::Error> for Failure {
         }
     }
 }
+
+impl From<rootward_feedback::campaign::Error> for Failure {
+    fn from(error: rootward_feedback::campaign::Error) -> Self {
+        match error {
+            rootward_feedback::campaign::Error::Service(error) => error.into(),
+            _ => Self::new(error),
+        }
+    }
+}
+
+impl From<rootward_fuzzer_bridge::StartError> for Failure {
+    fn from(error: rootward_fuzzer_bridge::StartError) -> Self {
+        Self {
+            is_wrong_call: error.is_wrong_call(),
+            ..Self::new(error)
+        }
+    }
+}

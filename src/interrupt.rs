@@ -1,12 +1,16 @@
 //! Ctrl-C. There is nothing to save: results are stored as they come, and the runner's guardian
-//! ends the targets. It remains to say so.
+//! ends the targets. It remains to say so. Only a campaign has fuzzers to stop first.
 
 use crate::terminal;
 use nix::sys::signal::{SigSet, Signal, raise};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+const ECHO_TIME: Duration = Duration::from_millis(200);
+
 static IS_LEFT_TO_CHILD: AtomicBool = AtomicBool::new(false);
+static IS_ASKED: AtomicBool = AtomicBool::new(false);
 
 /// Call this before any other thread starts, so that they all leave the signal to this one.
 pub fn reassure_on_ctrl_c() {
@@ -27,6 +31,34 @@ pub fn leave_ctrl_c_to<T>(start: impl FnOnce() -> T) -> T {
     let child = start();
     let _ = signals.thread_block();
     child
+}
+
+/// Makes the first Ctrl-C or SIGTERM only a request, and the second fatal. It too must be called
+/// before any other thread starts.
+pub fn ask_to_stop_on_signal() {
+    let mut signals = SigSet::from(Signal::SIGTERM);
+    if !is_ignored() {
+        signals.add(Signal::SIGINT);
+    }
+    let wait = move || {
+        let _ = signals.wait();
+        IS_ASKED.store(true, Ordering::Relaxed);
+        // `timeout` signals its child and then the whole group, which is one request.
+        let asked = Instant::now();
+        while let Ok(signal) = signals.wait() {
+            if asked.elapsed() > ECHO_TIME {
+                let _ = signals.thread_unblock().and_then(|()| raise(signal));
+            }
+        }
+    };
+    if signals.thread_block().is_ok() && thread::Builder::new().spawn(wait).is_err() {
+        let _ = signals.thread_unblock();
+    }
+}
+
+/// Whether that request has come.
+pub fn is_asked() -> bool {
+    IS_ASKED.load(Ordering::Relaxed)
 }
 
 fn on_ctrl_c(last_words: fn()) {

@@ -1,6 +1,6 @@
 //! When to retrain, which strategy, and when to switch event sets.
 
-#[allow(dead_code, unused_imports)]
+pub mod campaign;
 mod policy;
 pub mod training;
 

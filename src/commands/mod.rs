@@ -1,10 +1,12 @@
 //! The commands, a file each. `docs/commands.md` is their manual.
 
+mod attach;
 mod bugs;
 mod debug;
 mod demo;
 mod doctor;
 mod export;
+mod fuzz;
 mod life;
 mod manuals;
 mod minimize;
@@ -50,6 +52,10 @@ pub enum Command {
     Profile(profile::Args),
     /// Learn which events tell a target's crashes from its clean runs
     Train(train::Args),
+    /// Run a fuzzer, triage its crashes as they come, and steer it by what they teach
+    Fuzz(fuzz::Args),
+    /// Print the variables with which your own afl-fuzz is steered by a server
+    Attach(attach::Args),
     /// Take in crashes over HTTP and from fuzzers' folders, and triage them as they come
     Serve(serve::Args),
     /// One of a server's workers, which it starts itself
@@ -88,6 +94,8 @@ impl Command {
             Self::Export(args) => export::run(&args, store),
             Self::Profile(args) => profile::run(&args, store),
             Self::Train(args) => train::run(&args, store),
+            Self::Fuzz(args) => fuzz::run(args, store),
+            Self::Attach(args) => attach::run(&args, store),
             Self::Serve(args) => serve::run(args, store),
             Self::ServeWorker(args) => serve::work(&args, store),
             Self::Worker(args) => worker::run(args),

@@ -4,6 +4,7 @@ use crate::follow::{Follower, Setback};
 use crate::options::{self, Hidden, NatsArgs, StoreOption};
 use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use rootward_feedback::campaign;
 use rootward_service::{Input, Plan, Queue, QueueOptions, Refusal, Service, TargetName};
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
@@ -88,13 +89,14 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     for (name, folder) in args.watch {
         watch(server.queue(), name, &folder)?;
     }
+    steer(server.queue())?;
     terminal::print_line(format!("Listening on http://{}", server.address()))?;
     server.run();
     Ok(())
 }
 
 /// Runs this very binary, even if another has been installed in its place.
-fn worker(store: &Path, engine: Choice) -> Command {
+pub(super) fn worker(store: &Path, engine: Choice) -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("rootward").arg("serve-worker");
     command.arg(engine.word());
@@ -116,6 +118,14 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
     };
     let started = thread::Builder::new().spawn(move || follower.run(submit));
     (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a watcher: {error}")))
+}
+
+/// Gives a campaign to each fuzzer that attaches.
+fn steer(queue: Arc<Queue>) -> Result<(), Failure> {
+    let lobby = campaign::lobby(queue.service().store_path())?;
+    let host = move || campaign::host(&queue, &lobby, terminal::campaign::log);
+    let started = thread::Builder::new().spawn(host);
+    (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a thread: {error}")))
 }
 
 #[derive(clap::Args)]

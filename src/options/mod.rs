@@ -4,7 +4,7 @@ mod nats;
 mod values;
 
 pub use nats::{Hidden, NatsArgs};
-pub use values::{address, bytes, disk_space, jobs, jobs_or_none, milliseconds, watch};
+pub use values::{address, bytes, disk_space, jobs, jobs_or_none, long_time, milliseconds, watch};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};

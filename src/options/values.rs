@@ -6,10 +6,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
+use std::time::Duration;
 
 const MAX_JOBS: usize = 1024;
 const MAX_SUFFIX_BYTES: usize = 64;
 const WEEK_MS: f64 = 7.0 * 24.0 * 3600.0 * 1000.0;
+const YEAR_MS: f64 = 365.0 * 24.0 * 3600.0 * 1000.0;
 const MIB: f64 = 1024.0 * 1024.0;
 
 /// Splits `1.5 GiB` into its number and its unit, in lower case.
@@ -19,17 +21,27 @@ fn quantity(text: &str) -> Option<(f64, String)> {
     Some((number.trim_end().parse().ok()?, unit.to_lowercase()))
 }
 
-pub fn milliseconds(text: &str) -> Result<u64, &'static str> {
+/// In milliseconds, from 1 to `most`.
+fn time(text: &str, most: f64) -> Option<u64> {
     let value = quantity(text).and_then(|(number, unit)| match unit.as_str() {
         "ms" => Some(number),
         "" | "s" => Some(number * 1e3),
         "m" | "min" => Some(number * 60e3),
         "h" => Some(number * 3600e3),
+        "d" => Some(number * 24.0 * 3600e3),
         _ => None,
     });
-    let value = value.filter(|value| (1.0..=WEEK_MS).contains(value));
-    (value.map(|value| value.round() as u64))
-        .ok_or("give a time from 1ms to a week, such as 10, 0.5, 250ms or 2m")
+    let value = value.filter(|value| (1.0..=most).contains(value));
+    value.map(|value| value.round() as u64)
+}
+
+pub fn milliseconds(text: &str) -> Result<u64, &'static str> {
+    time(text, WEEK_MS).ok_or("give a time from 1ms to a week, such as 10, 0.5, 250ms or 2m")
+}
+
+pub fn long_time(text: &str) -> Result<Duration, &'static str> {
+    (time(text, YEAR_MS).map(Duration::from_millis))
+        .ok_or("give a time from 1ms to a year, such as 180, 90m, 8h or 3d")
 }
 
 fn mebibytes(text: &str) -> Option<f64> {

@@ -1,6 +1,7 @@
 //! All that people read. Results go to standard output, and everything else to standard error.
 
 pub mod advice;
+pub mod campaign;
 pub mod checks;
 pub mod debugging;
 pub mod detail;

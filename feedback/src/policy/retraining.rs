@@ -19,15 +19,18 @@ pub struct Stock {
 pub struct Retrainer {
     least: usize,
     last: Option<Stock>,
+    /// What the latest training had, if it gave no model.
+    failed: Option<Stock>,
     rests_until: Duration,
 }
 
 impl Retrainer {
-    /// A training needs `least` inputs of each class. `last` is what the model in use saw.
-    pub fn new(least: usize, last: Option<Stock>) -> Self {
+    /// A training needs `least` inputs of each class.
+    pub fn new(least: usize) -> Self {
         Self {
             least,
-            last,
+            last: None,
+            failed: None,
             rests_until: Duration::ZERO,
         }
     }
@@ -43,7 +46,7 @@ impl Retrainer {
 
     /// The reason to train now, if there is one.
     pub fn due(&self, now: Duration, stock: Stock, has_model: bool) -> Option<String> {
-        if now < self.rests_until || self.lack(stock).is_some() {
+        if now < self.rests_until || self.lack(stock).is_some() || self.failed == Some(stock) {
             return None;
         }
         let Stock { crashes, clean, .. } = stock;
@@ -68,9 +71,19 @@ impl Retrainer {
             .or_else(|| grew("queue", last.clean, clean).filter(|_| wants_entries))
     }
 
-    /// Notes a training, whatever came of it.
+    /// Notes a training that gave a model, however poor.
     pub fn trained(&mut self, stock: Stock, took: Duration, now: Duration) {
         self.last = Some(stock);
+        self.rest(took, now);
+    }
+
+    /// Notes one that gave none. A single input more may be all that it lacked.
+    pub fn failed(&mut self, stock: Stock, took: Duration, now: Duration) {
+        self.failed = Some(stock);
+        self.rest(took, now);
+    }
+
+    fn rest(&mut self, took: Duration, now: Duration) {
         self.rests_until = now + SHORTEST_REST.max(took * REST_PER_TRAINING);
     }
 }
@@ -89,9 +102,24 @@ mod tests {
         }
     }
 
+    fn after(stock: Stock) -> Retrainer {
+        let mut retrainer = Retrainer::new(10);
+        retrainer.trained(stock, Duration::ZERO, Duration::ZERO);
+        retrainer
+    }
+
+    #[test]
+    fn a_training_that_failed_is_tried_again_once_anything_is_new() {
+        let mut retrainer = Retrainer::new(10);
+        retrainer.failed(stock(10, 1, 10), Duration::ZERO, Duration::ZERO);
+        assert_eq!(retrainer.due(LATER, stock(10, 1, 10), false), None);
+        assert_eq!(retrainer.due(Duration::ZERO, stock(11, 1, 10), false), None);
+        assert!(retrainer.due(LATER, stock(11, 1, 10), false).is_some());
+    }
+
     #[test]
     fn the_first_training_comes_as_soon_as_both_classes_allow() {
-        let retrainer = Retrainer::new(10, None);
+        let retrainer = Retrainer::new(10);
         let due = |stock| retrainer.due(Duration::ZERO, stock, false);
         assert_eq!((due(stock(9, 3, 500)), due(stock(50, 3, 9))), (None, None));
         assert!(due(stock(10, 1, 10)).is_some());
@@ -103,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_new_bug_or_half_as_much_data_again_is_a_reason() {
-        let retrainer = Retrainer::new(10, Some(stock(20, 2, 40)));
+        let retrainer = after(stock(20, 2, 40));
         let due = |stock| retrainer.due(LATER, stock, true);
         assert_eq!(due(stock(29, 2, 59)), None);
         for (stock, reason) in [
@@ -117,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_large_queue_that_grows_retrains_only_a_model_that_failed() {
-        let retrainer = Retrainer::new(10, Some(stock(20, 2, MOST_CLEAN)));
+        let retrainer = after(stock(20, 2, MOST_CLEAN));
         let due = |has_model| retrainer.due(LATER, stock(20, 2, MOST_CLEAN * 2), has_model);
         assert_eq!((due(true).is_some(), due(false).is_some()), (false, true));
     }
@@ -126,7 +154,7 @@ mod tests {
     fn training_takes_a_bounded_share_of_a_day_of_endless_new_bugs() {
         const DAY: Duration = Duration::from_secs(86_400);
         let took = Duration::from_secs(7);
-        let mut retrainer = Retrainer::new(10, None);
+        let mut retrainer = Retrainer::new(10);
         let (mut now, mut spent) = (Duration::ZERO, Duration::ZERO);
         while now < DAY {
             let count = now.as_secs() as usize;

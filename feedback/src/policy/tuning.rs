@@ -47,8 +47,9 @@ pub const MOST_CLEAN: usize = 192;
 
 // Measuring
 
-/// An entry that runs for longer stays unmeasured. Fuzzers drop such inputs as hangs by default.
-pub const LONGEST_RUN: Duration = Duration::from_secs(1);
+/// An input that runs for longer stays unmeasured, unless the target has a time limit of its own.
+/// It is twice what AFL++ calls a hang.
+pub const LONGEST_RUN: Duration = Duration::from_secs(2);
 /// Measuring may run flat out for this long, which covers the rush at a campaign's start.
 pub const MEASURING_BURST: Duration = Duration::from_secs(5);
 /// Beyond that it gets one part in this many of one CPU.

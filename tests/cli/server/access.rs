@@ -29,6 +29,7 @@ fn each_documented_route_exists_and_takes_its_scope() {
             let needed = operation["security"][0]["token"][0].as_str();
             for (scope, token) in &tokens {
                 match needed.is_none_or(|needed| [needed, "manage"].contains(scope)) {
+                    true if path.contains("/campaigns/") => send(token).refused(404, "no campaign"),
                     // Some want a body or a query, and are past the gate when they say so.
                     true => assert!([200, 202, 400].contains(&send(token).status), "{path}"),
                     false => send(token).refused(403, "scope"),
@@ -43,7 +44,7 @@ fn each_documented_route_exists_and_takes_its_scope() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 19);
+    assert_eq!(checked, 22);
 }
 
 #[test]

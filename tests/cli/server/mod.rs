@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod campaign;
 mod harness;
 mod killed;
 mod limits;

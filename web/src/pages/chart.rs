@@ -104,7 +104,6 @@ pub fn over_time(series: &[Series<'_>], span: Range<u64>, marks: &[(u64, String)
 }
 
 /// A bar that fills this share of its width.
-#[allow(dead_code)]
 pub fn bar(share: f64) -> Markup {
     html! { svg.bar aria-hidden="true" { rect width=(percent(share)) height="100%" rx="2" {} } }
 }

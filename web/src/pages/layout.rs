@@ -22,6 +22,7 @@ pub enum Section {
     Overview,
     Bugs,
     Inputs,
+    Campaigns,
 }
 
 /// One page's own part. Elements in it with an `id` and `data-live` are kept up to date.
@@ -154,6 +155,7 @@ impl Page {
                     span.place { (target) }
                     (link(Section::Bugs, &format!("/targets/{target}"), "Bugs"))
                     (link(Section::Inputs, &format!("/targets/{target}/inputs"), "Inputs"))
+                    (link(Section::Campaigns, &format!("/targets/{target}/campaigns"), "Campaigns"))
                 }
             }
         }

@@ -5,6 +5,7 @@
 
 mod assets;
 mod bugs;
+mod campaigns;
 pub mod chart;
 mod headlines;
 mod inputs;
@@ -40,6 +41,8 @@ pub fn routes(app: &Arc<App>) -> Route {
         path::end().and(visit()).then(|it: Visit| it.show(overview::page)).boxed(),
         path!("targets" / String).and(visit()).then(|name, it: Visit| it.show_one(name, bugs::page)).boxed(),
         path!("targets" / String / "inputs").and(visit()).then(|name, it: Visit| it.show_one(name, inputs::page)).boxed(),
+        path!("targets" / String / "campaigns").and(visit()).then(|name, it: Visit| it.show_one(name, campaigns::list)).boxed(),
+        path!("campaigns" / String).and(visit()).then(|id, it: Visit| it.show_one(id, campaigns::page)).boxed(),
         path!("sign-in").and(visit()).then(sign_in::form).boxed(),
         path!("sign-in").and(post()).and(body()).then(sign_in::enter).boxed(),
         path!("sign-out").and(post()).map(sign_in::leave).boxed(),

@@ -2,7 +2,7 @@
 
 use super::chart::{self, Series};
 use super::text::{Ago, DAY, MINUTE, Prose, Text, now, sentence};
-use super::{Page, Section, View, bugs, parts, workers};
+use super::{Page, Section, View, bugs, campaigns, parts, workers};
 use crate::problem::Problem;
 use maud::{Markup, html};
 use rootward_service::{Scope, Sketch, TargetName};
@@ -48,6 +48,7 @@ fn target(view: &View<'_>, name: &TargetName) -> Result<Markup, Problem> {
         section.card.target data-drop=[may_upload.then_some(name)] {
             header {
                 h2 { a href=(list) { (name) } }
+                (campaigns::under_way(view, name)?)
                 .figures {
                     (parts::figure(open.count() as u64, "open", Some(&list)))
                     (parts::figure(new.count() as u64, "new in 24 h", Some(&format!("{list}?sort=first-seen"))))

@@ -2,6 +2,7 @@
 
 mod actions;
 mod bugs;
+mod campaigns;
 mod crashes;
 mod events;
 pub mod params;
@@ -70,6 +71,9 @@ fn api(app: &Arc<App>) -> Route {
         path!("crashes" / String).and(read()).then(crashes::one).boxed(),
         path!("crashes" / String / "input").and(read()).then(crashes::input).boxed(),
         path!("workers").and(read()).then(workers::list).boxed(),
+        path!("campaigns").and(read()).and(query()).then(campaigns::list).boxed(),
+        path!("campaigns" / String).and(read()).then(campaigns::one).boxed(),
+        path!("campaigns" / String / "switch").and(post(Manage)).then(campaigns::switch).boxed(),
         path!("events").and(read()).and(query()).then(events::stream).boxed(),
         path!("openapi.json").and(get()).map(status::openapi).boxed(),
     ])

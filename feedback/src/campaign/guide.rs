@@ -1,0 +1,294 @@
+//! Keeps a model at work: finds a stored one, trains better ones, and has entries scored.
+
+use super::errand::Errand;
+use super::measurer::{Answer, Measurer, Order};
+use super::records::{ModelSummary, Training, now, seconds};
+use super::seat::{Place, Seat};
+use super::{Error, summary};
+use crate::policy::tuning::{LONGEST_RUN, MOST_CLEAN, MOST_CRASHES};
+use crate::policy::{Retrainer, Stock};
+use crate::training::{self, MIN_EXAMPLES, Model, Request, Trained};
+use rootward_runner::Launch;
+use rootward_service::{Queue, Service, Target};
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How soon a model from `rootward train` is noticed.
+const STORE_LOOK_EVERY: Duration = Duration::from_secs(5);
+
+/// Where a model came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Stored,
+    Trained,
+}
+
+struct Attempt {
+    errand: Errand<Result<Trained, training::Error>>,
+    reason: String,
+    stock: Stock,
+    started: Instant,
+}
+
+pub struct Guide {
+    queue: Arc<Queue>,
+    /// The target, with the fuzzer's build in place of its own.
+    fuzzed: Target,
+    measurer: Measurer,
+    retrainer: Retrainer,
+    attempt: Option<Attempt>,
+    model: Option<Model>,
+    /// That of the model which the measurer is trying out.
+    on_trial: Option<Origin>,
+    /// Stored models to try, the newest last.
+    stored: Vec<Model>,
+    newest_stored: Option<Model>,
+    store_looked: Option<Instant>,
+    /// The latest crashes, each with the entry that it was made from.
+    parents: VecDeque<(PathBuf, PathBuf)>,
+    /// Why the last model was of no use.
+    setback: Option<String>,
+    /// Why the last entry could not be measured, or the last training failed.
+    pub problem: Option<String>,
+}
+
+impl Guide {
+    pub fn new(queue: Arc<Queue>, fuzzed: Target) -> Result<Self, Error> {
+        Ok(Self {
+            queue,
+            fuzzed,
+            measurer: Measurer::start()?,
+            retrainer: Retrainer::new(MIN_EXAMPLES),
+            attempt: None,
+            model: None,
+            on_trial: None,
+            stored: Vec::new(),
+            newest_stored: None,
+            store_looked: None,
+            parents: VecDeque::new(),
+            setback: None,
+            problem: None,
+        })
+    }
+
+    pub fn summary(&self) -> Option<ModelSummary> {
+        self.model.as_ref().map(summary::of)
+    }
+
+    pub fn is_training(&self) -> bool {
+        self.attempt.is_some()
+    }
+
+    /// Why no model is in use, if none is.
+    pub fn why_unguided(&self, stock: Stock) -> Option<String> {
+        let waiting = || match (self.is_training(), &self.setback) {
+            _ if self.on_trial.is_some() => "a model is being made ready".to_owned(),
+            (true, _) => "a model is being trained".to_owned(),
+            (false, Some(setback)) => setback.clone(),
+            (false, None) => match self.retrainer.lack(stock) {
+                Some(lack) => format!("there are {lack}"),
+                None => "a model is about to be trained".to_owned(),
+            },
+        };
+        self.model.is_none().then(waiting)
+    }
+
+    pub fn measure(&self, entries: Vec<(Place, PathBuf)>) {
+        if self.model.is_some() && !entries.is_empty() {
+            self.measurer.order(Order::Measure(entries));
+        }
+    }
+
+    pub fn note_parent(&mut self, crash: PathBuf, parent: PathBuf) {
+        self.parents.push_front((crash, parent));
+        self.parents.truncate(MOST_CLEAN);
+    }
+
+    /// Hands the measurer's answers to the seats. If another model is in use now, says its origin.
+    pub fn take_answers(
+        &mut self,
+        seats: &mut [Seat],
+        stock: Stock,
+        now: Duration,
+    ) -> Option<Origin> {
+        let mut origin = None;
+        while let Some(answer) = self.measurer.answer() {
+            match answer {
+                Answer::Scored(place, scores) => {
+                    seats[place.seat].score(place, scores);
+                    self.problem = None;
+                }
+                Answer::Failed(why) => {
+                    self.problem = Some(format!("entries cannot be measured: {why}"));
+                }
+                Answer::Refused(why) => {
+                    self.on_trial = None;
+                    self.setback = Some(format!("a model cannot be used: {why}"));
+                }
+                Answer::Using(model) => {
+                    origin = self.on_trial.take();
+                    if origin == Some(Origin::Stored) {
+                        self.retrainer.trained(stock, Duration::ZERO, now);
+                    }
+                    self.model = Some(*model);
+                    self.stored.clear();
+                    for seat in &mut *seats {
+                        seat.forget_scores();
+                        self.measure(seat.entries().collect());
+                    }
+                }
+            }
+        }
+        origin
+    }
+
+    /// Takes the next step towards a better model. A training that has ended has no number yet.
+    pub fn improve(
+        &mut self,
+        seats: &[Seat],
+        stock: Stock,
+        now: Duration,
+    ) -> Result<Option<Training>, Error> {
+        if self.attempt.is_some() {
+            return self.end_training(now);
+        }
+        if self.on_trial.is_some() {
+            return Ok(None);
+        }
+        self.look_in_store()?;
+        if let Some(model) = self.stored.pop() {
+            self.try_out(model, Origin::Stored)?;
+        } else if let Some(reason) = self.retrainer.due(now, stock, self.model.is_some()) {
+            self.start_training(seats, stock, reason)?;
+        }
+        Ok(None)
+    }
+
+    fn look_in_store(&mut self) -> Result<(), Error> {
+        if (self.store_looked).is_some_and(|then| then.elapsed() < STORE_LOOK_EVERY) {
+            return Ok(());
+        }
+        self.store_looked = Some(Instant::now());
+        let (service, target) = (self.queue.service(), &self.fuzzed.name);
+        let newest = Model::newest(service, target)?;
+        if newest != self.newest_stored {
+            self.stored = match self.model {
+                Some(_) => Vec::from_iter(newest.clone()),
+                None => Model::stored(service, target)?.into_iter().rev().collect(),
+            };
+            self.stored.retain(Model::is_usable);
+            self.newest_stored = newest;
+        }
+        Ok(())
+    }
+
+    /// Counts differ between a plain build and a fuzzer's, so a model gets the one that it knows.
+    fn try_out(&mut self, model: Model, origin: Origin) -> Result<(), Error> {
+        let service = self.queue.service();
+        let registered = service.target(&self.fuzzed.name)?;
+        let (fuzzed, plain) = (&self.fuzzed.setup.build, &registered.setup.build);
+        let is_of_plain_build =
+            model.build == plain.id() || !(model.forkserver || fuzzed.libfuzzer);
+        let launch = match model.build != fuzzed.id() && is_of_plain_build {
+            true => launch(service, &registered)?,
+            false => launch(service, &self.fuzzed)?,
+        };
+        self.measurer.order(Order::Use(Box::new((model, launch))));
+        self.on_trial = Some(origin);
+        Ok(())
+    }
+
+    fn start_training(
+        &mut self,
+        seats: &[Seat],
+        stock: Stock,
+        reason: String,
+    ) -> Result<(), Error> {
+        let launch = launch(self.queue.service(), &self.fuzzed)?;
+        let entries = seats.iter().flat_map(Seat::entries);
+        let clean = entries.map(|(_, path)| path).collect();
+        let parents = Vec::from(self.parents.clone());
+        let (queue, target) = (Arc::clone(&self.queue), self.fuzzed.clone());
+        let rival = self.model.clone();
+        let errand = Errand::start("trainer", move |is_called_off| {
+            let mut request = Request::new(queue.service(), &target, &launch);
+            (request.clean, request.parents) = (clean, parents);
+            (request.most_crashes, request.most_clean) = (MOST_CRASHES, MOST_CLEAN);
+            request.rival = rival.as_ref();
+            training::train(&request, &mut |_| match is_called_off() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            })
+        })?;
+        self.attempt = Some(Attempt {
+            errand,
+            reason,
+            stock,
+            started: Instant::now(),
+        });
+        Ok(())
+    }
+
+    fn end_training(&mut self, clock: Duration) -> Result<Option<Training>, Error> {
+        let result = self.attempt.as_mut().and_then(|it| it.errand.result());
+        let Some((result, attempt)) = result.and_then(|it| Some((it, self.attempt.take()?))) else {
+            return Ok(None);
+        };
+        let took = attempt.started.elapsed();
+        let Ok(Ok(trained)) = result else {
+            self.retrainer.failed(attempt.stock, took, clock);
+            self.note_failure(result.ok().and_then(Result::err));
+            return Ok(None);
+        };
+        self.problem = None;
+        self.retrainer.trained(attempt.stock, took, clock);
+        let training = Training {
+            number: 0,
+            time: now(),
+            seconds: seconds(clock),
+            took: seconds(took),
+            reason: attempt.reason,
+            f_measures: trained.model.sets.iter().map(|it| it.f_measure()).collect(),
+            adopted: trained.beats_rival(),
+            outcome: summary::outcome(&trained),
+        };
+        if training.adopted {
+            let (service, target) = (self.queue.service(), &self.fuzzed.name);
+            trained.model.save(service, target)?;
+            self.newest_stored = Model::newest(service, target)?;
+            self.try_out(trained.model, Origin::Trained)?;
+        } else {
+            self.setback = Some(format!("the last model was not used: {}", training.outcome));
+        }
+        Ok(Some(training))
+    }
+
+    /// With no error, the training panicked.
+    fn note_failure(&mut self, error: Option<training::Error>) {
+        let few = |count, which| {
+            format!(
+                "only {count} {which} the fuzzed build, of the {MIN_EXAMPLES} that training needs"
+            )
+        };
+        self.setback = Some(match error {
+            Some(training::Error::TooFewCrashes(count)) => few(count, "inputs crash"),
+            Some(training::Error::TooFewClean(count)) => few(count, "entries run cleanly on"),
+            other => {
+                let why = other.map_or("Rootward has a fault".to_owned(), |it| it.to_string());
+                self.problem = Some(format!("training failed: {why}"));
+                "training failed".to_owned()
+            }
+        });
+    }
+}
+
+fn launch(service: &Service, target: &Target) -> Result<Launch, Error> {
+    let mut launch = service.plan(target)?.launch;
+    if target.setup.options.timeout_ms.is_none() {
+        launch.limits.time = LONGEST_RUN;
+    }
+    Ok(launch)
+}

@@ -1,0 +1,213 @@
+//! One attached fuzzing run: its crashes go to triage, and what that teaches goes back as weights.
+//! `docs/fuzzing.md` is the manual.
+//!
+//! One thread [steps](Campaign::step) a campaign, and never runs the target: the `measurer` and
+//! training have threads of their own. All that others see of it is in its [`Journal`].
+
+mod clock;
+mod errand;
+mod error;
+mod guide;
+mod host;
+mod journal;
+mod ledger;
+mod measurer;
+mod records;
+mod seat;
+mod steps;
+mod summary;
+
+pub use error::Error;
+pub use host::{Tidings, host, lobby};
+pub use journal::{Journal, find, list};
+pub use records::{
+    Counts, EventScore, Find, Lane, ModelSummary, Phase, SetSummary, Status, Switch, Training,
+};
+
+use crate::policy::{Strategy, Switcher, tuning};
+use clock::Clock;
+use guide::Guide;
+use ledger::Ledger;
+use nix::fcntl::{Flock, FlockArg};
+use rootward_fuzzer_bridge::Instance;
+use rootward_service::{BugId, Command, Queue, TargetName};
+use seat::Seat;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How a campaign is to steer.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Which entries are wanted.
+    pub strategy: Strategy,
+    /// How long to go without a crash before a switch.
+    pub switch_after: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            strategy: Strategy::default(),
+            switch_after: tuning::SWITCH_AFTER,
+        }
+    }
+}
+
+/// Something that happened in a step, and is worth a line in a log.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// The campaign hit a bug for the first time.
+    Found(Find),
+    /// A training ended.
+    Trained(Training),
+    /// A stored model was put to use.
+    Loaded(ModelSummary),
+    /// The event set changed.
+    Switched(Switch),
+    /// Something has begun to go wrong. The campaign goes on as well as it can.
+    Problem(String),
+}
+
+/// A campaign that this process steers.
+pub struct Campaign {
+    queue: Arc<Queue>,
+    status: Status,
+    clock: Clock,
+    seats: Vec<Seat>,
+    ledger: Ledger,
+    /// None with `off`, and once the fuzzer has stopped.
+    guide: Option<Guide>,
+    switcher: Switcher<BugId>,
+    /// What has happened since the last step ended.
+    notices: Vec<Notice>,
+    /// One that comes and goes is told once.
+    last_problem: Option<String>,
+    /// When it was resumed, in seconds since 1970.
+    resumed: u64,
+    saved: Option<Instant>,
+    /// The executions at a recent time, for their rate.
+    rate_from: Option<(Instant, u64)>,
+    pause: Duration,
+    _lock: Flock<File>,
+}
+
+impl Campaign {
+    /// Starts or resumes the campaign of a target in a fuzzer's output folder. `command` is what
+    /// the fuzzer runs. Its crashes are triaged on the target's own build.
+    pub fn open(
+        queue: Arc<Queue>,
+        target: &TargetName,
+        folder: &Path,
+        command: Command,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let service = queue.service();
+        let folder = (folder.canonicalize()).map_err(|why| Error::Unusable(folder.into(), why))?;
+        let id = journal::id_of(target, &folder);
+        let _lock = lock(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
+        let program = command.program.path().to_string_lossy().into_owned();
+        let registered = service.target(target)?;
+        let guide = match settings.strategy {
+            Strategy::Off => None,
+            _ => {
+                let fuzzed = service.target_running(&registered, command)?;
+                Some(Guide::new(Arc::clone(&queue), fuzzed)?)
+            }
+        };
+        let resumed = records::now();
+        let former = Journal::new(service, target, &id).status()?;
+        let mut status = Status {
+            id,
+            target: target.clone(),
+            program,
+            folder: folder.to_string_lossy().into_owned(),
+            strategy: settings.strategy,
+            phase: Phase::Fuzzing,
+            started: resumed,
+            updated: resumed,
+            seconds: 0.0,
+            counts: Counts::default(),
+            found: Vec::new(),
+            instances: Vec::new(),
+            model: None,
+            is_training: false,
+            unguided: None,
+            problem: None,
+            last_switch: None,
+        };
+        if let Some(former) = former {
+            (status.started, status.seconds) = (former.started, former.seconds);
+            (status.counts, status.found) = (former.counts, former.found);
+            (status.instances, status.last_switch) = (former.instances, former.last_switch);
+        }
+        let clock = Clock::resume(status.seconds);
+        Ok(Self {
+            ledger: Ledger::new(service, target, &status.found)?,
+            switcher: Switcher::new(settings.switch_after, clock.now()),
+            queue,
+            status,
+            clock,
+            seats: Vec::new(),
+            guide,
+            notices: Vec::new(),
+            last_problem: None,
+            resumed,
+            saved: None,
+            rate_from: None,
+            pause: Duration::ZERO,
+            _lock,
+        })
+    }
+
+    /// Takes on one of the fuzzer's instances, unless the campaign has it already.
+    pub fn add(&mut self, instance: Instance) {
+        if !self.seats.iter().any(|it| it.folder() == instance.folder()) {
+            let seat = Seat::new(self.seats.len(), instance, &self.status.instances);
+            self.seats.push(seat);
+        }
+    }
+
+    /// How it stood after the last step.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// How long to wait before the next step.
+    pub fn pause(&self) -> Duration {
+        self.pause
+    }
+
+    /// Says that the fuzzer has ended. Further steps only see its last crashes through triage.
+    pub fn wind_down(&mut self) {
+        self.clock.stop();
+        self.guide = None;
+        self.status.stop();
+        self.status.phase = Phase::Finishing;
+    }
+
+    /// Queues every crash that the fuzzer has saved, and stores how the campaign ended.
+    pub fn close(mut self) -> Result<Status, Error> {
+        self.wind_down();
+        self.look();
+        let mut sent = self.follow_triage();
+        while sent.is_ok() && self.ledger.has_unsent() {
+            sent = self.follow_triage();
+        }
+        self.status.stop();
+        self.take_stock();
+        self.save().and(sent).map(|()| self.status)
+    }
+}
+
+/// `None` if another process holds it.
+fn lock(store: &Path, id: &str) -> Result<Option<Flock<File>>, Error> {
+    let folder = store.join("campaigns");
+    let path = folder.join(format!("{id}.lock"));
+    let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
+    let file = file.map_err(|error| Error::Unusable(path, error))?;
+    Ok(Flock::lock(file, FlockArg::LockExclusiveNonblock).ok())
+}

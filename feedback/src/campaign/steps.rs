@@ -1,0 +1,208 @@
+//! One turn of a campaign's loop.
+
+use super::guide::Origin;
+use super::records::{self, Phase, Switch, seconds};
+use super::seat::Seat;
+use super::{Campaign, Error, Journal, Notice};
+use crate::policy::{Stance, Stock, Strategy, Trigger};
+use std::time::{Duration, Instant};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
+/// Well within the time for which a fuzzer trusts its weights.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Keeps the listing of a large queue to a small part of one CPU.
+const PAUSE_PER_LOOK: u32 = 100;
+const SAVE_EVERY: Duration = Duration::from_secs(2);
+const RATE_OVER: Duration = Duration::from_secs(2);
+
+impl Campaign {
+    /// Does all that is due. A part that fails holds up no other, and is tried again.
+    pub fn step(&mut self) -> Vec<Notice> {
+        let started = Instant::now();
+        self.look();
+        self.pause = (started.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let parts = [
+            self.follow_triage(),
+            self.follow_guide(),
+            self.switch_if_due(),
+            self.steer(),
+        ];
+        self.take_stock();
+        let is_due = self.saved.is_none_or(|then| then.elapsed() >= SAVE_EVERY);
+        let saved = match is_due || !self.notices.is_empty() {
+            true => self.save(),
+            false => Ok(()),
+        };
+        let error = parts.into_iter().chain([saved]).find_map(Result::err);
+        let problem = (error.map(|error| error.to_string())).or_else(|| self.other_problem());
+        if problem.is_some() && problem != self.last_problem {
+            self.notices.extend(problem.clone().map(Notice::Problem));
+            self.last_problem.clone_from(&problem);
+        }
+        self.status.problem = problem;
+        std::mem::take(&mut self.notices)
+    }
+
+    /// Whether any instance still ran just before the last step.
+    pub(super) fn has_fuzzer(&self) -> bool {
+        self.seats.iter().any(Seat::is_alive)
+    }
+
+    fn journal(&self) -> Journal<'_> {
+        Journal::of(self.queue.service(), &self.status)
+    }
+
+    fn other_problem(&self) -> Option<String> {
+        let backlog = (self.ledger.pending() > 0).then(|| self.queue.backlog(&self.status.target));
+        let held_up = backlog.and_then(|backlog| backlog.ok()?.problem);
+        let held_up = held_up.map(|why| format!("triage is held up: {why}"));
+        held_up.or_else(|| self.guide.as_ref()?.problem.clone())
+    }
+
+    pub(super) fn look(&mut self) {
+        for seat in &mut self.seats {
+            let finds = seat.look(&mut self.status.counts);
+            if let Some(guide) = &mut self.guide {
+                guide.measure(finds.entries);
+                for (crash, parent) in &finds.crashes {
+                    if let Some(parent) = parent.and_then(|place| seat.path_of(place)) {
+                        guide.note_parent(crash.clone(), parent.into());
+                    }
+                }
+            }
+            self.ledger.add(finds.crashes);
+        }
+    }
+
+    pub(super) fn follow_triage(&mut self) -> Result<(), Error> {
+        let sent = self.ledger.send(&self.queue, &self.clock);
+        if let Ok(Some(latest)) = sent {
+            self.switcher.crashed(latest);
+        }
+        for crash in self.ledger.collect(&self.queue)? {
+            if crash.time >= self.resumed {
+                self.switcher.triaged(crash.at, crash.bug);
+            }
+            if let Some(parent) = crash.parent {
+                self.seats[parent.seat].note_offspring(parent, crash.is_new_bug);
+            }
+        }
+        let earlier = &self.status.found;
+        let found = self.ledger.finds(self.queue.service(), earlier)?;
+        let new = (found.iter()).filter(|find| earlier.iter().all(|old| old.id != find.id));
+        self.notices.extend(new.cloned().map(Notice::Found));
+        self.status.found = found;
+        sent.map(drop)
+    }
+
+    fn stock(&self) -> Stock {
+        let (crashes, bugs) = self.ledger.stock();
+        // Instances share their finds, so the longest queue has about all there is.
+        let clean = self.seats.iter().map(|seat| seat.lane.queue).max();
+        Stock {
+            crashes,
+            bugs,
+            clean: clean.unwrap_or(0) as usize,
+        }
+    }
+
+    fn follow_guide(&mut self) -> Result<(), Error> {
+        let (stock, now) = (self.stock(), self.clock.now());
+        let Some(guide) = &mut self.guide else {
+            return Ok(());
+        };
+        if let Some(origin) = guide.take_answers(&mut self.seats, stock, now) {
+            if self.status.model.is_none() {
+                self.switcher.restart(now);
+            }
+            self.status.model = guide.summary();
+            let loaded = guide.summary().filter(|_| origin == Origin::Stored);
+            self.notices.extend(loaded.map(Notice::Loaded));
+        }
+        if let Some(mut training) = guide.improve(&self.seats, stock, now)? {
+            training.number = self.status.counts.trainings + 1;
+            self.journal().add_training(&training)?;
+            self.status.counts.trainings = training.number;
+            self.notices.push(Notice::Trained(training));
+        }
+        Ok(())
+    }
+
+    fn switch_if_due(&mut self) -> Result<(), Error> {
+        if self.status.bar_to_switching().is_some() {
+            return Ok(());
+        }
+        let (now, number) = (self.clock.now(), self.status.counts.switches + 1);
+        let trigger = match self.journal().is_asked(number, self.resumed)? {
+            true => Some(Trigger::Asked),
+            false => self.switcher.due(now),
+        };
+        let Some(trigger) = trigger else {
+            return Ok(());
+        };
+        let stance = |index| self.stance_of(index, number).1;
+        let switch = Switch {
+            number,
+            time: records::now(),
+            seconds: seconds(now),
+            trigger: trigger.word().to_owned(),
+            reason: trigger.to_string(),
+            stances: (0..self.seats.len()).map(stance).collect(),
+        };
+        self.journal().add_switch(&switch)?;
+        self.switcher.restart(now);
+        self.status.counts.switches = number;
+        self.status.last_switch = Some(switch.clone());
+        self.notices.push(Notice::Switched(switch));
+        Ok(())
+    }
+
+    fn stance_of(&self, index: usize, switches: u64) -> (Strategy, Option<Stance>) {
+        let sets = self.status.model.iter().flat_map(|model| &model.sets);
+        let (strategy, switches) = (self.status.strategy).share(index, self.seats.len(), switches);
+        let stance = strategy.stance(switches, sets.filter(|set| set.usable).count());
+        (strategy, stance)
+    }
+
+    fn steer(&mut self) -> Result<(), Error> {
+        let mut steered = Ok(());
+        for index in (0..self.seats.len()).filter(|_| self.guide.is_some()) {
+            let (strategy, stance) = self.stance_of(index, self.status.counts.switches);
+            self.seats[index].take_stance(strategy, stance);
+            steered = steered.and(self.seats[index].steer());
+        }
+        steered
+    }
+
+    /// Brings the status up to date.
+    pub(super) fn take_stock(&mut self) {
+        let (stock, guide, status) = (self.stock(), self.guide.as_ref(), &mut self.status);
+        status.seconds = seconds(self.clock.now());
+        status.instances = self.seats.iter().map(|seat| seat.lane.clone()).collect();
+        status.is_training = guide.is_some_and(|guide| guide.is_training());
+        status.unguided = guide.and_then(|guide| guide.why_unguided(stock));
+
+        let (counts, lanes) = (&mut status.counts, &status.instances);
+        counts.queue = lanes.iter().map(|lane| lane.queue).sum();
+        counts.measured = self.seats.iter().map(Seat::measured).sum::<usize>() as u64;
+        (counts.crashes, counts.pending) = (self.ledger.crashes(), self.ledger.pending());
+        counts.bugs = status.found.len() as u64;
+        let vetoed: u64 = lanes.iter().map(|lane| lane.vetoed).sum();
+        let is_gated = counts.queue > 0 && lanes.iter().any(|lane| lane.stance.is_some());
+        counts.acceptance = is_gated.then(|| 1.0 - vetoed as f64 / counts.queue as f64);
+
+        let now = (Instant::now(), counts.executions);
+        let (then, before) = *self.rate_from.get_or_insert(now);
+        if then.elapsed() >= RATE_OVER && status.phase == Phase::Fuzzing {
+            let rate = (counts.executions - before) as f64 / then.elapsed().as_secs_f64();
+            (counts.executions_per_second, self.rate_from) = (rate.round(), Some(now));
+        }
+    }
+
+    pub(super) fn save(&mut self) -> Result<(), Error> {
+        self.status.updated = records::now();
+        self.journal().put_status(&self.status)?;
+        self.saved = Some(Instant::now());
+        Ok(())
+    }
+}

@@ -1,0 +1,6 @@
+//! Campaigns with real AFL++ and libFuzzer: `fuzz`, `attach`, and what a server shows of them.
+
+mod faults;
+mod refusals;
+mod rig;
+mod whole_loop;

@@ -1,0 +1,124 @@
+//! From crashes to a model to verdicts, and back to the fuzzer.
+
+use super::rig::{self, Fuzzing, LIGHT_SEEDS, Witness, campaign, number, wait_for};
+use crate::desk::{assert_has, each};
+use crate::server::harness::{Server, eventually, text};
+use serde_json::json;
+use std::fs;
+
+#[test]
+fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
+    let desk = rig::desk();
+    desk.run("target add app -- ./app").ok();
+    desk.write("shallow", "");
+    let server = Server::start(&desk, "--jobs 0");
+    // Alone, a portfolio first wants entries unlike crashes, and after a switch the opposite.
+    let options = "--strategy portfolio --jobs 1 --switch-after 1h";
+    let fuzzing = Fuzzing::start_afl(&desk, options);
+    let witness = Witness::of(&desk);
+
+    let before = wait_for(&server, "a model's verdicts", |it| {
+        !it["model"].is_null() && it["measured"] == it["queue"] && it["pending"] == 0
+    });
+    assert_eq!(
+        (&before["bugs"], &before["switches"]),
+        (&json!(1), &json!(0))
+    );
+    assert_has(&text(&before["found"][0]["title"]), "`shallow`");
+    let training = &before["history"]["trainings"][0];
+    assert_has(&text(&training["reason"]), "enough to train on");
+    assert!(before["model"]["sets"][0]["f_measure"].as_f64().unwrap() >= 0.7);
+    assert_eq!(before["instances"][0]["stance"]["wants"], "different");
+    // No light seed is like a crash, but those whose offspring kept hitting the bug get less effort.
+    let damped = number(&before["instances"][0]["damped"]) as usize;
+    let weights = witness.weights();
+    let light = weights[..LIGHT_SEEDS.into()].iter();
+    assert!(light.filter(|weight| **weight < 255).count() <= damped + 2);
+
+    desk.write("deep", "");
+    let after = wait_for(&server, "a switch", |it| {
+        it["switches"] == 1 && it["pending"] == 0
+    });
+    let switch = &after["history"]["switches"][0];
+    assert_eq!(switch["trigger"], "repeats");
+    assert_has(&text(&switch["reason"]), &text(&after["found"][1]["id"]));
+    assert_eq!(
+        after["instances"][0]["stance"],
+        json!({"set": "best", "wants": "similar"})
+    );
+    assert_turns_follow_the_weights(&witness);
+
+    let page = server.get(&format!("/{}", campaign(&server)));
+    let page = String::from_utf8(page.body).unwrap();
+    let event = &after["model"]["sets"][0]["events"][0];
+    for shown in [
+        &switch["reason"],
+        &after["found"][1]["id"],
+        &event["source"],
+    ] {
+        assert_has(&page, &text(shown));
+    }
+
+    let ending = fuzzing.interrupt();
+    assert!(!witness.is_alive());
+    assert_eq!(
+        (&ending["bugs"], &ending["switches"]),
+        (&json!(2), &json!(1))
+    );
+    assert!(number(&ending["trainings"]) > 0 && number(&ending["vetoes"]) > 0);
+    assert_eq!(server.api(&campaign(&server))["phase"], "stopped");
+
+    // A crash that the campaign has not seen is triaged before the last line, however soon that is due.
+    fs::write(desk.path("out/default/crashes/id:000900"), b"\xfe\0late").unwrap();
+    let resumed = rig::run_afl(&desk, &format!("{options} --duration 0.5 --json")).json();
+    assert_eq!(
+        (&resumed["id"], &resumed["pending"]),
+        (&ending["id"], &json!(0))
+    );
+    assert_eq!(resumed["found"], ending["found"]);
+    assert!(number(&resumed["crashes"]) > number(&ending["crashes"]));
+    assert!(number(&resumed["executions"]) >= number(&ending["executions"]));
+    let bugs = desk.run("bugs app --json").json();
+    assert_eq!(bugs["pending_count"], 0);
+    assert_eq!(each(&bugs["bugs"], "id").len(), 2);
+    assert_eq!(
+        &server.api(&campaign(&server))["history"]["switches"][0],
+        switch
+    );
+}
+
+/// The light seeds are all alike to AFL++, and the floor has spared only a few of them.
+fn assert_turns_follow_the_weights(witness: &Witness) {
+    let (weights, turns) = eventually("many turns under the same weights", || {
+        let (weights, before) = (witness.weights(), witness.turns());
+        let turns = eventually("many turns", || {
+            let gains = witness.turns().into_iter().zip(&before);
+            let gains = Vec::from_iter(gains.map(|(now, before)| now - before));
+            (gains.iter().sum::<u64>() >= 100).then_some(gains)
+        });
+        (witness.weights() == weights).then_some((weights, turns))
+    });
+    let (wanted, vetoed): (Vec<_>, Vec<_>) =
+        (turns.iter().zip(&weights)).partition(|it| *it.1 > 20);
+    let mean = |of: &[(&u64, &u8)]| of.iter().map(|it| it.0).sum::<u64>() as f64 / of.len() as f64;
+    assert!(vetoed.len() > wanted.len(), "{weights:?}");
+    assert!(mean(&wanted) > 4.0 * mean(&vetoed), "{weights:?} {turns:?}");
+}
+
+#[test]
+fn libfuzzer_is_triaged_on_its_own_binary_when_the_name_is_new() {
+    let desk = rig::desk();
+    desk.shell("clang -g -O0 -fsanitize=fuzzer -o own maze.c")
+        .ok();
+    let fuzzing = Fuzzing::start(&desk, "--afl-arg -max_len=2 --json -- ./own");
+    eventually("a bug", || {
+        let log = fs::read_to_string(desk.path("fuzz.log")).unwrap();
+        log.contains("Found b-").then_some(())
+    });
+    let ending = fuzzing.interrupt();
+    assert!(number(&ending["executions"]) > 0);
+    assert!(number(&ending["queue"]) >= LIGHT_SEEDS.into());
+    let shown = desk.run(&format!("show {} --json", text(&ending["found"][0]["id"])));
+    assert_has(&text(&shown.json()["cause"]["file"]), "maze.c");
+    assert_has(desk.run("target list").ok(), "own");
+}

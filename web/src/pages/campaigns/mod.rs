@@ -1,0 +1,204 @@
+//! A target's campaigns, and one campaign: what it has found, how it steers, and why.
+
+mod history;
+mod model;
+
+use super::chart::{self, Series};
+use super::text::{Ago, HOUR, MINUTE, Prose, Text, number, sentence};
+use super::{Page, Section, View, parts};
+use crate::problem::Problem;
+use crate::routes::params;
+use maud::{Markup, html};
+use rootward_feedback::campaign::{self, Journal, Lane, Phase, Status, Switch};
+use rootward_feedback::{Stance, Strategy};
+use rootward_service::{Scope, TargetName};
+
+/// A campaign stores its status this often.
+const REFRESH_SECONDS: u32 = 2;
+/// More would hide the line that they mark.
+const MOST_MARKS: usize = 60;
+
+pub fn list(view: &View<'_>, name: &str) -> Result<Page, Problem> {
+    let name = params::target(name)?;
+    let campaigns = campaign::list(view.service(), Some(&name))?;
+    let advice = html! {
+        p { "A campaign triages a fuzzer's crashes as they come, and steers it by what they teach." }
+        (parts::command(&view.command(&format!("fuzz {name} -i seeds -o out -- ./instrumented @@"))))
+        p { "Or have this server steer an afl-fuzz that you start yourself:" }
+        (parts::command(&view.command(&format!("attach {name}"))))
+    };
+    let body = html! {
+        .heading { h1 { "Campaigns of " (name) } }
+        #campaigns .card data-live {
+            @if campaigns.is_empty() { (parts::empty("No campaigns yet", advice)) } @else { (table(&campaigns)) }
+        }
+    };
+    let page = Page::new(format!("Campaigns of {name}"), body).of(&name);
+    Ok(page.under(Section::Campaigns).refreshed_every(5))
+}
+
+fn table(campaigns: &[Status]) -> Markup {
+    html! {
+        table.list {
+            thead { tr {
+                th.main { "Output folder" } th { "State" } th { "Strategy" }
+                th.number { "Fuzzed for" } th.number { "Bugs" } th { "Last report" }
+            } }
+            tbody {
+                @for it in campaigns {
+                    tr id=(it.id) {
+                        td.main { a.name href={ "/campaigns/" (it.id) } { (Text(&it.folder)) } }
+                        td { (phase(it)) }
+                        td data-label="Strategy" { (it.strategy) }
+                        td.number data-label="Fuzzed for" { (span(it.seconds)) }
+                        td.number data-label="Bugs" { (number(it.counts.bugs)) }
+                        td.faint { (Ago(it.updated)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Links from the overview to a target's campaigns that are under way.
+pub fn under_way(view: &View<'_>, name: &TargetName) -> Result<Markup, Problem> {
+    let mut campaigns = campaign::list(view.service(), Some(name))?;
+    campaigns.retain(|it| it.phase != Phase::Stopped);
+    Ok(html! {
+        @for it in campaigns {
+            a.tag.fixed href={ "/campaigns/" (it.id) } title=(Text(&it.folder)) { "Fuzzing with " (it.strategy) }
+        }
+    })
+}
+
+pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
+    let status = campaign::find(view.service(), id)?;
+    let journal = Journal::of(view.service(), &status);
+    let (switches, trainings) = (journal.switches()?, journal.trainings()?);
+    let bar = status.bar_to_switching();
+    let body = html! {
+        .heading {
+            #about .campaign data-live {
+                h1 { "Campaign " span.name { (status.id) } " " (phase(&status)) }
+                p.faint {
+                    "Strategy " strong { (status.strategy) } " · " (span(status.seconds)) " of fuzzing · "
+                    span.name { (Text(&status.program)) } " in " span.name { (Text(&status.folder)) }
+                }
+            }
+            @if view.may(Scope::Manage) {
+                form #switch .actions data-live data-post={ "/api/v1/campaigns/" (status.id) "/switch" } {
+                    button disabled[bar.is_some()] title=[bar.as_deref().map(sentence)] { "Switch now" }
+                }
+            }
+        }
+        #progress .card data-live { (progress(&status, &switches)) }
+        .campaign-columns {
+            .stack {
+                section #gate .card data-live { (gate(&status)) }
+                section #found .card data-live { (found(&status)) }
+                section #history .card data-live { (history::card(&switches, &trainings)) }
+            }
+            #model .stack data-live { (model::cards(&status)) }
+        }
+    };
+    let page = Page::new(format!("Campaign of {}", status.target), body).of(&status.target);
+    let page = page.under(Section::Campaigns);
+    Ok(page.refreshed_every(REFRESH_SECONDS))
+}
+
+fn phase(status: &Status) -> Markup {
+    html! {
+        @match status.phase {
+            Phase::Fuzzing => span.tag.fixed { "Fuzzing" },
+            Phase::Finishing => span.tag.open { "Triaging its last crashes" },
+            _ => span.tag { "Stopped" },
+        }
+    }
+}
+
+fn progress(status: &Status, switches: &[Switch]) -> Markup {
+    let counts = &status.counts;
+    let bugs = Series::new("Bugs", status.found.iter().map(|find| (find.time, 1)));
+    let mark = |it: &Switch| (it.time, format!("Switched: {}", it.reason));
+    let marks = Vec::from_iter(switches.iter().rev().take(MOST_MARKS).map(mark));
+    let first = status.found.iter().map(|find| find.time).min();
+    let start = first.map_or(status.started, |first| first.min(status.started));
+    let start = start.saturating_sub(1);
+    html! {
+        header {
+            .figures {
+                (parts::figure(counts.bugs, "bugs", None))
+                (parts::figure(counts.crashes, "crashes", None))
+                @if counts.pending > 0 { (parts::figure(counts.pending, "to triage", None)) }
+                (parts::figure(counts.queue, "in the queue", None))
+                (parts::figure(counts.executions, "executions", None))
+                @if status.phase == Phase::Fuzzing { (parts::figure(counts.executions_per_second as u64, "a second", None)) }
+                (parts::figure(counts.vetoes, "vetoes", None))
+            }
+            @if !marks.is_empty() { span.faint { "Dashed lines mark " @if switches.len() > MOST_MARKS { "the latest " } "switches" } }
+        }
+        @if let Some(problem) = &status.problem { p.notice { (Text(&sentence(problem))) } }
+        .padded { (chart::over_time(&[bugs], start..status.updated.max(start + 2), &marks)) }
+    }
+}
+
+fn gate(status: &Status) -> Markup {
+    let accepted = |lane: &Lane| 1.0 - lane.vetoed as f64 / lane.queue.max(1) as f64;
+    html! {
+        header {
+            h2 { "Gate" }
+            span.faint { (number(status.counts.measured)) " of " (number(status.counts.queue)) " entries measured" }
+        }
+        table.list {
+            thead { tr {
+                th { "Instance" } th.main { "Wants" } th.number { "Accepted" }
+                th.number title="Unwanted, but kept so that the fuzzer does not starve" { "By the floor" }
+                th.number title="Their offspring only hit known bugs" { "Less effort" }
+            } }
+            tbody {
+                @for lane in &status.instances {
+                    tr {
+                        td.name { (Text(&lane.name)) }
+                        td.main {
+                            @if status.strategy == Strategy::Portfolio { (lane.strategy) ": " }
+                            (wants(lane.stance))
+                        }
+                        td.number data-label="Accepted" { (format!("{:.0}%", 100.0 * accepted(lane))) }
+                        td.number data-label="By the floor" { (number(lane.floored)) }
+                        td.number data-label="Less effort" { (number(lane.damped)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn wants(stance: Option<Stance>) -> String {
+    stance.map_or("Every entry".to_owned(), |it| format!("Entries {it}"))
+}
+
+fn found(status: &Status) -> Markup {
+    html! {
+        header { h2 { "Bugs, as they were found" } }
+        @if status.found.is_empty() { p.padded.faint { "None yet." } }
+        table.list {
+            tbody {
+                @for find in &status.found {
+                    tr id=(find.id) {
+                        td.number.faint { (span(find.seconds)) }
+                        td.main { a href={ "/bugs/" (find.id) } { (Prose(&sentence(&find.title))) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A length of time, by its two largest units.
+fn span(seconds: f64) -> String {
+    match seconds as u64 {
+        whole @ ..MINUTE => format!("{whole} s"),
+        whole @ ..HOUR => format!("{} min {} s", whole / MINUTE, whole % MINUTE),
+        whole => format!("{} h {} min", whole / HOUR, whole % HOUR / MINUTE),
+    }
+}

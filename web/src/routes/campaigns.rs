@@ -1,0 +1,79 @@
+//! Campaigns, whichever process steers them.
+
+use super::params::{self, Query};
+use super::{Answer, json};
+use crate::app::App;
+use crate::problem::Problem;
+use rootward_feedback::campaign::{self, Error, Journal, Status};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::Duration;
+use warp::http::StatusCode;
+
+/// A request to switch waits this many times for that to show.
+const LOOKS: u32 = 15;
+const PAUSE: Duration = Duration::from_millis(200);
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Service(error) => error.into(),
+            Error::UnknownCampaign(_) => Self::not_found(error),
+            Error::AmbiguousCampaign(_) => Self::bad_request(error),
+            Error::CannotSwitch(_) => Self::new(StatusCode::CONFLICT, error),
+            _ => Self::internal(error),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Selection {
+    target: Option<String>,
+}
+
+pub async fn list(app: Arc<App>, query: Query) -> Answer {
+    let target = query.parse::<Selection>()?.target;
+    let target = target.as_deref().map(params::target).transpose()?;
+    app.blocking(move |app| {
+        let campaigns = campaign::list(app.service(), target.as_ref())?;
+        json(&json!({"schema": 1, "campaigns": campaigns}))
+    })
+    .await
+}
+
+pub async fn one(id: String, app: Arc<App>) -> Answer {
+    app.blocking(move |app| json(&in_full(app, &campaign::find(app.service(), &id)?)?))
+        .await
+}
+
+pub async fn switch(id: String, app: Arc<App>) -> Answer {
+    let ask = move |app: &App| {
+        let status = campaign::find(app.service(), &id)?;
+        Journal::of(app.service(), &status).ask_to_switch(&status)?;
+        Ok(status)
+    };
+    let mut status = app.blocking(ask).await?;
+    let before = status.counts.switches;
+    for _ in 0..LOOKS {
+        tokio::time::sleep(PAUSE).await;
+        let look = move |app: &App| Ok(campaign::find(app.service(), &status.id)?);
+        status = app.blocking(look).await?;
+        if status.counts.switches > before {
+            break;
+        }
+    }
+    let mut response = app
+        .blocking(move |app| json(&in_full(app, &status)?))
+        .await?;
+    *response.status_mut() = StatusCode::ACCEPTED;
+    Ok(response)
+}
+
+fn in_full(app: &App, status: &Status) -> Result<Value, Problem> {
+    let journal = Journal::of(app.service(), status);
+    let mut value = json!(status);
+    value["schema"] = 1.into();
+    value["history"] = json!({"switches": journal.switches()?, "trainings": journal.trainings()?});
+    Ok(value)
+}
