@@ -4,7 +4,7 @@ use crate::catalogue::resolve;
 use crate::event::{Event, Recipe};
 use crate::machine::Machine;
 use crate::plan::{self, Rotation, SLOTS};
-use crate::sensors::{Encoding, Quantity, Sampling, Tally};
+use crate::sensors::{Counter, Encoding, Quantity, Sampling, Tally};
 use crate::stand_ins::Family;
 use crate::target::{Outcome, Request, Site, Target};
 use crate::{Error, Status};
@@ -38,6 +38,7 @@ pub(crate) struct Meter {
     target: Target,
     events: Vec<Event>,
     rotation: Rotation,
+    _standby: Vec<Counter>,
     /// The functions that are counted, and for how many calls each keeps its arguments.
     families: HashMap<&'static Family, Sampling>,
 }
@@ -72,10 +73,13 @@ impl Meter {
                 }
             }
         }
+        let rotation = plan::rotation(events);
+        let standby = |(_, encoding): &(usize, Encoding)| Counter::standby(*encoding).ok();
         Self {
             target,
             events: events.iter().map(|(event, _)| *event).collect(),
-            rotation: plan::rotation(events),
+            _standby: rotation.groups[0].iter().filter_map(standby).collect(),
+            rotation,
             families,
         }
     }

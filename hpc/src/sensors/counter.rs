@@ -24,6 +24,17 @@ impl Encoding {
             extra: [0; 2],
         }
     }
+
+    fn builder(self) -> Builder<'static> {
+        let [first, second] = self.extra;
+        let mut builder = Builder::new(Raw::new(self.config).config1(first).config2(second));
+        builder.attrs_mut().type_ = self.kind;
+        builder
+            .exclude_kernel(true)
+            .exclude_hv(true)
+            .read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
+        builder
+    }
 }
 
 pub(crate) struct Counter(perf_event::Counter);
@@ -33,17 +44,18 @@ impl Counter {
     ///
     /// Counters are not grouped, as the kernel runs none of a group if it cannot run them all.
     pub(crate) fn open(encoding: Encoding, task: Pid) -> io::Result<Self> {
-        let [first, second] = encoding.extra;
-        let mut builder = Builder::new(Raw::new(encoding.config).config1(first).config2(second));
-        builder.attrs_mut().type_ = encoding.kind;
+        let mut builder = encoding.builder();
         builder
             .observe_pid(task.as_raw())
-            .exclude_kernel(true)
-            .exclude_hv(true)
             .inherit(true)
-            .read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING)
             .enabled(true);
         builder.build().map(Self)
+    }
+
+    /// Counts nothing. The kernel patches its own code, on every CPU, when the first event of a kind
+    /// opens and when the last closes. While this one is open, runs are spared that.
+    pub(crate) fn standby(encoding: Encoding) -> io::Result<Self> {
+        encoding.builder().enabled(false).build().map(Self)
     }
 
     pub(crate) fn read(&mut self) -> Option<u64> {
