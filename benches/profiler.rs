@@ -16,7 +16,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 const SETS: [(&str, &str); 2] = [
     (
         "four events, no breakpoints",
-        "page-faults memory.data memory.stack read.bytes",
+        "minor-faults memory.data memory.stack read.bytes",
     ),
     (
         "four breakpoint events",

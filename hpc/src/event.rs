@@ -38,7 +38,8 @@ pub enum Source {
 pub(crate) enum Recipe {
     /// A counter of the CPU, with what else libpfm4 may call it.
     Hardware(&'static str),
-    PageFaults,
+    /// The count of all page faults would include the one that a run dies of.
+    MinorFaults,
     MajorFaults,
     TaskClock,
     Usage(Usage),

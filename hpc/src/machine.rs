@@ -43,7 +43,7 @@ impl Machine {
                 None => Err("this kernel keeps no such account".to_owned()),
             },
             (_, Some(denial)) => Err(denial.clone()),
-            (Recipe::PageFaults, _) => Ok(Some(Encoding::of(Software::PAGE_FAULTS))),
+            (Recipe::MinorFaults, _) => Ok(Some(Encoding::of(Software::PAGE_FAULTS_MIN))),
             (Recipe::MajorFaults, _) => Ok(Some(Encoding::of(Software::PAGE_FAULTS_MAJ))),
             (Recipe::TaskClock, _) => Ok(Some(Encoding::of(Software::TASK_CLOCK))),
             (Recipe::Calls(..), _) => try_breakpoint().map(|()| None),

@@ -245,10 +245,10 @@ impl Sheet<'_> {
     fn value(&self, at: usize, recipe: Recipe) -> Option<u64> {
         let reading = &self.first.reading;
         match recipe {
-            Recipe::Hardware(_) | Recipe::PageFaults | Recipe::MajorFaults | Recipe::TaskClock => {
+            Recipe::Hardware(_) | Recipe::MinorFaults | Recipe::MajorFaults | Recipe::TaskClock => {
                 self.counters.get(&at).copied()
             }
-            Recipe::Usage(usage) => reading.accounts.get(usage),
+            Recipe::Usage(usage) => reading.accounts.as_ref()?.get(usage),
             Recipe::Tasks => Some(reading.tasks_started),
             Recipe::Edges(figure) => reading.edges.as_ref().map(|edges| edges.get(figure)),
             Recipe::Calls(family, quantity) => match self.tallies.get(family) {

@@ -59,9 +59,9 @@ mod tests {
     #[test]
     fn stand_ins_take_no_counter() {
         let named = |names: &str| plan(names.split(' ').map(|it| Event::named(it).unwrap()));
-        let mixed = "branches page-faults instructions free.calls dTLB-loads mem-loads iTLB-loads";
+        let mixed = "branches minor-faults instructions free.calls dTLB-loads mem-loads iTLB-loads";
         assert_eq!(named(mixed), (vec![vec![0, 2, 4, 5, 1], vec![6]], true));
-        assert_eq!(named("free.calls page-faults"), (vec![vec![1]], false));
+        assert_eq!(named("free.calls minor-faults"), (vec![vec![1]], false));
         assert!(named("free.calls task-clock").1);
     }
 }

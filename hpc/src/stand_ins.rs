@@ -82,14 +82,13 @@ const fn edges(name: &'static str, class: &'static str, what: EdgeFigure) -> Eve
 
 #[rustfmt::skip]
 pub(crate) const EVENTS: &[Event] = &[
-    Event::new("page-faults",   "page-faults", Recipe::PageFaults),
+    Event::new("minor-faults",  "page-faults", Recipe::MinorFaults),
     Event::new("major-faults",  "page-faults", Recipe::MajorFaults),
     Event::new("task-clock",    "time",        Recipe::TaskClock),
     Event::new("tasks.started", "tasks",       Recipe::Tasks),
 
     usage("memory.peak-mapped",   "mapped-memory",   Usage::Status("VmPeak")),
     usage("memory.data",          "mapped-memory",   Usage::Status("VmData")),
-    usage("memory.peak-resident", "resident-memory", Usage::Status("VmHWM")),
     usage("memory.anonymous",     "resident-memory", Usage::Status("RssAnon")),
     usage("memory.stack",         "stack",           Usage::Status("VmStk")),
     usage("read.syscalls",        "input",           Usage::Io("syscr")),

@@ -11,7 +11,7 @@ pub(crate) enum Usage {
 }
 
 /// Those files, as they were at one moment.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Accounts {
     status: String,
     io: String,

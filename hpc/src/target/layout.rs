@@ -10,6 +10,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 const MAIN: &str = "main";
+const EXIT: &str = "exit";
+const RAISE: &str = "raise";
 const HARNESS: &str = "LLVMFuzzerTestOneInput";
 /// Below the stack pointer, this much belongs to the interrupted function.
 const RED_ZONE: u64 = 128;
@@ -35,6 +37,10 @@ pub(super) struct Layout {
     /// Where a run has its libraries ready, unless it is born so.
     pub ready: Option<u64>,
     pub reporters: Vec<u64>,
+    /// Where a run that goes well has finished with its input.
+    pub ends: Vec<u64>,
+    /// A persistent run ends by raising SIGSTOP.
+    pub raise: Option<u64>,
     /// Whether the program has its own C library, and no names for it.
     pub is_anonymous: bool,
     sites: Vec<(Site, u64)>,
@@ -44,7 +50,7 @@ impl Layout {
     pub(super) fn survey(server: &mut Server, program: Program) -> Result<Self, Error> {
         let families = stand_ins::families();
         let counted = families.iter().flat_map(|family| family.symbols());
-        let wanted = Wanted::new(counted.chain(REPORTERS).chain([MAIN, HARNESS]));
+        let wanted = Wanted::new(counted.chain(REPORTERS).chain([MAIN, HARNESS, EXIT, RAISE]));
 
         let process = server.fork(&[])?;
         let mut layout = Self::default();
@@ -60,8 +66,14 @@ impl Layout {
         layout.is_anonymous = images
             .first()
             .is_none_or(|it| it.is_static && !it.has_symbols);
-        let reporters = REPORTERS.iter().filter_map(|name| bound(&images, name));
-        layout.reporters = reporters.map(|function| function.address).collect();
+        let address = |name| bound(&images, name).map(|function| function.address);
+        layout.reporters = REPORTERS.into_iter().filter_map(address).collect();
+        layout.ends.extend(address(EXIT));
+        layout.raise = address(RAISE).filter(|_| server.is_persistent());
+        if layout.ready.is_some() && layout.ready == address(HARNESS) {
+            let top = ptrace::getregs(process)?.rsp as ptrace::AddressType;
+            layout.ends.push(ptrace::read(process, top)? as u64);
+        }
         for family in families {
             for symbol in family.symbols().filter(|symbol| is_used(&images, symbol)) {
                 let address = match bound(&images, symbol) {

@@ -7,6 +7,7 @@ use crate::sensors::{
     Accounts, Counter, Edges, Encoding, HIT_COST, MOST_CALLS, Probe, Sampling, Tally,
 };
 use crate::{Error, Status, sys};
+use nix::sys::ptrace;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::collections::{HashMap, HashSet};
@@ -43,7 +44,7 @@ pub(crate) struct Outcome {
 pub(crate) struct Reading {
     pub counts: Vec<Option<u64>>,
     pub tallies: Vec<Tally>,
-    pub accounts: Accounts,
+    pub accounts: Option<Accounts>,
     pub edges: Option<Edges>,
     pub tasks_started: u64,
 }
@@ -63,9 +64,11 @@ struct Run<'a> {
     /// For each thread, a probe for each of the request's.
     probes: Vec<Vec<Option<Probe>>>,
     unreached: HashMap<Site, u64>,
-    accounts: Accounts,
     /// The sensors when a crash began. What follows is only its report.
     at_fault: Option<Reading>,
+    /// The sensors when the input was finished with. Only runs that end well tidy up, so counting
+    /// that would tell them apart for no reason that lies in the input.
+    at_end: Option<Reading>,
     /// Whether a persistent target has finished its input, and has been killed.
     is_done: bool,
 }
@@ -97,8 +100,8 @@ pub(super) fn follow(
         counters: request.counters.iter().map(open).collect(),
         probes: Vec::new(),
         unreached: HashMap::new(),
-        accounts: Accounts::default(),
         at_fault: None,
+        at_end: None,
         is_done: false,
     };
     match layout.ready {
@@ -132,10 +135,10 @@ impl Run<'_> {
         match report {
             Report::Ended(_) => drop(self.live.remove(&task)),
             Report::Started(child) if !self.seen.contains(&child) => drop(self.live.insert(child)),
-            Report::Exiting if task == self.first && !self.is_done => self.take_accounts(),
+            Report::Exiting if task == self.first => self.note_end(),
             Report::Signal(libc::SIGSTOP) if self.server.is_persistent() => {
                 // Its next input would find what this one left behind.
-                self.take_accounts();
+                self.note_end();
                 self.is_done = kill(self.first, Signal::SIGKILL).is_ok();
                 return;
             }
@@ -151,12 +154,25 @@ impl Run<'_> {
             self.note_fault();
         } else if self.layout.ready == Some(address) && !self.is_ready {
             self.become_ready(task);
+        } else if task == self.first && self.is_end(address) {
+            self.note_end();
         }
+    }
+
+    fn is_end(&self, address: u64) -> bool {
+        let stops = || ptrace::getregs(self.first).is_ok_and(|it| it.rdi as i32 == libc::SIGSTOP);
+        self.layout.ends.contains(&address) || (self.layout.raise == Some(address) && stops())
     }
 
     fn become_ready(&mut self, task: Pid) {
         self.is_ready = true;
-        for &address in &self.layout.reporters {
+        let Layout {
+            reporters,
+            ends,
+            raise,
+            ..
+        } = self.layout;
+        for &address in reporters.iter().chain(ends).chain(raise) {
             self.traps.plant(task, address);
         }
         for &site in &self.request.scouted {
@@ -180,15 +196,14 @@ impl Run<'_> {
         }
     }
 
-    fn take_accounts(&mut self) {
-        if self.request.accounts {
-            self.accounts = Accounts::of(self.first);
+    fn note_end(&mut self) {
+        if self.at_end.is_none() {
+            self.at_end = Some(self.read());
         }
     }
 
     fn note_fault(&mut self) {
         if self.at_fault.is_none() {
-            self.take_accounts();
             self.at_fault = Some(self.read());
         }
     }
@@ -207,7 +222,7 @@ impl Run<'_> {
                 .map(|it| it.as_mut()?.read())
                 .collect(),
             tallies,
-            accounts: self.accounts.clone(),
+            accounts: self.request.accounts.then(|| Accounts::of(self.first)),
             edges: self.request.edges.then(|| self.server.edges()).flatten(),
             tasks_started: self.seen.union(&self.live).count() as u64 - 1,
         }
@@ -226,12 +241,16 @@ impl Run<'_> {
             Status::Exited(code) => code != 0 && self.at_fault.is_some(),
             Status::Timeout | Status::OutOfMemory => false,
         };
-        let at_fault = self.at_fault.take().filter(|_| crashed);
+        let reading = self
+            .at_fault
+            .take()
+            .filter(|_| crashed)
+            .or(self.at_end.take());
         let scouted = self.request.scouted.iter().copied();
         Outcome {
             status,
             crashed,
-            reading: at_fault.unwrap_or_else(|| self.read()),
+            reading: reading.unwrap_or_else(|| self.read()),
             called: scouted
                 .filter(|site| !self.unreached.contains_key(site))
                 .collect(),

@@ -37,6 +37,13 @@ pub fn register(suite: &mut Suite) {
         &reporting,
         a_crashs_report_is_left_out,
     );
+    let endings = [PLAIN, STATIC, LIBFUZZER, AFL, PERSISTENT];
+    suite.add_each(
+        "the_ending_leaves_no_mark",
+        Breakpoint,
+        &endings,
+        the_ending_leaves_no_mark,
+    );
     let whole = [PLAIN, ASAN, AFL];
     suite.add_each(
         "company_changes_no_value",
@@ -117,6 +124,19 @@ fn a_crashs_report_is_left_out(launch: Launch) {
     assert!(!subject.measure("allocate 9").crashed);
 }
 
+/// Or a model would learn how runs end, which says nothing of the inputs that lead to crashes.
+fn the_ending_leaves_no_mark(launch: Launch) {
+    let mut names = "malloc.bytes free.calls printf.calls".to_owned();
+    // libFuzzer starts a thread, whose pages come in their own time.
+    if !launch.program.ends_with("profile-libfuzzer") {
+        names += " minor-faults memory.anonymous memory.data";
+    }
+    let mut subject = Subject::new(&launch, &names);
+    let clean = subject.values("allocate 9");
+    assert_eq!(subject.values("fault 9"), clean);
+    assert_eq!(subject.values("assert 9"), clean);
+}
+
 fn a_sanitizers_report_is_left_out() {
     let mut launch = launch(ASAN);
     launch
@@ -167,7 +187,7 @@ fn a_count_has_a_ceiling() {
 }
 
 fn the_kernel_counts_pages() {
-    let mut subject = Subject::new(&launch(PLAIN), "page-faults memory.peak-mapped");
+    let mut subject = Subject::new(&launch(PLAIN), "minor-faults memory.peak-mapped");
     let (few, many) = (subject.values("touch 1000"), subject.values("touch 3000"));
     assert!((many[0] - few[0]).abs_diff(2000) <= 20, "{few:?} {many:?}");
     assert_eq!(many[1] - few[1], 2000 * 4096);
