@@ -1,12 +1,15 @@
 //! How fast a server takes uploads and lists bugs, and in how much memory, as its store grows.
 //!
 //! `cargo bench --bench server [-- CRASHES...]`. `docs/server.md` says what the figures mean.
+//! `cargo bench --bench server -- pages [CRASHES [BUGS]]` times the browser's pages instead.
 
+mod pages;
 mod seed;
 mod server;
 
 use seed::Seed;
 use server::Server;
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -43,16 +46,18 @@ impl std::fmt::Display for Times {
 
 fn main() -> ExitCode {
     let given = Vec::from_iter(std::env::args().filter_map(|word| word.parse().ok()));
-    let sizes = if given.is_empty() { &SIZES[..] } else { &given };
     // Not in /tmp, which may be memory, where a flush costs nothing.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let mut seed = Seed::new(folder.path());
-    let mut is_met = true;
-    for &size in sizes {
-        eprintln!("filling the store to {size} crashes");
-        seed.fill_to(size);
-        is_met &= measure(&seed, size);
-    }
+    let is_met = if std::env::args().any(|word| word == "pages") {
+        let crashes = given.first().copied().unwrap_or(pages::CRASHES);
+        let bugs = given.get(1).map_or(pages::BUGS, |bugs| *bugs as u16);
+        pages::measure(folder.path(), crashes, bugs)
+    } else {
+        measure_each(
+            folder.path(),
+            if given.is_empty() { &SIZES } else { &given },
+        )
+    };
     println!(
         "{}",
         if is_met {
@@ -62,6 +67,17 @@ fn main() -> ExitCode {
         }
     );
     ExitCode::from(u8::from(!is_met))
+}
+
+fn measure_each(folder: &Path, sizes: &[u64]) -> bool {
+    let mut seed = Seed::new(folder, seed::BUGS);
+    let mut is_met = true;
+    for &size in sizes {
+        eprintln!("filling the store to {size} crashes");
+        seed.fill_to(size);
+        is_met &= measure(&seed, size);
+    }
+    is_met
 }
 
 fn measure(seed: &Seed, size: u64) -> bool {
@@ -127,7 +143,7 @@ fn time_uploads(server: &Server, size: u64) -> (Times, f64) {
     let client = |number: usize| {
         let (agent, mut times) = (server::agent(), Vec::new());
         while started.elapsed() < UPLOAD_TIME {
-            let input = seed::input(times.len() as u64, &format!("{size} {number}"));
+            let input = seed::input(times.len() as u64, seed::BUGS, &format!("{size} {number}"));
             let sent = Instant::now();
             server.upload(&agent, &input);
             times.push(sent.elapsed());

@@ -15,7 +15,7 @@ pub fn agent() -> Agent {
 /// Gets SIGKILL when dropped.
 pub struct Server {
     child: Child,
-    api: String,
+    url: String,
     agent: Agent,
     pub start_time: Duration,
 }
@@ -35,14 +35,18 @@ impl Server {
         stdout.read_line(&mut line).unwrap();
         Self {
             child,
-            api: format!("{}/api/v1", line.split_whitespace().last().unwrap()),
+            url: line.split_whitespace().last().unwrap().to_owned(),
             agent: agent(),
             start_time: started.elapsed(),
         }
     }
 
     pub fn get(&self, path: &str) -> Vec<u8> {
-        let answer = self.agent.get(format!("{}/{path}", self.api)).call();
+        self.page(&format!("/api/v1/{path}"))
+    }
+
+    pub fn page(&self, path: &str) -> Vec<u8> {
+        let answer = self.agent.get(format!("{}{path}", self.url)).call();
         answer.unwrap().body_mut().read_to_vec().unwrap()
     }
 
@@ -52,7 +56,7 @@ impl Server {
 
     pub fn upload(&self, agent: &Agent, input: &[u8]) {
         let answer = agent
-            .post(format!("{}/targets/app/crashes", self.api))
+            .post(format!("{}/api/v1/targets/app/crashes", self.url))
             .send(input);
         answer.unwrap().body_mut().read_to_vec().unwrap();
     }

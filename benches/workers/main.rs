@@ -38,7 +38,7 @@ fn main() {
     // Not in /tmp, which may be memory, where a flush costs nothing.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     eprintln!("queueing {count} crashes");
-    let seed = Seed::new(folder.path());
+    let seed = Seed::new(folder.path(), seed::BUGS);
     let outcomes = Arc::new(queue(&seed, count));
     let seeded = outcomes.len() as u64;
 
@@ -81,7 +81,7 @@ fn queue(seed: &Seed, count: u64) -> Outcomes {
     let (store, target) = (Store::open(&seed.store).unwrap(), seed::target());
     for numbers in Vec::from_iter(0..count).chunks(1000) {
         let prepare = |&number: &u64| {
-            let input = seed::input(number, "queued");
+            let input = seed::input(number, seed::BUGS, "queued");
             (store.prepare_crash(&target, number.to_string().into(), &input)).unwrap()
         };
         let crashes: Vec<_> = numbers.iter().map(prepare).collect();

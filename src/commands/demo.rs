@@ -2,11 +2,15 @@ use super::triage::examine_all;
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::interrupt;
-use crate::options::StoreOption;
+use crate::options::{self, StoreOption};
 use crate::terminal::{self, listing};
 use rootward_service::{Command, Definition, Program, Service, TargetName, wire};
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io, process};
+use std::process::Stdio;
+use std::{env, fs, io, process, thread};
 
 const SOURCE: &str = include_str!("../../demo/demo.c");
 const CRASHES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/demo_crashes.rs"));
@@ -18,10 +22,19 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Then show the results in a browser, as `serve` does
+    #[arg(long, conflicts_with = "json")]
+    serve: bool,
+    /// The address and port to serve on [default: 127.0.0.1:7878]
+    #[arg(long, value_name = "ADDR", requires = "serve", value_parser = options::address)]
+    listen: Option<SocketAddr>,
 }
 
 pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
-    interrupt::reassure_on_ctrl_c();
+    // A server has its own use for Ctrl-C.
+    if !args.serve {
+        interrupt::reassure_on_ctrl_c();
+    }
     let compiler = compiler().map_err(Failure::new)?;
     let engine = engine::choose(Choice::Auto, &rootward_replay::capabilities())?;
     let (service, store) = open_store(store)?;
@@ -46,9 +59,26 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     };
     let target = service.target_for_triage(name, definition)?;
     let listing = examine_all(&service, &target, &inputs, &engine, None, true)?;
+    if args.serve {
+        drop(service);
+        return super::serve::with_defaults(args.listen, &store, open_in_browser);
+    }
     match args.json {
         true => terminal::print_json(&wire::listing(&listing)),
         false => listing::report(&listing, &store).print(),
+    }
+}
+
+/// Only for a person at a desktop. Anyone else has just been given the URL.
+fn open_in_browser(url: &str) {
+    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"]
+        .iter()
+        .any(|name| env::var_os(name).is_some());
+    if has_desktop && io::stdout().is_terminal() {
+        let mut opener = process::Command::new("xdg-open");
+        opener.arg(url).process_group(0).stdin(Stdio::null());
+        opener.stdout(Stdio::null()).stderr(Stdio::null());
+        let _ = thread::Builder::new().spawn(move || opener.status());
     }
 }
 

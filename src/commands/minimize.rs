@@ -1,8 +1,8 @@
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
-use crate::options::{self, StoreOption};
+use crate::options::{self, Hidden, StoreOption};
 use crate::terminal::{self, life};
-use rootward_service::{IdPrefix, Plan, Service};
+use rootward_service::{IdPrefix, Plan, Service, wire};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,6 +17,12 @@ pub struct Args {
     /// Stop with the best so far after this long
     #[arg(long, value_name = "SECS", default_value = "60", value_parser = options::milliseconds, allow_negative_numbers = true)]
     time: u64,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// What a server keeps from its targets
+    #[arg(long, hide = true)]
+    hide: Vec<PathBuf>,
 }
 
 pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
@@ -25,7 +31,9 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let chosen = engine::choose(Choice::Auto, &rootward_replay::capabilities())?;
     chosen.warn_of_limits();
     terminal::status("Minimizing", format_args!("an input of {}", bug.id));
-    let examine = |plan: &Plan, input: &[u8]| chosen.examine(plan, input);
+    let paths = args.hide.clone();
+    let hidden = Hidden { paths };
+    let examine = |plan: &Plan, input: &[u8]| chosen.examine(&hidden.hide_from(plan), input);
     let done = service.minimize(&args.id, Duration::from_millis(args.time), &examine)?;
     drop(service);
     if !done.is_complete {
@@ -39,6 +47,9 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
                 "cannot write {path}: {error}; the result is in {kept}"
             ))
         })?;
+    }
+    if args.json {
+        return terminal::print_json(&wire::minimized(&done));
     }
     life::minimized(&done, args.output.as_deref().unwrap_or(kept).display()).print()
 }

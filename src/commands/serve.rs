@@ -51,6 +51,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
+    serve(args, store, |_| {})
+}
+
+/// Serves with the default of every option but the address. `on_ready` gets the browser's URL.
+pub fn with_defaults(
+    listen: Option<SocketAddr>,
+    store: &StoreOption,
+    on_ready: fn(&str),
+) -> Result<(), Failure> {
+    #[derive(clap::Parser)]
+    struct Defaults {
+        #[command(flatten)]
+        args: Args,
+    }
+    let Defaults { mut args } = clap::Parser::parse_from(["serve"]);
+    args.listen = listen.unwrap_or(args.listen);
+    serve(args, store, on_ready)
+}
+
+fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Failure> {
     let nats = args.nats.endpoint()?;
     let hidden = Hidden::secrets_of(nats.as_ref());
     let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
@@ -70,6 +90,10 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     }
     let path = service.store_path().to_owned();
     let cpus = || thread::available_parallelism().map_or(1, usize::from);
+    let minimizer = {
+        let (path, hidden) = (path.clone(), hidden.clone());
+        move || hidden.pass_to(own_command(&["minimize", "--json"], &path))
+    };
     let options = Options {
         listen: args.listen,
         hosts: args.host,
@@ -90,16 +114,24 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         watch(server.queue(), name, &folder)?;
     }
     steer(server.queue())?;
-    terminal::print_line(format!("Listening on http://{}", server.address()))?;
+    server.minimize_with(minimizer);
+    let url = format!("http://{}", server.address());
+    terminal::print_line(format!("Listening on {url}"))?;
+    on_ready(&url);
     server.run();
     Ok(())
 }
 
-/// Runs this very binary, even if another has been installed in its place.
 pub(super) fn worker(store: &Path, engine: Choice) -> Command {
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0("rootward").arg("serve-worker");
+    let mut command = own_command(&["serve-worker"], store);
     command.arg(engine.word());
+    command
+}
+
+/// Runs this very binary, even if another has been installed in its place.
+fn own_command(words: &[&str], store: &Path) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("rootward").args(words);
     command.arg("--store").arg(store);
     command.env_remove(WEBHOOK_VARIABLE);
     command.env_remove(super::upload::TOKEN_VARIABLE);

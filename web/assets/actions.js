@@ -2,7 +2,7 @@
 //
 // data-post    The route. `{first}` takes the first value of the form's list.
 // data-then    `bug` opens the bug that results. Otherwise the page is brought up to date.
-// data-least   How many boxes must be ticked.
+// data-least   How many boxes must be ticked before its first button works.
 //
 // The fields are sent as JSON: `name[]` makes a list, a lone checkbox `true`, and an empty one nothing.
 
@@ -64,7 +64,8 @@ async function send(form, route, button) {
 function enableButtons() {
   for (const form of document.forms) {
     const ticked = [...form.elements].filter((it) => it.matches("[name$='[]']:checked")).length;
-    for (const button of form.dataset.least ? form.querySelectorAll("button") : []) {
+    const button = form.querySelector("button");
+    if (button && form.dataset.least) {
       button.disabled = ticked < Number(form.dataset.least);
     }
   }

@@ -5,9 +5,10 @@ const LEAST_PAUSE_MS = 700;
 /** A page that is slow to make is fetched less often, so that it takes little of the server. */
 const PAUSE_PER_FETCH = 10;
 const RECONNECT_MS = 5000;
+const LIVE = "[data-live]:not([data-live] *)";
 
 /** Each live element as the server last sent it. */
-const sent = new Map([...document.querySelectorAll("[data-live]")].map((it) => [it.id, it.outerHTML]));
+const sent = new Map([...document.querySelectorAll(LIVE)].map((it) => [it.id, it.outerHTML]));
 /** @type {EventSource | undefined} */
 let events;
 /** @type {number | undefined} */
@@ -30,7 +31,7 @@ export async function refresh() {
     location.assign(response.url);
   } else if (response?.ok && html) {
     const page = new DOMParser().parseFromString(html, "text/html");
-    page.querySelectorAll("[data-live]").forEach(swapIn);
+    page.querySelectorAll(LIVE).forEach(swapIn);
     document.body.dataset.refresh = page.body.dataset.refresh;
     document.dispatchEvent(new Event("refreshed"));
   }

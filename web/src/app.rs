@@ -4,6 +4,7 @@ use crate::access::Access;
 use crate::body::Memory;
 use crate::herald::Herald;
 use crate::metrics::Metrics;
+use crate::minimizer::Minimizer;
 use crate::pages::Browser;
 use crate::problem::Problem;
 use rootward_service::{Queue, Service};
@@ -15,6 +16,7 @@ pub struct App {
     pub herald: Herald,
     pub metrics: Arc<Metrics>,
     pub memory: Memory,
+    pub minimizer: Minimizer,
     pub browser: Browser,
 }
 

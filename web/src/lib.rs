@@ -10,6 +10,7 @@ mod client;
 mod herald;
 mod listen;
 mod metrics;
+mod minimizer;
 mod pages;
 mod problem;
 mod routes;
@@ -26,6 +27,7 @@ use metrics::Metrics;
 use rootward_service::{Queue, QueueOptions, Service};
 use std::io;
 use std::net::{SocketAddr, TcpListener};
+use std::process::Command;
 use std::sync::Arc;
 
 /// How to serve.
@@ -91,6 +93,7 @@ impl Server {
             herald,
             metrics,
             memory: Memory::default(),
+            minimizer: minimizer::Minimizer::default(),
             browser: pages::Browser::default(),
         };
         Ok(Self {
@@ -107,6 +110,12 @@ impl Server {
     /// Its queue, for inputs that come by other ways than HTTP.
     pub fn queue(&self) -> Arc<Queue> {
         Arc::clone(&self.app.queue)
+    }
+
+    /// Lets clients have inputs minimized. `start` makes the command `rootward minimize --json` for
+    /// this store, to which an id and a time are added. Only the first call counts.
+    pub fn minimize_with(&self, start: impl Fn() -> Command + Send + Sync + 'static) {
+        let _ = self.app.minimizer.starter.set(Box::new(start));
     }
 
     /// Answers requests until SIGINT or SIGTERM, then lets those under way finish.

@@ -61,11 +61,16 @@ impl Server {
     }
 
     pub fn start_at(desk: &Desk, address: &str, options: &str) -> Self {
+        Self::launch(desk, &format!("serve --listen {address} {options}"))
+    }
+
+    /// By any command line that serves.
+    pub fn launch(desk: &Desk, line: &str) -> Self {
         let log = File::options()
             .append(true)
             .create(true)
             .open(desk.path("log"));
-        let mut command = desk.command(&format!("serve --listen {address} {options}"));
+        let mut command = desk.command(line);
         let mut process = Running::start(command.stderr(log.unwrap()));
         let mut line = String::new();
         let mut stdout = BufReader::new(process.0.stdout.as_mut().unwrap());

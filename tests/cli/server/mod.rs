@@ -1,13 +1,16 @@
-//! `serve`, `upload` and `token`, over real connections on loopback.
+//! `serve`, `upload` and `token`, and the browser, over real connections on loopback.
 
 mod access;
 mod api;
+mod browser;
 mod campaign;
 mod harness;
 mod killed;
 mod limits;
 mod news;
+mod pages;
 mod queue;
 mod upload;
 mod watch;
+mod webdriver;
 mod workers;

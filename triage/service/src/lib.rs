@@ -4,6 +4,7 @@
 
 mod batch;
 mod bug;
+mod disassembly;
 mod error;
 pub mod export;
 mod grouping;
@@ -31,6 +32,7 @@ pub mod wire;
 
 pub use batch::{Batch, Engine, Examine};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
+pub use disassembly::{Disassembler, Instruction};
 pub use error::Error;
 pub use life::LifeError;
 pub use material::Classified;

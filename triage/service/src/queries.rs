@@ -81,6 +81,7 @@ impl Service {
 
     fn find_bug(&self, prefix: &IdPrefix) -> Result<Option<Bug>, Error> {
         let (mut current, mut former) = (Vec::new(), Vec::new());
+        let mut groupings = BTreeMap::new();
         for target in self.store.targets()? {
             let (grouping, bugs) = self.grouped(&target.name)?;
             for (id, groups) in bugs {
@@ -93,15 +94,15 @@ impl Service {
                     former.push((target.name.clone(), id, groups));
                 }
             }
+            groupings.insert(target.name, grouping);
         }
         let candidates = if current.is_empty() { former } else { current };
         let Some((target, id, groups)) = only(prefix, candidates, |bug| bug.1.to_string())? else {
             return Ok(None);
         };
-        let grouping = Grouping::load(&self.store, &target, &self.store.groups(&target)?)?;
         self.stored_bug(
             &mut Reader::new(&self.store),
-            &grouping,
+            &groupings[&target],
             &target,
             id,
             &groups,

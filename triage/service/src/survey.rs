@@ -20,6 +20,8 @@ pub struct Sketch {
     pub level: Level,
     /// How its cause is known.
     pub method: Method,
+    /// The bug that it was split from by hand.
+    pub split_from: Option<BugId>,
     /// Its groups of like crashes, the one that speaks for it first.
     pub groups: Vec<(Group, Dates)>,
     /// What stands for a bug that has a history and no crashes left.
@@ -75,6 +77,7 @@ impl Service {
                 kind,
                 level,
                 method,
+                split_from: grouping.life(id).and_then(|life| life.split_from),
                 groups: groups.into_iter().map(dated).collect(),
                 witness,
             });

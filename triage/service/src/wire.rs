@@ -3,8 +3,8 @@
 //! These shapes are promises, and are kept apart from the stored ones so that either can grow.
 
 use crate::{
-    Bug, BugId, Change, Crash, CrashId, Event, Explanation, Found, Listing, Standing, State,
-    TargetName, Verdict, Verified, export, shell,
+    Bug, BugId, Change, Crash, CrashId, Event, Explanation, Found, Listing, Minimized, Standing,
+    State, TargetName, Verdict, Verified, export, shell,
 };
 use rootward_finding::{Attempts, Cause, Evidence, Kind, Level, Method, Place};
 use serde::Serialize;
@@ -357,6 +357,19 @@ fn place(place: &Place) -> PlaceJson<'_> {
         module,
         offset: module.map(|_| format!("{:#x}", place.offset)),
     }
+}
+
+/// What `minimize` found, as JSON.
+pub fn minimized(done: &Minimized) -> impl Serialize {
+    serde_json::json!({
+        "schema": SCHEMA,
+        "bug": done.bug,
+        "id": done.smallest.id,
+        "size": done.smallest.size,
+        "original": done.original.id,
+        "original_size": done.original.size,
+        "complete": done.is_complete,
+    })
 }
 
 /// What `verify` found, as JSON.

@@ -18,7 +18,7 @@ macro_rules! asset {
 }
 
 const ASSETS: &[(&str, &str)] = &[
-    asset!("style.css": "base.css", "parts.css", "lists.css", "campaign.css"),
+    asset!("style.css": "base.css", "parts.css", "lists.css", "story.css", "campaign.css"),
     asset!("icon.svg"),
     asset!("main.js"),
     asset!("actions.js"),

@@ -9,11 +9,12 @@ use std::ops::Range;
 /// How many steps a line has at most, and how many tooltips the chart has.
 const STEPS: u64 = 400;
 const TOOLTIPS: u64 = 40;
+const COLOURS: usize = 3;
 const MOST_TICKS: u64 = 5;
 /// A line this many times as high as another would flatten it on an even scale.
 const LOGARITHMIC_FROM: u64 = 25;
 
-/// One line. The first three get colours of their own.
+/// One line of up to three.
 pub struct Series<'a> {
     name: &'a str,
     /// Each time, in order, and the total by then.
@@ -56,6 +57,8 @@ pub fn over_time(series: &[Series<'_>], span: Range<u64>, marks: &[(u64, String)
         }
         format!("{path}H{STEPS}")
     };
+    // The last line is the one that matters most, and gets the strongest colour.
+    let colours = || (COLOURS.saturating_sub(series.len())..).zip(series);
     let totals = |time| {
         let each = (series.iter()).map(|it| format!("{}: {}", it.name, number(it.at(time))));
         Vec::from_iter(each).join(", ")
@@ -63,7 +66,7 @@ pub fn over_time(series: &[Series<'_>], span: Range<u64>, marks: &[(u64, String)
     html! {
         figure.chart {
             figcaption {
-                @for (index, series) in series.iter().enumerate() {
+                @for (index, series) in colours() {
                     span class={ "key series-" (index) } { (series.name) " " strong { (number(series.at(u64::MAX))) } }
                 }
                 span.faint { @if scale.is_logarithmic { "Log scale · " } "UTC" }
@@ -78,7 +81,7 @@ pub fn over_time(series: &[Series<'_>], span: Range<u64>, marks: &[(u64, String)
                     text x=(x(time)) y="100%" dy="18" text-anchor="middle" { (words) }
                 }
                 svg viewBox={ "0 0 " (STEPS) " 100" } preserveAspectRatio="none" {
-                    @for (index, series) in series.iter().enumerate() {
+                    @for (index, series) in colours() {
                         @let line = line(series);
                         path class={ "area series-" (index) } d={ (line) "V100z" } {}
                         path class={ "line series-" (index) } d=(line) {}

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use rootward_service::{Crash, CrashList, CrashPage, Standing};
 use serde::Deserialize;
 
-pub const PAGE_LENGTH: usize = 50;
+const PAGE_LENGTH: usize = 50;
 
 #[derive(Deserialize)]
 struct Selection {
@@ -62,8 +62,8 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
                     p { "New inputs come by upload, or from a watched folder. Those that crash are grouped under " a href={ "/targets/" (name) } { "Bugs" } "." }
                 }))
             } @else {
-                (table(&page.crashes, None, outcome))
-                (pager(&count(total(asked.standing), "input"), first, after, &page))
+                (table(&page.crashes, None, ("Outcome", outcome)))
+                (pager(&count(total(asked.standing), "input"), (first, ""), after, &page))
             }
         }
     };
@@ -84,13 +84,17 @@ fn outcome(crash: &Crash) -> Markup {
     }
 }
 
-/// `form` is the one, if any, for which crashes can be ticked.
-pub fn table(crashes: &[Crash], form: Option<&str>, outcome: impl Fn(&Crash) -> Markup) -> Markup {
+/// `form` is the one, if any, for which crashes can be ticked. One column is the caller's.
+pub fn table(
+    crashes: &[Crash],
+    form: Option<&str>,
+    (column, outcome): (&str, impl Fn(&Crash) -> Markup),
+) -> Markup {
     html! {
         table.list {
             thead { tr {
                 @if form.is_some() { th.tick { span.unseen { "Select" } } }
-                th.main { "Input" } th { "Outcome" } th.number { "Size" } th { "Received" }
+                th.main { "Input" } th { (column) } th.number { "Size" } th { "Received" }
             } }
             tbody {
                 @for crash in crashes {
@@ -116,12 +120,17 @@ fn file_name(name: &str) -> &str {
     last.unwrap_or(name)
 }
 
-/// `first` is the link to the first page, and ends in its query.
-pub fn pager(words: &str, first: &str, after: Option<&str>, page: &CrashPage) -> Markup {
+/// `first` leads to the first page and ends in its query, and `anchor` is the list's place in it.
+pub fn pager(
+    words: &str,
+    (first, anchor): (&str, &str),
+    after: Option<&str>,
+    page: &CrashPage,
+) -> Markup {
     let next = page
         .next
         .as_ref()
-        .map(|next| format!("{first}&after={next}"));
-    let first = after.map(|_| first.to_owned());
+        .map(|next| format!("{first}&after={next}{anchor}"));
+    let first = after.map(|_| format!("{first}{anchor}"));
     parts::pager(words, [("First", first), ("Next", next)])
 }

@@ -64,6 +64,14 @@ impl Page {
         self
     }
 
+    /// For a page that shows something under way, whose end no event announces.
+    pub fn changing(self, is_changing: bool) -> Self {
+        match is_changing {
+            true => self.refreshed_every(1),
+            false => self,
+        }
+    }
+
     pub fn with_status(mut self, status: StatusCode) -> Self {
         self.status = status;
         self

@@ -4,15 +4,21 @@
 //! Markup comes from maud alone, which escapes all text, and holds no inline script or style.
 
 mod assets;
+mod block;
+mod bug;
 mod bugs;
 mod campaigns;
 pub mod chart;
+mod code;
+mod crash;
 mod headlines;
 mod inputs;
 mod layout;
 mod overview;
 pub mod parts;
+mod repeat;
 mod sign_in;
+mod story;
 pub mod text;
 mod workers;
 
@@ -25,7 +31,7 @@ use crate::problem::Problem;
 use crate::routes::params::{Query, query};
 use crate::routes::{Answer, Route, any_of, get};
 use crate::sessions;
-use rootward_service::{Scope, Service, shell};
+use rootward_service::{Disassembler, Scope, Service, shell};
 use std::sync::Arc;
 use warp::filters::BoxedFilter;
 use warp::http::header::ACCEPT;
@@ -41,6 +47,8 @@ pub fn routes(app: &Arc<App>) -> Route {
         path::end().and(visit()).then(|it: Visit| it.show(overview::page)).boxed(),
         path!("targets" / String).and(visit()).then(|name, it: Visit| it.show_one(name, bugs::page)).boxed(),
         path!("targets" / String / "inputs").and(visit()).then(|name, it: Visit| it.show_one(name, inputs::page)).boxed(),
+        path!("bugs" / String).and(visit()).then(|id, it: Visit| it.show_one(id, bug::page)).boxed(),
+        path!("crashes" / String).and(visit()).then(|id, it: Visit| it.show_one(id, crash::page)).boxed(),
         path!("targets" / String / "campaigns").and(visit()).then(|name, it: Visit| it.show_one(name, campaigns::list)).boxed(),
         path!("campaigns" / String).and(visit()).then(|id, it: Visit| it.show_one(id, campaigns::page)).boxed(),
         path!("sign-in").and(visit()).then(sign_in::form).boxed(),
@@ -68,6 +76,8 @@ pub fn not_found(app: &Arc<App>) -> Route {
 #[derive(Default)]
 pub struct Browser {
     headlines: headlines::Headlines,
+    highlighter: code::Highlighter,
+    disassembler: Disassembler,
 }
 
 /// Does in the background what would make the first pages slow.
@@ -116,6 +126,7 @@ impl Visit {
                 }
                 _ => return sign_in::ask(&self),
             };
+            app.browser.highlighter.warm_up();
             let view = View {
                 app,
                 query: &self.query,

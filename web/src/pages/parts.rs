@@ -2,8 +2,8 @@
 
 use super::text::{Text, number, sentence, short_place, word};
 use maud::{Markup, html};
-use rootward_finding::{Level, Method, Place};
-use rootward_service::{State, TargetName};
+use rootward_finding::{Finding, Level, Method, Place};
+use rootward_service::{BugId, State, TargetName};
 
 /// Says that there is nothing to show, and what to do next.
 pub fn empty(title: &str, advice: Markup) -> Markup {
@@ -35,6 +35,35 @@ pub fn upload_button(target: &TargetName) -> Markup {
             "Upload"
             input type="file" multiple data-upload=(target);
         }
+    }
+}
+
+/// Of one bug, or of all that the target has.
+pub fn export_menu(target: &TargetName, bug: Option<BugId>) -> Markup {
+    let formats = [
+        ("markdown", "md", "Markdown"),
+        ("sarif", "sarif", "SARIF"),
+        ("json", "json", "JSON"),
+    ];
+    let name = bug.map_or_else(|| target.to_string(), |bug| bug.to_string());
+    let only = bug.map(|bug| format!("&bug={bug}")).unwrap_or_default();
+    html! {
+        details.menu {
+            summary.button { "Export" }
+            div {
+                @for (format, extension, words) in formats {
+                    a href={ "/api/v1/targets/" (target) "/export?format=" (format) (only) } download={ (name) "." (extension) } { (words) }
+                }
+            }
+        }
+    }
+}
+
+/// A row for a `.facts` list.
+pub fn engine(finding: &Finding) -> Markup {
+    html! {
+        dt { "Engine" }
+        dd { (Text(&finding.engine)) @if let Some(reason) = &finding.engine_reason { " (" (Text(reason)) ")" } }
     }
 }
 

@@ -93,6 +93,8 @@ fn page(form: &Form, refusal: Option<&str>) -> Page {
     let body = html! {
         form.card.sign-in method="post" action="/sign-in" {
             h1 { "Sign in" }
+            // A password manager files the token under this name.
+            input hidden name="user" value="rootward" autocomplete="username";
             label { "Token" input type="password" name="token" required autofocus autocomplete="current-password" placeholder="rw_…"; }
             input type="hidden" name="next" value=(form.next());
             @if let Some(refusal) = refusal { p.error role="alert" { (refusal) } }

@@ -86,8 +86,15 @@ pub fn count(value: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", number(value))
 }
 
-/// With its first letter in capitals.
+/// With a capital first letter, unless that would misspell a name such as `free()`.
 pub fn sentence(text: &str) -> String {
+    if text
+        .split(' ')
+        .take(1)
+        .any(|word| word.contains(['(', '_']))
+    {
+        return text.to_owned();
+    }
     let mut chars = text.chars();
     let first = chars.next().into_iter().flat_map(char::to_uppercase);
     first.chain(chars).collect()

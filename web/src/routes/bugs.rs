@@ -67,8 +67,14 @@ pub async fn one(id: String, app: Arc<App>) -> Answer {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "format", rename_all = "lowercase")]
-enum Export {
+struct Export {
+    format: FormatName,
+    bug: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum FormatName {
     Sarif,
     Markdown,
     Json,
@@ -76,13 +82,22 @@ enum Export {
 
 pub async fn export(target: String, app: Arc<App>, query: Query) -> Answer {
     let target = params::target(&target)?;
-    let (format, content_type) = match query.parse()? {
-        Export::Sarif => (Format::Sarif, "application/sarif+json"),
-        Export::Markdown => (Format::Markdown, "text/markdown; charset=utf-8"),
-        Export::Json => (Format::Json, "application/json"),
+    let asked: Export = query.parse()?;
+    let only = asked.bug.as_deref().map(params::bug).transpose()?;
+    let (format, content_type) = match asked.format {
+        FormatName::Sarif => (Format::Sarif, "application/sarif+json"),
+        FormatName::Markdown => (Format::Markdown, "text/markdown; charset=utf-8"),
+        FormatName::Json => (Format::Json, "application/json"),
     };
     app.blocking(move |app| {
-        let listing = app.service().bugs(&target)?;
+        let mut listing = app.service().bugs(&target)?;
+        if let Some(id) = only {
+            let id = app.service().bug_named(&id)?.id;
+            listing.bugs.retain(|bug| bug.id == id);
+            if listing.bugs.is_empty() {
+                return Err(Problem::not_found(format!("{id} is no bug of {target}")));
+            }
+        }
         typed(content_type, export::render(&listing, format, None))
     })
     .await

@@ -5,6 +5,7 @@ mod bugs;
 mod campaigns;
 mod crashes;
 mod events;
+mod minimize;
 pub mod params;
 mod status;
 mod targets;
@@ -70,6 +71,8 @@ fn api(app: &Arc<App>) -> Route {
         path!("bugs" / String / "split").and(post(Manage)).and(body()).then(actions::split).boxed(),
         path!("crashes" / String).and(read()).then(crashes::one).boxed(),
         path!("crashes" / String / "input").and(read()).then(crashes::input).boxed(),
+        path!("crashes" / String / "minimize").and(read()).then(minimize::progress).boxed(),
+        path!("crashes" / String / "minimize").and(post(Manage)).and(body()).then(minimize::start).boxed(),
         path!("workers").and(read()).then(workers::list).boxed(),
         path!("campaigns").and(read()).and(query()).then(campaigns::list).boxed(),
         path!("campaigns" / String).and(read()).then(campaigns::one).boxed(),

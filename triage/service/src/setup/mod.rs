@@ -7,7 +7,7 @@ mod program;
 
 pub(crate) use arguments::{named_files, paths_in_argument, paths_in_variable};
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
-pub(crate) use modules::Modules;
+pub(crate) use modules::{Modules, names as module_names};
 pub use program::{Program, TargetError};
 
 use crate::{Error, Service, StoreError, Totals, read};

@@ -31,7 +31,7 @@ impl Modules {
 }
 
 /// A process knows a module by the name that any links lead to.
-fn names<'a>(paths: impl Iterator<Item = &'a OsText>) -> HashSet<String> {
+pub fn names<'a>(paths: impl Iterator<Item = &'a OsText>) -> HashSet<String> {
     paths
         .flat_map(|path| [Ok(path.path().to_owned()), path.path().canonicalize()])
         .filter_map(|path| Some(path.ok()?.file_name()?.to_string_lossy().into_owned()))

@@ -25,7 +25,6 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
         .queued;
     let all = view.service().survey(&name)?;
     let found = select(view, &name, &all, &asked)?;
-    let export = |format| format!("/api/v1/targets/{name}/export?format={format}");
     let body = html! {
         .heading {
             h1 { "Bugs of " (name) }
@@ -35,14 +34,7 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
                         button title="Tick two or more. They are merged into the one that is highest in the list" { "Merge" }
                     }
                 }
-                details.menu {
-                    summary.button { "Export" }
-                    div {
-                        a href=(export("sarif")) download={ (name) ".sarif" } { "SARIF" }
-                        a href=(export("markdown")) download={ (name) ".md" } { "Markdown" }
-                        a href=(export("json")) download={ (name) ".json" } { "JSON" }
-                    }
-                }
+                (parts::export_menu(&name, None))
             }
         }
         (filters(&all, &asked))

@@ -1,0 +1,92 @@
+//! A person's way through the browser, in real Chromium.
+
+use super::harness::{Server, eventually, text};
+use super::pages::markup_desk;
+use super::webdriver::Chromium;
+use serde_json::json;
+use std::fs;
+
+const NAME: &str = "<img src=x onerror=alert(2)>.bin";
+const DROP: &str = "
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([arguments[1]], arguments[0]));
+    const drop = new DragEvent('drop', {dataTransfer, bubbles: true, cancelable: true});
+    document.querySelector('main').dispatchEvent(drop);";
+
+#[test]
+fn from_an_upload_to_a_merged_bug_and_its_input() {
+    let desk = markup_desk();
+    let token = desk.run("token add person --scope manage");
+    let server = Server::start(&desk, "--jobs 1");
+    let page = Chromium::start(&desk);
+    page.open(&format!("http://{}/targets/app", server.address));
+    page.type_into("[name=token]", &format!("{}\n", token.ok().trim()));
+    page.wait_for(1, "#bugs h2", "No bugs yet");
+    page.wait_for(1, "#connection", "Live");
+    assert_eq!(page.run("return document.cookie", json!([])), "");
+
+    // Both bugs appear in the page as it was loaded.
+    page.run("window.isSamePage = true", json!([]));
+    page.run(DROP, json!([NAME, "n1 and some more"]));
+    page.wait_for(1, "#bugs a.title", "pixels is set to null");
+    desk.write("zero", "d0");
+    page.type_into("[type=file]", desk.path("zero").to_str().unwrap());
+    page.wait_for(2, "#bugs tbody tr", "Division by zero");
+    page.type_into("#search", "pixels null");
+    page.wait_for(1, "#bugs a.title", "pixels is set to null");
+    let place = page.run("return [window.isSamePage, location.search]", json!([]));
+    assert_eq!(place, json!([true, "?q=pixels+null"]));
+
+    page.click("#bugs a.title");
+    let marked = page.wait_for(1, "#cause mark", "pixels");
+    assert_eq!(marked[0].trim(), "pixels = NULL; /* </code><img src=x> */");
+    page.wait_for(1, "#cause .tag", "Traced by reverse execution");
+    page.type_into("#note textarea", "<img src=x> mine");
+    page.click("#note button");
+    page.wait_for(1, "#history .note", "<img src=x> mine");
+    page.wait_for(1, "#crashes a.name", NAME);
+
+    page.click("#crashes a.name");
+    assert_eq!(page.wait_for(1, "#name", ""), [NAME]);
+    let output = page.wait_for(1, "#output pre", "");
+    assert_eq!(output, ["<img src=x onerror=alert(1)></pre>"]);
+    page.click("#input a[download]");
+    let id = page.run("return location.pathname.split('/').pop()", json!([]));
+    let download = desk.path("downloads").join(text(&id));
+    eventually("the download", || {
+        fs::read(&download)
+            .ok()
+            .filter(|it| it == b"n1 and some more")
+    });
+    page.click("#repeat form button");
+    page.wait_for(
+        1,
+        "#repeat [role=status]",
+        "Shrank from 16 bytes to 0 bytes",
+    );
+
+    page.click("nav a[href='/targets/app']");
+    page.wait_for(2, "#bugs tbody tr", "");
+    page.click("#bugs tr:nth-child(1) [type=checkbox]");
+    page.click("#bugs tr:nth-child(2) [type=checkbox]");
+    page.click("#merge button:enabled");
+    page.wait_for(1, "#together .reasons", "merged in by hand");
+    let bugs = desk.run("bugs app --json").json()["bugs"].take();
+    assert_eq!(
+        (bugs[0]["crash_count"].as_u64(), bugs.get(1)),
+        (Some(3), None)
+    );
+
+    page.click("#crashes tr:nth-child(1) [type=checkbox]");
+    page.click("[data-opens=split-dialog]");
+    page.click("#split .primary:enabled");
+    page.wait_for(1, "#together .reasons", "by a split");
+    page.click("[value=fixed]");
+    page.wait_for(1, "#heading .tag", "Fixed");
+
+    page.click("a.brand");
+    page.wait_for(3, ".chart .key", "Crashes 3");
+    page.click("[action='/sign-out'] button");
+    page.wait_for(1, "h1", "Sign in");
+    assert_eq!(page.console(), json!([]));
+}

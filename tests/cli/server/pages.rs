@@ -1,0 +1,253 @@
+//! What the browser's pages hold, and who may see them.
+
+use super::harness::{Answer, Server, desk, eventually, rest, text};
+use crate::desk::{Desk, assert_has, each};
+use serde_json::Value;
+
+/// A desk whose `app` is `markup.c`.
+pub fn markup_desk() -> Desk {
+    let desk = Desk::empty();
+    desk.build(include_str!("markup.c"));
+    desk.run("target add app --timeout 600 -- ./app @@").ok();
+    desk
+}
+
+/// Triages inputs that are named by their content, and returns the bugs.
+fn triage(desk: &Desk, inputs: &[&str]) -> Value {
+    inputs.iter().for_each(|input| desk.write(input, input));
+    let line = format!("triage --json --target app {}", inputs.join(" "));
+    desk.run(&line).json()["bugs"].take()
+}
+
+#[track_caller]
+fn html(answer: &Answer, status: u16) -> String {
+    let html = String::from_utf8(answer.body.clone()).unwrap();
+    assert_eq!(answer.status, status, "{html}");
+    let policy = answer.headers["content-security-policy"].to_str().unwrap();
+    assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
+    html
+}
+
+/// A page's text, without its tags.
+#[track_caller]
+fn read(server: &Server, path: &str) -> String {
+    let html = html(&server.get(path), 200);
+    let pieces = html.split('<').filter_map(|piece| piece.split_once('>'));
+    pieces.map(|(_, text)| text).collect()
+}
+
+fn page_of(bug: &Value) -> String {
+    format!("/bugs/{}", text(&bug["id"]))
+}
+
+#[test]
+fn a_bug_shows_its_block_its_sites_and_the_bytes_to_blame() {
+    let desk = markup_desk();
+    let bugs = triage(&desk, &["oA", "f", "n1", "n2"]);
+    let of_kind = |kind: &str| {
+        let mut bugs = bugs.as_array().unwrap().iter();
+        bugs.find(|bug| bug["kind"] == kind).unwrap()
+    };
+    // Neither the source nor the program that is there now is what was triaged.
+    desk.build("int main(void) { return 0; }");
+    let server = Server::start(&desk, "--jobs 0");
+
+    let overflow = read(&server, &page_of(of_kind("out-of-bounds")));
+    assert_has(&overflow, "row[column &lt;&lt; 24] = 1;");
+    assert_has(
+        &overflow,
+        "1,090,519,024 bytes past the end of the 16-byte block",
+    );
+    let stale = read(&server, &page_of(of_kind("use-after-free")));
+    for stage in ["Allocated step 1app.c:19", "app.c:20 in mainUsed step"] {
+        assert_has(&stale, stage);
+    }
+    let null = read(&server, &page_of(of_kind("null-dereference")));
+    assert_has(&null, "They end in 2 distinct stacks");
+    assert_has(&null, "2 crashes led back to the same line");
+
+    let crash = format!(
+        "/crashes/{}",
+        text(&of_kind("out-of-bounds")["crashes"][0]["id"])
+    );
+    let crash = html(&server.get(&crash), 200);
+    assert_has(&crash, "6f <mark>41</mark>");
+    assert_has(&crash, "<mark>mov    byte ptr [r");
+
+    let listed = |query: &str| {
+        let list = html(&server.get(&format!("/targets/app?{query}")), 200);
+        let rows = list.split("<tr id=\"").skip(1);
+        Vec::from_iter(rows.map(|row| row[..18].to_owned()))
+    };
+    let id = |kind| text(&of_kind(kind)["id"]);
+    let by_kind = ["null-dereference", "out-of-bounds", "use-after-free"].map(id);
+    assert_eq!(listed("sort=kind&state=&page=9"), by_kind);
+    assert_eq!(listed("sort=crashes&reverse=true")[2], by_kind[0]);
+    assert_eq!(listed("severity=high"), [id("out-of-bounds")]);
+    assert_eq!(listed("q=FREED+main"), [id("use-after-free")]);
+    assert_eq!(listed("state=fixed"), [""; 0]);
+
+    let export = format!("targets/app/export?format=json&bug={}", by_kind[1]);
+    assert_eq!(each(&server.api(&export)["bugs"], "id"), [&by_kind[1]]);
+}
+
+#[test]
+fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
+    let desk = markup_desk();
+    desk.shell("rm app.c").ok();
+    let traced = triage(&desk, &["n1"]);
+    desk.shell("echo 'int main(void) { for (;;); }' | cc -x c -o hangs -")
+        .ok();
+    let guessed = desk.run("triage --json --timeout 0.2 n1 -- ./hangs").json()["bugs"].take();
+    let server = Server::start(&desk, "--jobs 0");
+    let page = html(&server.get(&page_of(&traced[0])), 200);
+    assert_has(&page, "The source was not found");
+    assert_has(&page, "<mark>mov    qword ptr [0x");
+    assert!(!page.contains("guess"));
+    let page = read(&server, &page_of(&guessed[0]));
+    assert_has(&page, "A guess from the stackNot traced: ");
+    assert!(!page.contains("The cause"));
+}
+
+#[test]
+fn a_wrong_address_gets_a_page_and_a_program_gets_json() {
+    let server = Server::start(&desk(), "--jobs 0");
+    let by_person = |path| server.send("GET", path, &[("accept", "text/html")], b"");
+    for (path, status, phrase) in [
+        ("/nowhere", 404, "no such page"),
+        ("/bugs/b-1234", 404, "No bug or crash has an id"),
+        ("/targets/none", 404, "no target"),
+        ("/targets/app?sort=%3Cb%3E", 400, "&lt;b&gt;"),
+    ] {
+        assert_has(&html(&by_person(path), status), phrase);
+    }
+    by_person("/api/v1/nowhere").refused(404, "no such route");
+    server.get("/nowhere").refused(404, "no such route");
+    let waiting = format!("/crashes/{}?offset=99999", server.upload(""));
+    assert_has(&read(&server, &waiting), "Waiting to be triaged");
+}
+
+#[test]
+fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
+    let desk = desk();
+    let bug = page_of(&desk.run("triage --json --target app in/null").json()["bugs"][0]);
+    let [upload, read, manage] = ["upload", "read", "manage"].map(|scope| {
+        let added = desk.run(&format!("token add {scope} --scope {scope}"));
+        added.ok().trim().to_owned()
+    });
+    let server = Server::start(&desk, "--jobs 0");
+    let sign_in = |token: &str, next: &str| {
+        let form = format!("token={token}&next={next}");
+        let head = format!(
+            "Host: {}\r\nConnection: close\r\nContent-Length: {}",
+            server.address,
+            form.len()
+        );
+        rest(server.open(&format!("POST /sign-in HTTP/1.1\r\n{head}\r\n\r\n{form}")))
+    };
+    let cookie = |token| {
+        let answer = sign_in(token, &bug);
+        assert_has(&answer, &format!("location: {bug}\r\n"));
+        assert_has(&answer, "; HttpOnly; SameSite=Lax");
+        let cookie = answer.split("set-cookie: ").nth(1).unwrap();
+        cookie.split(';').next().unwrap().to_owned()
+    };
+    let page = |cookie: &str| html(&server.send("GET", &bug, &[("cookie", cookie)], b""), 200);
+    assert_has(&page("none=0"), "<h1>Sign in");
+    assert_has(&sign_in(&upload, "/"), "may only upload");
+    assert_has(&sign_in("rw_0", "/"), "token is wrong");
+    for elsewhere in [
+        "//other.test",
+        "/%5Cother.test",
+        "/%09/other.test",
+        "http://other.test",
+    ] {
+        assert_has(&sign_in(&read, elsewhere), "location: /\r\n");
+    }
+
+    let (reader, manager) = (cookie(&read), cookie(&manage));
+    assert_has(&page(&reader), "The cause");
+    for offer in ["data-post", "data-drop", "data-upload"] {
+        assert!(!page(&reader).contains(offer) && page(&manager).contains(offer));
+    }
+    let own = format!("http://{}", server.address);
+    let note = |headers: &[_]| {
+        server.send(
+            "POST",
+            &format!("/api/v1{bug}/notes"),
+            headers,
+            br#"{"text": "a"}"#,
+        )
+    };
+    note(&[("cookie", &*reader), ("origin", &own)]).refused(403, "scope");
+    note(&[("cookie", &manager), ("origin", "http://other.test")]).refused(403, "other sites");
+    note(&[("cookie", &manager)]).refused(403, "Origin");
+    note(&[("cookie", &manager), ("origin", &own)]).json(200);
+
+    desk.run("token remove read").ok();
+    let head = format!(
+        "Host: {}\r\nConnection: close\r\nCookie: {manager}",
+        server.address
+    );
+    rest(server.open(&format!("POST /sign-out HTTP/1.1\r\n{head}\r\n\r\n")));
+    for ended in [reader, manager] {
+        assert_has(&page(&ended), "<h1>Sign in");
+    }
+}
+
+#[test]
+fn minimizing_is_one_at_a_time_and_outlives_the_server() {
+    let desk = Desk::new();
+    desk.write("work/go", "");
+    desk.write("waits", "w and some more");
+    let line =
+        "triage --json --timeout 600 --cwd work --allow-write work waits in/zero -- ./app @@";
+    let crashes = desk.run(line).json()["bugs"].take();
+    let route = |name: &str| {
+        let mut crashes = crashes
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|bug| &bug["crashes"][0]);
+        let crash = crashes.find(|crash| crash["input"] == name).unwrap();
+        format!("/api/v1/crashes/{}/minimize", text(&crash["id"]))
+    };
+    let (waits, zero) = (route("waits"), route("in/zero"));
+    desk.shell("rm work/go work/started").ok();
+    let server = Server::start(&desk, "--jobs 0");
+    assert_eq!(server.get(&waits).json(200)["state"], "idle");
+    server
+        .post(&waits, r#"{"seconds": 601}"#)
+        .refused(400, "from 1 to 600");
+    let pending = format!("/api/v1/crashes/{}/minimize", server.upload("x"));
+    server.post(&pending, "{}").refused(409, "has not crashed");
+
+    for _ in 0..2 {
+        assert_eq!(
+            server.post(&waits, r#"{"seconds": 600}"#).json(202)["state"],
+            "running"
+        );
+    }
+    server.post(&zero, "{}").refused(429, "is minimizing");
+    eventually("the target", || {
+        desk.path("work/started").exists().then_some(())
+    });
+    drop(server);
+    desk.release();
+    eventually("the result", || {
+        desk.run("bugs app --json")
+            .ok()
+            .contains(".min")
+            .then_some(())
+    });
+}
+
+#[test]
+fn the_demo_serves_its_results() {
+    let desk = Desk::empty();
+    let server = Server::launch(&desk, "demo --serve --listen 127.0.0.1:0");
+    let overview = read(&server, "/");
+    for total in ["Crashes 10", "Bugs 4"] {
+        assert_has(&overview, total);
+    }
+}

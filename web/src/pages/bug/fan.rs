@@ -1,0 +1,52 @@
+//! The picture of one cause fanning out to the places where its crashes end.
+
+use crate::pages::text::{count, number};
+use crate::pages::{chart, parts, story};
+use maud::{Markup, html};
+use rootward_service::Bug;
+
+const MOST_SITES: usize = 8;
+/// The thickness of the line to a site that has no crashes, and to one that has them all.
+const THINNEST: f64 = 1.25;
+const THICKEST: f64 = 5.0;
+
+pub fn picture(bug: &Bug) -> Markup {
+    let (shown, rest) = bug.sites.split_at(bug.sites.len().min(MOST_SITES));
+    let others: u64 = rest.iter().map(|site| site.crash_count).sum();
+    let mut counts = Vec::from_iter(shown.iter().map(|site| site.crash_count));
+    counts.extend((others > 0).then_some(others));
+    let share = |crashes: u64| crashes as f64 / bug.crash_count as f64;
+    let finding = &bug.example.finding;
+    let is_traced = story::is_traced(finding);
+    // Each row is 2 units high, and the cause is level with the middle of them.
+    let middle = counts.len();
+    html! {
+        @if !shown.is_empty() {
+            figure.fan.guessed[!is_traced] {
+                .root { span.role { @if is_traced { "Cause" } @else { "Guess" } } (parts::place(&finding.cause.place)) }
+                .rays {
+                    svg viewBox={ "0 0 2 " (2 * middle) } preserveAspectRatio="none" aria-hidden="true" {
+                        @for (row, crashes) in counts.iter().enumerate() {
+                            @let y = 2 * row + 1;
+                            @let width = THINNEST + (THICKEST - THINNEST) * share(*crashes);
+                            path d=(format!("M0 {middle}C1 {middle} 1 {y} 2 {y}")) stroke-width=(format!("{width:.1}")) {}
+                        }
+                    }
+                }
+                ul aria-label="Crash sites" {
+                    @for site in shown {
+                        @let query = serde_urlencoded::to_string([("site", site.place.to_string())]);
+                        li { a href={ "?" (query.unwrap_or_default()) "#crashes" } title=(count(site.crash_count, "crash")) {
+                            (parts::place(&site.place)) (chart::bar(share(site.crash_count))) strong { (number(site.crash_count)) }
+                        } }
+                    }
+                    @if others > 0 {
+                        li { a href="?#crashes" {
+                            span.where { (count(rest.len() as u64, "more site")) } (chart::bar(share(others))) strong { (number(others)) }
+                        } }
+                    }
+                }
+            }
+        }
+    }
+}

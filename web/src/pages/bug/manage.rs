@@ -1,0 +1,110 @@
+//! A bug's history, and the forms that change it.
+
+use super::together::Lookalike;
+use crate::pages::text::{Ago, Prose, Text, sentence};
+use crate::pages::{View, parts};
+use maud::{Markup, html};
+use rootward_service::{Bug, Change, Scope, export};
+
+pub fn actions(view: &View<'_>, bug: &Bug) -> Markup {
+    html! {
+        .actions {
+            @if view.may(Scope::Manage) {
+                form.actions data-post=(route(bug, "state")) {
+                    @if bug.state.is_active() {
+                        button.primary name="state" value="fixed" { "Mark fixed" }
+                        button name="state" value="ignored" { "Ignore" }
+                    } @else {
+                        button name="state" value="open" { "Reopen" }
+                    }
+                }
+                button type="button" data-opens="merge-dialog" { "Merge…" }
+            }
+            (parts::export_menu(bug.target(), Some(bug.id)))
+        }
+    }
+}
+
+pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
+    let may_manage = view.may(Scope::Manage);
+    html! {
+        section.card {
+            header { h2 { "Notes and history" } }
+            .padded {
+                ol #history .history data-live {
+                    @for event in &bug.history {
+                        @let words = export::describe(event);
+                        li {
+                            @if let Change::Note(_) = event.change { p.note { (Text(&words)) } } @else { p { (Text(&sentence(&words))) } }
+                            .meta {
+                                (Ago(event.time))
+                                @if let Change::Absorbed(other) = event.change {
+                                    @if may_manage && bug.merged.contains(&other) {
+                                        form data-post={ "/api/v1/bugs/" (other) "/split" } data-then="bug" { button.link { "Undo the merge" } }
+                                    }
+                                }
+                            }
+                        }
+                    }
+                    @if bug.history.is_empty() && !may_manage { li.faint { "Nobody has changed this bug." } }
+                }
+                @if may_manage {
+                    form #note .stack data-post=(route(bug, "notes")) {
+                        textarea name="text" rows="2" required aria-label="Note" placeholder="Write a note" {}
+                        p.error role="alert" {}
+                        div { button { "Add note" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn dialogs(bug: &Bug, lookalikes: &[Lookalike]) -> Markup {
+    let merge = html! {
+        p.faint { "Their crashes, now and later, go to this bug. The history has a way to undo it." }
+        @for (id, headline) in lookalikes {
+            label {
+                input type="checkbox" name="bugs[]" value=(id);
+                span { (Prose(&sentence(&headline.summary))) br; (parts::place(&headline.place)) }
+            }
+        }
+        label {
+            @if lookalikes.is_empty() { "Their ids" } @else { "Other ids" }
+            input name="bugs[]" placeholder="b-3fa9 b-77c1" autocomplete="off" required[lookalikes.is_empty()];
+        }
+        p.faint { "You can also tick bugs in " a href={ "/targets/" (bug.target()) } { "the list" } "." }
+    };
+    let split = html! {
+        p.faint { "The crashes that are ticked in the list become a new, open bug." }
+        label {
+            input type="checkbox" name="alike";
+            span { "Also take every crash, now or later, with the same cause and top of stack" }
+        }
+    };
+    html! {
+        (dialog(bug, "merge", "Merge other bugs into this one", None, merge))
+        (dialog(bug, "split", "Split crashes off", Some(1), split))
+    }
+}
+
+/// `least` is how many boxes must be ticked.
+fn dialog(bug: &Bug, action: &str, title: &str, least: Option<u32>, fields: Markup) -> Markup {
+    html! {
+        dialog id={ (action) "-dialog" } aria-label=(title) {
+            form id=(action) data-post=(route(bug, action)) data-then="bug" data-least=[least] {
+                h2 { (title) }
+                (fields)
+                p.error role="alert" {}
+                .actions {
+                    button.primary { (sentence(action)) }
+                    button formmethod="dialog" formnovalidate { "Cancel" }
+                }
+            }
+        }
+    }
+}
+
+fn route(bug: &Bug, action: &str) -> String {
+    format!("/api/v1/bugs/{}/{action}", bug.id)
+}

@@ -1,0 +1,45 @@
+//! Starting the search for a smaller input, and asking how it stands.
+
+use super::{Answer, json, params};
+use crate::app::App;
+use crate::body::Body;
+use crate::minimizer::{SECONDS, USUAL_SECONDS};
+use crate::problem::Problem;
+use rootward_service::{Error, LifeError, Standing};
+use serde::Deserialize;
+use std::sync::Arc;
+use warp::http::StatusCode;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Limit {
+    seconds: Option<u64>,
+}
+
+pub async fn start(id: String, app: Arc<App>, body: Body) -> Answer {
+    let id = params::crash(&id)?;
+    let asked: Limit = body.json(&app.memory).await?;
+    let seconds = asked.seconds.unwrap_or(USUAL_SECONDS);
+    if !SECONDS.contains(&seconds) {
+        let (least, most) = SECONDS.into_inner();
+        let message = format!("`seconds` is from {least} to {most}");
+        return Err(Problem::bad_request(message));
+    }
+    app.blocking(move |app| {
+        let crash = app.service().crash(&id)?;
+        if !matches!(crash.standing, Standing::Grouped { .. }) {
+            return Err(Error::from(LifeError::NoBug(id)).into());
+        }
+        app.minimizer.start(crash.id, seconds)?;
+        let mut response = json(&app.minimizer.progress(crash.id))?;
+        *response.status_mut() = StatusCode::ACCEPTED;
+        Ok(response)
+    })
+    .await
+}
+
+pub async fn progress(id: String, app: Arc<App>) -> Answer {
+    let id = params::crash(&id)?;
+    app.blocking(move |app| json(&app.minimizer.progress(app.service().crash(&id)?.id)))
+        .await
+}
