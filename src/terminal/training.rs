@@ -111,6 +111,16 @@ pub fn advise(trained: &Trained) {
             count(passed as u64, "event")
         ));
     }
+    if model
+        .sets
+        .iter()
+        .any(|set| set.reasons.contains(&Reason::Constant))
+    {
+        note(
+            "nearly every event is constant, whatever the input; check that the target reads it, \
+             or use an AFL++ build, whose edges can be counted",
+        );
+    }
     if model.sets.len() < 2 {
         note("there is no second set, since too few classes of events are left for one");
     }

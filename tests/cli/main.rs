@@ -8,6 +8,7 @@ mod rebuilds;
 mod server;
 mod sharing;
 mod targets;
+mod training;
 mod triage;
 mod upkeep;
 mod wrong_calls;

@@ -46,8 +46,8 @@ pub enum Error {
     TooFewEvents(usize),
     /// The model needs an event that this machine or build lacks.
     #[error(
-        "the model needs the event {event}, which cannot be counted here: {reason}; \
-         run `rootward train` on this machine and build"
+        "the model needs the event {event}, which cannot be counted here: {reason}. \
+         `rootward train` makes one that suits this machine and build"
     )]
     Uncountable {
         /// The event's name.

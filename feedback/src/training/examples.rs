@@ -4,7 +4,7 @@ use super::profiles::{Ending, Profile, Profiles};
 use super::{Error, Listener, MIN_EXAMPLES, Progress, Request, tell};
 use rootward_finding::Kind as Fault;
 use rootward_model::Label;
-use rootward_service::{BugId, Crash, Digest, Service, read_input};
+use rootward_service::{BugId, Classified, Crash, Digest, Service, read_input};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ const PROBES: usize = 6;
 const CLEAN_TO_A_PARENT: usize = 4;
 /// A target that hangs on so many inputs before it ends on any is set up wrongly.
 const MOST_FIRST_HANGS: usize = 10;
-/// So many crashes of each bug are looked through for the bugs of the files that were given.
+/// So many of each bug's crashes are read from the store's index.
 const MOST_LOOKED_UP: usize = 10_000;
 
 /// What an input was given as.
@@ -95,9 +95,10 @@ pub fn gather(request: &Request<'_>, listener: &mut Listener<'_>) -> Result<Cand
     for (crash, parent) in &request.parents {
         examples.parents.extend(digest(crash).zip(digest(parent)));
     }
+    let triaged = (request.service).classified(&request.target.name, MOST_LOOKED_UP)?;
     let crashes = match &request.crashes {
-        Some(files) => with_bugs(request, examples.read(files, listener)?)?,
-        None => stored_crashes(request)?,
+        Some(files) => with_bugs(examples.read(files, listener)?, &triaged),
+        None => triaged.into_iter().filter_map(stored_crash).collect(),
     };
     let clean = examples.read(&request.clean, listener)?;
     require_enough(crashes.len(), clean.len())?;
@@ -119,25 +120,21 @@ fn require_enough(crashes: usize, clean: usize) -> Result<(), Error> {
     }
 }
 
-fn stored_crashes(request: &Request<'_>) -> Result<Vec<Candidate>, Error> {
-    let mut stored = (request.service).classified(&request.target.name, request.most_crashes)?;
-    // These are bugs, but their runs do not end in a crash.
-    stored.retain(|it| !matches!(it.kind, Fault::Timeout | Fault::Leak));
-    let candidates = stored.into_iter().map(|it| Candidate {
-        digest: it.crash.input,
-        bug: Some(it.bug),
-        input: Input::Stored(it.crash.into()),
-    });
-    Ok(candidates.collect())
+/// A hang or a leak is a bug, but its run does not end in a crash.
+fn stored_crash(triaged: Classified) -> Option<Candidate> {
+    (!matches!(triaged.kind, Fault::Timeout | Fault::Leak)).then(|| Candidate {
+        digest: triaged.crash.input,
+        bug: Some(triaged.bug),
+        input: Input::Stored(triaged.crash.into()),
+    })
 }
 
-fn with_bugs(request: &Request<'_>, mut files: Vec<Candidate>) -> Result<Vec<Candidate>, Error> {
-    let stored = (request.service).classified(&request.target.name, MOST_LOOKED_UP)?;
-    let bugs: HashMap<_, _> = stored.iter().map(|it| (it.crash.input, it.bug)).collect();
+fn with_bugs(mut files: Vec<Candidate>, triaged: &[Classified]) -> Vec<Candidate> {
+    let bugs: HashMap<_, _> = triaged.iter().map(|it| (it.crash.input, it.bug)).collect();
     for file in &mut files {
         file.bug = bugs.get(&file.digest).copied();
     }
-    Ok(files)
+    files
 }
 
 /// So that a limit on crashes falls on the bugs that have the most.

@@ -89,7 +89,7 @@ pub fn screen(
 
 fn flaw(noise: Option<f64>, missing: f64) -> Option<&'static str> {
     if missing > MOST_MISSING {
-        Some("often not counted")
+        Some("too often missing")
     } else if noise.is_some_and(|noise| noise > MOSTLY_NOISE) {
         Some("mostly noise")
     } else {
