@@ -19,9 +19,14 @@ impl Entropies {
         Self((0..=total).map(|n| n_ln_n(n as f64)).collect())
     }
 
-    /// The entropy of some counts, times their sum.
-    pub fn impurity(&self, counts: &[usize]) -> f64 {
-        let parts: f64 = counts.iter().map(|count| self.0[*count]).sum();
-        self.0[counts.iter().sum::<usize>()] - parts
+    #[inline]
+    pub fn n_ln_n(&self, n: usize) -> f64 {
+        self.0[n]
+    }
+
+    /// The entropy of two counts, times their sum.
+    #[inline]
+    pub fn impurity(&self, [a, b]: [usize; 2]) -> f64 {
+        self.0[a + b] - self.0[a] - self.0[b]
     }
 }

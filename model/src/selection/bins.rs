@@ -4,32 +4,56 @@
 
 use crate::entropy::Entropies;
 
-/// Each cut may be cut again this often, which keeps a bin's number within a byte.
+/// Each cut may be cut again this often, which bounds the work on each pair of events.
 const MAX_DEPTH: usize = 4;
 
-/// Which bin each run is in.
+/// The runs in each bin, as bits. Most of selection's time would otherwise go on pairs of events.
 pub struct Bins {
-    pub count: usize,
-    /// Empty if there is one bin.
-    pub of_run: Vec<u8>,
+    words: usize,
+    bits: Vec<u64>,
 }
 
 impl Bins {
-    pub fn of_outcomes(is_crash: &[bool], used: &[bool]) -> Self {
-        Self::of_used(2, is_crash.iter().map(|it| u8::from(*it)), used)
+    /// Puts some of so many `runs` each in one of `count` bins. `members` are runs with their bins.
+    pub fn new(count: usize, runs: usize, members: impl Iterator<Item = (usize, usize)>) -> Self {
+        let words = runs.div_ceil(64);
+        let mut bits = vec![0; count * words];
+        for (run, bin) in members {
+            bits[bin * words + run / 64] |= 1 << (run % 64);
+        }
+        Self { words, bits }
     }
 
-    fn of_used(count: usize, bins: impl Iterator<Item = u8>, used: &[bool]) -> Self {
-        let bins = bins.zip(used).filter(|(_, is_used)| **is_used);
-        Self {
-            count,
-            of_run: bins.map(|(bin, _)| bin).collect(),
+    pub fn of_outcomes(is_crash: &[bool], used: &[bool]) -> Self {
+        let runs = (0..used.len()).filter(|run| used[*run]);
+        Self::new(2, used.len(), runs.map(|run| (run, is_crash[run].into())))
+    }
+
+    pub fn count(&self) -> usize {
+        self.bits.len() / self.words
+    }
+
+    /// The entropy of the pair of bins that a run is in, times the number of runs.
+    pub fn joint_impurity(&self, other: &Self, entropies: &Entropies) -> f64 {
+        let (mut runs, mut parts) = (0, 0.0);
+        for own in self.bits.chunks_exact(self.words) {
+            for others in other.bits.chunks_exact(self.words) {
+                let shared = own.iter().zip(others).map(|(a, b)| (a & b).count_ones());
+                let shared = shared.sum::<u32>() as usize;
+                runs += shared;
+                parts += entropies.n_ln_n(shared);
+            }
         }
+        entropies.n_ln_n(runs) - parts
     }
 }
 
-/// The counts of one event that are not missing, lowest first, each with its run.
-pub struct Sorted(Vec<(f64, usize)>);
+/// The counts of one event.
+pub struct Sorted {
+    /// Lowest first, each with its run.
+    present: Vec<(f64, usize)>,
+    missing: Vec<usize>,
+}
 
 /// The clean and the crashing runs that have one count, which no cut can part.
 #[derive(Clone, Copy)]
@@ -40,9 +64,11 @@ struct Tie {
 
 impl Sorted {
     pub fn new(counts: impl Iterator<Item = f64>) -> Self {
-        let mut present: Vec<_> = counts.zip(0..).filter(|(it, _)| !it.is_nan()).collect();
+        let (missing, mut present): (Vec<_>, Vec<_>) =
+            counts.zip(0..).partition(|it| it.0.is_nan());
         present.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        Self(present)
+        let missing = missing.into_iter().map(|(_, run)| run).collect();
+        Self { present, missing }
     }
 
     /// Bins the `used` runs. With `must_cut`, the best cut is made even if it does not pay.
@@ -53,8 +79,8 @@ impl Sorted {
         must_cut: bool,
         entropies: &Entropies,
     ) -> Bins {
-        let mut ties: Vec<Tie> = Vec::with_capacity(self.0.len());
-        for &(count, run) in self.0.iter().filter(|(_, run)| used[*run]) {
+        let mut ties: Vec<Tie> = Vec::with_capacity(self.present.len());
+        for &(count, run) in self.present.iter().filter(|(_, run)| used[*run]) {
             let runs = [usize::from(!is_crash[run]), usize::from(is_crash[run])];
             match ties.last_mut() {
                 Some(tie) if tie.count == count => tie.runs = add(tie.runs, runs),
@@ -64,18 +90,17 @@ impl Sorted {
         let mut starts = Vec::new();
         cut(&ties, must_cut, MAX_DEPTH, entropies, &mut starts);
         if starts.is_empty() {
-            return Bins {
-                count: 1,
-                of_run: Vec::new(),
-            };
+            return Bins::new(1, used.len(), std::iter::empty());
         }
-        let bin = |count: f64| starts.iter().filter(|start| **start <= count).count() as u8;
         // A missing count is taken for the median, so that being missing tells nothing.
-        let mut of_run = vec![bin(self.0[self.0.len() / 2].0); used.len()];
-        for &(count, run) in &self.0 {
-            of_run[run] = bin(count);
-        }
-        Bins::of_used(starts.len() + 1, of_run.into_iter(), used)
+        let (median, _) = self.present[self.present.len() / 2];
+        let missing = self.missing.iter().map(|run| (median, *run));
+        let runs = self.present.iter().copied().chain(missing);
+        let bin = |count: f64| starts.iter().filter(|start| **start <= count).count();
+        let members = runs
+            .filter(|(_, run)| used[*run])
+            .map(|(count, run)| (run, bin(count)));
+        Bins::new(starts.len() + 1, used.len(), members)
     }
 }
 
@@ -90,7 +115,7 @@ fn cut(ties: &[Tie], must: bool, depth: usize, entropies: &Entropies, starts: &m
     let (mut low, mut best, mut least) = ([0, 0], None, f64::INFINITY);
     for at in 1..ties.len() {
         low = add(low, ties[at - 1].runs);
-        let remaining = entropies.impurity(&low) + entropies.impurity(&rest(low));
+        let remaining = entropies.impurity(low) + entropies.impurity(rest(low));
         if remaining < least {
             (best, least) = (Some((at, low)), remaining);
         }
@@ -98,7 +123,7 @@ fn cut(ties: &[Tie], must: bool, depth: usize, entropies: &Entropies, starts: &m
     let Some((at, low)) = best else {
         return;
     };
-    let saving = entropies.impurity(&all) - least;
+    let saving = entropies.impurity(all) - least;
     if must || saving > price([all, low, rest(low)], ties.len() - 1, entropies) {
         starts.push(ties[at].count);
         if depth > 0 {
@@ -112,7 +137,7 @@ fn cut(ties: &[Tie], must: bool, depth: usize, entropies: &Entropies, starts: &m
 fn price(runs: [[usize; 2]; 3], choices: usize, entropies: &Entropies) -> f64 {
     let [all, low, high] = runs.map(|runs| {
         // The method multiplies by the number of kinds present, and one kind has no entropy.
-        2.0 * entropies.impurity(&runs) / (runs[0] + runs[1]) as f64
+        2.0 * entropies.impurity(runs) / (runs[0] + runs[1]) as f64
     });
     (choices as f64).ln() + 7_f64.ln() - (all - low - high)
 }
@@ -130,14 +155,17 @@ mod tests {
     #[test]
     fn a_band_of_crashes_gets_a_bin_of_its_own() {
         let bins = bins(|run| 1.5_f64.powi(run as i32), |run| run / 30 == 1);
-        assert_eq!(bins.of_run, [[0; 30], [1; 30], [2; 30]].concat());
+        assert_eq!(
+            bins.bits,
+            Bins::new(3, 90, (0..90).map(|run| (run, run / 30))).bits
+        );
     }
 
     #[test]
     fn what_tells_nothing_is_not_cut() {
-        assert_eq!(bins(|run| run as f64, |run| run % 2 == 0).count, 1);
-        assert_eq!(bins(|_| 3.0, |run| run < 45).count, 1);
+        assert_eq!(bins(|run| run as f64, |run| run % 2 == 0).count(), 1);
+        assert_eq!(bins(|_| 3.0, |run| run < 45).count(), 1);
         let missing_in_crashes = |run| if run < 45 { f64::NAN } else { run as f64 };
-        assert_eq!(bins(missing_in_crashes, |run| run < 45).count, 1);
+        assert_eq!(bins(missing_in_crashes, |run| run < 45).count(), 1);
     }
 }

@@ -5,11 +5,16 @@ use crate::entropy::Entropies;
 use ndarray::Array2;
 
 pub struct Correlations<'a> {
-    events: Vec<Bins>,
+    events: Vec<Variable>,
     with_outcome: Vec<f64>,
     /// NaN until it is asked for. A search needs few of the pairs.
     between: Array2<f64>,
     entropies: &'a Entropies,
+}
+
+struct Variable {
+    bins: Bins,
+    impurity: f64,
 }
 
 /// A set of events, as far as its merit goes.
@@ -28,8 +33,16 @@ impl Sums {
 }
 
 impl<'a> Correlations<'a> {
-    pub fn new(events: Vec<Bins>, outcome: &Bins, entropies: &'a Entropies) -> Self {
-        let with_outcome = events.iter().map(|it| uncertainty(it, outcome, entropies));
+    pub fn new(events: Vec<Bins>, outcome: Bins, entropies: &'a Entropies) -> Self {
+        let variable = |bins: Bins| Variable {
+            impurity: bins.joint_impurity(&bins, entropies),
+            bins,
+        };
+        let (events, outcome) = (
+            Vec::from_iter(events.into_iter().map(variable)),
+            variable(outcome),
+        );
+        let with_outcome = events.iter().map(|it| uncertainty(it, &outcome, entropies));
         Self {
             with_outcome: with_outcome.collect(),
             between: Array2::from_elem((events.len(), events.len()), f64::NAN),
@@ -47,7 +60,7 @@ impl<'a> Correlations<'a> {
     }
 
     pub fn varies(&self, event: usize) -> bool {
-        self.events[event].count > 1
+        self.events[event].bins.count() > 1
     }
 
     pub fn with_outcome(&self, event: usize) -> f64 {
@@ -78,21 +91,12 @@ impl<'a> Correlations<'a> {
 }
 
 /// From 0 for independent variables to 1 for two that fix each other.
-fn uncertainty(a: &Bins, b: &Bins, entropies: &Entropies) -> f64 {
-    if a.count == 1 || b.count == 1 {
+fn uncertainty(a: &Variable, b: &Variable, entropies: &Entropies) -> f64 {
+    if a.impurity == 0.0 || b.impurity == 0.0 {
         return 0.0;
     }
-    let mut joint = vec![0; a.count * b.count];
-    for (in_a, in_b) in a.of_run.iter().zip(&b.of_run) {
-        joint[usize::from(*in_a) * b.count + usize::from(*in_b)] += 1;
-    }
-    let (mut of_a, mut of_b) = (vec![0; a.count], vec![0; b.count]);
-    for (cell, runs) in joint.iter().enumerate() {
-        of_a[cell / b.count] += runs;
-        of_b[cell % b.count] += runs;
-    }
-    let apart = entropies.impurity(&of_a) + entropies.impurity(&of_b);
-    2.0 * (apart - entropies.impurity(&joint)) / apart.max(f64::MIN_POSITIVE)
+    let apart = a.impurity + b.impurity;
+    2.0 * (apart - a.bins.joint_impurity(&b.bins, entropies)) / apart
 }
 
 #[cfg(test)]
@@ -101,13 +105,10 @@ mod tests {
 
     #[test]
     fn merit_rises_with_new_information_and_not_with_a_copy() {
-        let bins = |count, of_run: [u8; 4]| Bins {
-            count,
-            of_run: of_run.into(),
-        };
+        let bins = |count, of_run: [usize; 4]| Bins::new(count, 4, of_run.into_iter().enumerate());
         let events = [[0, 0, 1, 1], [1, 1, 0, 0], [0, 1, 0, 1]].map(|it| bins(2, it));
         let entropies = Entropies::up_to(4);
-        let mut all = Correlations::new(events.into(), &bins(4, [0, 1, 2, 3]), &entropies);
+        let mut all = Correlations::new(events.into(), bins(4, [0, 1, 2, 3]), &entropies);
         let alone = 2.0 / 3.0;
         assert!((all.merit(&[0]) - alone).abs() < 1e-12);
         assert!((all.merit(&[0, 1]) - alone).abs() < 1e-12);

@@ -44,7 +44,7 @@ pub fn select(samples: &Samples, rows: &Rows, most_subsets: usize, rng: &mut Rng
             let used: Vec<_> = (0..subset.len()).map(is_used).collect();
             let bins = |column: &Sorted| column.bins(&is_crash, &used, must_cut, &entropies);
             let outcome = Bins::of_outcomes(&is_crash, &used);
-            Correlations::new(columns.iter().map(bins).collect(), &outcome, &entropies)
+            Correlations::new(columns.iter().map(bins).collect(), outcome, &entropies)
         };
         for fold in 0..FOLDS {
             for event in search::best_subset(&mut correlations(&|at| at % FOLDS != fold, false)) {
