@@ -14,9 +14,11 @@ mod recording;
 mod registers;
 mod rerun;
 mod timeline;
+mod views;
 
 pub use capabilities::{Capabilities, capabilities};
-pub use recording::{Arrival, Playhead, Recording, Stops, Watch, record};
+pub use record::Shortcuts;
+pub use recording::{Arrival, Playhead, Recording, Stops, Watch, record, record_for_searching};
 pub use registers::Registers;
 pub use timeline::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, ThreadId, Timeline,

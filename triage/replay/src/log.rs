@@ -6,7 +6,9 @@
 
 use crate::process::RawRegisters;
 use crate::{KernelWrite, Registers, ThreadId};
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Debug)]
 pub(crate) struct Log {
@@ -26,6 +28,19 @@ impl Log {
             None => &self.start,
         }
     }
+
+    /// The event at which a copy that runs in an interval really stops.
+    pub(crate) fn next_real_event(&self, interval: usize) -> &Event {
+        let rest = &self.events[interval..];
+        let real = rest.iter().find(|event| event.trigger != Trigger::Cut);
+        real.unwrap_or(&rest[0])
+    }
+
+    /// How long some intervals computed when they were recorded.
+    pub(crate) fn length(&self, intervals: Range<usize>) -> Duration {
+        let events = self.events.get(intervals).unwrap_or_default();
+        events.iter().map(|event| event.computed).sum()
+    }
 }
 
 /// A thread about to run.
@@ -42,6 +57,8 @@ pub(crate) struct Event {
     pub trigger: Trigger,
     /// The registers at the trigger, which every re-run must match.
     pub registers: Registers,
+    /// The processor time of its interval.
+    pub computed: Duration,
     /// What a re-run does to its memory, in order.
     pub changes: Vec<Change>,
     /// The same, as searches report it.
@@ -61,6 +78,9 @@ pub(crate) enum Trigger {
     Emulated,
     /// The thread was set aside in a loop that waits. A re-run leaves the loop in its first turn.
     Spin(Spin),
+    /// A waypoint was left at an arbitrary instruction. A re-run cannot stop there, so it runs on
+    /// to the next real event, and takes away what a copy of the waypoint sees on its way there.
+    Cut,
     /// Something that a re-run cannot find again, and why.
     Unrepeatable(&'static str),
 }
@@ -100,7 +120,9 @@ impl std::fmt::Display for Trigger {
             Self::Fault(signal) => write!(formatter, "signal {signal}"),
             Self::Emulated => formatter.write_str("rdtsc or cpuid"),
             Self::Spin(_) => formatter.write_str("a waiting loop"),
-            Self::Immediate | Self::Unrepeatable(_) => formatter.write_str("an interruption"),
+            Self::Immediate | Self::Cut | Self::Unrepeatable(_) => {
+                formatter.write_str("an interruption")
+            }
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::Error;
 use crate::log::Log;
-use crate::process::{Fork, Gadget};
+use crate::process::{Fork, Gadget, Pin};
+use crate::record::Waypoint;
 use crate::rerun::{Backend, Position, Rerunner};
 use std::cmp::Ordering;
 use std::fmt;
@@ -15,11 +16,16 @@ pub(crate) struct Past {
     log: Rc<Log>,
     /// The copy at the start of the log, until it is given to the rerunner.
     origin: Option<(Fork, Gadget)>,
+    waypoints: Vec<Waypoint>,
     rerunner: Option<Rerunner>,
     /// Why there is no past, if there is neither.
     obstacle: &'static str,
     resident_bytes: u64,
     pub deadline: Option<Instant>,
+    /// The deadline for optional questions. None if they are like any other.
+    pub early_deadline: Option<Instant>,
+    /// Set while questions are optional, and true once one has been refused.
+    pub has_refused: Option<bool>,
     /// While this is set, it is as if the deadline had passed.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -28,16 +34,20 @@ impl Past {
     pub(crate) fn new(
         log: Rc<Log>,
         origin: Option<(Fork, Gadget)>,
+        waypoints: Vec<Waypoint>,
         obstacle: &'static str,
         resident_bytes: u64,
     ) -> Self {
         Self {
             log,
             origin,
+            waypoints,
             rerunner: None,
             obstacle,
             resident_bytes,
             deadline: None,
+            early_deadline: None,
+            has_refused: None,
             interrupt: Arc::default(),
         }
     }
@@ -58,6 +68,7 @@ impl Past {
             self.rerunner = Some(Rerunner::new(
                 self.log.clone(),
                 origin,
+                std::mem::take(&mut self.waypoints),
                 gadget,
                 self.resident_bytes,
             )?);
@@ -68,9 +79,11 @@ impl Past {
                 self.obstacle
             )));
         };
-        rerunner.script.deadline = self.deadline;
-        rerunner.script.interrupt.clone_from(&self.interrupt);
         let started = Instant::now();
+        let sooner = self.early_deadline.filter(|_| self.has_refused.is_some());
+        rerunner.script.deadline = self.deadline.into_iter().chain(sooner).min();
+        rerunner.script.interrupt.clone_from(&self.interrupt);
+        rerunner.script.pin = Pin::new();
         let result = match work(rerunner) {
             Err(error @ (Error::Io(_) | Error::Diverged(_)))
                 if rerunner.script.backend == Backend::Perf =>
@@ -81,6 +94,10 @@ impl Past {
             }
             result => result,
         };
+        rerunner.script.pin = None;
+        if sooner.is_some() && matches!(result, Err(Error::OutOfTime)) {
+            self.has_refused = Some(true);
+        }
         let cost = rerunner.script.cost.take();
         tracing::trace!("{purpose} took {:.2?}: {cost:?}", started.elapsed());
         result

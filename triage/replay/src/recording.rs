@@ -8,25 +8,46 @@ use crate::log::Log;
 use crate::moments::{END, Moments};
 use crate::past::Past;
 use crate::process::{Fork, Tracee};
-use crate::record::{self, Ending};
-use crate::rerun::{Backend, Cursor, Point, Position, Query};
+use crate::record::{self, Ending, Shortcuts};
+use crate::rerun::{Backend, Point, Position, Query, Rerunner};
+use crate::views::Views;
 use crate::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
     Timeline,
 };
 use rootward_runner::{Confined, Launch, Mode, resident_bytes};
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// How many moments keep a live process for reading.
-const MOST_VIEWS: usize = 12;
+/// In a run that has computed for this long, optional questions are answered only in the first
+/// part of the time.
+const LONG_RUN: Duration = Duration::from_millis(500);
+const OPTIONAL_SHARE: u32 = 4;
 
 /// Runs a program once on an input, and records the process that crashed, or else the first.
 pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
+    record_with(launch, input, None)
+}
+
+/// Like [`record`], but a search near the end of a long run costs no more than in a short one.
+/// In return a [`Playhead`] cannot step through all of it.
+pub fn record_for_searching(
+    launch: &Launch,
+    input: &[u8],
+    shortcuts: Shortcuts<'_>,
+) -> Result<Recording, Error> {
+    record_with(launch, input, Some(shortcuts))
+}
+
+fn record_with(
+    launch: &Launch,
+    input: &[u8],
+    shortcuts: Option<Shortcuts<'_>>,
+) -> Result<Recording, Error> {
     let mut group = Group(Confined::start(launch, input, Mode::Traced)?);
-    let recorded = record::follow(&group.0, input, launch.limits)?;
+    let followed = record::follow(&group.0, input, launch.limits, shortcuts)?;
+    let recorded = followed.process;
     let (log, ending) = (Rc::new(recorded.log), recorded.ending);
     let obstacle = match ending.end {
         End::Timeout | End::OutOfMemory => "it was cut off at a limit",
@@ -37,9 +58,16 @@ pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
         output: group.0.take_output(),
         program: recorded.program,
         may_vary: recorded.may_vary,
+        ran_freely: followed.ran_freely,
         moments: Moments::new(Point::start_of(log.events.len()).into()),
-        views: VecDeque::new(),
-        past: Past::new(log.clone(), recorded.origin, obstacle, resident),
+        views: Views::default(),
+        past: Past::new(
+            log.clone(),
+            recorded.origin,
+            followed.waypoints,
+            obstacle,
+            resident,
+        ),
         log,
         ending,
         _group: group,
@@ -51,10 +79,10 @@ pub struct Recording {
     output: String,
     program: PathBuf,
     may_vary: bool,
+    ran_freely: bool,
     log: Rc<Log>,
     moments: Moments,
-    /// Copies stopped at moments, the most recently read first.
-    views: VecDeque<(Moment, Cursor)>,
+    views: Views,
     past: Past,
     ending: Ending,
     /// Last, so that it is dropped after every copy.
@@ -88,14 +116,93 @@ impl Recording {
         self.may_vary
     }
 
+    /// Whether it ran as fast as it would have untraced, so that a timeout is the program's own.
+    pub fn ran_freely(&self) -> bool {
+        self.ran_freely
+    }
+
+    /// Whether the timeline ends early, at [`Shortcuts::last_words`].
+    pub fn ends_at_last_words(&self) -> bool {
+        self.ending.is_at_last_words
+    }
+
     /// Makes whatever needs a re-run fail with [`Error::OutOfTime`] from this instant on.
     pub fn set_deadline(&mut self, deadline: Instant) {
+        let is_long = self.log.length(0..self.log.events.len()) >= LONG_RUN;
+        let time = deadline.saturating_duration_since(Instant::now());
         self.past.deadline = Some(deadline);
+        self.past.early_deadline = is_long.then(|| Instant::now() + time / OPTIONAL_SHARE);
     }
 
     /// Whether searches have had to leave perf events for the slower debug registers.
     pub fn uses_debug_registers(&self) -> bool {
         self.past.backend() == Some(Backend::DebugRegisters)
+    }
+
+    /// The nearest hit. A forward search may give one after `until`, but does not look far for it.
+    fn find(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        until: Option<Moment>,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        if (from, direction) == (END, Direction::Forward) {
+            return Ok(None);
+        }
+        self.views.release_cheap();
+        let mut position = self.moments.position(from);
+        let by_kernel = self.kernel_hit(&position, direction, probes, filter);
+        let bound = by_kernel.as_ref().map(|&(point, ..)| point);
+        let query = Query::new(probes, filter);
+        let mut ceiling = self.moments.position(until.unwrap_or(END));
+        let interval = position.base.interval();
+        if ceiling.base.interval() <= interval {
+            ceiling = Point::start_of(interval + 1).into();
+        }
+        let ceiling = bound
+            .filter(|&it| it <= ceiling.base)
+            .map_or(ceiling, Position::from);
+        let found = self.past.rerun(
+            format_args!("search {direction:?} {probes:x?}"),
+            |rerunner| match direction {
+                Direction::Backward => {
+                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
+                }
+                Direction::Forward => {
+                    if until.is_some() {
+                        rerunner
+                            .script
+                            .check_time_for(position.base, ceiling.base)?;
+                    }
+                    rerunner.first_hit(&mut position, ceiling, &query)
+                }
+            },
+        );
+        self.moments.rename(from, position);
+
+        let (position, probe, kernel) = match (found?, by_kernel) {
+            (Some(found), _) => (found.position, found.probe, None),
+            (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
+            (None, None) => {
+                return match self.log.gap.filter(|_| direction == Direction::Backward) {
+                    Some(reason) => Err(Error::Unsupported(format!(
+                        "its earlier part cannot be replayed: {reason}"
+                    ))),
+                    None => Ok(None),
+                };
+            }
+        };
+        let later = (direction == Direction::Backward).then_some(from);
+        let moment = self.moments.name(position, later, &mut |one, other| {
+            self.past.order(one, other)
+        })?;
+        Ok(Some(Hit {
+            moment,
+            probe,
+            kernel,
+        }))
     }
 
     /// The nearest accepted write by the kernel, and the point just after it.
@@ -160,22 +267,18 @@ impl Timeline for Recording {
         if let Some(tracee) = self.ending.memory.tracee().filter(|_| at == END) {
             return Ok(tracee.read(address, buffer)?);
         }
-        let known = self.views.iter().position(|(moment, _)| *moment == at);
-        let view = match known.and_then(|index| self.views.remove(index)) {
-            Some(view) => view,
-            None => {
-                let position = self.moments.position(at);
-                (
-                    at,
-                    self.past
-                        .rerun(format_args!("read"), |rerunner| rerunner.visit(&position))?,
-                )
-            }
-        };
-        let count = view.1.tracee().read(address, buffer)?;
-        self.views.push_front(view);
-        self.views.truncate(MOST_VIEWS);
-        Ok(count)
+        if let Some(count) = self.views.read(at, address, buffer)? {
+            return Ok(count);
+        }
+        self.views.release_cheap();
+        let position = self.moments.position(at);
+        let visit = |rerunner: &mut Rerunner| rerunner.visit(&position);
+        let mut copy = self.past.rerun(format_args!("read"), visit)?;
+        if !copy.is_cheap() {
+            copy.hand_over();
+        }
+        self.views.add(at, copy);
+        Ok(self.views.read(at, address, buffer)?.unwrap_or(0))
     }
 
     fn search(
@@ -185,47 +288,42 @@ impl Timeline for Recording {
         probes: &[Probe],
         filter: Filter<'_>,
     ) -> Result<Option<Hit>, Error> {
-        if (from, direction) == (END, Direction::Forward) {
-            return Ok(None);
-        }
-        let mut position = self.moments.position(from);
-        let by_kernel = self.kernel_hit(&position, direction, probes, filter);
-        let bound = by_kernel.as_ref().map(|&(point, ..)| point);
-        let (query, end) = (Query::new(probes, filter), self.moments.position(END).base);
-        let found = self.past.rerun(
-            format_args!("search {direction:?} {probes:x?}"),
-            |rerunner| match direction {
-                Direction::Backward => {
-                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
-                }
-                Direction::Forward => {
-                    rerunner.first_hit(&mut position, bound.unwrap_or(end), &query)
-                }
-            },
-        );
-        self.moments.rename(from, position);
+        self.find(from, direction, None, probes, filter)
+    }
 
-        let (position, probe, kernel) = match (found?, by_kernel) {
-            (Some(found), _) => (found.position, found.probe, None),
-            (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
-            (None, None) => {
-                return match self.log.gap.filter(|_| direction == Direction::Backward) {
-                    Some(reason) => Err(Error::Unsupported(format!(
-                        "its earlier part cannot be replayed: {reason}"
-                    ))),
-                    None => Ok(None),
-                };
-            }
-        };
-        let later = (direction == Direction::Backward).then_some(from);
-        let moment = self.moments.name(position, later, &mut |one, other| {
-            self.past.order(one, other)
-        })?;
-        Ok(Some(Hit {
-            moment,
-            probe,
-            kernel,
-        }))
+    fn search_between(
+        &mut self,
+        from: Moment,
+        until: Moment,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        match self.find(from, Direction::Forward, Some(until), probes, filter)? {
+            Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
+            _ => Ok(None),
+        }
+    }
+
+    fn may_call(
+        &mut self,
+        (from, until): (Moment, Moment),
+        entries: &[u64],
+        argument: u64,
+    ) -> Result<bool, Error> {
+        if from == END {
+            return Ok(false);
+        }
+        self.views.release_cheap();
+        let (from, until) = (self.moments.position(from), self.moments.position(until));
+        let last_interval = until.base.interval().min(self.ending.event);
+        self.past.rerun(format_args!("guard"), |rerunner| {
+            rerunner.may_call(&from, last_interval, entries, argument)
+        })
+    }
+
+    fn set_optional(&mut self, is_optional: bool) -> bool {
+        let has_refused = is_optional.then_some(false);
+        std::mem::replace(&mut self.past.has_refused, has_refused) == Some(true)
     }
 
     fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {

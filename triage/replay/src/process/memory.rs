@@ -56,6 +56,21 @@ impl Tracee {
         }
     }
 
+    /// Writes up to 1,024 pieces of writable memory in one call.
+    pub(crate) fn write_all<'a>(
+        self,
+        pieces: impl Iterator<Item = (u64, &'a [u8])>,
+    ) -> io::Result<()> {
+        let describe =
+            |(address, bytes): (u64, &'a [u8])| (IoSlice::new(bytes), remote(address, bytes.len()));
+        let (local, remote): (Vec<_>, Vec<_>) = pieces.map(describe).unzip();
+        let length: usize = local.iter().map(|piece| piece.len()).sum();
+        match process_vm_writev(self.0, &local, &remote)? == length {
+            true => Ok(()),
+            false => Err(io::ErrorKind::WriteZero.into()),
+        }
+    }
+
     /// Writes whatever the protection, as into code.
     pub(crate) fn patch<'a>(
         self,

@@ -1,5 +1,6 @@
 //! Traced processes behind safe types.
 
+mod affinity;
 mod fork;
 mod inject;
 mod memory;
@@ -8,6 +9,7 @@ pub(crate) mod procfs;
 pub(crate) mod sys;
 mod tracee;
 
+pub(crate) use affinity::Pin;
 pub(crate) use fork::{Fork, Parent};
 pub(crate) use inject::Gadget;
 pub(crate) use sys::SignalInfo;
@@ -15,5 +17,7 @@ pub(crate) use tracee::{RawRegisters, Resume, Stop, Tracee, syscall_arguments, s
 
 pub(crate) const PAGE: u64 = 4096;
 pub(crate) const USER_SPACE_END: u64 = (1 << 47) - PAGE;
+/// More than the stack can grow by.
+pub(crate) const STACK_ROOM: u64 = 16 << 20;
 pub(crate) const INT3: u8 = 0xcc;
 pub(crate) const ARCH_SET_CPUID: u64 = 0x1012;

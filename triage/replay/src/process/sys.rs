@@ -170,6 +170,12 @@ pub(crate) fn signal_on_overflow(event: RawFd, process: Pid) -> io::Result<()> {
     Ok(())
 }
 
+/// Undoes [`signal_on_overflow`].
+pub(crate) fn stop_signalling(event: RawFd) -> io::Result<()> {
+    // SAFETY: the request takes a number, not a pointer.
+    Ok(Errno::result(unsafe { libc::fcntl(event, libc::F_SETFL, 0) }).map(drop)?)
+}
+
 /// The time stamp counter.
 pub(crate) fn time_stamp() -> u64 {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.

@@ -4,8 +4,10 @@ pub(crate) use super::sys::Resume;
 use super::{SignalInfo, sys};
 use crate::Registers;
 use nix::sys::ptrace::{self, Options};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 use std::io;
+use std::time::Duration;
 
 pub(crate) type RawRegisters = libc::user_regs_struct;
 
@@ -133,6 +135,12 @@ impl Tracee {
 
     pub(crate) fn set_vector_state(self, state: &[u8]) -> io::Result<()> {
         sys::set_vector_state(self.0, state)
+    }
+
+    /// How long the process that this thread leads has run. Zero if it is gone.
+    pub(crate) fn processor_time(self) -> Duration {
+        let time = ClockId::pid_cpu_clock_id(self.0).and_then(ClockId::now);
+        time.map(Duration::from).unwrap_or_default()
     }
 
     pub(crate) fn debug_register(self, number: usize) -> io::Result<u64> {

@@ -13,6 +13,7 @@ use std::io;
 const RESTART_RESULTS: std::ops::RangeInclusive<i64> = -516..=-512;
 /// How much is watched behind each argument of a call whose outputs are not known.
 const WATCHED_BYTES: u64 = 1024;
+const OPENING_BYTES: u64 = 128;
 
 #[derive(Clone, Debug)]
 pub(super) struct Call {
@@ -70,6 +71,15 @@ impl Call {
         })
     }
 
+    /// Whether this is a write to standard error with these words near its start.
+    fn says(&self, tracee: Tracee, words: Option<&str>) -> io::Result<bool> {
+        let (Some(words), [2, address, length, ..]) = (words, self.arguments) else {
+            return Ok(false);
+        };
+        let opening = tracee.bytes(address, length.min(OPENING_BYTES))?;
+        Ok(String::from_utf8_lossy(&opening).contains(words))
+    }
+
     /// Whether its answer is likely to differ in another run, in a way that programs act on.
     fn varies(&self) -> bool {
         // glibc's allocator asks for one word in every run, only to mark freed blocks with it.
@@ -123,7 +133,24 @@ impl Process {
                 tracee.jump(&before_call(&registers))?;
                 return tracee.resume(Resume::Freely);
             }
+            libc::SYS_write
+                if self.threads.len() == 1 && call.says(tracee, around.last_words)? =>
+            {
+                // The process's death will say how it ended, unless a signal has already.
+                self.end_here(End::Exit(0), around)?;
+                self.ending
+                    .iter_mut()
+                    .for_each(|it| it.is_at_last_words = true);
+                self.handling = None;
+                tracee.jump(&before_call(&registers))?;
+                return tracee.resume(Resume::Freely);
+            }
             libc::SYS_sched_yield => self.calls_in_turn = CALLS_PER_TURN,
+            libc::SYS_madvise => {
+                let advice = call.arguments[2] as i32;
+                self.waypoints.are_refused |=
+                    matches!(advice, libc::MADV_DONTFORK | libc::MADV_WIPEONFORK);
+            }
             libc::SYS_set_tid_address => self.thread().exit_word = Some(call.arguments[0]),
             // The kernel would write to the registered memory at any time.
             libc::SYS_rseq | libc::SYS_io_uring_setup | libc::SYS_io_setup => {
@@ -183,6 +210,7 @@ impl Process {
             }
         }
         self.restart_log_if_needed(around)?;
+        self.leave_waypoint(None, around)?;
         self.resend_deferred()?;
         self.close_event(&registers, vectors_changed)
     }

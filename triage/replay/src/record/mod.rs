@@ -10,6 +10,10 @@ mod process;
 mod signals;
 mod spin;
 mod threads;
+mod tracing_cost;
+mod waypoints;
+
+pub(crate) use waypoints::Waypoint;
 
 use crate::log::Log;
 use crate::process::{Fork, Gadget, Stop, Tracee, procfs};
@@ -20,11 +24,19 @@ use rootward_runner::{Breach, Confined, Limits};
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use tracing_cost::TracingCost;
+use waypoints::Waypoints;
 
-/// Up to this much of the time between two stops is put down to tracing, which on a busy machine
-/// waits for a processor twice. It does not count against the time limit.
-const STOP_OVERHEAD: Duration = Duration::from_micros(500);
+/// What a recording may leave out.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortcuts<'a> {
+    /// A run that tracing slows down a lot ends with [`End::Timeout`] after this time.
+    pub glimpse: Duration,
+    /// The timeline of a process with one thread ends where it starts a write to standard error
+    /// with these words. It runs on unrecorded, and its [`End`] says how it died.
+    pub last_words: Option<&'a str>,
+}
 
 /// One process, from its start to its end.
 pub(crate) struct Recorded {
@@ -32,8 +44,17 @@ pub(crate) struct Recorded {
     pub log: Log,
     /// A copy of the process at the start of the log, unless it ended while it was being loaded.
     pub origin: Option<(Fork, Gadget)>,
+    waypoints: Waypoints,
     pub ending: Ending,
     pub may_vary: bool,
+}
+
+/// What a whole run leaves.
+pub(crate) struct Followed {
+    pub process: Recorded,
+    pub waypoints: Vec<Waypoint>,
+    /// Whether tracing made next to no difference to its speed.
+    pub ran_freely: bool,
 }
 
 /// The last moment of a process.
@@ -43,6 +64,7 @@ pub(crate) struct Ending {
     pub event: usize,
     pub memory: Remains,
     pub mappings: Vec<Mapping>,
+    pub is_at_last_words: bool,
 }
 
 /// Where the last moment's memory can be read.
@@ -76,15 +98,25 @@ struct Surroundings<'a> {
     saved_bytes: u64,
     /// How long a busy thread may keep others waiting.
     longest_wait: Duration,
+    leaves_waypoints: bool,
+    last_words: Option<&'a str>,
+    has_threads: bool,
+    has_forked: bool,
 }
 
 /// Records a started run to its end. Every process is then dead, but for the result's own.
-pub(crate) fn follow(confined: &Confined, input: &[u8], limits: Limits) -> Result<Recorded, Error> {
+pub(crate) fn follow(
+    confined: &Confined,
+    input: &[u8],
+    limits: Limits,
+    shortcuts: Option<Shortcuts<'_>>,
+) -> Result<Followed, Error> {
+    let glimpse = shortcuts.map(|it| it.glimpse);
     let first = Tracee(confined.pid());
     let mut run = Run {
         live: vec![Process::first(first)?],
         ended: Vec::new(),
-        has_forked: false,
+        cost: TracingCost::new(glimpse),
         around: Surroundings {
             confined,
             input: Input::new(confined.input_path(), input)?,
@@ -92,14 +124,24 @@ pub(crate) fn follow(confined: &Confined, input: &[u8], limits: Limits) -> Resul
             newborn: Vec::new(),
             saved_files: 0,
             saved_bytes: 0,
-            longest_wait: limits.time / 2,
+            longest_wait: glimpse.unwrap_or(limits.time) / 2,
+            leaves_waypoints: shortcuts.is_some(),
+            last_words: shortcuts.and_then(|it| it.last_words),
+            has_threads: false,
+            has_forked: false,
         },
     };
     let mut recorded = run.follow_until_death_of(first)?;
-    recorded.may_vary |= run.has_forked;
+    recorded.may_vary |= run.around.has_forked;
     recorded.log.events.truncate(recorded.ending.event + 1);
     run.live.iter().for_each(Process::kill);
-    Ok(recorded)
+    let waypoints = std::mem::take(&mut recorded.waypoints).settle(&mut recorded.log);
+    recorded.ending.event = recorded.log.events.len() - 1;
+    Ok(Followed {
+        process: recorded,
+        waypoints,
+        ran_freely: run.cost.is_negligible() && !run.around.has_threads,
+    })
 }
 
 struct Run<'a> {
@@ -107,31 +149,23 @@ struct Run<'a> {
     live: Vec<Process>,
     /// Descendants that ended badly, in order of death.
     ended: Vec<Recorded>,
-    has_forked: bool,
+    cost: TracingCost,
     around: Surroundings<'a>,
 }
 
 impl Run<'_> {
     fn follow_until_death_of(&mut self, first: Tracee) -> Result<Recorded, Error> {
-        let mut last_stop = Instant::now();
         loop {
             let (tracee, stop) = Tracee::wait_in_group(first.0)?;
-            self.around
-                .confined
-                .watch()
-                .discount(last_stop.elapsed().min(STOP_OVERHEAD));
-            last_stop = Instant::now();
+            let watch = self.around.confined.watch();
+            watch.discount(self.cost.count_stop());
             let Some(at) = self.live.iter().position(|process| process.has(tracee)) else {
                 self.around.unclaimed.insert(tracee, stop);
                 continue;
             };
-            if let Some(breach) = self
-                .around
-                .confined
-                .watch()
-                .breach()
-                .filter(|_| !stop.is_death())
-            {
+            let has_had_glimpse = self.cost.has_had_glimpse(self.around.has_threads);
+            let breach = watch.breach().or(has_had_glimpse.then_some(Breach::Time));
+            if let Some(breach) = breach.filter(|_| !stop.is_death()) {
                 return self.cut_off(breach, tracee);
             }
             if let Err(error) = self.live[at].on_stop(tracee, stop, &mut self.around)
@@ -139,7 +173,6 @@ impl Run<'_> {
             {
                 return Err(error.into());
             }
-            self.has_forked |= !self.around.newborn.is_empty();
             self.live.append(&mut self.around.newborn);
             if let Some(death) = self.live[at].death {
                 let process = self.live.remove(at);

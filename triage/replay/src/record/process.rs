@@ -3,12 +3,14 @@
 use super::load::{self, Entry};
 use super::signals::Handling;
 use super::threads::{State, Thread};
+use super::waypoints::Waypoints;
 use super::{Ending, Recorded, Remains, Surroundings};
 use crate::log::{Context, Event, Log, Trigger};
 use crate::process::{Fork, Gadget, Parent, RawRegisters, Resume, Stop, Tracee, procfs};
 use crate::{End, Error, Registers, ThreadId};
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A log that grows longer or larger is started afresh.
 const MOST_EVENTS: usize = 500_000;
@@ -23,6 +25,11 @@ pub(super) struct Process {
     origin: Option<Fork>,
     log: Log,
     pub logged_bytes: usize,
+    pub waypoints: Waypoints,
+    /// The processor time of the intervals in the log.
+    pub computed: Duration,
+    /// The process's processor time at the start of the current interval.
+    interval_started: Duration,
     /// In order of creation. A thread's index is its id.
     pub threads: Vec<Thread>,
     /// The thread that runs, or ran last.
@@ -78,6 +85,9 @@ impl Process {
                 gap: None,
             },
             logged_bytes: 0,
+            waypoints: Waypoints::default(),
+            computed: Duration::ZERO,
+            interval_started: Duration::ZERO,
             threads: vec![Thread::new(leader, State::Computing)],
             current: 0,
             calls_in_turn: 0,
@@ -99,6 +109,7 @@ impl Process {
     ) -> io::Result<Self> {
         let mut process = Self::new(child)?;
         (process.gadget, process.entry) = (self.gadget, self.entry);
+        process.waypoints.are_refused = self.waypoints.are_refused;
         if !shares_memory && self.entry.is_none() {
             process.begin(around)?;
             process.unshare_origin()?;
@@ -112,6 +123,8 @@ impl Process {
         let tracee = self.tracee();
         self.origin = self.copy(around);
         (self.log.events, self.logged_bytes) = (Vec::new(), 0);
+        self.waypoints.forget();
+        (self.computed, self.interval_started) = (Duration::ZERO, self.leader.processor_time());
         self.log.start.thread = ThreadId(self.current as u32);
         self.log.start.registers = tracee.registers()?;
         (self.ending, self.handling) = (None, None);
@@ -142,7 +155,21 @@ impl Process {
         Ok(())
     }
 
-    fn copy(&self, around: &Surroundings<'_>) -> Option<Fork> {
+    pub(super) fn has_origin(&self) -> bool {
+        self.origin.is_some()
+    }
+
+    /// How many intervals have ended.
+    pub(super) fn intervals(&self) -> usize {
+        self.log.events.len()
+    }
+
+    /// How long the current interval has computed.
+    pub(super) fn time_in_interval(&self) -> Duration {
+        (self.leader.processor_time()).saturating_sub(self.interval_started)
+    }
+
+    pub(super) fn copy(&self, around: &Surroundings<'_>) -> Option<Fork> {
         let is_our_child = self.leader.0 == around.confined.pid();
         let parent = if is_our_child {
             Parent::Shared
@@ -186,7 +213,8 @@ impl Process {
 
     /// System calls are of no interest until there is a log to keep or a thread to schedule.
     pub(super) fn pace(&self) -> Resume {
-        if self.origin.is_some() || self.threads.len() > 1 {
+        let has_spoken = self.ending.as_ref().is_some_and(|it| it.is_at_last_words);
+        if (self.origin.is_some() && !has_spoken) || self.threads.len() > 1 {
             Resume::ToSyscall
         } else {
             Resume::Freely
@@ -196,6 +224,8 @@ impl Process {
     /// Ends the current interval.
     pub(super) fn open_event(&mut self, trigger: Trigger, registers: &RawRegisters) {
         let is_empty = std::mem::take(&mut self.thread().is_restarting);
+        let computed = self.time_in_interval();
+        self.computed += computed;
         self.log.events.push(Event {
             trigger: if is_empty {
                 Trigger::Immediate
@@ -203,6 +233,7 @@ impl Process {
                 trigger
             },
             registers: Registers::of(registers),
+            computed,
             changes: Vec::new(),
             writes: Vec::new(),
             next: Context {
@@ -239,6 +270,7 @@ impl Process {
             (event.next.thread, event.next.registers) = (thread, *registers);
         }
         self.thread().state = State::Computing;
+        self.interval_started = self.leader.processor_time();
         tracee.resume(self.pace())
     }
 
@@ -257,6 +289,7 @@ impl Process {
             event: self.log.events.len().saturating_sub(1),
             memory,
             mappings: procfs::mappings(self.tracee())?,
+            is_at_last_words: false,
         })
     }
 
@@ -275,6 +308,7 @@ impl Process {
         };
         self.log.events.clear();
         self.origin = None;
+        self.waypoints.forget();
         self.open_event(Trigger::Immediate, &registers);
         self.ending = Some(self.ending_at_event(end, Remains::Original(self.tracee()))?);
         Ok(self.into_recorded(Stop::Killed(libc::SIGKILL)))
@@ -285,31 +319,36 @@ impl Process {
     }
 
     pub(super) fn into_recorded(mut self, death: Stop) -> Recorded {
-        let ending = self.ending.take().unwrap_or_else(|| {
+        let end = match death {
+            Stop::Killed(number) => End::Signal {
+                number,
+                code: 0,
+                address: 0,
+            },
+            Stop::Exited(status) => End::Exit(status),
+            _ => End::Exit(0),
+        };
+        let mut ending = self.ending.take().unwrap_or_else(|| {
             let registers = self.log.context(self.log.events.len()).registers;
             let trigger = Trigger::Unrepeatable("the process ended without warning");
             self.open_event(trigger, &registers);
-            let end = match death {
-                Stop::Killed(number) => End::Signal {
-                    number,
-                    code: 0,
-                    address: 0,
-                },
-                Stop::Exited(status) => End::Exit(status),
-                _ => End::Exit(0),
-            };
             let event = self.log.events.len() - 1;
             Ending {
                 end,
                 event,
                 memory: Remains::Lost,
                 mappings: Vec::new(),
+                is_at_last_words: false,
             }
         });
+        if ending.is_at_last_words && !matches!(ending.end, End::Signal { .. }) {
+            ending.end = end;
+        }
         Recorded {
             program: self.program,
             log: self.log,
             origin: self.origin.zip(self.gadget),
+            waypoints: self.waypoints,
             ending,
             may_vary: self.may_vary || self.threads.len() > 1,
         }

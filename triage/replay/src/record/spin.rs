@@ -48,6 +48,9 @@ impl Process {
     pub(super) fn on_slice_end(&mut self, around: &mut Surroundings<'_>) -> io::Result<()> {
         let tracee = self.tracee();
         let is_awaited = self.others_are_ready() || !self.thread().deferred.is_empty();
+        if !is_awaited {
+            self.leave_waypoint(Some(self.time_in_interval()), around)?;
+        }
         if !is_awaited || self.thread().is_restarting {
             return tracee.resume(self.pace());
         }

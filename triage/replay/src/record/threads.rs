@@ -6,6 +6,7 @@
 use super::Surroundings;
 use super::calls::Call;
 use super::process::Process;
+use super::waypoints;
 use crate::process::{RawRegisters, Resume, SignalInfo, Stop, Tracee, procfs};
 use std::collections::VecDeque;
 use std::io;
@@ -121,9 +122,11 @@ impl Process {
                 .has(libc::CLONE_CHILD_CLEARTID)
                 .then_some(request.child_word);
             self.threads.push(thread);
+            around.has_threads = true;
         } else {
             let process = self.fork(child, request.has(libc::CLONE_VM), around)?;
             around.newborn.push(process);
+            around.has_forked = true;
         }
 
         let pace = self.pace();
@@ -156,9 +159,13 @@ impl Process {
             self.thread().awaited = None;
             self.leave_kernel(around)?;
         }
+        let (watch, tracee) = (around.confined.watch(), self.tracee());
+        // A run has one interruption pending at most, and waiting threads have the first claim.
+        let is_contested = around.has_threads && around.has_forked;
         if self.others_are_ready() || !self.thread().deferred.is_empty() {
-            let watch = around.confined.watch();
-            watch.interrupt_after(self.leader.0, self.tracee().0, SLICE);
+            watch.interrupt_after(self.leader.0, tracee.0, SLICE);
+        } else if self.wants_waypoints(around) && !is_contested {
+            watch.interrupt_after(self.leader.0, tracee.0, waypoints::SPACING);
         }
         Ok(())
     }

@@ -33,6 +33,7 @@ impl<'a> Playhead<'a> {
     /// [`Error::OutOfTime`] while `interrupt` is set.
     pub fn new(recording: &'a mut Recording, interrupt: Arc<AtomicBool>) -> Self {
         (recording.past.deadline, recording.past.interrupt) = (None, interrupt);
+        recording.views.release_cheap();
         let mut turns: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
         for interval in 0..recording.log.events.len() {
             let thread = recording.log.context(interval).thread;

@@ -28,7 +28,7 @@ impl Rerunner {
             registers.pc = registers.pc.wrapping_sub(SYSCALL_BYTES);
         }
         let next = Point::start_of(interval + 1);
-        let code = self.checkpoints.latest_process(next);
+        let code = self.checkpoints.latest_process(next, &self.script);
         let guesses = guesses(code, &registers)?;
         self.approach(next.into(), Some(next), guesses, |window| {
             Ok(!window.extend()?)
@@ -61,7 +61,10 @@ impl Rerunner {
     /// A window that holds the instruction which hit a watchpoint, and the index of its frame.
     pub(crate) fn window_to_access(&mut self, goal: Position) -> Result<(Window, usize), Error> {
         let registers = goal.hit.ok_or_else(overshot)?.registers;
-        let guesses = guesses(self.checkpoints.latest_process(goal.base), &registers)?;
+        let guesses = guesses(
+            self.checkpoints.latest_process(goal.base, &self.script),
+            &registers,
+        )?;
         let mut index = 0;
         let window = self.approach(goal, None, guesses, |window| {
             index = window.last();
@@ -111,7 +114,7 @@ impl Rerunner {
     /// The latest checkpoint in the goal's interval, or else that interval's start.
     fn checkpoint_before(&self, goal: &Position, limit: Option<Point>) -> Point {
         let interval = goal.base.interval() - usize::from(goal.hit.is_none());
-        let mut points = self.checkpoints.back_from(goal.base);
+        let mut points = self.checkpoints.back_from(goal.base, &self.script);
         let latest = points.find(|&point| limit.is_none_or(|limit| point < limit));
         latest.unwrap_or_default().max(Point::start_of(interval))
     }
@@ -129,7 +132,7 @@ impl Rerunner {
         };
         let query = Query::of_traps(&Trap::covering(Probe::Execute(registers.pc)));
         let ceiling = Point::start_of(window.interval() + 1);
-        let first = self.first_hit(&mut window.start, ceiling, &query)?;
+        let first = self.first_hit(&mut window.start, ceiling.into(), &query)?;
         Ok(first.map(|found| Position {
             hit: found.position.hit.map(|hit| NthHit {
                 count: hit.count + repeats as u64,
@@ -152,7 +155,9 @@ impl Rerunner {
         let mut others = others.to_vec();
         let mut query = Query::of_traps(likely);
         loop {
-            let first = self.first_hit(from, ceiling, &query)?.map(|it| it.position);
+            let first = self
+                .first_hit(from, ceiling.into(), &query)?
+                .map(|it| it.position);
             let mut bound = first.unwrap_or(ceiling.into());
             if others.is_empty() {
                 return Ok(first);

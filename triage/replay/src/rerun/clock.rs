@@ -5,8 +5,9 @@
 //! counts down, and traps at zero. It touches neither the flags nor the stack.
 
 use super::sites::{self, Detour, Site};
+use super::stubs::{self, Code, JUMP};
 use crate::Mapping;
-use crate::process::{Gadget, INT3, PAGE, Tracee, USER_SPACE_END, procfs};
+use crate::process::{Gadget, INT3, PAGE, STACK_ROOM, Tracee, USER_SPACE_END, procfs};
 use std::io;
 
 const STUB_BYTES: u64 = 128;
@@ -20,9 +21,7 @@ const REACH: u64 = 1 << 30;
 const LOWEST_AREA: u64 = 1 << 20;
 const MOST_AREAS: usize = 5;
 const MARGIN: u64 = 256 << 10;
-const STACK_ROOM: u64 = 16 << 20;
 const IDLE_PREFIX: u8 = 0x48;
-const JUMP: u8 = 0xe9;
 
 /// The patches of one clock, and the memory for their stubs.
 #[derive(Debug, Default)]
@@ -83,6 +82,13 @@ impl Clock {
         Ok((!clock.patches.is_empty()).then_some(clock))
     }
 
+    /// One that counts nothing, and traps at a guarded site. Its number of ticks is the argument.
+    pub(super) fn guarding(tracee: Tracee, sites: Vec<Site>) -> io::Result<Option<Self>> {
+        let (mappings, mut clock) = (procfs::mappings(tracee)?, Self::default());
+        let added = (sites.into_iter()).try_for_each(|site| clock.add(site, &mappings));
+        Ok(added.filter(|()| !clock.patches.is_empty()).map(|()| clock))
+    }
+
     /// The index of an area that a site can jump to. It is added if need be.
     fn area_for(&mut self, site: &Site, mappings: &[Mapping]) -> Option<usize> {
         let distance = |address: &u64| address.abs_diff(site.address);
@@ -120,13 +126,16 @@ impl Clock {
         let (counter, area) = (self.counter(), &mut self.areas[area]);
         let stub = area.address + area.stubs.len() as u64;
         let opcode = match site.detour {
-            Detour::Moved { .. } => &[JUMP][..],
+            Detour::Moved { .. } | Detour::Guarded { .. } => &[JUMP][..],
             Detour::Squeezed { padding, .. } => &[IDLE_PREFIX, IDLE_PREFIX, JUMP][2 - padding..],
             Detour::Retargeted => &site.bytes[..site.bytes.len() - 4],
         };
         let mut replacement = Code::at(site.address);
         replacement.relative(opcode, stub)?;
-        let mut code = write_stub(&site, stub, area.address + PAGE, counter)?;
+        let mut code = match site.detour {
+            Detour::Guarded { branch } => stubs::guard(&site, branch, stub, counter),
+            _ => stubs::tick(&site, stub, area.address + PAGE, counter),
+        }?;
         code.resize(STUB_BYTES as usize, INT3);
         area.stubs.append(&mut code);
         self.patches.push(Patch {
@@ -212,63 +221,4 @@ fn is_free(address: u64, mappings: &[Mapping]) -> bool {
         address + AREA_BYTES + room <= mapping.range.start || address >= mapping.range.end + MARGIN
     };
     (LOWEST_AREA..USER_SPACE_END - AREA_BYTES).contains(&address) && mappings.iter().all(is_clear)
-}
-
-fn write_stub(site: &Site, address: u64, saved_rcx: u64, counter: u64) -> Option<Vec<u8>> {
-    const SWAP_RAX_RCX: [u8; 2] = [0x48, 0x91];
-    const LOAD_RCX: [u8; 3] = [0x48, 0x8b, 0x0d];
-    let mut code = Code::at(address);
-    if site.detour != Detour::Retargeted {
-        code.put(&site.bytes);
-        if let Detour::Moved {
-            displacement: Some(at),
-        } = site.detour
-        {
-            let field: &mut [u8; 4] = code.bytes.get_mut(at..)?.first_chunk_mut()?;
-            let shift = site.address.wrapping_sub(address) as i64;
-            *field = i32::try_from(i64::from(i32::from_le_bytes(*field)) + shift)
-                .ok()?
-                .to_le_bytes();
-        }
-    }
-    code.relative(&[0x48, 0x89, 0x0d], saved_rcx)?; // mov [saved], rcx
-    code.put(&SWAP_RAX_RCX);
-    code.put(&[0x48, 0xa1]).put(&counter.to_le_bytes()); // mov rax, [counter]
-    code.put(&[0x48, 0x8d, 0x40, 0xff]); // lea rax, [rax - 1]
-    code.put(&[0x48, 0xa3]).put(&counter.to_le_bytes()); // mov [counter], rax
-    code.put(&SWAP_RAX_RCX);
-    code.put(&[0xe3, 12]); // jrcxz over the next two
-    code.relative(&LOAD_RCX, saved_rcx)?;
-    code.relative(&[JUMP], site.continuation)?;
-    code.relative(&LOAD_RCX, saved_rcx)?;
-    code.put(&[INT3]);
-    Some(code.bytes)
-}
-
-/// Machine code being written for a known address.
-struct Code {
-    address: u64,
-    bytes: Vec<u8>,
-}
-
-impl Code {
-    fn at(address: u64) -> Self {
-        Self {
-            address,
-            bytes: Vec::new(),
-        }
-    }
-
-    fn put(&mut self, bytes: &[u8]) -> &mut Self {
-        self.bytes.extend_from_slice(bytes);
-        self
-    }
-
-    /// An instruction that ends in the distance to `target`.
-    fn relative(&mut self, opcode: &[u8], target: u64) -> Option<()> {
-        let end = self.address + (self.bytes.len() + opcode.len() + 4) as u64;
-        let distance = i32::try_from(target.wrapping_sub(end) as i64).ok()?;
-        self.put(opcode).put(&distance.to_le_bytes());
-        Some(())
-    }
 }

@@ -3,18 +3,23 @@
 use super::clock::Clock;
 use super::event::{apply, is_spinning};
 use super::position::{NthHit, Span};
-use super::sensors::SAMPLED_SLOTS;
+use super::replica::Lease;
+use super::sensors::{PERIOD, RELAXED_PERIOD, SAMPLED_SLOTS};
+use super::state::State;
 use super::{Point, Position, Script, Sensors, Trap, check_registers, sites};
 use crate::log::{Event, Trigger};
-use crate::process::{Fork, RawRegisters, Resume, Stop, Tracee};
+use crate::process::{Resume, Stop, Tracee};
 use crate::{Error, Registers};
 use std::io;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 /// More hits or ticks than any run has.
 pub(super) const NEVER: u64 = 1 << 62;
 const MOST_STEPS: usize = 32;
-const PERIODS_BEFORE_RELAXING: u64 = 16;
+const PERIODS_BEFORE_RELAXING: u64 = 6;
+/// A re-run is taken to be no more than this many times as fast as the recording was.
+const MOST_SPEED_UP: u32 = 4;
 
 /// Why a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,8 +66,7 @@ impl Sample {
 }
 
 pub(crate) struct Cursor {
-    sensors: Sensors,
-    fork: Fork,
+    replica: Lease,
     /// The last point that it passed.
     at: Point,
     /// The sampled traps, with their hits since that point.
@@ -70,60 +74,64 @@ pub(crate) struct Cursor {
     samples: Vec<Sample>,
     /// How many of the last samples may yet turn out to be of the same instant as a goal.
     unsettled: usize,
-    periods: u64,
+    /// The timer periods in a row without a hit.
+    quiet_periods: u64,
     is_stopping: bool,
     /// It stands in the waiting loop that ends its interval.
     is_in_spin: bool,
-    /// The installed clocks.
-    clocks: Vec<Rc<Clock>>,
+    /// No more than this much of its interval's time has passed.
+    age: Duration,
+    /// How many of the samples up to the next real event come after the cut that ends this interval.
+    past_cut: Option<usize>,
+    /// How long it has run.
+    effort: Duration,
 }
 
 impl Cursor {
-    pub(super) fn new(
-        fork: Fork,
-        at: Point,
-        registers: &RawRegisters,
-        script: &Script,
-    ) -> io::Result<Self> {
-        script.cost.borrow_mut().copies += 1;
-        let mut sensors = Sensors::new(script.backend, fork.tracee);
-        sensors.start_timer(fork.tracee, script.gadget, registers)?;
-        fork.tracee.jump(registers)?;
+    pub(super) fn new(at: Point, state: &State, script: &Script) -> io::Result<Self> {
         Ok(Self {
-            sensors,
-            fork,
+            replica: Lease::new(state, script)?,
             at,
             sampled: Vec::new(),
             samples: Vec::new(),
             unsettled: 0,
-            periods: 0,
+            quiet_periods: 0,
             is_stopping: false,
             is_in_spin: false,
-            clocks: Vec::new(),
+            age: state.age,
+            past_cut: None,
+            effort: Duration::ZERO,
         })
     }
 
     pub(crate) fn tracee(&self) -> Tracee {
-        self.fork.tracee
+        self.replica.tracee()
     }
 
     pub(super) fn interval(&self) -> usize {
         self.at.interval()
     }
 
-    pub(super) fn into_checkpoint(self) -> (Point, Fork) {
-        (self.at, self.fork)
+    pub(super) fn into_state(self) -> io::Result<(Point, State)> {
+        Ok((self.at, self.replica.into_state(self.age)?))
     }
 
-    /// Gives back the slots and the ring of a copy that will only be read.
-    pub(super) fn disarm(&mut self) {
-        self.sensors = Sensors::new(super::Backend::Perf, self.tracee());
+    /// Whether another copy could be brought here in less time than a fork takes.
+    pub(crate) fn is_cheap(&self) -> bool {
+        self.replica.can_be_wound_back() && self.effort < 2 * PERIOD
+    }
+
+    /// Gives back the slots and the rings of a copy that is only read or moved by others from now on.
+    pub(crate) fn hand_over(&mut self) {
+        self.replica.spoil();
+        self.replica.sensors = Sensors::new(super::Backend::Perf, self.tracee());
     }
 
     /// Samples these traps from here on. The cursor stands at a point.
     pub(super) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
         self.sampled = traps.iter().map(|&trap| (trap, 0)).collect();
-        self.sensors.sample(traps)
+        self.quiet_periods = 0;
+        self.replica.sensors.sample(traps)
     }
 
     /// The samples since the last call, in order.
@@ -136,11 +144,11 @@ impl Cursor {
     /// Counts a trap's hits from here on, and stops at the one with this number.
     pub(super) fn stop_at(&mut self, trap: Trap, count: u64) -> io::Result<()> {
         self.is_stopping = true;
-        self.sensors.stop_at(Some((trap, count)))
+        self.replica.sensors.stop_at(Some((trap, count)))
     }
 
     pub(super) fn counted(&mut self) -> io::Result<u64> {
-        self.sensors.counted()
+        self.replica.sensors.counted()
     }
 
     pub(super) fn run_to(&mut self, point: Point, script: &Script) -> Result<(), Error> {
@@ -169,7 +177,7 @@ impl Cursor {
                 check_registers(&hit.registers, &self.registers()?, "at a breakpoint")?;
                 script.cost.borrow_mut().hits += hit.count;
                 self.is_stopping = false;
-                self.sensors.stop_at(None)?;
+                self.replica.sensors.stop_at(None)?;
                 Ok(Progress::Arrived)
             }
             Halt::Tick | Halt::Event => Err(missed("a breakpoint")),
@@ -182,31 +190,76 @@ impl Cursor {
         goal: Point,
         script: &Script,
     ) -> Result<Progress, Error> {
-        if level > 0 && self.clocks.is_empty() {
+        if level > 0 && self.replica.clocks.is_empty() {
             self.start_clock(
                 self.at.span(level),
                 goal.0[level] - self.at.0[level],
                 script,
             )?;
         }
-        match (self.resume(script)?, self.clocks.last().cloned()) {
+        let halt = self.resume(script)?;
+        if level == 0 {
+            self.hold_back_past_cut(&halt, script)?;
+        }
+        match (halt, self.replica.clocks.last().cloned()) {
             (Halt::Timer, _) => return Ok(Progress::Timer),
             (Halt::Tick, Some(clock)) => {
                 clock.remove(self.tracee(), script.gadget)?;
-                self.clocks.clear();
+                self.replica.clocks.clear();
                 self.at = goal.with(level, goal.0[level]);
             }
-            (Halt::Event, None) => {
-                let interval = self.at.interval();
-                if interval + 1 < script.log.events.len() {
-                    apply(&script.log.events[interval], self.tracee(), script.gadget)?;
-                }
-                self.at = Point::start_of(interval + 1);
-            }
+            (Halt::Event, None) => self.pass_event(script)?,
             _ => return Err(missed("a checkpoint")),
         }
         self.sampled.iter_mut().for_each(|(_, hits)| *hits = 0);
         Ok(Progress::Moved)
+    }
+
+    /// Goes on into the next interval, from the trigger of this one's event.
+    pub(super) fn pass_event(&mut self, script: &Script) -> Result<(), Error> {
+        let interval = self.at.interval();
+        let event = &script.log.events[interval];
+        if let Some(copy) = script.copy_after_cut(interval)? {
+            let kept = self
+                .samples
+                .len()
+                .checked_sub(self.past_cut.take().unwrap_or(0));
+            self.samples
+                .truncate(kept.ok_or_else(|| missed("a waypoint"))?);
+            (self.replica, self.unsettled) = (copy.replica, 0);
+            self.sample(&self.sampled_traps())?;
+        } else if interval + 1 < script.log.events.len() {
+            self.replica.note_changes(event);
+            apply(event, self.tracee(), script.gadget)?;
+        }
+        (self.at, self.age) = (Point::start_of(interval + 1), Duration::ZERO);
+        Ok(())
+    }
+
+    fn sampled_traps(&self) -> Vec<Trap> {
+        self.sampled.iter().map(|&(trap, _)| trap).collect()
+    }
+
+    /// Keeps to itself the samples that may have come after the cut that ends its interval.
+    fn hold_back_past_cut(&mut self, halt: &Halt, script: &Script) -> Result<(), Error> {
+        let interval = self.at.interval();
+        let is_near = matches!(halt, Halt::Event)
+            || self.age * MOST_SPEED_UP >= script.log.events[interval].computed;
+        if is_near
+            && self.past_cut.is_none()
+            && !self.samples.is_empty()
+            && let Some(mut copy) = script.copy_after_cut(interval)?
+        {
+            copy.sample(&self.sampled_traps())?;
+            let mut count = 0;
+            while matches!(copy.resume(script)?, Halt::Timer) {
+                count += copy.take_samples().len();
+            }
+            self.past_cut = Some(count + copy.samples.len());
+        }
+        let doubtful = self.past_cut.unwrap_or(0).min(self.samples.len());
+        self.unsettled = self.unsettled.max(doubtful);
+        Ok(())
     }
 
     pub(super) fn start_clock(
@@ -225,9 +278,10 @@ impl Cursor {
         ticks: u64,
         script: &Script,
     ) -> Result<(), Error> {
-        clock.install(self.tracee(), script.gadget, ticks)?;
+        let installed = clock.install(self.tracee(), script.gadget, ticks);
+        installed.inspect_err(|_| self.replica.spoil())?;
         script.cost.borrow_mut().clocks += 1;
-        self.clocks.push(clock);
+        self.replica.clocks.push(clock);
         Ok(())
     }
 
@@ -239,7 +293,8 @@ impl Cursor {
     }
 
     fn program_address(&self, pc: u64) -> u64 {
-        self.clocks
+        self.replica
+            .clocks
             .iter()
             .fold(pc, |pc, clock| clock.program_address(pc))
     }
@@ -264,13 +319,17 @@ impl Cursor {
         script.check_deadline()?;
         self.unsettled = 0;
         let interval = self.at.interval();
-        let event = &script.log.events[interval];
+        let (event, started) = (script.log.next_real_event(interval), Instant::now());
         let halt = match &event.trigger {
             Trigger::Immediate => return Ok(Halt::Event),
             Trigger::Unrepeatable(reason) => return Err(Error::Diverged((*reason).into())),
             _ => self.run_until_halt(event)?,
         };
-        for (index, mut registers) in self.sensors.drain()? {
+        let took = started.elapsed();
+        (self.age, self.effort) = (self.age + took, self.effort + took);
+        let hits = self.replica.sensors.drain()?;
+        self.adjust_timer(&halt, !hits.is_empty(), script)?;
+        for (index, mut registers) in hits {
             registers.pc = self.program_address(registers.pc);
             registers.fs_base = script.log.context(interval).registers.fs_base;
             let (trap, count) = &mut self.sampled[index];
@@ -283,13 +342,7 @@ impl Cursor {
             };
             self.samples.push(Sample { base: self.at, hit });
         }
-        self.periods += u64::from(matches!(halt, Halt::Timer));
-        if self.sampled.is_empty() && self.periods == PERIODS_BEFORE_RELAXING {
-            self.sensors.relax_timer()?;
-        }
-        let mut cost = script.cost.borrow_mut();
-        cost.periods += u64::from(matches!(halt, Halt::Timer));
-        cost.events += u64::from(matches!(halt, Halt::Event));
+        script.cost.borrow_mut().events += u64::from(matches!(halt, Halt::Event));
         if matches!(halt, Halt::Timer) && !self.samples.is_empty() {
             let now = self.registers()?;
             let last = self.samples.iter().rev().take(SAMPLED_SLOTS);
@@ -300,21 +353,47 @@ impl Cursor {
         Ok(halt)
     }
 
+    /// Stopping for the timer slows a copy by a tenth or more, which a stretch without hits is spared.
+    fn adjust_timer(&mut self, halt: &Halt, has_hits: bool, script: &Script) -> io::Result<()> {
+        let was_relaxed = self.quiet_periods >= PERIODS_BEFORE_RELAXING;
+        let is_timer = matches!(halt, Halt::Timer);
+        if has_hits || (is_timer && self.counted()? > 0) {
+            self.quiet_periods = 0;
+        } else if is_timer {
+            self.quiet_periods += 1;
+        }
+        script.cost.borrow_mut().running += match (is_timer, was_relaxed && !has_hits) {
+            (true, true) => RELAXED_PERIOD,
+            (true, false) => PERIOD,
+            (false, _) => Duration::ZERO,
+        };
+        let is_relaxed = self.quiet_periods >= PERIODS_BEFORE_RELAXING;
+        if is_relaxed != was_relaxed {
+            self.replica.sensors.relax_timer(is_relaxed)?;
+        }
+        if is_timer && self.quiet_periods == PERIODS_BEFORE_RELAXING + 1 {
+            script.let_roam(self.tracee());
+        }
+        Ok(())
+    }
+
     fn run_until_halt(&mut self, event: &Event) -> Result<Halt, Error> {
         let tracee = self.tracee();
         if matches!(event.trigger, Trigger::Spin(_)) {
-            self.sensors.pause_at(Some(event.registers.pc))?;
+            self.replica.sensors.pause_at(Some(event.registers.pc))?;
         }
         loop {
             if std::mem::take(&mut self.is_in_spin) {
-                self.sensors.pause_at(None)?;
+                self.replica.sensors.pause_at(None)?;
                 return Ok(Halt::Event);
             }
             let found = match tracee.run(Resume::ToSkippedSyscall)? {
                 Stop::Signal(libc::SIGIO | libc::SIGPROF) => return Ok(Halt::Timer),
                 Stop::Syscall => Trigger::Syscall(tracee.registers()?.orig_rax as i64),
                 Stop::Signal(libc::SIGTRAP) => {
-                    if let Some(alarm) = self.sensors.on_trap(tracee.signal_info()?.code())? {
+                    if let Some(alarm) =
+                        self.replica.sensors.on_trap(tracee.signal_info()?.code())?
+                    {
                         self.is_in_spin = alarm.is_pause && is_spinning(tracee, event)?;
                         if alarm.is_goal {
                             return Ok(Halt::Hit);

@@ -168,6 +168,10 @@ pub(super) fn decode(tracee: Tracee, pc: u64) -> io::Result<Instruction> {
 }
 
 /// Whether it is one such as `rep movsb`, all of whose turns count as one step.
+pub(crate) fn is_at_repeated_instruction(tracee: Tracee, pc: u64) -> io::Result<bool> {
+    Ok(is_repeated(&decode(tracee, pc)?))
+}
+
 pub(super) fn is_repeated(instruction: &Instruction) -> bool {
     instruction.is_string_instruction()
         && (instruction.has_rep_prefix() || instruction.has_repne_prefix())

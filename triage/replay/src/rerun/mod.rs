@@ -5,31 +5,40 @@ mod checkpoints;
 mod clock;
 mod cursor;
 mod debug_registers;
+mod dirt;
 mod event;
 mod frame;
+mod guard;
 mod perf;
 mod position;
+mod replica;
 mod search;
 mod sensors;
 mod sites;
+mod state;
+mod stubs;
 mod subdivide;
 mod window;
 
 pub(crate) use cursor::Cursor;
+pub(crate) use frame::is_at_repeated_instruction;
 pub(crate) use position::{Likeness, Point, Position};
 pub(crate) use search::Query;
 pub(crate) use sensors::{Backend, Sensors, Trap};
 pub(crate) use window::Window;
 
 use crate::log::{Log, Trigger};
-use crate::process::{Fork, Gadget};
+use crate::process::{Fork, Gadget, Pin, Tracee};
+use crate::record::Waypoint;
 use crate::{Error, Registers};
 use checkpoints::Checkpoints;
 use clock::Clock;
 use cursor::Progress;
 use position::Span;
+use replica::Spares;
+use state::State;
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -41,11 +50,17 @@ const LONG_WAY: Duration = Duration::from_millis(100);
 pub(crate) struct Script {
     pub log: Rc<Log>,
     gadget: Gadget,
+    spares: Spares,
+    /// The copies made while recording, by the interval that they start.
+    waypoints: BTreeMap<usize, State>,
+    origin: State,
     /// The clock of each span that has needed one, with its number of ticks there.
     clocks: HashMap<Span, (Rc<Clock>, u64)>,
     /// How many traps one pass can sample.
     slots: usize,
     pub backend: Backend,
+    /// Set while a question is being answered.
+    pub pin: Option<Pin>,
     pub deadline: Option<Instant>,
     pub interrupt: Arc<AtomicBool>,
     pub cost: RefCell<Cost>,
@@ -55,8 +70,10 @@ pub(crate) struct Script {
 #[derive(Debug, Default)]
 pub(crate) struct Cost {
     copies: u64,
+    forks: u64,
     events: u64,
-    periods: u64,
+    /// In whole timer periods.
+    running: Duration,
     hits: u64,
     clocks: u64,
 }
@@ -65,14 +82,49 @@ impl Cost {
     /// Roughly how long the copies ran, which a nearer checkpoint would have saved.
     fn running_time(&self) -> Duration {
         let at_hits = Duration::from_micros(10 * self.hits);
-        let in_all = sensors::PERIOD.saturating_mul(self.periods.try_into().unwrap_or(u32::MAX));
-        at_hits.max(in_all) + Duration::from_micros(50 * self.events)
+        at_hits.max(self.running) + Duration::from_micros(50 * self.events)
     }
 }
 
 impl Script {
     fn clock(&self, span: Span) -> Option<&Rc<Clock>> {
         self.clocks.get(&span).map(|(clock, _)| clock)
+    }
+
+    /// The latest waypoint that is not after `point`, or else the origin.
+    fn waypoint_before(&self, point: Point) -> (Point, &State) {
+        let found = self.waypoints.range(..=point.interval()).next_back();
+        let (&interval, state) = found.unwrap_or((&0, &self.origin));
+        (Point::start_of(interval), state)
+    }
+
+    /// Brings a process to the tracer's processor.
+    fn draw_near(&self, tracee: Tracee) {
+        self.pin.iter().for_each(|pin| tracee.run_on(&pin.here));
+    }
+
+    /// Lets a process that has a long way to go find a free processor.
+    fn let_roam(&self, tracee: Tracee) {
+        self.pin.iter().for_each(|pin| tracee.run_on(&pin.anywhere));
+    }
+
+    /// A copy at the cut that ends an interval, if one does.
+    fn copy_after_cut(&self, interval: usize) -> Result<Option<Cursor>, Error> {
+        if self.log.events[interval].trigger != Trigger::Cut {
+            return Ok(None);
+        }
+        let (at, state) = self.waypoint_before(Point::start_of(interval + 1));
+        Ok(Some(Cursor::new(at, state, self)?))
+    }
+
+    /// Fails at once if running from one point to another would take past the deadline.
+    pub(crate) fn check_time_for(&self, from: Point, to: Point) -> Result<(), Error> {
+        let first = from.interval() + usize::from(from > Point::start_of(from.interval()));
+        let needed = self.log.length(first..to.interval());
+        match self.deadline {
+            Some(deadline) if Instant::now() + needed >= deadline => Err(Error::OutOfTime),
+            _ => Ok(()),
+        }
     }
 
     fn check_deadline(&self) -> Result<(), Error> {
@@ -86,8 +138,8 @@ impl Script {
 
 /// Runs copies of a recorded process to answer questions about it.
 pub(crate) struct Rerunner {
-    pub script: Script,
     checkpoints: Checkpoints,
+    pub script: Script,
     /// The hints from which no clock could be made for a span.
     useless_hints: HashSet<(Span, u64)>,
     /// The time spent running from each checkpoint since the stretch after it was last subdivided.
@@ -98,6 +150,7 @@ impl Rerunner {
     pub(crate) fn new(
         log: Rc<Log>,
         origin: Fork,
+        waypoints: Vec<Waypoint>,
         gadget: Gadget,
         resident: u64,
     ) -> Result<Self, Error> {
@@ -105,20 +158,29 @@ impl Rerunner {
             .events
             .iter()
             .any(|event| matches!(event.trigger, Trigger::Spin(_)));
+        let adopt = |fork, interval| {
+            State::of_recorded(fork, &log.context(interval).registers, gadget, &log)
+        };
+        let waypoints = (waypoints.into_iter())
+            .map(|it| Ok((it.interval, adopt(it.fork, it.interval)?)))
+            .collect::<Result<_, Error>>()?;
         let script = Script {
+            origin: adopt(origin, 0)?,
+            waypoints,
+            spares: Spares::default(),
             slots: sensors::SAMPLED_SLOTS - usize::from(has_spin),
             log,
             gadget,
             clocks: HashMap::new(),
             backend: Backend::Perf,
+            pin: None,
             deadline: None,
             interrupt: Arc::default(),
             cost: RefCell::default(),
         };
-        let checkpoints = Checkpoints::new(origin, &script, resident)?;
         Ok(Self {
             script,
-            checkpoints,
+            checkpoints: Checkpoints::new(resident),
             useless_hints: HashSet::new(),
             spent: HashMap::new(),
         })
@@ -149,7 +211,6 @@ impl Rerunner {
     pub(crate) fn visit(&mut self, position: &Position) -> Result<Cursor, Error> {
         let mut cursor = self.cursor_at(position.base)?;
         while !cursor.step_towards(position, &self.script)?.is_arrival() {}
-        cursor.disarm();
         Ok(cursor)
     }
 }

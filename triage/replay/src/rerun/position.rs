@@ -29,6 +29,15 @@ impl Point {
         self
     }
 
+    /// An upper bound for the points before this one. It names no place itself.
+    pub(super) fn just_before(mut self) -> Self {
+        if let Some(level) = self.0.iter().rposition(|&part| part > 0) {
+            self.0[level] -= 1;
+            self.0[level + 1..].fill(u64::MAX);
+        }
+        self
+    }
+
     /// The first level at which two points differ.
     pub(super) fn parting(self, other: Self) -> Option<usize> {
         (0..LEVELS).find(|&level| self.0[level] != other.0[level])

@@ -8,7 +8,7 @@ use crate::{Error, Filter, Probe};
 use std::cmp::Ordering;
 
 /// The hits that a scan may take before its stretch is subdivided instead.
-const PATIENCE: u64 = 100;
+const PATIENCE: u64 = 20;
 const UNLIMITED: u64 = u64::MAX;
 const MOST_HINTS: usize = 8;
 
@@ -60,14 +60,21 @@ pub(crate) struct Found {
 enum Scanned {
     /// At its goal, after this many hits.
     Arrived { cursor: Box<Cursor>, hits: u64 },
-    /// It had too many hits, and was seen at these program counters.
-    Abandoned(Vec<u64>),
+    /// It had too many hits.
+    Abandoned(HotSpot),
+}
+
+/// Where a scan was when it was abandoned.
+struct HotSpot {
+    interval: usize,
+    /// Program counters that it was seen at.
+    hints: Vec<u64>,
 }
 
 /// How the scans of one stretch ended.
 enum Stretch {
     Searched { last: Option<Box<Found>>, hits: u64 },
-    Abandoned(Vec<u64>),
+    Abandoned(HotSpot),
 }
 
 impl Rerunner {
@@ -83,15 +90,10 @@ impl Rerunner {
         let mut end = from;
         // Both grow while nothing is found, so that a far answer costs little more than one run.
         let (mut patience, mut stride) = (PATIENCE, 0);
-        let mut is_indivisible = false;
+        let (mut is_indivisible, mut was_quiet) = (false, false);
         while !query.traps.is_empty() && (end.hit.is_some() || end.base > floor) {
-            let starts = self.checkpoints.back_from(end.base);
-            let starts = starts.filter(|&start| end.hit.is_some() || start < end.base);
-            let start = starts
-                .take(stride + 1)
-                .last()
-                .unwrap_or_default()
-                .max(floor);
+            let start = self.start_of_stretch(end, stride).max(floor);
+            self.script.check_time_for(start, end.base)?;
             let allowed = if is_indivisible { UNLIMITED } else { patience };
             match self.last_in_stretch(start, end, query, allowed)? {
                 Stretch::Searched {
@@ -100,19 +102,34 @@ impl Rerunner {
                 Stretch::Searched { hits, .. } => {
                     (patience, stride, is_indivisible) =
                         (patience + 2 * hits, 2 * stride + 1, false);
+                    was_quiet = hits == 0;
                     earlier = start.into();
                     end = &mut earlier;
+                }
+                // If nothing came late, the hits are more likely in one burst than spread out.
+                Stretch::Abandoned(spot) if was_quiet && self.fence_off(spot.interval, end)? => {
+                    (stride, was_quiet) = (0, false)
                 }
                 Stretch::Abandoned(_) if stride > 0 => {
                     (patience, stride) = (patience + patience / 2, 0)
                 }
-                Stretch::Abandoned(hints) => {
-                    is_indivisible = !self.subdivide(start, end, &hints)?;
+                Stretch::Abandoned(spot) => {
+                    is_indivisible = !self.subdivide(start, end, &spot.hints)?;
                     patience += PATIENCE / 4;
                 }
             }
         }
         Ok(None)
+    }
+
+    /// A checkpoint before `end`, with up to `stride` others but no waypoint in between.
+    fn start_of_stretch(&self, end: &Position, stride: usize) -> Point {
+        let latest = match end.hit {
+            Some(_) => end.base,
+            None => end.base.just_before(),
+        };
+        let starts = self.checkpoints.back_from(latest, &self.script);
+        starts.take(stride + 1).last().unwrap_or_default()
     }
 
     fn last_in_stretch(
@@ -133,7 +150,7 @@ impl Rerunner {
             })?;
             match scanned {
                 Scanned::Arrived { hits, .. } => most = most.max(hits),
-                Scanned::Abandoned(hints) => return Ok(Stretch::Abandoned(hints)),
+                Scanned::Abandoned(spot) => return Ok(Stretch::Abandoned(spot)),
             }
             best.extend(last);
         }
@@ -143,11 +160,12 @@ impl Rerunner {
         })
     }
 
-    /// The first accepted hit after `from`, which may be renamed, and before `ceiling`.
+    /// The first accepted hit after `from`, which may be renamed, and before `ceiling`. If that is a
+    /// hit, it must lie in a later interval.
     pub(crate) fn first_hit(
         &mut self,
         from: &mut Position,
-        mut ceiling: Point,
+        mut ceiling: Position,
         query: &Query<'_>,
     ) -> Result<Option<Found>, Error> {
         self.shorten_if_worthwhile(from)?;
@@ -157,7 +175,7 @@ impl Rerunner {
             let mut cursor = loop {
                 match self.scan(from.base, from, &traps, patience, &mut |_| {})? {
                     Scanned::Arrived { cursor, .. } => break cursor,
-                    Scanned::Abandoned(hints) if self.subdivide(from.base, from, &hints)? => {
+                    Scanned::Abandoned(spot) if self.subdivide(from.base, from, &spot.hints)? => {
                         patience += PATIENCE / 4
                     }
                     Scanned::Abandoned(_) => patience = UNLIMITED,
@@ -166,11 +184,11 @@ impl Rerunner {
             let mut first: Option<Found> = None;
             let mut has_arrived = false;
             while first.is_none() && !has_arrived {
-                has_arrived = cursor
-                    .step_towards(&ceiling.into(), &self.script)?
-                    .is_arrival();
+                has_arrived = cursor.step_towards(&ceiling, &self.script)?.is_arrival();
                 let mut samples = cursor.take_samples();
-                self.split_off_simultaneous(&mut samples, &ceiling.into(), &cursor);
+                if has_arrived || ceiling.hit.is_none() {
+                    self.split_off_simultaneous(&mut samples, &ceiling, &cursor);
+                }
                 let mut accepted = samples
                     .iter()
                     .filter_map(|it| accept(query, &self.script.log, it));
@@ -186,7 +204,10 @@ impl Rerunner {
                 }
             }
             if let Some(first) = first {
-                ceiling = Point::start_of(first.position.base.interval() + 1);
+                let interval = first.position.base.interval();
+                if interval < ceiling.base.interval() {
+                    ceiling = Point::start_of(interval + 1).into();
+                }
                 best.push(first);
             }
         }
@@ -282,8 +303,9 @@ impl Rerunner {
             }
             if progress == Progress::Timer && sampled + cursor.counted()? > patience {
                 hints.extend(end.hit.map(|hit| hit.registers.pc));
+                let interval = cursor.interval();
                 hints.push(cursor.into_hint()?);
-                return Ok(Scanned::Abandoned(hints));
+                return Ok(Scanned::Abandoned(HotSpot { interval, hints }));
             }
         }
     }

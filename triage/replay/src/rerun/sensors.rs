@@ -12,7 +12,7 @@ pub(super) const SAMPLED_SLOTS: usize = 3;
 /// A running copy stops this often, so that its samples are collected and its cost is known.
 /// It is processor time: on a busy machine, wall-clock signals would leave a copy no time to run.
 pub(super) const PERIOD: Duration = Duration::from_micros(400);
-const RELAXED_PERIOD: Duration = Duration::from_millis(10);
+pub(super) const RELAXED_PERIOD: Duration = Duration::from_millis(10);
 
 /// What one slot can watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,12 +103,19 @@ impl Sensors {
         }
     }
 
-    /// Slows the timer down until sampling starts.
-    pub(super) fn relax_timer(&mut self) -> io::Result<()> {
-        match &mut self.perf {
-            Some(events) => events.start_timer(RELAXED_PERIOD),
-            None => Ok(()),
-        }
+    /// Slows the timer down, or undoes that. While it is slow, any sampled hit stops the copy.
+    pub(super) fn relax_timer(&mut self, is_relaxed: bool) -> io::Result<()> {
+        let Some(events) = &mut self.perf else {
+            return Ok(());
+        };
+        events.signal_hits(is_relaxed)?;
+        events.start_timer(if is_relaxed { RELAXED_PERIOD } else { PERIOD })
+    }
+
+    /// Frees the slots of a copy that was using perf events, so that it can start afresh.
+    pub(super) fn reset(&mut self) -> io::Result<()> {
+        self.perf.iter_mut().try_for_each(PerfEvents::reset)?;
+        self.registers.pause_at(None)
     }
 
     /// Starts sampling. It is called once.

@@ -3,17 +3,17 @@
 use super::clock::Clock;
 use super::cursor::{Halt, NEVER};
 use super::position::{LEVELS, NthHit, Span};
-use super::{Point, Position, Rerunner};
+use super::{Cursor, Point, Position, Rerunner};
 use crate::Error;
 use std::rc::Rc;
 use std::time::Duration;
 
 /// A new checkpoint leaves this share of the stretch after it. Most answers lie near the end.
-const NEAR_END: u64 = 8;
+const NEAR_END: u64 = 16;
 /// How many places, evenly spread over a span's time, suggest sites for its clock.
 const SPREAD_HINTS: usize = 8;
-const NEGLIGIBLE: Duration = Duration::from_micros(150);
-const COST_OF_SUBDIVIDING: Duration = Duration::from_millis(2);
+const NEGLIGIBLE: Duration = Duration::from_micros(80);
+const COST_OF_SUBDIVIDING: Duration = Duration::from_micros(800);
 
 impl Rerunner {
     /// Adds a checkpoint after `from` and before `to`, which may be renamed to count from it.
@@ -36,21 +36,28 @@ impl Rerunner {
         Ok(middle.is_some())
     }
 
+    /// Adds a checkpoint just after the interval in which a scan had too many hits. Says whether
+    /// that lies before `to`.
+    pub(super) fn fence_off(&mut self, interval: usize, to: &Position) -> Result<bool, Error> {
+        let next = Point::start_of(interval + 1);
+        if next < to.base {
+            let cursor = self.cursor_at(next)?;
+            self.checkpoints.keep(cursor)?;
+        }
+        Ok(next < to.base)
+    }
+
     /// Notes how long a scan ran from a point.
     pub(super) fn note_time_spent(&mut self, start: Point, time: Duration) {
         if time > NEGLIGIBLE {
-            let checkpoint = self.checkpoints.back_from(start).next().unwrap_or_default();
+            let checkpoint = self.checkpoints.latest_point(start, &self.script);
             *self.spent.entry(checkpoint).or_default() += time;
         }
     }
 
     /// Subdivides the way to a position once running it again and again has cost as much as that.
     pub(super) fn shorten_if_worthwhile(&mut self, position: &mut Position) -> Result<(), Error> {
-        let start = self
-            .checkpoints
-            .back_from(position.base)
-            .next()
-            .unwrap_or_default();
+        let start = self.checkpoints.latest_point(position.base, &self.script);
         if let Some(spent) = self
             .spent
             .get_mut(&start)
@@ -108,6 +115,7 @@ impl Rerunner {
             while !cursor.step_towards(position, &self.script)?.is_arrival() {}
             let clock = self.script.clock(base.span(level));
             let passed = NEVER - clock.map_or(Ok(NEVER), |it| it.remaining(cursor.tracee()))?;
+            drop(cursor);
             if passed == 0 {
                 continue;
             }
@@ -165,22 +173,35 @@ impl Rerunner {
             .step_by(seen.len().div_ceil(SPREAD_HINTS).max(1));
         let hints: Vec<u64> = spread.chain(hints.iter().rev()).copied().collect();
 
-        let mut counter = self.cursor_at(span.start)?;
-        let fence = fence.and_then(|fence| self.script.clock(fence));
         // The scout still has the fence's areas mapped, so the new clock's avoid them.
-        let Some(clock) = Clock::design(scout.tracee(), &hints, fence.map(Rc::as_ref))? else {
+        let beside = fence.and_then(|fence| self.script.clock(fence));
+        let Some(clock) = Clock::design(scout.tracee(), &hints, beside.map(Rc::as_ref))? else {
             return Ok(None);
         };
         let clock = Rc::new(clock);
+        drop(scout);
+        let mut counter = self.cursor_at(span.start)?;
+        let fence = fence.and_then(|fence| self.script.clock(fence));
         if counter.install(clock.clone(), NEVER, &self.script).is_err() {
             return Ok(None);
         }
         if let Some(fence) = fence {
             counter.install(fence.clone(), 1, &self.script)?;
         }
-        while matches!(counter.resume(&self.script)?, Halt::Timer) {}
-        let ticks = NEVER - clock.remaining(counter.tracee())?;
+        let mut ticks = self.count_ticks(counter, &clock)?;
+        if fence.is_none()
+            && let Some(mut rest) = self.script.copy_after_cut(span.start.interval())?
+        {
+            rest.install(clock.clone(), NEVER, &self.script)?;
+            ticks = ticks.saturating_sub(self.count_ticks(rest, &clock)?);
+        }
         Ok((ticks > 0).then_some((clock, ticks)))
+    }
+
+    /// Runs a copy as far as it goes, and says how often a clock that it has has ticked.
+    fn count_ticks(&self, mut copy: Cursor, clock: &Clock) -> Result<u64, Error> {
+        while matches!(copy.resume(&self.script)?, Halt::Timer) {}
+        Ok(NEVER - clock.remaining(copy.tracee())?)
     }
 
     /// The span whose clock's next tick ends this one. With none, the interval's event does.

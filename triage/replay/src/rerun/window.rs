@@ -27,7 +27,8 @@ pub(crate) struct Window {
 
 impl Rerunner {
     pub(crate) fn window_from(&mut self, start: Position) -> Result<Window, Error> {
-        let copy = self.visit(&start)?;
+        let mut copy = self.visit(&start)?;
+        copy.hand_over();
         Ok(Window {
             start,
             frames: vec![Frame::capture(copy.tracee(), None)?],
@@ -73,8 +74,10 @@ impl Window {
     pub(crate) fn extend(&mut self) -> Result<bool, Error> {
         let (tracee, last, before) = (self.tracee(), self.last(), *self.head());
         let event = &self.log.events[self.interval()];
-        if let Trigger::Unrepeatable(reason) = event.trigger {
-            return Err(Error::Diverged(reason.into()));
+        match event.trigger {
+            Trigger::Unrepeatable(reason) => return Err(Error::Diverged(reason.into())),
+            Trigger::Cut => return Err(Error::Unsupported("it was recorded for searching".into())),
+            _ => {}
         }
         self.is_closed |= before.pc == event.registers.pc && event::is_spinning(tracee, event)?;
         if self.is_closed {

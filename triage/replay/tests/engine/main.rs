@@ -2,6 +2,7 @@
 
 mod builds;
 mod endings;
+mod long_runs;
 mod playhead;
 mod search;
 mod support;
