@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// Of a longer stretch of copies, only this many are shown at either end.
 const SHOWN_AT_EACH_END: usize = 4;
+const SKIPPED_CHECK: &str =
+    "the run is long, so not all of it was searched for an earlier fault (--budget allows more)";
 
 /// A cause, and the chain that has been laid from it so far. Rules add to the chain as they return.
 pub struct Verdict {
@@ -73,8 +75,8 @@ pub fn written(number: u64, size: u8, name: Option<&Name>) -> String {
     let (number, with_sign) = (truncate(number, size), signed(number, size));
     match number {
         0 if has_shape(Shape::Pointer) => "null".to_owned(),
-        _ if has_shape(Shape::Float) && size == 4 => f32::from_bits(number as u32).to_string(),
-        _ if has_shape(Shape::Float) && size == 8 => f64::from_bits(number).to_string(),
+        _ if has_shape(Shape::Float) && size == 4 => format!("{:?}", f32::from_bits(number as u32)),
+        _ if has_shape(Shape::Float) && size == 8 => format!("{:?}", f64::from_bits(number)),
         _ if has_shape(Shape::Pointer) => format!("{number:#x}"),
         _ if has_shape(Shape::Signed) && !is_part => with_sign.to_string(),
         _ if has_shape(Shape::Unsigned) || number < SMALL => number.to_string(),
@@ -146,6 +148,9 @@ impl Verdict {
                 Beat::Told(step) => steps.push(step),
                 Beat::Carried(links) => narrate(run, &links, &mut steps)?,
             }
+        }
+        if let Some(first) = steps.first_mut().filter(|_| run.has_skipped_check) {
+            first.note = format!("{}; {SKIPPED_CHECK}", first.note);
         }
         let located = steps.iter().filter(|_| with_moments);
         let moments = located.map(|it| it.moment(run).ok().flatten()).collect();

@@ -6,6 +6,7 @@ pub use reopen::Reopened;
 
 use crate::crash::Crash;
 use crate::guard::guarded;
+use crate::observation::Purpose;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
 use crate::{Engine, Error, Job, fallback, severity, sighting, stack, stuck};
 use rootward_cause::{Case, Traced, Untraced};
@@ -25,6 +26,7 @@ pub(crate) struct Examination<'a> {
     pub symbols: &'a Symbols,
     pub job: &'a Job<'a>,
     pub engine: Engine,
+    pub purpose: Purpose,
     pub trace: fn(Case<'_>) -> Result<Traced, Untraced>,
     /// Why the engine must not be used.
     pub obstacle: Option<String>,
@@ -64,10 +66,13 @@ impl<'a> Examination<'a> {
     }
 
     fn reproduce(&self, launch: &Launch, runs: u32) -> Result<Reproduction, Error> {
-        Ok(
-            Trials::new(self.engine, launch, self.job.input, self.obstacle.clone())
-                .reproduce(runs)?,
+        Ok(Trials::new(
+            (self.engine, self.purpose),
+            launch,
+            self.job.input,
+            self.obstacle.clone(),
         )
+        .reproduce(runs)?)
     }
 
     fn crash(&self, launch: &'a Launch, mut reproduced: Reproduced) -> Crash<'a> {
@@ -262,6 +267,7 @@ mod tests {
             trace: |_| panic!("rule {} broke", 7),
             obstacle: None,
             engine: Engine::Native,
+            purpose: Purpose::Triage,
             has_engine_failed: Cell::default(),
         };
         let Ok(Outcome::Crashed(finding)) = examination.outcome() else {

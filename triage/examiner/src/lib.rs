@@ -105,6 +105,7 @@ impl Examiner {
                 symbols: &self.symbols,
                 job,
                 engine,
+                purpose: observation::Purpose::Triage,
                 trace: rootward_cause::trace,
                 obstacle,
                 has_engine_failed: Cell::default(),

@@ -1,10 +1,11 @@
 //! One run, recorded or plain, and whether it counts as a crash.
 
 use crate::engine::{Engine, Recording};
+use crate::reproduce::with_time;
 use crate::sighting::Sighting;
 use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Kind;
-use rootward_replay::{End, Error, Timeline};
+use rootward_replay::{End, Error, Shortcuts, Timeline};
 use rootward_rr::Rr;
 use rootward_runner::{Launch, Status};
 use rootward_sanitizer::Report;
@@ -20,6 +21,16 @@ pub(crate) const SHELL_SIGNAL_BASE: i32 = 128;
 const RR_REPLAY_START: Duration = Duration::from_secs(10);
 const RR_REPLAY_SLOWDOWN: u32 = 4;
 
+const ASAN_OPENING: &str = "==ERROR: AddressSanitizer: ";
+const ASAN_CLOSING: &str = "==ABORTING";
+
+/// What a recording is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Triage,
+    Debugging,
+}
+
 pub(crate) struct Observation {
     pub status: Status,
     pub output: String,
@@ -29,6 +40,8 @@ pub(crate) struct Observation {
     pub earlier_report: Option<Report>,
     pub duration: Duration,
     pub recording: Option<Box<dyn Recording>>,
+    /// Whether it ran past its whole time limit without being slowed down.
+    pub proves_hang: bool,
     pub sighting: Option<Sighting>,
 }
 
@@ -39,11 +52,38 @@ impl Observation {
         Ok(Self::new(run.status, run.output, started))
     }
 
-    pub(crate) fn recorded(engine: Engine, launch: &Launch, input: &[u8]) -> Result<Self, Error> {
-        match engine {
-            Engine::Native => Self::recorded_natively(launch, input),
-            Engine::Rr => Self::recorded_by_rr(launch, input),
-        }
+    /// The run has `glimpse` if it is slowed down, and may have its whole time limit if it is not.
+    pub(crate) fn recorded(
+        (engine, purpose): (Engine, Purpose),
+        launch: &Launch,
+        glimpse: Duration,
+        input: &[u8],
+    ) -> Result<Self, Error> {
+        let started = Instant::now();
+        let recording = match (engine, purpose) {
+            (Engine::Rr, _) => return Self::recorded_by_rr(&with_time(launch, glimpse), input),
+            (_, Purpose::Debugging) => rootward_replay::record(&with_time(launch, glimpse), input),
+            (_, Purpose::Triage) => {
+                let launch = with_time(launch, launch.limits.time.max(glimpse));
+                record_briefly(&launch, input, glimpse)
+            }
+        }?;
+        let status = match recording.end().1 {
+            End::Signal { number, .. } => Status::Signalled(number),
+            End::Exit(status) => Status::Exited(status),
+            End::Timeout => Status::Timeout,
+            End::OutOfMemory => Status::OutOfMemory,
+        };
+        let output = recording.output().to_owned();
+        let observation = Self::new(status, output, started);
+        let proves_hang = status == Status::Timeout
+            && recording.ran_freely()
+            && observation.duration >= launch.limits.time;
+        Ok(Self {
+            recording: (!proves_hang).then(|| Box::new(recording) as Box<dyn Recording>),
+            proves_hang,
+            ..observation
+        })
     }
 
     /// Starting a replay takes as long as recording, so only a crash gets one.
@@ -61,22 +101,6 @@ impl Observation {
         Ok(observation)
     }
 
-    fn recorded_natively(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
-        let started = Instant::now();
-        let recording = rootward_replay::record(launch, input)?;
-        let status = match recording.end().1 {
-            End::Signal { number, .. } => Status::Signalled(number),
-            End::Exit(status) => Status::Exited(status),
-            End::Timeout => Status::Timeout,
-            End::OutOfMemory => Status::OutOfMemory,
-        };
-        let output = recording.output().to_owned();
-        Ok(Self {
-            recording: Some(Box::new(recording)),
-            ..Self::new(status, output, started)
-        })
-    }
-
     pub(crate) fn new(status: Status, output: String, started: Instant) -> Self {
         let (report, earlier_report) = match rootward_sanitizer::parse(&output) {
             Some(report) if explains(&report, status) => (Some(report), None),
@@ -89,6 +113,7 @@ impl Observation {
             earlier_report,
             duration: started.elapsed(),
             recording: None,
+            proves_hang: false,
             sighting: None,
         }
     }
@@ -126,6 +151,31 @@ impl Observation {
     }
 }
 
+/// Printing its report takes ASan hundreds of system calls, which every search would have to replay.
+fn record_briefly(
+    launch: &Launch,
+    input: &[u8],
+    glimpse: Duration,
+) -> Result<rootward_replay::Recording, Error> {
+    let record = |last_words| {
+        rootward_replay::record_for_searching(
+            launch,
+            input,
+            Shortcuts {
+                glimpse,
+                last_words,
+            },
+        )
+    };
+    let brief = record(Some(ASAN_OPENING))?;
+    let output = brief.output();
+    let was_fatal = output.matches(ASAN_OPENING).count() == 1 && output.contains(ASAN_CLOSING);
+    match brief.ends_at_last_words() && !was_fatal {
+        true => record(None),
+        false => Ok(brief),
+    }
+}
+
 /// A program may catch a panic, or print what looks like a runtime's message, and carry on.
 fn explains(report: &Report, status: Status) -> bool {
     let is_abort = |signal| matches!(signal, SIGABRT | SIGILL | SIGTRAP);
@@ -141,5 +191,22 @@ fn explains(report: &Report, status: Status) -> bool {
         }
         Status::Signalled(_) => true,
         Status::Timeout | Status::OutOfMemory => report.is_memory_error() || report.is_signal(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_outlives_a_report_is_recorded_whole() {
+        let is_brief = |complaint: String| {
+            let mut launch = Launch::new("/bin/cat");
+            launch.args = vec![complaint.into()];
+            let recording = record_briefly(&launch, b"", launch.limits.time).unwrap();
+            recording.ends_at_last_words()
+        };
+        assert!(is_brief(format!("{ASAN_OPENING}{ASAN_CLOSING}")));
+        assert!(!is_brief(ASAN_OPENING.to_owned()));
     }
 }

@@ -1,7 +1,7 @@
 //! Runs an input until it crashes under the engine, or has had its chances.
 
 use crate::engine::Engine;
-use crate::observation::{Observation, SHELL_SIGNAL_BASE};
+use crate::observation::{Observation, Purpose, SHELL_SIGNAL_BASE};
 use rootward_finding::Attempts;
 use rootward_runner::{Error, Launch, Status};
 use std::collections::BTreeMap;
@@ -37,8 +37,8 @@ pub(crate) fn with_time(launch: &Launch, time: Duration) -> Launch {
     launch
 }
 
-/// How long the first recording may take. Only a plain run can prove a hang, since recording slows
-/// a program down, and a hang should not cost the whole limit twice.
+/// How long the first recording may take if it slows the program down. Only a plain run can then
+/// prove a hang, and a hang should not cost the whole limit twice.
 pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
     let limit = launch.limits.time;
     (limit / 4).max(Duration::from_millis(500)).min(limit)
@@ -46,6 +46,7 @@ pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
 
 pub(crate) struct Trials<'a> {
     engine: Engine,
+    purpose: Purpose,
     launch: &'a Launch,
     input: &'a [u8],
     started: Instant,
@@ -63,13 +64,14 @@ pub(crate) struct Trials<'a> {
 
 impl<'a> Trials<'a> {
     pub(crate) fn new(
-        engine: Engine,
+        (engine, purpose): (Engine, Purpose),
         launch: &'a Launch,
         input: &'a [u8],
         obstacle: Option<String>,
     ) -> Self {
         Self {
             engine,
+            purpose,
             launch,
             input,
             started: Instant::now(),
@@ -148,11 +150,11 @@ impl<'a> Trials<'a> {
             self.launch.limits.time.saturating_mul(2)
         };
         let recorded =
-            Observation::recorded(self.engine, &with_time(self.launch, time), self.input);
+            Observation::recorded((self.engine, self.purpose), self.launch, time, self.input);
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {
-            Ok(observation) if observation.status != Status::Timeout => {
+            Ok(observation) if observation.status != Status::Timeout || observation.proves_hang => {
                 return self.count(observation);
             }
             Ok(_) if is_first => self.is_owed_recording = true,

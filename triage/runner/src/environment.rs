@@ -8,11 +8,12 @@ use std::path::Path;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Defaults that the user may override. ASan also reads the UBSan and LSan variables, after its
-/// own, so those hold as little as they can.
+/// own, so those hold as little as they can. With colours left to it, ASan asks the kernel about
+/// its terminal hundreds of times in one report.
 const SANITIZER_DEFAULTS: [(&str, &str); 5] = [
     (
         "ASAN_OPTIONS",
-        "symbolize=0:abort_on_error=1:handle_abort=1:allocator_may_return_null=1",
+        "symbolize=0:abort_on_error=1:handle_abort=1:allocator_may_return_null=1:color=never",
     ),
     (
         "MSAN_OPTIONS",

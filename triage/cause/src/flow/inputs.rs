@@ -12,6 +12,11 @@ const MOST_LINKS: usize = 96;
 impl Run<'_> {
     /// The input offsets that a link's value reaches. They are sorted, and some may be missing.
     pub fn input_offsets(&mut self, link: &Link) -> Result<Vec<Range<u64>>> {
+        let offsets = self.if_affordable(|run| run.follow_to_input(link))?;
+        Ok(offsets.unwrap_or_default())
+    }
+
+    fn follow_to_input(&mut self, link: &Link) -> Result<Vec<Range<u64>>> {
         let mut offsets = Vec::new();
         let mut pending = Vec::new();
         let mut seen = Vec::new();

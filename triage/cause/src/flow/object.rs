@@ -4,9 +4,8 @@ use super::Root;
 use crate::Result;
 use crate::library::{self, Role};
 use crate::names::offset_in;
-use crate::run::{Call, Point, Run, Value};
+use crate::run::{Call, Point, Run, Stretch, Value};
 use crate::x86::Reg;
-use rootward_replay::Direction;
 use rootward_sanitizer::Tool;
 use rootward_symbols::Storage;
 use std::ops::Range;
@@ -176,15 +175,16 @@ impl Run<'_> {
             .collect();
         entries.sort_unstable();
         entries.dedup();
-        let entered = self.execution_with(
-            since,
-            Direction::Forward,
-            &entries,
-            (Reg::ARGUMENTS[0], block.start),
-        )?;
-        match entered {
-            Some(entered) if self.precedes(entered, now)? => self.library_call(entered),
-            _ => Ok(None),
-        }
+        let mut look =
+            |stretch| self.if_affordable(|run| run.call_with(stretch, &entries, block.start));
+        let entered = match look(Stretch::Between(since.anchor, now.anchor))? {
+            Some(entered) => entered,
+            // In a long run, a release shortly before the use can still be found.
+            None => match look(Stretch::Before(now.anchor))?.flatten() {
+                Some(last) => self.precedes(since, last)?.then_some(last),
+                None => None,
+            },
+        };
+        entered.map_or(Ok(None), |entered| self.library_call(entered))
     }
 }

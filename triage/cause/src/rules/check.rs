@@ -5,12 +5,12 @@ use super::blame;
 use super::suspect;
 use super::wording::Subject;
 use crate::flow::{Birth, Born, Purpose, Site, shared_depth};
-use crate::run::{Origin, Point, Run, Value};
+use crate::run::{Origin, Point, Run, Stretch, Value};
 use crate::story::{Verdict, step};
 use crate::x86::{self, Operation, Reg};
 use crate::{Result, Untraced};
 use rootward_finding::Kind;
-use rootward_replay::{Direction, End};
+use rootward_replay::End;
 
 /// How many frames of a runtime's dying may lie above the check.
 const DEEPEST_CHECK: usize = 128;
@@ -32,7 +32,7 @@ pub fn raised_at(run: &mut Run<'_>, end: Point, how: End) -> Result<Point> {
     };
     let entries = run.space.lookup(raiser);
     Ok(run
-        .execution(end.anchor, Direction::Backward, &entries, |_, _| true)?
+        .execution(Stretch::Before(end.anchor), &entries, |_, _| true)?
         .unwrap_or(end))
 }
 

@@ -21,10 +21,14 @@ pub fn explain(run: &mut Run<'_>, reach: &Reach) -> Result<Verdict> {
     let is_forbidden = reach.access == Access::Execute
         || (is_inside && !reach.is_moved(&provenance) && run.report.is_none());
     let (verdict, how) = if let Some(verdict) = lifetime::stale(run, reach, &provenance, &object)? {
-        (
-            verdict,
-            "memory that no longer belongs to the pointer".to_owned(),
-        )
+        let gone = "memory that no longer belongs to the pointer";
+        match object.extent {
+            Some(_) => (
+                verdict,
+                format!("{gone}, {}", bounds::position(reach, &object)),
+            ),
+            None => (verdict, gone.to_owned()),
+        }
     } else if is_forbidden || matches!(provenance.root, Root::Nothing | Root::Unknown) {
         (
             invalid(run, reach, provenance)?,
@@ -77,7 +81,9 @@ pub fn invalid(run: &mut Run<'_>, reach: &Reach, provenance: Provenance) -> Resu
     if let Some(verdict) = suspect::in_chain(run, links, kind, 0)? {
         return Ok(verdict);
     }
-    if let Some(verdict) = confusion::explain(run, &links[..as_pointer.min(links.len())], kind)? {
+    let as_pointer = &links[..as_pointer.min(links.len())];
+    let confused = run.if_affordable(|run| confusion::explain(run, as_pointer, kind))?;
+    if let Some(verdict) = confused.flatten() {
         return Ok(verdict);
     }
     blame::birth(run, &birth, kind, Subject::Pointer)

@@ -51,7 +51,8 @@ pub fn in_chain(
         suspects.push(index);
     }
     for index in suspects {
-        if let Some(verdict) = in_link(run, &links[index], kind, depth + 1)? {
+        let found = run.if_affordable(|run| in_link(run, &links[index], kind, depth + 1))?;
+        if let Some(verdict) = found.flatten() {
             return Ok(Some(verdict.via(&links[..index])));
         }
     }
@@ -80,7 +81,10 @@ fn in_link(run: &mut Run<'_>, link: &Link, kind: Kind, depth: u32) -> Result<Opt
     }
     let is_written =
         !matches!(link.origin, Origin::Initial | Origin::Unknown) && run.is_shared_store(link);
-    Ok(match Reach::store(run, link)?.filter(|_| is_written) {
+    if !is_written {
+        return Ok(None);
+    }
+    Ok(match Reach::store(run, link)? {
         Some(store) => match legality(run, &store, Some(&link.value), depth)? {
             Legality::Illegal(verdict) => Some(*verdict),
             _ => None,

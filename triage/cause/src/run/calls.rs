@@ -1,11 +1,10 @@
 //! Finds the calls that a point lies within, tail calls included.
 
-use super::{Point, Run, Value};
+use super::{Point, Run, Stretch, Value};
 use crate::Result;
 use crate::code::Callee;
 use crate::library::{self, Role};
 use crate::x86::{Flow, Instruction, Reg, Target, WORD};
-use rootward_replay::Direction;
 use rootward_symbols::Frame;
 
 /// How deep a library may nest before the user's code is given up on.
@@ -81,7 +80,11 @@ impl Run<'_> {
         exits: &[u64],
         entry_sp: u64,
     ) -> Result<Option<Point>> {
-        self.execution_with(before, Direction::Backward, exits, (Reg::STACK, entry_sp))
+        self.execution_with(
+            Stretch::Before(before.anchor),
+            exits,
+            (Reg::STACK, entry_sp),
+        )
     }
 
     /// The point just after a call has returned.
@@ -93,7 +96,7 @@ impl Run<'_> {
             false => self.read(call, entry_sp, WORD as u8)?,
         };
         let sp = (Reg::STACK, entry_sp.wrapping_add(WORD));
-        self.execution_with(call, Direction::Forward, back.as_slice(), sp)
+        self.execution_with(Stretch::After(call.anchor), back.as_slice(), sp)
     }
 
     /// The call instruction that a return address follows.
@@ -124,8 +127,7 @@ impl Run<'_> {
             return Ok(None);
         };
         self.execution_with(
-            within,
-            Direction::Backward,
+            Stretch::Before(within.anchor),
             &[call.address()],
             (Reg::STACK, sp),
         )

@@ -1,11 +1,11 @@
 //! What last wrote some bytes of memory.
 
-use super::{Call, Link, Location, Origin, Point, Run, Skipped, Value};
+use super::{Call, Link, Location, Origin, Point, Run, Skipped, Stretch, Value};
 use crate::library::Role;
 use crate::x86::{Destination, Instruction, MemoryOperand, RED_ZONE, Reg, WORD, truncate};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::{Direction, Hit, KernelWrite, Mapping, Probe, Registers};
+use rootward_replay::{Hit, KernelWrite, Mapping, Probe, Registers};
 
 impl Run<'_> {
     pub(super) fn memory_link(
@@ -164,7 +164,7 @@ impl Run<'_> {
             .filter_map(|&pc| Some(self.code.instruction(pc)?.end()));
         let skipped_ends: Skipped = ends.collect();
         let filter = |_, _, registers: &Registers| !skipped_ends.contains(&registers.pc);
-        let hit = self.search(from, Direction::Backward, &[probe], &filter)?;
+        let hit = self.search(Stretch::Before(from), &[probe], &filter)?;
         if skipped.is_empty() {
             self.last_writes.insert((from, probe), hit.clone());
         }

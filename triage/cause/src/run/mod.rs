@@ -21,6 +21,7 @@ use rootward_replay::{
 };
 use rootward_sanitizer::Report;
 use rootward_symbols::AddressSpace;
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -33,7 +34,15 @@ pub const NULL_PAGES: u64 = 0x1_0000;
 /// The addresses of instructions to look through, as if they had not run.
 pub type Skipped = HashSet<u64>;
 
-type ExecutionQuery = (Moment, bool, Vec<u64>, (Reg, u64));
+/// Where a search for an execution looks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stretch {
+    Before(Moment),
+    After(Moment),
+    Between(Moment, Moment),
+}
+
+type ExecutionQuery = (Stretch, Vec<u64>, (Reg, u64));
 
 pub struct Run<'a> {
     timeline: &'a mut dyn Timeline,
@@ -42,12 +51,16 @@ pub struct Run<'a> {
     is_user_code: &'a dyn Fn(&Place) -> bool,
     is_harness: &'a dyn Fn(&Place) -> bool,
     code: Code<'a>,
+    user_pcs: RefCell<HashMap<u64, bool>>,
     searches: u32,
     last_executions: HashMap<(Moment, Vec<u64>), Option<Moment>>,
     executions_with: HashMap<ExecutionQuery, Option<Point>>,
     last_writes: HashMap<(Moment, Probe), Option<Hit>>,
     /// Whether the allocator is followed instruction by instruction, to find damage to its records.
     pub enters_allocator: bool,
+    is_optional: bool,
+    /// Whether a check was left out because it meant replaying too much of a long run.
+    pub has_skipped_check: bool,
 }
 
 impl<'a> Run<'a> {
@@ -59,11 +72,14 @@ impl<'a> Run<'a> {
             is_user_code: case.is_user_code,
             is_harness: case.is_harness,
             code: Code::new(case.space),
+            user_pcs: RefCell::default(),
             searches: 0,
             last_executions: HashMap::new(),
             executions_with: HashMap::new(),
             last_writes: HashMap::new(),
             enters_allocator: false,
+            is_optional: false,
+            has_skipped_check: false,
         }
     }
 
@@ -139,7 +155,9 @@ impl<'a> Run<'a> {
 
     /// Whether `pc` lies in the user's code, or in code inlined into it.
     pub fn is_user_pc(&self, pc: u64) -> bool {
-        self.mapping(pc).is_some() && self.places(pc).iter().any(|place| self.is_user(place))
+        *self.user_pcs.borrow_mut().entry(pc).or_insert_with(|| {
+            self.mapping(pc).is_some() && self.places(pc).iter().any(|place| self.is_user(place))
+        })
     }
 
     /// Whether `pc` lies in the C library or its like. C++'s and Rust's libraries do not count:
@@ -166,10 +184,25 @@ impl<'a> Run<'a> {
             .fixed_callee(target, &mut |slot| loaded_word(timeline, slot))
     }
 
+    /// Makes a check that a verdict can stand without. None if the engine finds it too slow.
+    pub fn if_affordable<T>(
+        &mut self,
+        check: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let was_optional = std::mem::replace(&mut self.is_optional, true);
+        self.has_skipped_check |= self.timeline.set_optional(true);
+        let result = check(self);
+        self.is_optional = was_optional;
+        if self.timeline.set_optional(was_optional) {
+            self.has_skipped_check = true;
+            return Ok(None);
+        }
+        result.map(Some)
+    }
+
     pub fn search(
         &mut self,
-        from: Moment,
-        direction: Direction,
+        stretch: Stretch,
         probes: &[Probe],
         filter: Filter<'_>,
     ) -> Result<Option<Hit>> {
@@ -180,46 +213,62 @@ impl<'a> Run<'a> {
         if probes.is_empty() {
             return Ok(None);
         }
-        tracing::trace!("search {direction:?} for {probes:x?}");
-        Ok(self.timeline.search(from, direction, probes, filter)?)
+        tracing::trace!("search {stretch:?} for {probes:x?}");
+        let timeline = &mut *self.timeline;
+        Ok(match stretch {
+            Stretch::Before(from) => timeline.search(from, Direction::Backward, probes, filter),
+            Stretch::After(from) => timeline.search(from, Direction::Forward, probes, filter),
+            Stretch::Between(from, until) => timeline.search_between(from, until, probes, filter),
+        }?)
     }
 
     /// The nearest run of any of these instructions with a given number in a register.
     pub fn execution_with(
         &mut self,
-        from: Point,
-        direction: Direction,
+        stretch: Stretch,
         instructions: &[u64],
         wanted: (Reg, u64),
     ) -> Result<Option<Point>> {
-        let key = (
-            from.anchor,
-            direction == Direction::Forward,
-            instructions.to_vec(),
-            wanted,
-        );
+        let key = (stretch, instructions.to_vec(), wanted);
         if let Some(&known) = self.executions_with.get(&key) {
             return Ok(known);
         }
         let (reg, number) = wanted;
-        let found = self.execution(from.anchor, direction, instructions, |_, registers| {
+        let found = self.execution(stretch, instructions, |_, registers| {
             reg.value(registers) == Some(number)
         })?;
         self.executions_with.insert(key, found);
         Ok(found)
     }
 
+    /// The nearest entry to any of these functions with a given first argument.
+    pub fn call_with(
+        &mut self,
+        stretch: Stretch,
+        entries: &[u64],
+        argument: u64,
+    ) -> Result<Option<Point>> {
+        let wanted = (Reg::ARGUMENTS[0], argument);
+        let key = (stretch, entries.to_vec(), wanted);
+        if let Stretch::Between(from, until) = stretch
+            && !self.executions_with.contains_key(&key)
+            && !self.timeline.may_call((from, until), entries, argument)?
+        {
+            self.executions_with.insert(key, None);
+        }
+        self.execution_with(stretch, entries, wanted)
+    }
+
     /// The nearest run of any of these instructions that the filter accepts.
     pub fn execution(
         &mut self,
-        from: Moment,
-        direction: Direction,
+        stretch: Stretch,
         instructions: &[u64],
         accepts: impl Fn(ThreadId, &Registers) -> bool,
     ) -> Result<Option<Point>> {
         let probes: Vec<_> = instructions.iter().copied().map(Probe::Execute).collect();
         let filter = |_, thread, registers: &Registers| accepts(thread, registers);
-        let hit = self.search(from, direction, &probes, &filter)?;
+        let hit = self.search(stretch, &probes, &filter)?;
         Ok(hit.map(|hit| self.point(hit.moment)))
     }
 }

@@ -3,11 +3,11 @@
 //! Stepping back through straight-line code needs no replay: whatever the instructions in between
 //! leave alone can be read at a later moment that is already known.
 
-use super::Run;
+use super::{Run, Stretch};
 use crate::x86::{Instruction, MemoryOperand, Reg, RegSet};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::{Direction, Moment, Registers, ThreadId};
+use rootward_replay::{Moment, Registers, ThreadId};
 
 /// Just before one execution of the instruction at `pc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,15 +112,10 @@ impl Run<'_> {
         let start = self.point(from);
         let (space, own_thread) = (self.space, self.thread(start));
         let own_frame = self.frame_address(start);
-        let found = self.execution(
-            from,
-            Direction::Backward,
-            instructions,
-            |thread, registers| {
-                let frame = || space.cfa(&registers.by_dwarf_number());
-                thread == own_thread && own_frame.zip(frame()).is_none_or(|(own, its)| own == its)
-            },
-        )?;
+        let found = self.execution(Stretch::Before(from), instructions, |thread, registers| {
+            let frame = || space.cfa(&registers.by_dwarf_number());
+            thread == own_thread && own_frame.zip(frame()).is_none_or(|(own, its)| own == its)
+        })?;
         self.last_executions
             .insert(key, found.map(|point| point.anchor));
         Ok(found)

@@ -1,11 +1,10 @@
 //! What last set a register. Registers cannot be watched, so the candidates are found in the code
 //! and breakpoints tell which of them ran last.
 
-use super::{Call, Link, Origin, Point, Run, Skipped, Value};
+use super::{Call, Link, Origin, Point, Run, Skipped, Stretch, Value};
 use crate::code::Definitions;
 use crate::x86::{Destination, Flow, Reg, Slice, WORD};
 use crate::{Result, Untraced};
-use rootward_replay::Direction;
 
 enum Definition {
     At(Point),
@@ -150,8 +149,7 @@ impl Run<'_> {
         let own_thread = self.thread(value.at);
         let calls = &candidates.calls_crossed;
         let call = self.execution(
-            value.at.anchor,
-            Direction::Backward,
+            Stretch::Before(value.at.anchor),
             calls,
             |thread, registers| thread == own_thread && slice.reg.value(registers) != Some(spoilt),
         )?;

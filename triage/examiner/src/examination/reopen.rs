@@ -2,7 +2,7 @@
 
 use super::{Examination, LONGEST_BUDGET};
 use crate::crash::{Crash, last_throw};
-use crate::observation::Observation;
+use crate::observation::{Observation, Purpose};
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
 use crate::{Engine, Examiner, Job, stack};
 use rootward_cause::Traced;
@@ -35,6 +35,7 @@ impl Examiner {
             symbols: &self.symbols,
             job,
             engine: Engine::Native,
+            purpose: Purpose::Debugging,
             trace: rootward_cause::trace_with_moments,
             obstacle: None,
             has_engine_failed: Cell::default(),
@@ -96,7 +97,7 @@ impl<'a> Examination<'a> {
         })
     }
 
-    /// Triage proves a hang with a plain run, which leaves nothing to look at.
+    /// Triage keeps no recording of a hang.
     fn record_hang(&self, launch: &Launch, finding: &Finding) -> Option<Recording> {
         let brief =
             (finding.kind == Kind::Timeout).then(|| with_time(launch, glimpse_time(launch)))?;
