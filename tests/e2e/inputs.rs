@@ -7,6 +7,7 @@ pub fn register(suite: &mut Suite) {
         a_clean_exit_is_reported_with_its_status,
         an_empty_input_is_valid,
         hangs_group_by_their_loop,
+        a_long_run_is_traced,
         a_flaky_crash_says_so,
         a_memory_hog_is_stopped,
         endless_output_is_capped,
@@ -41,6 +42,11 @@ fn hangs_group_by_their_loop(bench: &Bench) -> Outcome {
         ensure_eq!(bug.cause.method, "stack");
     }
     Ok(())
+}
+
+fn a_long_run_is_traced(bench: &Bench) -> Outcome {
+    let (program, triage) = bench.prepare("scenarios/long_run.c", Build::GCC_O0)?;
+    check_marks(&program, &triage.report()?, Depth::Traced)
 }
 
 fn a_flaky_crash_says_so(bench: &Bench) -> Outcome {

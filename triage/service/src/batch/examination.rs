@@ -8,7 +8,7 @@ use rootward_finding::Outcome;
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub struct Examined {
     pub crash: Crash,
@@ -47,10 +47,12 @@ impl<'a> Examination<'a> {
 
     pub fn examine(&self, crash: Crash) -> Result<Examined, Error> {
         let _span = tracing::info_span!("crash", id = %crash.id).entered();
+        let started = Instant::now();
         let (earlier, report) = match self.earlier(&crash)? {
             Some((digest, report)) => (Some(digest), report),
             None => (None, self.run(&crash)?),
         };
+        tracing::debug!("examined in {:.1} ms", started.elapsed().as_secs_f64() * 1e3);
         Ok(Examined {
             crash,
             report,

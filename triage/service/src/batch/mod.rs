@@ -23,6 +23,8 @@ use std::thread;
 
 pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
 pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
+/// Enough to carry the workers over a slow flush, and little to lose to a SIGKILL.
+const UNFILED_RESULTS: usize = 32;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
 pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Outcome, String> + Sync);
@@ -90,7 +92,7 @@ impl<'a> Stages<'a> {
         let jobs = self.batch.jobs.get().min(self.batch.inputs.len());
         let (to_workers, queue) = mpsc::channel();
         let queue = &Mutex::new(queue);
-        let (to_filer, results) = mpsc::sync_channel(jobs);
+        let (to_filer, results) = mpsc::sync_channel(UNFILED_RESULTS);
         let mut taken = Vec::new();
         let filed = thread::scope(|scope| {
             let start = || thread::Builder::new().stack_size(WORKER_STACK_BYTES);
