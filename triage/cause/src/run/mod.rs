@@ -5,6 +5,7 @@ mod memory;
 mod point;
 mod registers;
 mod stack;
+mod straight;
 mod value;
 
 pub use calls::Call;

@@ -3,8 +3,9 @@
 //! Stepping back through straight-line code needs no replay: whatever the instructions in between
 //! leave alone can be read at a later moment that is already known.
 
+use super::straight::Straight;
 use super::{Run, Stretch};
-use crate::x86::{Instruction, MemoryOperand, Reg, RegSet};
+use crate::x86::{Instruction, MemoryOperand, Reg, RegSet, WORD};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
 use rootward_replay::{Moment, Registers, ThreadId};
@@ -60,6 +61,10 @@ impl Point {
     /// Whether the register is the same here as at the anchor.
     pub fn keeps(self, reg: Reg) -> bool {
         self.gap.is_none_or(|gap| !gap.changed.contains(reg))
+    }
+
+    pub(super) fn ends_in_hit(self) -> bool {
+        self.gap.is_some_and(|gap| gap.ends_in_hit)
     }
 
     /// How the instruction is known to have run.
@@ -139,8 +144,18 @@ impl Run<'_> {
     }
 
     pub fn register(&mut self, at: Point, reg: Reg) -> Result<Option<u64>> {
+        self.low_bytes(at, reg, WORD as u8)
+    }
+
+    /// A register, of which only the low `size` bytes are sure to be right.
+    pub(super) fn low_bytes(&mut self, at: Point, reg: Reg, size: u8) -> Result<Option<u64>> {
         if !reg.is_recorded() {
             return Ok(None);
+        }
+        if !at.keeps(reg)
+            && let Some(number) = self.deduce(at, |code, place| code.register(place, reg, size))
+        {
+            return Ok(Some(number));
         }
         let moment = self.moment_keeping(at, reg)?;
         Ok(reg.value(&self.timeline.registers(moment)))
@@ -148,6 +163,11 @@ impl Run<'_> {
 
     pub fn address(&mut self, at: Point, operand: &MemoryOperand) -> Result<Option<u64>> {
         let is_kept = operand.registers().all(|reg| at.keeps(reg));
+        if !is_kept
+            && let Some(address) = self.deduce(at, |code, place| code.address(place, operand))
+        {
+            return Ok(Some(address));
+        }
         let moment = if is_kept { at.anchor } else { self.moment(at)? };
         Ok(operand.address(&self.timeline.registers(moment)))
     }
@@ -155,11 +175,25 @@ impl Run<'_> {
     /// Up to eight bytes of memory, as a number.
     pub fn read(&mut self, at: Point, address: u64, size: u8) -> Result<Option<u64>> {
         let is_kept = at.gap.is_none_or(|gap| gap.stores == 0);
+        if !is_kept
+            && let Some(number) = self.deduce(at, |code, place| code.memory(place, address, size))
+        {
+            return Ok(Some(number));
+        }
         let moment = if is_kept { at.anchor } else { self.moment(at)? };
         let mut bytes = [0; 8];
         let wanted = &mut bytes[..usize::from(size.min(8))];
         let is_whole = self.timeline.read(moment, address, wanted)? == wanted.len();
         Ok(is_whole.then(|| u64::from_le_bytes(bytes)))
+    }
+
+    fn deduce(
+        &mut self,
+        at: Point,
+        deduction: impl FnOnce(&mut Straight<'_, '_>, usize) -> Option<u64>,
+    ) -> Option<u64> {
+        let (mut code, place) = Straight::through(self, at)?;
+        deduction(&mut code, place)
     }
 
     /// Whether `first` comes before `second`. They must not share a stretch of straight code.

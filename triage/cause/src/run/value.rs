@@ -215,7 +215,8 @@ impl Run<'_> {
         match value.location {
             _ if value.known.is_some() => Ok(value.known),
             Location::Register(slice) => {
-                let whole = self.register(value.at, slice.reg)?;
+                let size = slice.offset.saturating_add(value.size);
+                let whole = self.low_bytes(value.at, slice.reg, size)?;
                 let shifted =
                     whole.and_then(|whole| whole.checked_shr(8 * u32::from(slice.offset)));
                 Ok(shifted.map(|number| truncate(number, value.size)))

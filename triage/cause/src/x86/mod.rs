@@ -1,10 +1,12 @@
 //! The instruction set and calling convention. Nothing outside this module knows a mnemonic.
 
 mod effect;
+mod formula;
 mod instruction;
 mod operand;
 
 pub use effect::{Destination, Effect, Operation};
+pub use formula::Formula;
 pub use instruction::{Flow, Instruction, Target, decode};
 pub use operand::{MemoryOperand, Operand, Reg, RegSet, Slice};
 

@@ -150,12 +150,16 @@ impl MemoryOperand {
     }
 
     pub fn address(&self, registers: &Registers) -> Option<u64> {
-        let value = |reg: Option<Reg>| reg.map_or(Some(0), |reg| reg.value(registers));
-        let segment = if self.thread_local {
-            registers.fs_base
-        } else {
-            0
-        };
+        self.address_with(registers.fs_base, |reg| reg.value(registers))
+    }
+
+    pub fn address_with(
+        &self,
+        fs_base: u64,
+        mut register: impl FnMut(Reg) -> Option<u64>,
+    ) -> Option<u64> {
+        let mut value = |reg: Option<Reg>| reg.map_or(Some(0), &mut register);
+        let segment = if self.thread_local { fs_base } else { 0 };
         let indexed = value(self.index)?.wrapping_mul(self.scale.into());
         let parts = [segment, value(self.base)?, indexed, self.displacement];
         Some(parts.into_iter().fold(0, u64::wrapping_add))
@@ -170,7 +174,7 @@ pub enum Operand {
 }
 
 impl Operand {
-    pub(super) fn size(&self) -> u8 {
+    pub fn size(&self) -> u8 {
         match self {
             Self::Register(slice) => slice.size,
             Self::Memory(memory) => memory.size,

@@ -72,3 +72,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn only_exact_arithmetic_has_a_formula() {
+    let (eax, ebx) = (Reg::RESULT.low(4), Reg::general().nth(3).unwrap().low(4));
+    let sub_eax_ebx = [0x29, 0xd8];
+    let difference = Formula::Add(Operand::Register(ebx), -1);
+    assert_eq!(one(&sub_eax_ebx).formula(), Some((eax, difference)));
+
+    let adc_eax_ebx = [0x11, 0xd8];
+    let mov_ah_bl = [0x88, 0xdc];
+    let lea_rax_from_ebx = [0x67, 0x48, 0x8d, 0x03];
+    let shr_eax_1 = [0xd1, 0xe8];
+    for bytes in [&adc_eax_ebx[..], &mov_ah_bl, &lea_rax_from_ebx, &shr_eax_1] {
+        assert_eq!(one(bytes).formula(), None, "{bytes:x?}");
+    }
+}

@@ -52,7 +52,10 @@ impl<'a> Examination<'a> {
             Some((digest, report)) => (Some(digest), report),
             None => (None, self.run(&crash)?),
         };
-        tracing::debug!("examined in {:.1} ms", started.elapsed().as_secs_f64() * 1e3);
+        tracing::debug!(
+            "examined in {:.1} ms",
+            started.elapsed().as_secs_f64() * 1e3
+        );
         Ok(Examined {
             crash,
             report,
