@@ -1,6 +1,7 @@
 //! When to retrain, which strategy, and when to switch event sets.
 
 pub mod campaign;
+pub mod comparison;
 mod policy;
 pub mod training;
 

@@ -42,6 +42,11 @@ pub fn is_readme(entry: &Entry, folder: &Folder) -> bool {
         && (folder.has_file(names::is_afl_entry) || notes::is_readme(&read_note(&entry.path)))
 }
 
+/// As AFL++ saves them: once a minute, and when it ends.
+pub fn executions(instance: &Path) -> Option<u64> {
+    notes::executions(&read_note(&instance.join("fuzzer_stats")))
+}
+
 /// How the instance ran its target.
 pub fn command(instance: &Path) -> Option<FuzzerCommand> {
     command_in(instance, None)

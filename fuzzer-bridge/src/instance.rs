@@ -59,6 +59,12 @@ impl Instance {
         report::read(&self.folder)
     }
 
+    /// The executions in the report, or for an afl-fuzz without the hook, those that it last saved.
+    pub fn executions(&self) -> Option<u64> {
+        let reported = self.report().map(|report| report.counters.executions);
+        reported.or_else(|| crate::afl::executions(&self.folder))
+    }
+
     /// What the latest run has spent on each entry, by number. Untouched ones at the end are left out.
     pub fn efforts(&self) -> Vec<Effort> {
         report::read_efforts(&self.folder).unwrap_or_default()

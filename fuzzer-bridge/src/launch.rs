@@ -6,6 +6,7 @@ mod error;
 mod libfuzzer;
 mod refusals;
 
+pub use child::end_with_this_thread;
 pub use error::StartError;
 
 use crate::{Instance, protocol, queue};
@@ -66,8 +67,13 @@ impl Plan {
         planned.or_else(|| std::env::var_os(name))
     }
 
-    /// The seeds that are not empty, in subfolders too.
-    fn seed_files(&self) -> Result<Vec<PathBuf>, StartError> {
+    /// The program's file.
+    pub fn program_file(&self) -> Result<PathBuf, StartError> {
+        find_program(&self.program).ok_or_else(|| StartError::NoTarget(self.program.clone()))
+    }
+
+    /// The seeds that are not empty, in subfolders too. There is at least one.
+    pub fn seed_files(&self) -> Result<Vec<PathBuf>, StartError> {
         let (mut files, mut folders) = (Vec::new(), vec![self.seeds.clone()]);
         while let Some(folder) = folders.pop() {
             for path in queue::children(&folder) {

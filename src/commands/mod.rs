@@ -2,6 +2,7 @@
 
 mod attach;
 mod bugs;
+mod compare;
 mod debug;
 mod demo;
 mod doctor;
@@ -56,6 +57,8 @@ pub enum Command {
     Fuzz(fuzz::Args),
     /// Print the variables with which your own afl-fuzz is steered by a server
     Attach(attach::Args),
+    /// Compare strategies with unguided fuzzing, on equal CPU
+    Compare(compare::Args),
     /// Take in crashes over HTTP and from fuzzers' folders, and triage them as they come
     Serve(serve::Args),
     /// One of a server's workers, which it starts itself
@@ -96,6 +99,7 @@ impl Command {
             Self::Train(args) => train::run(&args, store),
             Self::Fuzz(args) => fuzz::run(args, store),
             Self::Attach(args) => attach::run(&args, store),
+            Self::Compare(args) => compare::run(args, store),
             Self::Serve(args) => serve::run(args, store),
             Self::ServeWorker(args) => serve::work(&args, store),
             Self::Worker(args) => worker::run(args),

@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod campaign;
 pub mod checks;
+pub mod comparison;
 pub mod debugging;
 pub mod detail;
 mod diagnostic;

@@ -48,6 +48,14 @@ pub fn exec_timeout(stats: &[u8]) -> Option<Duration> {
     Some(Duration::from_millis(text.parse::<u32>().ok()?.into()))
 }
 
+/// The number of executions from `fuzzer_stats`.
+pub fn executions(stats: &[u8]) -> Option<u64> {
+    str::from_utf8(stat(stats, b"execs_done")?)
+        .ok()?
+        .parse()
+        .ok()
+}
+
 /// Whether this is the `README.txt` that AFL puts among its crashes.
 pub fn is_readme(text: &[u8]) -> bool {
     text.starts_with(b"Command line used to find this crash")

@@ -19,6 +19,22 @@ pub const PAUSE: Duration = Duration::from_millis(50);
 const TIME_TO_SAVE: Duration = Duration::from_secs(5);
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
+/// Makes the program get SIGTERM when the thread that starts it ends, however that comes about.
+/// It blocks no signals, and has a process group of its own, which Ctrl-C does not reach.
+pub fn end_with_this_thread(command: &mut Command) {
+    let parent = getpid();
+    let tie = move || {
+        SigSet::empty().thread_set_mask()?;
+        prctl::set_pdeathsig(Signal::SIGTERM)?;
+        match getppid() == parent {
+            true => Ok(()),
+            false => Err(io::ErrorKind::BrokenPipe.into()),
+        }
+    };
+    // SAFETY: the closure makes system calls only. It neither allocates nor locks.
+    unsafe { command.pre_exec(tie) }.process_group(0);
+}
+
 pub struct Child {
     process: process::Child,
     /// A file, because a pipe would stall the fuzzer whenever Rootward stalls.
@@ -40,21 +56,13 @@ impl Child {
         };
         let (stdout, stderr, log) = open_log().map_err(StartError::writing(log_path))?;
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-        let parent = getpid();
-        let tie_to_parent = move || {
-            SigSet::empty().thread_set_mask()?;
-            prctl::set_pdeathsig(Signal::SIGTERM)?;
-            if getppid() != parent {
-                return Err(io::ErrorKind::BrokenPipe.into());
-            }
-            if let Some(file) = &shared {
-                fcntl(file, FcntlArg::F_SETFD(FdFlag::empty()))?;
-            }
-            Ok(())
-        };
-        // SAFETY: the closure makes system calls only. It neither allocates nor locks.
-        unsafe { command.pre_exec(tie_to_parent) };
-        let process = command.process_group(0).spawn();
+        end_with_this_thread(&mut command);
+        if let Some(file) = shared {
+            let inherit = move || Ok(fcntl(&file, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
+            // SAFETY: the closure makes one system call. It neither allocates nor locks.
+            unsafe { command.pre_exec(inherit) };
+        }
+        let process = command.spawn();
         let process = process.map_err(StartError::Spawn)?;
         Ok(Self { process, log })
     }

@@ -1,6 +1,7 @@
 use crate::support::{AFL_TARGET, Followed, compile, failure, plan, wait_for, with_crashes};
 use rootward_fuzzer_bridge::{Fuzzer, Fuzzers, Plan, collect, queues};
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 #[test]
@@ -136,6 +137,17 @@ fn instances_are_steered_apart_and_end_with_their_owner() {
     drop(fuzzers);
     assert!(!first.is_alive() && !second.is_alive());
     assert_eq!(queues(&plan.output).unwrap().len(), 2);
+}
+
+#[test]
+fn a_child_ends_when_what_started_it_is_gone() {
+    let start = || {
+        let mut sleep = std::process::Command::new("sleep");
+        rootward_fuzzer_bridge::end_with_this_thread(sleep.arg("60"));
+        sleep.spawn()
+    };
+    let mut child = std::thread::spawn(start).join().unwrap().unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
 }
 
 #[test]

@@ -1,0 +1,88 @@
+//! `rootward compare`, with real AFL++ and trials of seconds.
+
+use crate::desk::{Desk, Ran, assert_has, each, finish};
+use std::fs;
+
+/// Almost any mutant of the seed crashes, by one bug.
+const SOURCE: &str = "#include <stdio.h>
+int main(void) {
+    static char cell;
+    char *volatile pointer = &cell;
+    if (getchar() != 's')
+        pointer = NULL;
+    return *pointer;
+}";
+
+fn desk() -> Desk {
+    let desk = Desk::empty();
+    desk.build(SOURCE);
+    desk.shell("afl-clang-fast -O0 -o app-afl app.c").ok();
+    desk.write("seeds/seed", "s");
+    desk
+}
+
+fn compare(desk: &Desk, line: &str) -> Ran {
+    let mut command = desk.command(&format!("compare -i seeds {line}"));
+    command.env("AFL_SKIP_CPUFREQ", "1");
+    finish(command.env("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "1"))
+}
+
+#[test]
+fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
+    let desk = desk();
+    let run = |options: &str| {
+        compare(
+            &desk,
+            &format!("-o out --strategy 3-a --triage-on app {options} -- ./app-afl"),
+        )
+    };
+    desk.write("out/conditions.draft", "left by a kill");
+    let first = run("--trials 1 --duration 4 --json");
+    let report = first.json();
+    assert_eq!(each(&report["arms"], "name"), ["unguided", "3-a"]);
+    assert_eq!(report["bugs"].as_array().unwrap().len(), 1);
+    for arm in report["arms"].as_array().unwrap() {
+        let mean = |what: &str| arm[what]["mean"].as_f64().unwrap();
+        assert_eq!(mean("bugs"), 1.0);
+        assert!(mean("executions") > 0.0 && mean("paths") > 0.0, "{arm}");
+        assert!(
+            0.0 < mean("cpu_seconds") && mean("cpu_seconds") < 8.0,
+            "{arm}"
+        );
+    }
+    assert_eq!(report["arms"][1]["against_unguided"]["more_bugs"], 0.0);
+    let has_hook = |trial| {
+        desk.path(format!("out/trials/{trial}/out/default/.rootward/report"))
+            .exists()
+    };
+    assert!(has_hook("3-a.1") && !has_hook("unguided.1"));
+    assert_has(
+        &fs::read_to_string(desk.path("out/plot.svg")).unwrap(),
+        "unguided (n = 1)",
+    );
+
+    let again = run("--trials 1 --duration 4 --json");
+    assert_eq!(again.json(), report);
+    assert!(first.stderr.contains("Running") && !again.stderr.contains("Running"));
+    let text = run("--trials 0 --duration 4");
+    assert_has(text.ok(), "U=0.5 p=1.000");
+    let details = text.ok().lines().last().unwrap();
+    assert_has(
+        desk.run(&details["details: rootward ".len()..]).ok(),
+        "pointer = NULL",
+    );
+
+    run("--duration 5").refused(2, "another --duration");
+    desk.write("seeds/more", "ss");
+    run("--duration 4").refused(2, "another set of seeds");
+}
+
+#[test]
+fn what_cannot_be_compared_is_refused_and_leaves_no_result() {
+    let desk = desk();
+    compare(&desk, "-o seeds -- ./app-afl").refused(2, "holds no comparison");
+    compare(&desk, "-o out --jobs 1024 -- ./app-afl").refused(2, "a core of its own");
+    compare(&desk, "-o out --jobs 1 -- ./app").refused(1, "No instrumentation detected");
+    compare(&desk, "-o out --jobs 1 --afl-arg -E1 -- ./app-afl").refused(1, "ended early");
+    compare(&desk, "-o out --trials 0 -- ./app-afl").refused(2, "no finished trial");
+}
