@@ -43,6 +43,8 @@ fn main() -> ExitCode {
     let mut speeds = ARMS.map(|_| Vec::new());
     let started = Instant::now();
     for round in (0..).take_while(|_| started.elapsed().as_secs() < seconds) {
+        // Loading any mutator shifts AFL++'s random numbers, so one seed would favour one side.
+        plan.options = vec!["-s".into(), (round + 1).to_string().into()];
         for arm in (0..ARMS.len()).map(|place| (place + round) % ARMS.len()) {
             speeds[arm].push(speed(&mut plan, ARMS[arm].1));
         }
@@ -69,7 +71,6 @@ fn plan(words: &[OsString], scratch: &Path) -> Plan {
         [seeds, program, args @ ..] => Plan::new(seeds.as_ref(), &output, program.as_ref(), args),
         _ => Plan::new(&one_seed(scratch), &output, &tiny_target(scratch), &[]),
     };
-    plan.options = ["-s", "1"].map(Into::into).into();
     let lenient = [
         "AFL_NO_AFFINITY",
         "AFL_SKIP_CPUFREQ",
