@@ -94,6 +94,15 @@ impl From<rootward_debugger::Error> for Failure {
     }
 }
 
+impl From<rootward_feedback::comparison::Error> for Failure {
+    fn from(error: rootward_feedback::comparison::Error) -> Self {
+        Self {
+            is_wrong_call: error.is_wrong_call(),
+            ..Self::new(error)
+        }
+    }
+}
+
 impl From<rootward_feedback::campaign::Error> for Failure {
     fn from(error: rootward_feedback::campaign::Error) -> Self {
         match error {

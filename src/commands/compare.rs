@@ -5,6 +5,7 @@ use crate::options::{self, RunArgs, StoreOption};
 use crate::{interrupt, terminal};
 use rootward_feedback::Strategy;
 use rootward_feedback::comparison::{self, Arm, Bug, Conditions, Ledger, Schedule, Summary, Trial};
+use rootward_feedback::training::Model;
 use rootward_finding::Method;
 use rootward_fuzzer_bridge::{Plan, end_with_this_thread};
 use rootward_service::{Definition, Program, Service, TargetName, shell};
@@ -157,20 +158,7 @@ impl Campaigns<'_> {
         };
         Service::create(store)?.add_target(self.name.clone(), self.definition.clone())?;
         if let Some((crashes, clean)) = &self.training {
-            let mut train = self.command("train", store);
-            train
-                .arg("--crashes")
-                .arg(crashes)
-                .arg("--clean")
-                .arg(clean);
-            end_with_this_thread(&mut train);
-            let trained = train.output().map_err(Failure::new)?;
-            if !trained.status.success() {
-                let said = String::from_utf8_lossy(&trained.stderr);
-                return Err(Failure::new(
-                    said.trim().lines().last().unwrap_or("training failed"),
-                ));
-            }
+            self.train(store, crashes, clean)?;
         }
         let mut fuzz = self.command("fuzz", store);
         fuzz.arg("-i").arg(&self.plan.seeds).arg("-o").arg(output);
@@ -183,6 +171,23 @@ impl Campaigns<'_> {
         fuzz.args(&self.options).args(["--json", "--"]);
         fuzz.arg(&self.plan.program).args(&self.plan.args);
         Ok(fuzz)
+    }
+
+    fn train(&self, store: &Path, crashes: &Path, clean: &Path) -> Result<(), Failure> {
+        let mut train = self.command("train", store);
+        train
+            .arg("--crashes")
+            .arg(crashes)
+            .arg("--clean")
+            .arg(clean);
+        end_with_this_thread(&mut train);
+        let trained = train.output().map_err(Failure::new)?;
+        if Model::newest(&Service::open(store)?, &self.name)?.is_some() {
+            return Ok(());
+        }
+        let said = String::from_utf8_lossy(&trained.stderr);
+        let reason = said.trim().lines().last().unwrap_or_default();
+        Err(Failure::new(format!("training gave no model ({reason})")))
     }
 
     fn command(&self, verb: &str, store: &Path) -> Command {
@@ -219,14 +224,5 @@ impl Campaigns<'_> {
                 .collect(),
         };
         Ok(listing.bugs.into_iter().map(bug).collect())
-    }
-}
-
-impl From<comparison::Error> for Failure {
-    fn from(error: comparison::Error) -> Self {
-        match error.is_wrong_call() {
-            true => Self::wrong_call(error),
-            false => Self::new(error),
-        }
     }
 }

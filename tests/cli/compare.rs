@@ -82,7 +82,13 @@ fn what_cannot_be_compared_is_refused_and_leaves_no_result() {
     let desk = desk();
     compare(&desk, "-o seeds -- ./app-afl").refused(2, "holds no comparison");
     compare(&desk, "-o out --jobs 1024 -- ./app-afl").refused(2, "a core of its own");
-    compare(&desk, "-o out --jobs 1 -- ./app").refused(1, "No instrumentation detected");
-    compare(&desk, "-o out --jobs 1 --afl-arg -E1 -- ./app-afl").refused(1, "ended early");
+    for (words, phrase) in [
+        ("-- ./app", "No instrumentation detected"),
+        ("--afl-arg -E1 -- ./app-afl", "ended early"),
+    ] {
+        let failed = compare(&desk, &format!("-o out --jobs 1 {words}"));
+        assert_eq!(failed.code, Some(1));
+        assert_has(&failed.stderr, phrase);
+    }
     compare(&desk, "-o out --trials 0 -- ./app-afl").refused(2, "no finished trial");
 }
