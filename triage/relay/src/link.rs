@@ -10,8 +10,8 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
 const REQUEST_TIME: Duration = Duration::from_secs(5);
-/// A connection that has gone dead is noticed after three of these.
-const PING_PAUSE: Duration = Duration::from_secs(3);
+/// A connection that has gone dead is noticed after three of these, which is before any lease ends.
+const PING_PAUSE: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 /// Room for what a message holds besides its content.
 const ENVELOPE_BYTES: usize = 1024;

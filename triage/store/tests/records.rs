@@ -3,7 +3,7 @@
 mod common;
 
 use common::{PROGRAM, conditions, group, store, target, triage};
-use rootward_store::{Digest, Error, Standing, Store, Target};
+use rootward_store::{Advance, Crash, Digest, Error, Standing, Store, Target};
 use std::fs;
 use std::io::Write;
 use std::process::Command;
@@ -26,6 +26,36 @@ fn the_same_content_is_one_crash_of_each_target() {
     assert_ne!(first.id, elsewhere.id);
     assert_eq!(first.standing, Standing::Pending);
     assert_eq!(store.pending(&app.name, None, 10).unwrap(), [first]);
+}
+
+#[test]
+fn a_repeated_result_changes_nothing() {
+    let (_folder, store, app) = store();
+    let crash = store.prepare_crash(&app.name, "a".into(), b"a").unwrap();
+    store.enqueue(&[&crash]).unwrap();
+    let ticket = store.tickets(&app.name, 1).unwrap().remove(0);
+    let [first, second] = [1, 2].map(|line| Advance::Settled {
+        ticket: ticket.clone(),
+        crash: Box::new(Crash {
+            standing: triage(&store, &app, &[line as u8], Some(line)).standing,
+            ..crash.clone()
+        }),
+        group: Some(Box::new(group(line))),
+        conditions: conditions(),
+        look: None,
+    });
+    let twice = [first.clone(), first];
+    assert_eq!(store.advance(&twice).unwrap(), [true, false]);
+    let settled = (store.crash(crash.id).unwrap(), counts(&store, &app));
+    assert_eq!(settled.1.iter().sum::<u64>(), 3);
+
+    let late = [Advance::Looked(ticket, conditions()), second];
+    assert_eq!(store.advance(&late).unwrap(), [false, false]);
+    assert_eq!(
+        (store.crash(crash.id).unwrap(), counts(&store, &app)),
+        settled
+    );
+    assert_eq!(store.queued_count(&app.name).unwrap(), 0);
 }
 
 #[test]

@@ -11,8 +11,8 @@ use crate::{Endpoint, Error, lock};
 use async_nats::jetstream::AckKind;
 use async_nats::jetstream::message::Acker;
 use cache::Cache;
-use rootward_service::remote::{Analyst, Answer, Order};
-use std::collections::HashMap;
+use rootward_service::remote::{Analyst, Answer, Digest, Order};
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -89,6 +89,8 @@ struct Shared {
     cache: Cache,
     /// The jobs that have been taken and not yet acknowledged.
     held: Mutex<HashMap<JobId, Arc<Acker>>>,
+    /// The parcels of which the log has said that they cannot run here.
+    declined: Mutex<HashSet<Digest>>,
     is_leaving: AtomicBool,
 }
 
@@ -126,6 +128,7 @@ impl Worker {
                 link,
                 cache,
                 held: Mutex::default(),
+                declined: Mutex::default(),
                 is_leaving: AtomicBool::new(false),
             }),
         };

@@ -24,14 +24,13 @@ pub fn run(runtime: &Runtime, shared: &Arc<Shared>, hand: impl Hand) {
         shared,
         hand,
         queue: None,
-        last_refusal: String::new(),
     };
     while !shared.is_leaving() {
         match runtime.block_on(slot.pull()) {
             Ok(Some(message)) => slot.take(message),
             Ok(None) => slot.hand.rest(),
             Err(error) => {
-                tracing::debug!("no server has set up the work queue: {error}");
+                tracing::debug!("cannot take a job: {error}");
                 slot.hand.rest();
                 thread::sleep(SETBACK_PAUSE * 2);
             }
@@ -44,7 +43,6 @@ struct Slot<'a, H> {
     shared: &'a Arc<Shared>,
     hand: H,
     queue: Option<PullConsumer>,
-    last_refusal: String,
 }
 
 impl<H: Hand> Slot<'_, H> {
@@ -87,10 +85,12 @@ impl<H: Hand> Slot<'_, H> {
         }
         let is_wanted = runtime.block_on(shared.may_start(job.id));
         let answer = is_wanted.then(|| self.examine(&job, enclosed)).flatten();
-        let refusal = match &answer {
-            Some(Answer::Declined(why)) => Some(why.clone()),
-            _ => None,
-        };
+        let is_declined = matches!(answer, Some(Answer::Declined(_)));
+        if let Some(Answer::Declined(why)) = &answer
+            && lock(&shared.declined).insert(job.parcel.digest)
+        {
+            tracing::warn!("cannot run a target: {}", Answer::one_line(why));
+        }
         // The slot does not wait for the server's disk.
         let shared = Arc::clone(shared);
         runtime.spawn(async move {
@@ -99,11 +99,7 @@ impl<H: Hand> Slot<'_, H> {
             }
             shared.acknowledge(job.id).await;
         });
-        if let Some(why) = refusal {
-            if why != self.last_refusal {
-                tracing::warn!("cannot run a target: {}", Answer::one_line(&why));
-                self.last_refusal = why;
-            }
+        if is_declined {
             thread::sleep(SETBACK_PAUSE);
         }
     }
