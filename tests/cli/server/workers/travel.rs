@@ -115,6 +115,30 @@ fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
 }
 
 #[test]
+fn debug_info_in_other_files_is_found_or_else_missed() {
+    let (site, nats) = (
+        Site::built(
+            "link -gsplit-dwarf -o app; link -o one; link -o two; dwz -m common -M $PWD/common one two",
+        ),
+        Nats::start(""),
+    );
+    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
+    desk.run(&format!("target add app {RUN}")).ok();
+    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let mut command = site.worker_command("ann", &format!("--jobs 1 {url}"));
+    command.arg("--cache").arg(site.far.path("my cache"));
+    let _worker = site.start_worker("ann", command);
+    assert_eq!(
+        result(&server, "d")["cause"]["variables"],
+        json!(["divisor"])
+    );
+
+    desk.run("target update app -- ./one settings.txt @@").ok();
+    server.upload("n");
+    problem(&server, "its separate debug files are not found");
+}
+
+#[test]
 fn servers_that_share_workers_get_only_their_own_results() {
     let (sites, nats) = ([Site::new(), Site::new()], Nats::start(""));
     sites[1].desk.write("settings.txt", "4");

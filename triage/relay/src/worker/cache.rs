@@ -43,14 +43,9 @@ pub struct Pin {
 impl Cache {
     /// Takes the first folder in `root` that no other worker has.
     pub fn open(root: &Path, limit: u64) -> io::Result<Self> {
-        if root
-            .as_os_str()
-            .as_encoded_bytes()
-            .iter()
-            .any(|it| b":; $".contains(it))
-        {
+        if root.to_string_lossy().contains([':', ';', '$']) {
             return Err(io::Error::other(
-                "the loader cannot take a path with a space or any of `:;$`",
+                "the loader cannot take a path with any of `:;$`",
             ));
         }
         let (folder, _claim) = claim(root)?;
