@@ -87,7 +87,7 @@ fn answers_are_bounded_and_make_the_server_read_nothing_but_source() {
     assert_eq!(found.ok(), "./private.c\n");
     for id in [prying, absurd] {
         let bug = text(&crash(&id)["bug"]);
-        for path in [format!("/api/v1/bugs/{bug}"), "/targets/app".to_owned()] {
+        for path in [format!("/bugs/{bug}"), format!("/crashes/{id}")] {
             let page = server.get(&path);
             assert_eq!(page.status, 200, "{path}");
             assert!(!String::from_utf8_lossy(&page.body).contains(PRIVATE));
