@@ -7,7 +7,7 @@ use super::chart::percent;
 use super::parts;
 use super::text::{count, number};
 use maud::{Markup, html};
-use rootward_finding::{Kind, Step};
+use rootward_finding::{Finding, Kind, Step};
 use rootward_service::Explanation;
 
 /// The share of the picture's width that the block takes.
@@ -57,59 +57,82 @@ impl Position {
     }
 }
 
+/// What a finding says of its block. The numbers are indexes of its steps.
+struct Life {
+    allocation: Option<usize>,
+    release: Option<usize>,
+    is_moved: bool,
+    misuse: Option<usize>,
+    position: Option<Position>,
+}
+
+impl Life {
+    fn of(finding: &Finding) -> Self {
+        let notes = || finding.steps.iter().map(|step| step.note.as_str());
+        let starting = |starts: &[&str]| {
+            notes().position(|note| starts.iter().any(|start| note.starts_with(start)))
+        };
+        let moved = starting(&["a block is moved"]);
+        let misuse =
+            notes().position(|it| it.contains("at offset ") || it.contains("no longer belongs"));
+        let traced = misuse.and_then(|index| Position::in_note(&finding.steps[index].note));
+        Self {
+            allocation: starting(&["the block is allocated", "a block is too small"]),
+            release: moved.or(starting(&["a block is freed", "the block is freed"])),
+            is_moved: moved.is_some(),
+            misuse,
+            position: traced.or_else(|| Position::in_report(finding.sanitizer_report.as_ref()?)),
+        }
+    }
+
+    fn is_on_heap(&self) -> bool {
+        let by_position = self.position.as_ref().is_some_and(|it| it.is_on_heap);
+        by_position || self.allocation.or(self.release).is_some()
+    }
+
+    /// The steps that are part of it, and what to call each.
+    fn stages(&self, finding: &Finding) -> impl Iterator<Item = (&str, usize)> {
+        let last = finding.steps.len().checked_sub(1);
+        let misused = match (finding.kind, self.release) {
+            (Kind::DoubleFree, _) => "Freed again",
+            (_, Some(_)) => "Used",
+            (_, None) => "Accessed",
+        };
+        let misuse = self.misuse.or(last);
+        let stages = [
+            ("Allocated", self.allocation),
+            (if self.is_moved { "Moved" } else { "Freed" }, self.release),
+            (misused, misuse),
+            ("Noticed", last.filter(|_| misuse != last)),
+        ];
+        (stages.into_iter()).filter_map(|(words, index)| Some((words, index?)))
+    }
+}
+
 /// Nothing for a crash that misused no block or object that is known.
 pub fn card(Explanation { crash, finding, .. }: &Explanation) -> Markup {
-    let step = |is_it: fn(&str) -> bool| finding.steps.iter().position(|step| is_it(&step.note));
-    let allocation = step(|note| {
-        note.starts_with("the block is allocated") || note.starts_with("a block is too small")
-    });
-    let release = step(|note| note.contains("block is freed") || note.contains("block is moved"));
-    let misuse = step(|note| note.contains("at offset ") || note.contains("no longer belongs"));
-    let traced = misuse.and_then(|index| Position::in_note(&finding.steps[index].note));
-    let position = traced.or_else(|| Position::in_report(finding.sanitizer_report.as_ref()?));
-    let is_on_heap =
-        allocation.or(release).is_some() || position.as_ref().is_some_and(|it| it.is_on_heap);
-    if position.is_none()
-        && release.is_none()
-        && (allocation.is_none() || finding.kind != Kind::OutOfBounds)
-    {
+    let life = Life::of(finding);
+    if life.position.is_none() && !life.is_on_heap() {
         return html! {};
     }
-    let last = finding.steps.len().checked_sub(1);
-    let misused = match finding.kind {
-        Kind::DoubleFree => "Freed again",
-        _ if release.is_some() => "Used",
-        _ => "Accessed",
-    };
-    let is_moved = release.is_some_and(|index| finding.steps[index].note.contains("is moved"));
-    let stages = [
-        ("Allocated", allocation),
-        (if is_moved { "Moved" } else { "Freed" }, release),
-        (misused, misuse.or(last)),
-        (
-            "Noticed",
-            last.filter(|last| misuse.is_some_and(|it| it != *last)),
-        ),
-    ];
+    let report = finding.sanitizer_report.as_deref().unwrap_or_default();
     html! {
-        section #block .card {
-            header { h2 { @if is_on_heap { "The block's life" } @else { "The object" } } }
+        section.card {
+            header { h2 { @if life.is_on_heap() { "The block's life" } @else { "The object" } } }
             .padded {
-                @if let Some(position) = &position { (picture(position, release.is_some())) }
+                @if let Some(position) = &life.position { (picture(position, life.release.is_some())) }
                 ol.life {
-                    @if is_on_heap && allocation.is_none() {
+                    @if life.is_on_heap() && life.allocation.is_none() {
                         li.unknown {
                             strong { "Allocated" }
-                            @if finding.sanitizer_report.as_ref().is_some_and(|it| it.contains("allocated by")) {
+                            @if report.contains("allocated by") {
                                 a href={ "/crashes/" (crash.id) "#report" } { "See the sanitizer's report" }
                             } @else {
                                 span.faint { "Not among the steps. An ASan build reports where" }
                             }
                         }
                     }
-                    @for (words, index) in stages {
-                        @if let Some(index) = index { (stage(words, index, &finding.steps[index])) }
-                    }
+                    @for (words, index) in life.stages(finding) { (stage(words, index, &finding.steps[index])) }
                 }
             }
         }

@@ -31,7 +31,11 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
     let tabs = [
         (Tab::All, "?standing=all", "All"),
         (Tab::Pending, "?standing=pending", "Waiting"),
-        (Tab::Unreproduced, "?standing=unreproduced", "Did not crash"),
+        (
+            Tab::Unreproduced,
+            "?standing=unreproduced",
+            "Not reproduced",
+        ),
     ];
     let tally = view.service().tally(&name)?;
     let total = |tab| match tab {
@@ -59,7 +63,9 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
             }
             @if page.crashes.is_empty() {
                 (parts::empty(nothing, html! {
-                    p { "New inputs come by upload, or from a watched folder. Those that crash are grouped under " a href={ "/targets/" (name) } { "Bugs" } "." }
+                    p {
+                        "New inputs come by upload, or from a watched folder. Those that crash are grouped under " a href={ "/targets/" (name) } { "Bugs" } "."
+                    }
                 }))
             } @else {
                 (table(&page.crashes, None, ("Outcome", outcome)))
@@ -101,9 +107,13 @@ pub fn table(
                     @let name = crash.name.to_string();
                     tr id=(crash.id) {
                         @if let Some(form) = form {
-                            td.tick { input type="checkbox" form=(form) name="crashes[]" value=(crash.id) aria-label={ "Select " (crash.id) }; }
+                            td.tick {
+                                input type="checkbox" form=(form) name="crashes[]" value=(crash.id) aria-label={ "Select " (crash.id) };
+                            }
                         }
-                        td.main { a.name href={ "/crashes/" (crash.id) } title=(Text(&name)) { (Text(file_name(&name))) } }
+                        td.main {
+                            a.name href={ "/crashes/" (crash.id) } title=(Text(&name)) { (Text(file_name(&name))) }
+                        }
                         td.outcome { (outcome(crash)) }
                         td.number { (count(crash.size, "byte")) }
                         td.faint { (Ago(crash.received)) }

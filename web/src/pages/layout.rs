@@ -138,12 +138,16 @@ impl Page {
                             }
                             @if let Some(Caller::SignedIn(token)) = caller {
                                 form method="post" action="/sign-out" {
-                                    button.quiet title={ "Signed in as " (token.name) ", who may " (token.scope.name()) } { "Sign out" }
+                                    button.quiet title={ "Signed in as " (token.name) ", who may " (token.scope.name()) } {
+                                        "Sign out"
+                                    }
                                 }
                             }
                         }
                     }
-                    noscript { p.notice { "Live updates and actions need JavaScript. Everything can be read without it." } }
+                    noscript {
+                        p.notice { "Live updates and actions need JavaScript. Everything can be read without it." }
+                    }
                     main #content { (self.body) }
                     #toast role="status" {}
                 }

@@ -14,7 +14,7 @@ pub fn empty(title: &str, advice: Markup) -> Markup {
 pub fn command(line: &str) -> Markup {
     html! {
         .command {
-            code { (Text(line)) }
+            code { @for word in line.split_inclusive(' ') { span { (Text(word)) } } }
             button.quiet type="button" data-copy { "Copy" }
         }
     }
@@ -52,7 +52,9 @@ pub fn export_menu(target: &TargetName, bug: Option<BugId>) -> Markup {
             summary.button { "Export" }
             div {
                 @for (format, extension, words) in formats {
-                    a href={ "/api/v1/targets/" (target) "/export?format=" (format) (only) } download={ (name) "." (extension) } { (words) }
+                    a href={ "/api/v1/targets/" (target) "/export?format=" (format) (only) } download={ (name) "." (extension) } {
+                        (words)
+                    }
                 }
             }
         }

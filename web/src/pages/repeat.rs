@@ -21,7 +21,9 @@ pub fn card(view: &View<'_>, explained: &Explanation) -> Markup {
         section #repeat .card data-live {
             header {
                 h2 { "Reproduce" }
-                a href={ "/crashes/" (crash.id) "#input" } title=(Text(&crash.name.to_string())) { (count(crash.size, "byte")) }
+                a href={ "/crashes/" (crash.id) "#input" } title=(Text(&crash.name.to_string())) {
+                    (count(crash.size, "byte"))
+                }
             }
             .padded {
                 @if attempts.crashed < attempts.runs {
@@ -29,12 +31,16 @@ pub fn card(view: &View<'_>, explained: &Explanation) -> Markup {
                 }
                 @if finding.needs_asan { p { "Only the ASan build notices it." } }
                 div { h3 { "Run it" } (parts::command(&explained.reproduce)) }
-                div { h3 { "Debug it, forwards and backwards" } (parts::command(&view.command(&format!("debug {}", crash.id)))) }
+                div {
+                    h3 { "Debug it, forwards and backwards" } (parts::command(&view.command(&format!("debug {}", crash.id))))
+                }
                 .actions {
                     (download(crash))
                     @if view.may(Scope::Manage) {
                         form data-post={ "/api/v1/crashes/" (crash.id) "/minimize" } {
-                            button disabled[is_minimizing(view, crash)] title="Search for a smaller input with the same cause" { "Minimise" }
+                            button disabled[is_minimizing(view, crash)] title="Search for a smaller input with the same cause" {
+                                "Minimise"
+                            }
                         }
                     }
                 }
@@ -49,7 +55,9 @@ fn progress(view: &View<'_>, crash: &Crash) -> Markup {
         @match view.app.minimizer.progress(crash.id) {
             Progress::Idle => {}
             Progress::Running => {
-                p.faint role="status" { "Minimising, for up to about " (USUAL_SECONDS) " seconds. You can leave this page." }
+                p.faint role="status" {
+                    "Minimising, for up to about " (USUAL_SECONDS) " seconds. You can leave this page."
+                }
             }
             Progress::Failed { reason } => {
                 p.error role="status" { (Prose(&sentence(&reason))) "." }

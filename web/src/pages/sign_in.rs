@@ -95,11 +95,15 @@ fn page(form: &Form, refusal: Option<&str>) -> Page {
             h1 { "Sign in" }
             // A password manager files the token under this name.
             input hidden name="user" value="rootward" autocomplete="username";
-            label { "Token" input type="password" name="token" required autofocus autocomplete="current-password" placeholder="rw_…"; }
+            label {
+                "Token" input type="password" name="token" required autofocus autocomplete="current-password" placeholder="rw_…";
+            }
             input type="hidden" name="next" value=(form.next());
             @if let Some(refusal) = refusal { p.error role="alert" { (refusal) } }
             button.primary { "Sign in" }
-            p.faint { "No token? Whoever runs this server can make one that may " code { "read" } " or " code { "manage" } ":" }
+            p.faint {
+                "No token? Whoever runs this server can make one that may " code { "read" } " or " code { "manage" } ":"
+            }
             (parts::command("rootward token add NAME --scope read"))
         }
     };

@@ -37,12 +37,16 @@ pub fn picture(bug: &Bug) -> Markup {
                     @for site in shown {
                         @let query = serde_urlencoded::to_string([("site", site.place.to_string())]);
                         li { a href={ "?" (query.unwrap_or_default()) "#crashes" } title=(count(site.crash_count, "crash")) {
-                            (parts::place(&site.place)) (chart::bar(share(site.crash_count))) strong { (number(site.crash_count)) }
+                            (parts::place(&site.place)) (chart::bar(share(site.crash_count))) strong {
+                                (number(site.crash_count))
+                            }
                         } }
                     }
                     @if others > 0 {
                         li { a href="?#crashes" {
-                            span.where { (count(rest.len() as u64, "more site")) } (chart::bar(share(others))) strong { (number(others)) }
+                            span.where { (count(rest.len() as u64, "more site")) } (chart::bar(share(others))) strong {
+                                (number(others))
+                            }
                         } }
                     }
                 }

@@ -35,12 +35,16 @@ pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
                     @for event in &bug.history {
                         @let words = export::describe(event);
                         li {
-                            @if let Change::Note(_) = event.change { p.note { (Text(&words)) } } @else { p { (Text(&sentence(&words))) } }
+                            @if let Change::Note(_) = event.change { p.note { (Text(&words)) } } @else {
+                                p { (Text(&sentence(&words))) }
+                            }
                             .meta {
                                 (Ago(event.time))
                                 @if let Change::Absorbed(other) = event.change {
                                     @if may_manage && bug.merged.contains(&other) {
-                                        form data-post={ "/api/v1/bugs/" (other) "/split" } data-then="bug" { button.link { "Undo the merge" } }
+                                        form data-post={ "/api/v1/bugs/" (other) "/split" } data-then="bug" {
+                                            button.link { "Undo the merge" }
+                                        }
                                     }
                                 }
                             }

@@ -50,11 +50,13 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
                 section #story .card data-live {
                     header {
                         h2 { @if story::is_traced(finding) { "From cause to crash" } @else { "What is known" } }
-                        span.faint { "as in " a.name href={ "/crashes/" (bug.example.crash.id) } { (bug.example.crash.id) } }
+                        span.faint {
+                            "as in " a.name href={ "/crashes/" (bug.example.crash.id) } { (bug.example.crash.id) }
+                        }
                     }
                     (story::steps(&excerpts))
                 }
-                (block::card(&bug.example))
+                #block data-live { (block::card(&bug.example)) }
                 section #together .card data-live {
                     header { h2 { "Why these crashes are together" } }
                     .padded {
@@ -131,10 +133,16 @@ fn crashes(
             header {
                 h2 { "Crashes" }
                 @if asked.site.is_some() { span.faint { "At one site. " a href="?#crashes" { "Show all" } } }
-                @if may_split { button type="button" data-opens="split-dialog" title="Tick some crashes, and make a bug of them" { "Split…" } }
+                @if may_split {
+                    button type="button" data-opens="split-dialog" title="Tick some crashes, and make a bug of them" {
+                        "Split…"
+                    }
+                }
             }
             @if page.crashes.is_empty() {
-                (parts::empty("No crashes here", html! { p { "Triage has since filed them under other bugs, or they no longer crash." } }))
+                (parts::empty("No crashes here", html! {
+                    p { "Triage has since filed them under other bugs, or they no longer crash." }
+                }))
             } @else {
                 (inputs::table(&page.crashes, may_split.then_some("split"), ("Crash site", site_of)))
                 (inputs::pager(&total, (&first, "#crashes"), after, &page))

@@ -60,10 +60,12 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
     html! {
         ul.reasons {
             @for (reason, crashes) in &counts {
-                li { strong { (count(*crashes, "crash")) } " " (explain(reason, bug)) }
+                li { strong { (count(*crashes, "crash")) } " " (explain(reason, bug, *crashes == 1)) }
             }
             @if stacks > 1 {
-                li.faint { "They end in " (count(stacks, "distinct stack")) ", which grouping by stack would report as " (count(stacks, "bug")) "." }
+                li.faint {
+                    "They end in " (count(stacks, "distinct stack")) ", which grouping by stack would report as " (count(stacks, "bug")) "."
+                }
             }
             @if counts.is_empty() { li.faint { "It has no crashes left, and is kept for its history." } }
         }
@@ -71,7 +73,9 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
             .lookalikes {
                 h3 { "Kept apart: the same top of stack, and another cause" }
                 @for (id, headline) in lookalikes {
-                    div { a href={ "/bugs/" (id) } { (Prose(&sentence(&headline.summary))) } " " (parts::place(&headline.place)) }
+                    div {
+                        a href={ "/bugs/" (id) } { (Prose(&sentence(&headline.summary))) } " " (parts::place(&headline.place))
+                    }
                 }
             }
         }
@@ -97,7 +101,7 @@ fn reason(bug: &Bug, sketch: &Sketch, traits: &Traits) -> Reason {
     }
 }
 
-fn explain(reason: &Reason, bug: &Bug) -> Markup {
+fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
     let finding = &bug.example.finding;
     // After a merge, the crash that speaks for the bug may be one that came with it.
     let detail = finding
@@ -107,17 +111,31 @@ fn explain(reason: &Reason, bug: &Bug) -> Markup {
         .filter(|_| bug.merged.is_empty());
     html! {
         @match reason {
+            Reason::Traced if is_alone => "was traced to its cause. Others with that cause will join it.",
+            Reason::Guessed(_) if is_alone => "could not be traced. Others with the same guess will join it.",
             Reason::Traced if finding.kind == Kind::StackExhaustion => "ran out of stack in the same recursion.",
             Reason::Traced => {
                 "led back to the same line, each traced by itself."
-                @if let Some(detail) = detail { " They also share " code { (Text(detail)) } ", which tells this bug from others on that line." }
+                @if let Some(detail) = detail {
+                    " They also share " code { (Text(detail)) } ", which tells this bug from others on that line."
+                }
             }
-            Reason::Guessed(Method::Sanitizer) => "could not be traced, and got a sanitizer's report that points at the same line. They may be several bugs.",
-            Reason::Guessed(_) => "could not be traced, and ended with the same top of stack. They may be several bugs, or part of another.",
-            Reason::JoinedByLine => "could not be traced, and joined because the guess falls on the traced cause's line.",
-            Reason::JoinedByStack => "could not be traced, and joined because the top of the stack is that of a traced crash of this bug and no other.",
+            Reason::Guessed(Method::Sanitizer) => {
+                "could not be traced, and got a sanitizer's report that points at the same line. They may be several bugs."
+            }
+            Reason::Guessed(_) => {
+                "could not be traced, and ended with the same top of stack. They may be several bugs, or part of another."
+            }
+            Reason::JoinedByLine => {
+                "could not be traced, and joined because the guess falls on the traced cause's line."
+            }
+            Reason::JoinedByStack => {
+                "could not be traced, and joined because the top of the stack is that of a traced crash of this bug and no other."
+            }
             Reason::Merged => "came from bugs that were merged in by hand.",
-            Reason::SplitFrom(from) => { "came from " a.name href={ "/bugs/" (from) } { (from) } ", by a split made by hand." }
+            Reason::SplitFrom(from) => {
+                "came from " a.name href={ "/bugs/" (from) } { (from) } ", by a split made by hand."
+            }
         }
     }
 }

@@ -31,7 +31,9 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
             .actions {
                 @if view.may(Scope::Manage) {
                     form #merge data-post="/api/v1/bugs/{first}/merge" data-then="bug" data-least="2" {
-                        button title="Tick two or more. They are merged into the one that is highest in the list" { "Merge" }
+                        button title="Tick two or more. They are merged into the one that is highest in the list" {
+                            "Merge"
+                        }
                     }
                 }
                 (parts::export_menu(&name, None))
@@ -43,7 +45,9 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
                 (none_yet(view, &name, queued))
             } @else if found.is_empty() {
                 (parts::empty("No bug matches", html! {
-                    p { (name) " has " (count(all.len() as u64, "bug")) ", which the search and the filters leave out." }
+                    p {
+                        (name) " has " (count(all.len() as u64, "bug")) ", which the search and the filters leave out."
+                    }
                     a.button href="?state=all" { "Show them all" }
                 }))
             } @else {
@@ -63,7 +67,11 @@ pub fn is_new(bug: &Sketch) -> bool {
 pub fn none_yet(view: &View<'_>, name: &TargetName, queued: u64) -> Markup {
     let inputs = format!("/targets/{name}/inputs");
     if queued > 0 {
-        let advice = html! { p { a href={ (inputs) "?standing=pending" } { (count(queued, "input")) } " in the queue. Bugs appear here as they are found." } };
+        let advice = html! {
+            p {
+                a href={ (inputs) "?standing=pending" } { (count(queued, "input")) } " in the queue. Bugs appear here as they are found."
+            }
+        };
         return parts::empty("Triaging…", advice);
     }
     let advice = html! {
@@ -173,7 +181,9 @@ fn table(
         let is_rising = matches!(column, Column::Kind | Column::State) != asked.reverse;
         let order = if is_rising { "ascending" } else { "descending" };
         let order = (asked.sort.unwrap_or_default() == column).then_some(order);
-        html! { th.number[column == Column::Crashes] aria-sort=[order] { a href=(asked.sorted_by(column)) { (words) } } }
+        html! {
+            th.number[column == Column::Crashes] aria-sort=[order] { a href=(asked.sorted_by(column)) { (words) } }
+        }
     };
     Ok(html! {
         table.list.bugs {
@@ -206,7 +216,9 @@ fn row(view: &View<'_>, name: &TargetName, bug: &Sketch) -> Result<Markup, Probl
     Ok(html! {
         tr id=(bug.id) {
             @if view.may(Scope::Manage) {
-                td.tick { input type="checkbox" form="merge" name="bugs[]" value=(bug.id) aria-label={ "Select " (bug.id) }; }
+                td.tick {
+                    input type="checkbox" form="merge" name="bugs[]" value=(bug.id) aria-label={ "Select " (bug.id) };
+                }
             }
             td.main {
                 a.title href={ "/bugs/" (bug.id) } { (Prose(&sentence(&headline.summary))) }

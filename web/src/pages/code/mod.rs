@@ -45,7 +45,9 @@ impl<'a> Excerpts<'a> {
             let instructions = self.instructions(place, reach as usize);
             html! {
                 @if instructions.is_empty() {
-                    .code { p.missing { "Neither the source nor the code of this place was kept." } (under(remark.as_ref())) }
+                    .code {
+                        p.missing { "Neither the source nor the code of this place was kept." } (under(remark.as_ref()))
+                    }
                 } @else {
                     (listing(&instructions, remark.as_ref()))
                 }

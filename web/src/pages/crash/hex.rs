@@ -37,7 +37,9 @@ pub fn card(view: &View<'_>, crash: &Crash, marked: &[Range<u64>]) -> Result<Mar
                         @if index > 0 { ", " }
                         a.name href=(link(range.start as usize)) { (spell(range)) }
                     }
-                    @if marked.len() > RANGES_NAMED { " and " (count((marked.len() - RANGES_NAMED) as u64, "more place")) }
+                    @if marked.len() > RANGES_NAMED {
+                        " and " (count((marked.len() - RANGES_NAMED) as u64, "more place"))
+                    }
                     "."
                 }
             }

@@ -71,7 +71,7 @@ pub fn fault(excerpts: &Excerpts<'_>) -> Markup {
             .machine {
                 @if !instructions.is_empty() { (code::listing(&instructions, None)) }
                 @if ending.registers.is_empty() {
-                    p.padded.faint { "No registers were recorded for this crash." }
+                    p.padded.faint { "No registers were kept. " code { "rootward debug" } " shows them." }
                 } @else {
                     dl.registers aria-label="Registers" {
                         @for (name, value) in registers {

@@ -76,7 +76,11 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                         a.button #bug href={ "/bugs/" (bug) } { "Open the bug" }
                     }
                     details {
-                        summary { (Prose(&sentence(&finding.cause.summary))) " " span.tag { (count(finding.steps.len() as u64, "step")) } }
+                        summary {
+                            (Prose(&sentence(&finding.cause.summary))) " " span.tag {
+                                (count(finding.steps.len() as u64, "step"))
+                            }
+                        }
                         (story::steps(excerpts))
                     }
                 }
@@ -89,7 +93,9 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                 (block::card(excerpts.crash))
                 (hex::card(view, crash, &finding.input_offsets)?)
                 @if let Some(report) = report { (printed("report", "The sanitizer's report", report)) }
-                @if report.is_none() || !output.is_empty() { (printed("output", "The end of the program's output", output)) }
+                @if report.is_none() || !output.is_empty() {
+                    (printed("output", "The end of the program's output", output))
+                }
             }
             aside.stack {
                 (facts(crash, parts::engine(finding)))
@@ -121,17 +127,21 @@ fn uncrashed(view: &View<'_>, crash: &Crash) -> Result<Markup, Problem> {
     let update = view.command(&format!("target update {} --asan BIN", crash.target));
     let (title, advice) = match &crash.standing {
         Standing::Unreproduced { reason, .. } => (
-            "It did not crash",
+            "Not reproduced",
             html! {
                 p { (Text(&sentence(reason))) "." }
-                p.faint { "An ASan build may notice what this one does not. Give the target one, then triage the input again." }
+                p.faint {
+                    "An ASan build may notice what this one does not. Give the target one, then triage the input again."
+                }
                 (parts::command(&update))
             },
         ),
         _ => (
             "Waiting to be triaged…",
             html! {
-                p { "The result appears here when it is ready. The " a href="/" { "overview" } " says if the queue is held up." }
+                p {
+                    "The result appears here when it is ready. The " a href="/" { "overview" } " says if the queue is held up."
+                }
             },
         ),
     };
