@@ -35,7 +35,7 @@ async function upload(target, files) {
     tooLarge > 0 ? `Left out for being over 64 MiB: ${tooLarge}.` : "",
   ];
   const href = ids.length === 1 ? `/crashes/${ids[0]}` : `/targets/${encodeURIComponent(target)}/inputs`;
-  toast(words.join(" "), { failed: tooLarge > 0, link: { words: "Open", href } });
+  toast(words.join(" ").trim(), { failed: tooLarge > 0, link: { words: "Open", href } });
   await refresh();
 }
 

@@ -78,7 +78,7 @@ pub fn over_time(series: &[Series<'_>], span: Range<u64>, marks: &[(u64, String)
                     text x="-8" y=(y) dy="4" text-anchor="end" { (short_number(value)) }
                 }
                 @for (time, words) in ticks(span.start, length) {
-                    text x=(x(time)) y="100%" dy="18" text-anchor="middle" { (words) }
+                    text.when x=(x(time)) y="100%" dy="18" text-anchor="middle" { (words) }
                 }
                 svg viewBox={ "0 0 " (STEPS) " 100" } preserveAspectRatio="none" {
                     @for (index, series) in colours() {

@@ -14,7 +14,7 @@ pub fn empty(title: &str, advice: Markup) -> Markup {
 pub fn command(line: &str) -> Markup {
     html! {
         .command {
-            code { @for word in line.split_inclusive(' ') { span { (Text(word)) } } }
+            code { @for piece in line.split_inclusive([' ', '/']) { span { (Text(piece)) } } }
             button.quiet type="button" data-copy { "Copy" }
         }
     }
