@@ -11,8 +11,8 @@ use rootward_service::{Command, Definition, Program, Queue, QueueOptions, Servic
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// As `serve` has them by default.
 const MAX_QUEUED: u64 = 100_000;
 const MIN_FREE: u64 = 256 << 20;
+static DEFAULT_SWITCH_AFTER: LazyLock<String> =
+    LazyLock::new(|| Settings::default().switch_after.as_secs().to_string());
 
 #[derive(clap::Args)]
 #[command(
@@ -46,9 +48,8 @@ pub struct Args {
     /// Stop fuzzing after this long, and finish triaging [default: go on until Ctrl-C]
     #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
     duration: Option<Duration>,
-    #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
-    #[arg(help = switch_after_help())]
-    switch_after: Option<Duration>,
+    #[command(flatten)]
+    switching: SwitchArgs,
     /// How many instances of the fuzzer to run [default: 1, or 3 for portfolio]
     #[arg(short, long, value_name = "N", value_parser = options::jobs, allow_negative_numbers = true)]
     jobs: Option<NonZeroUsize>,
@@ -63,9 +64,20 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn switch_after_help() -> String {
-    let default = Settings::default().switch_after.as_secs();
-    format!("Switch event sets after this long without a new crash [default: {default}]")
+#[derive(clap::Args)]
+pub struct SwitchArgs {
+    /// Have a campaign switch event sets after this long without a new crash
+    #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
+    #[arg(default_value = DEFAULT_SWITCH_AFTER.as_str())]
+    switch_after: Duration,
+}
+
+impl SwitchArgs {
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.switch_after = self.switch_after;
+        settings
+    }
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
@@ -77,9 +89,8 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         args: words.to_vec(),
         folder: options::current_folder()?,
     };
-    let mut settings = Settings::default();
+    let mut settings = args.switching.settings();
     settings.strategy = args.strategy;
-    settings.switch_after = args.switch_after.unwrap_or(settings.switch_after);
     let mut plan = Plan::new(&args.seeds, &args.output, command.program.path(), words);
     plan.instances = args.jobs.map_or(args.strategy.instances(), usize::from);
     plan.options = args.afl_arg;
@@ -105,7 +116,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
     register(&service, &args.name, &command)?;
     let queue = start_queue(service, plan.instances)?;
-    let mut campaign = Campaign::open(queue, &args.name, &args.output, command, settings)?;
+    let mut campaign = Campaign::open(queue, &args.name, &args.output, Some(command), settings)?;
     for instance in instances {
         campaign.add(instance);
     }

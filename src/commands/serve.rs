@@ -1,10 +1,11 @@
+use super::fuzz::SwitchArgs;
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::follow::{Follower, Setback};
 use crate::options::{self, Hidden, NatsArgs, StoreOption};
 use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use rootward_feedback::campaign;
+use rootward_feedback::campaign::{self, Settings};
 use rootward_service::{Input, Plan, Queue, QueueOptions, Refusal, Service, TargetName};
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
@@ -46,6 +47,8 @@ pub struct Args {
     /// Refuse inputs that would leave the store's disk less than this
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::disk_space)]
     min_free: u64,
+    #[command(flatten)]
+    switching: SwitchArgs,
     #[command(flatten)]
     nats: NatsArgs,
 }
@@ -113,7 +116,7 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
     for (name, folder) in args.watch {
         watch(server.queue(), name, &folder)?;
     }
-    steer(server.queue())?;
+    steer(server.queue(), args.switching.settings())?;
     server.minimize_with(minimizer);
     let url = format!("http://{}", server.address());
     terminal::print_line(format!("Listening on {url}"))?;
@@ -153,9 +156,9 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
 }
 
 /// Gives a campaign to each fuzzer that attaches.
-fn steer(queue: Arc<Queue>) -> Result<(), Failure> {
+fn steer(queue: Arc<Queue>, settings: Settings) -> Result<(), Failure> {
     let lobby = campaign::lobby(queue.service().store_path())?;
-    let host = move || campaign::host(&queue, &lobby, terminal::campaign::log);
+    let host = move || campaign::host(queue, lobby, settings, terminal::campaign::log);
     let started = thread::Builder::new().spawn(host);
     (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a thread: {error}")))
 }

@@ -131,7 +131,8 @@ impl Guide {
                 Answer::Using(model) => {
                     origin = self.on_trial.take();
                     if origin == Some(Origin::Stored) {
-                        self.retrainer.trained(stock, Duration::ZERO, now);
+                        let bugs = stock.bugs.min(model.bugs);
+                        (self.retrainer).trained(Stock { bugs, ..stock }, Duration::ZERO, now);
                     }
                     self.model = Some(*model);
                     self.stored.clear();
@@ -216,7 +217,7 @@ impl Guide {
         let errand = Errand::start("trainer", move |is_called_off| {
             let mut request = Request::new(queue.service(), &target, &launch);
             (request.clean, request.parents) = (clean, parents);
-            (request.most_crashes, request.most_clean) = (MOST_CRASHES, MOST_CLEAN);
+            (request.most_crashes, request.most_clean) = (MOST_CRASHES, stock.clean_sample());
             request.rival = rival.as_ref();
             training::train(&request, &mut |_| match is_called_off() {
                 true => ControlFlow::Break(()),

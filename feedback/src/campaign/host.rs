@@ -2,7 +2,7 @@
 
 use super::{Campaign, Error, Notice, Phase, Settings, Status};
 use rootward_fuzzer_bridge::{Announcement, Instance, Lobby, StartError};
-use rootward_service::{Command, Program, Queue, TargetName};
+use rootward_service::{Command, Program, Queue, TargetError, TargetName};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 /// An output folder, and the target that its instances named.
 type Key = (PathBuf, Option<String>);
-type Tell = Arc<dyn Fn(Tidings<'_>) + Send + Sync>;
 
 /// What a host has to say.
 #[derive(Debug)]
@@ -35,26 +35,35 @@ pub fn lobby(store: &Path) -> Result<Lobby, StartError> {
 }
 
 /// Gives each announced output folder a campaign on a thread of its own, and never returns.
-pub fn host(queue: &Arc<Queue>, lobby: &Lobby, tell: impl Fn(Tidings<'_>) + Send + Sync + 'static) {
-    let tell: Tell = Arc::new(tell);
+/// `settings` hold where a fuzzer does not name its strategy.
+pub fn host(
+    queue: Arc<Queue>,
+    lobby: Lobby,
+    settings: Settings,
+    tell: impl Fn(Tidings<'_>) + Send + Sync + 'static,
+) {
+    let host = Arc::new(Host {
+        queue,
+        lobby,
+        settings,
+        tell: Box::new(tell),
+    });
     let mut threads: HashMap<Key, JoinHandle<()>> = HashMap::new();
     let mut refusals: HashMap<Key, String> = HashMap::new();
     loop {
         threads.retain(|_, thread| !thread.is_finished());
-        let announced = announced(lobby);
+        let mut announced = host.announced();
+        announced.retain(|key, _| !threads.contains_key(key));
         refusals.retain(|key, _| announced.contains_key(key));
         for (key, instances) in announced {
-            if threads.contains_key(&key) {
-                continue;
-            }
-            match start(queue, lobby, &key, &instances, &tell) {
+            match host.start(&key, &instances) {
                 Ok(thread) => threads.extend(thread.map(|thread| (key, thread))),
                 Err(why) => {
                     if refusals.get(&key) != Some(&why) {
-                        tell(Tidings::Refused(&key.0, &why));
+                        (host.tell)(Tidings::Refused(&key.0, &why));
                     }
                     // Its crashes stay in its folder, where `triage` finds them.
-                    dismiss_ended(lobby, &instances);
+                    host.dismiss_ended(&instances);
                     refusals.insert(key, why);
                 }
             }
@@ -63,17 +72,94 @@ pub fn host(queue: &Arc<Queue>, lobby: &Lobby, tell: impl Fn(Tidings<'_>) + Send
     }
 }
 
-fn announced(lobby: &Lobby) -> BTreeMap<Key, Vec<Announcement>> {
-    let mut folders = BTreeMap::<_, Vec<_>>::new();
-    let mut announcements = lobby.announcements();
-    // The order decides each one's share of a portfolio, which a restart should not change.
-    announcements.sort_by(|one, other| one.instance.cmp(&other.instance));
-    for it in announcements {
-        let folder = it.instance.parent().unwrap_or(&it.instance);
-        let key = (folder.to_owned(), it.target.clone());
-        folders.entry(key).or_default().push(it);
+struct Host {
+    queue: Arc<Queue>,
+    lobby: Lobby,
+    settings: Settings,
+    tell: Box<dyn Fn(Tidings<'_>) + Send + Sync>,
+}
+
+impl Host {
+    fn announced(&self) -> BTreeMap<Key, Vec<Announcement>> {
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        let mut announcements = self.lobby.announcements();
+        // The order decides each one's share of a portfolio.
+        announcements.sort_by(|one, other| one.instance.cmp(&other.instance));
+        for it in announcements {
+            let folder = it.instance.parent().unwrap_or(&it.instance);
+            let key = (folder.to_owned(), it.target.clone());
+            folders.entry(key).or_default().push(it);
+        }
+        folders
     }
-    folders
+
+    fn dismiss_ended(&self, announcements: &[Announcement]) {
+        for ended in announcements.iter().filter(|it| !is_alive(it)) {
+            if let Err(error) = self.lobby.dismiss(ended) {
+                tracing::warn!("cannot forget the fuzzer in {:?}: {error}", ended.instance);
+            }
+        }
+    }
+
+    /// `None` if another process steers it.
+    fn start(
+        self: &Arc<Self>,
+        key: &Key,
+        instances: &[Announcement],
+    ) -> Result<Option<JoinHandle<()>>, String> {
+        let Some(speaker) = instances.iter().max_by_key(|it| is_alive(it)) else {
+            return Ok(None);
+        };
+        let target: TargetName = key.1.as_deref().ok_or("it names no target")?.parse()?;
+        let mut settings = self.settings;
+        if let Some(name) = &speaker.strategy {
+            settings.strategy = name.parse().map_err(|known| format!("{name:?}: {known}"))?;
+        }
+        let command = command_of(speaker).map_err(|error| error.to_string())?;
+        let queue = Arc::clone(&self.queue);
+        let campaign = match Campaign::open(queue, &target, &key.0, command, settings) {
+            Err(Error::Taken(_)) => return Ok(None),
+            opened => opened.map_err(|error| error.to_string())?,
+        };
+        let (host, key) = (Arc::clone(self), key.clone());
+        let builder = thread::Builder::new().name("campaign".to_owned());
+        let thread = builder.spawn(move || host.steer(campaign, &key));
+        Ok(Some(thread.map_err(|it| Error::Thread(it).to_string())?))
+    }
+
+    fn steer(&self, mut campaign: Campaign, key: &Key) {
+        (self.tell)(Tidings::Attached(campaign.status()));
+        let instances = loop {
+            let instances = self.announced().remove(key).unwrap_or_default();
+            for it in &instances {
+                campaign.add(Instance::new(&it.instance));
+            }
+            for notice in campaign.step() {
+                (self.tell)(Tidings::Notice(campaign.status(), &notice));
+            }
+            let status = campaign.status();
+            let is_over = status.counts.pending == 0 || status.problem.is_some();
+            match (campaign.has_fuzzer(), status.phase) {
+                // One that has come back gets a campaign that is not winding down.
+                (true, Phase::Finishing) => break instances,
+                (true, _) => {}
+                (false, _) if is_over => break instances,
+                (false, _) => campaign.wind_down(),
+            }
+            thread::sleep(campaign.pause());
+        };
+        match campaign.close() {
+            Ok(status) => {
+                (self.tell)(Tidings::Ended(&status));
+                self.dismiss_ended(&instances);
+            }
+            // Its announcements stay, so that the crashes which were not queued get another chance.
+            Err(error) => {
+                (self.tell)(Tidings::Refused(&key.0, &error.to_string()));
+                thread::sleep(PAUSE_AFTER_FAILURE);
+            }
+        }
+    }
 }
 
 fn is_alive(announcement: &Announcement) -> bool {
@@ -81,80 +167,13 @@ fn is_alive(announcement: &Announcement) -> bool {
     report.is_some_and(|report| report.is_alive)
 }
 
-fn dismiss_ended(lobby: &Lobby, announcements: &[Announcement]) {
-    for ended in announcements.iter().filter(|it| !is_alive(it)) {
-        if let Err(error) = lobby.dismiss(ended) {
-            tracing::warn!("cannot forget the fuzzer in {:?}: {error}", ended.instance);
-        }
-    }
-}
-
-/// `None` if another server steers it.
-fn start(
-    queue: &Arc<Queue>,
-    lobby: &Lobby,
-    key: &Key,
-    instances: &[Announcement],
-    tell: &Tell,
-) -> Result<Option<JoinHandle<()>>, String> {
-    // A run that has ended may have had another strategy.
-    let Some(first) = instances
-        .iter()
-        .find(|it| is_alive(it))
-        .or(instances.first())
-    else {
+fn command_of(announcement: &Announcement) -> Result<Option<Command>, TargetError> {
+    let Some(command) = &announcement.command else {
         return Ok(None);
     };
-    let (target, command, settings) = wishes(first)?;
-    let campaign = match Campaign::open(Arc::clone(queue), &target, &key.0, command, settings) {
-        Err(Error::Taken(_)) => return Ok(None),
-        opened => opened.map_err(|error| error.to_string())?,
-    };
-    let (lobby, key, tell) = (lobby.clone(), key.clone(), Arc::clone(tell));
-    let builder = thread::Builder::new().name("campaign".to_owned());
-    let thread = builder.spawn(move || steer(campaign, &lobby, &key, &*tell));
-    Ok(Some(thread.map_err(|it| Error::Thread(it).to_string())?))
-}
-
-fn wishes(it: &Announcement) -> Result<(TargetName, Command, Settings), String> {
-    let target = it.target.as_deref().ok_or("it names no target")?.parse()?;
-    let mut settings = Settings::default();
-    if let Some(name) = &it.strategy {
-        settings.strategy = name.parse().map_err(|known| format!("{name:?}: {known}"))?;
-    }
-    let command = (it.command.as_ref()).ok_or("it has not said what it runs")?;
-    let command = Command {
-        program: Program::find(command.program.as_os_str()).map_err(|it| it.to_string())?,
+    Ok(Some(Command {
+        program: Program::find(command.program.as_os_str())?,
         args: command.args.clone(),
-        folder: it.cwd.clone(),
-    };
-    Ok((target, command, settings))
-}
-
-fn steer(mut campaign: Campaign, lobby: &Lobby, key: &Key, tell: &dyn Fn(Tidings<'_>)) {
-    tell(Tidings::Attached(campaign.status()));
-    let instances = loop {
-        let instances = announced(lobby).remove(key).unwrap_or_default();
-        for it in &instances {
-            campaign.add(Instance::new(&it.instance));
-        }
-        for notice in campaign.step() {
-            tell(Tidings::Notice(campaign.status(), &notice));
-        }
-        let status = campaign.status();
-        let is_over = status.counts.pending == 0 || status.problem.is_some();
-        match (campaign.has_fuzzer(), status.phase) {
-            // One that has come back gets a campaign that is not winding down.
-            (true, Phase::Finishing) => break instances,
-            (true, _) => {}
-            (false, _) if is_over => break instances,
-            (false, _) => campaign.wind_down(),
-        }
-        thread::sleep(campaign.pause());
-    };
-    match campaign.close() {
-        Ok(status) => tell(Tidings::Ended(&status)),
-        Err(error) => tell(Tidings::Refused(&key.0, &error.to_string())),
-    }
-    dismiss_ended(lobby, &instances);
+        folder: announcement.cwd.clone(),
+    }))
 }

@@ -152,3 +152,82 @@ impl<'a> Journal<'a> {
         Ok(self.shelf.put(key, &Versioned { version, record })?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::campaign::Phase;
+    use rootward_service::{Command, Definition, Program};
+    use serde_json::{Value, json};
+
+    /// As the first release with campaigns stored them.
+    const STORED: &str = include_str!("stored.json");
+    const ID: &str = "f-0123456789abcdef";
+
+    fn store_with_a_campaign() -> (tempfile::TempDir, Service, TargetName) {
+        let folder = tempfile::tempdir().unwrap();
+        let service = Service::create(folder.path()).unwrap();
+        let command = Command {
+            program: Program::find("true".as_ref()).unwrap(),
+            args: Vec::new(),
+            folder: "/".into(),
+        };
+        let definition = Definition {
+            command: Some(command),
+            ..Definition::default()
+        };
+        let target = service.add_target("app".parse().unwrap(), definition);
+        let name = target.unwrap().name;
+        let records: Vec<(String, Value)> = serde_json::from_str(STORED).unwrap();
+        service.shelf(&name, SHELF).put_all(&records).unwrap();
+        (folder, service, name)
+    }
+
+    #[test]
+    fn stored_records_open_and_a_campaign_that_fell_silent_is_stopped() {
+        let (_folder, service, _) = store_with_a_campaign();
+        let status = find(&service, "f-01").unwrap();
+        assert_eq!((status.phase, status.counts.vetoes), (Phase::Stopped, 13));
+        let journal = Journal::of(&service, &status);
+        assert_eq!(journal.switches().unwrap().pop(), status.last_switch);
+        assert!(journal.trainings().unwrap()[0].adopted);
+        let asked = journal.ask_to_switch(&status);
+        assert!(matches!(asked, Err(Error::CannotSwitch(_))));
+    }
+
+    #[test]
+    fn the_oldest_switch_makes_room() {
+        let (_folder, service, name) = store_with_a_campaign();
+        let journal = Journal::new(&service, &name, ID);
+        let first = journal.switches().unwrap().remove(0);
+        let numbers_after = |number| {
+            let first = first.clone();
+            journal.add_switch(&Switch { number, ..first }).unwrap();
+            Vec::from_iter(journal.switches().unwrap().iter().map(|it| it.number))
+        };
+        assert_eq!(numbers_after(KEPT), [1, KEPT]);
+        assert_eq!(numbers_after(KEPT + 1), [KEPT, KEPT + 1]);
+    }
+
+    #[test]
+    fn a_wish_holds_for_one_switch_of_one_run() {
+        let (_folder, service, name) = store_with_a_campaign();
+        let journal = Journal::new(&service, &name, ID);
+        let (status, before) = (journal.status().unwrap().unwrap(), now());
+        journal.ask_to_switch(&status).unwrap();
+        let is_asked = |number, since| journal.is_asked(number, since).unwrap();
+        assert!(is_asked(2, before));
+        assert!(!is_asked(3, before) && !is_asked(2, now() + 1));
+    }
+
+    #[test]
+    fn a_campaign_of_a_later_release_is_not_resumed() {
+        let (_folder, service, name) = store_with_a_campaign();
+        let journal = Journal::new(&service, &name, ID);
+        let key = journal.key("status");
+        let mut record: Value = journal.shelf.get(&key).unwrap().unwrap();
+        record["version"] = json!(VERSION + 1);
+        journal.shelf.put(&key, &record).unwrap();
+        assert!(matches!(journal.status(), Err(Error::Newer(_))));
+    }
+}

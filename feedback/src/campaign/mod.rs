@@ -97,26 +97,26 @@ pub struct Campaign {
 
 impl Campaign {
     /// Starts or resumes the campaign of a target in a fuzzer's output folder. `command` is what
-    /// the fuzzer runs. Its crashes are triaged on the target's own build.
+    /// the fuzzer runs, if that is known. Its crashes are triaged on the target's own build.
     pub fn open(
         queue: Arc<Queue>,
         target: &TargetName,
         folder: &Path,
-        command: Command,
+        command: Option<Command>,
         settings: Settings,
     ) -> Result<Self, Error> {
         let service = queue.service();
         let folder = (folder.canonicalize()).map_err(|why| Error::Unusable(folder.into(), why))?;
         let id = journal::id_of(target, &folder);
         let _lock = lock(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
-        let program = command.program.path().to_string_lossy().into_owned();
-        let registered = service.target(target)?;
+        let mut fuzzed = service.target(target)?;
+        if let Some(command) = command {
+            fuzzed = service.target_running(&fuzzed, command)?;
+        }
+        let program = fuzzed.setup.build.program.path.to_string();
         let guide = match settings.strategy {
             Strategy::Off => None,
-            _ => {
-                let fuzzed = service.target_running(&registered, command)?;
-                Some(Guide::new(Arc::clone(&queue), fuzzed)?)
-            }
+            _ => Some(Guide::new(Arc::clone(&queue), fuzzed)?),
         };
         let resumed = records::now();
         let former = Journal::new(service, target, &id).status()?;

@@ -173,6 +173,9 @@ impl Seat {
 
     /// Gives the fuzzer the gate's verdicts, or tells it that they still hold.
     pub fn steer(&mut self) -> Result<(), Error> {
+        if !self.is_alive {
+            return Ok(());
+        }
         let told = match self.is_outdated {
             true => self.publish(),
             false => self.instance.heartbeat(),

@@ -1,6 +1,6 @@
 //! When to train.
 
-use super::tuning::{GROWTH, MOST_CLEAN, REST_PER_TRAINING, SHORTEST_REST};
+use super::tuning::{CLEAN_PER_CRASH, GROWTH, MOST_CLEAN, REST_PER_TRAINING, SHORTEST_REST};
 use std::time::Duration;
 
 /// What there is to train on.
@@ -12,6 +12,13 @@ pub struct Stock {
     pub bugs: usize,
     /// Queue entries.
     pub clean: usize,
+}
+
+impl Stock {
+    /// How many of the queue's entries to train on.
+    pub fn clean_sample(self) -> usize {
+        MOST_CLEAN.min(self.crashes.saturating_mul(CLEAN_PER_CRASH))
+    }
 }
 
 /// Decides when a training is worth its cost.
@@ -66,7 +73,7 @@ impl Retrainer {
             ));
         }
         // A full sample of entries improves only a model that has failed.
-        let wants_entries = !has_model || last.clean < MOST_CLEAN;
+        let wants_entries = !has_model || last.clean < last.clean_sample();
         grew("crashes", last.crashes, crashes)
             .or_else(|| grew("queue", last.clean, clean).filter(|_| wants_entries))
     }

@@ -42,7 +42,10 @@ pub const REST_PER_TRAINING: u32 = 20;
 pub const SHORTEST_REST: Duration = Duration::from_secs(5);
 /// The most crashes in one training. A network of 30 weights learns little from more.
 pub const MOST_CRASHES: usize = 96;
-/// The most queue entries in one training.
+/// How many queue entries a training takes for each crash. Profiling them is most of its cost, and
+/// the first model should come early.
+pub const CLEAN_PER_CRASH: usize = 4;
+/// The most that it takes.
 pub const MOST_CLEAN: usize = 192;
 
 // Measuring

@@ -6,6 +6,9 @@ use crate::server::harness::{Server, eventually, text};
 use serde_json::json;
 use std::fs;
 
+/// A chance of 0.05, out of 255.
+const VETOED: u8 = 13;
+
 #[test]
 fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     let desk = rig::desk();
@@ -46,6 +49,8 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
         after["instances"][0]["stance"],
         json!({"set": "best", "wants": "similar"})
     );
+    // Crashes are slow, and have done their part.
+    desk.shell("rm shallow deep").ok();
     assert_turns_follow_the_weights(&witness);
 
     let page = server.get(&format!("/{}", campaign(&server)));
@@ -87,22 +92,27 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     );
 }
 
-/// The light seeds are all alike to AFL++, and the floor has spared only a few of them.
+/// Most light seeds were wanted before the switch. Now they get one turn in twenty offers, however
+/// often AFL++ offers each.
 fn assert_turns_follow_the_weights(witness: &Witness) {
-    let (weights, turns) = eventually("many turns under the same weights", || {
-        let (weights, before) = (witness.weights(), witness.turns());
-        let turns = eventually("many turns", || {
-            let gains = witness.turns().into_iter().zip(&before);
-            let gains = Vec::from_iter(gains.map(|(now, before)| now - before));
-            (gains.iter().sum::<u64>() >= 100).then_some(gains)
+    let (weights, turns, vetoes) = eventually("many vetoes under the same weights", || {
+        let weights = witness.weights();
+        let turns = || {
+            let each = witness.turns().into_iter().zip(&weights);
+            let unwanted = each.filter(|(_, weight)| **weight == VETOED);
+            unwanted.map(|(turns, _)| turns).sum::<u64>()
+        };
+        let (earlier_vetoes, earlier_turns) = (witness.counters().vetoed, turns());
+        let vetoes = eventually("many vetoes", || {
+            Some(witness.counters().vetoed - earlier_vetoes).filter(|vetoes| *vetoes >= 100)
         });
-        (witness.weights() == weights).then_some((weights, turns))
+        let turns = turns() - earlier_turns;
+        (witness.weights() == weights).then_some((weights, turns, vetoes))
     });
-    let (wanted, vetoed): (Vec<_>, Vec<_>) =
-        (turns.iter().zip(&weights)).partition(|it| *it.1 > 20);
-    let mean = |of: &[(&u64, &u8)]| of.iter().map(|it| it.0).sum::<u64>() as f64 / of.len() as f64;
-    assert!(vetoed.len() > wanted.len(), "{weights:?}");
-    assert!(mean(&wanted) > 4.0 * mean(&vetoed), "{weights:?} {turns:?}");
+    let light = weights[..LIGHT_SEEDS.into()].iter();
+    let vetoed = light.filter(|weight| **weight == VETOED).count();
+    assert!(vetoed > usize::from(LIGHT_SEEDS) / 2, "{weights:?}");
+    assert!(turns < vetoes / 4, "{turns} turns and {vetoes} vetoes");
 }
 
 #[test]
