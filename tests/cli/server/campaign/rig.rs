@@ -18,8 +18,8 @@ pub const QUIET: [(&str, &str); 4] = [
     ("AFL_NO_AFFINITY", "1"),
     ("AFL_NO_UI", "1"),
 ];
-/// A busy machine must not turn seeds into hangs.
-const PATIENT: &str = "--afl-arg -t --afl-arg 5000";
+/// A busy machine must not turn seeds into hangs, and this schedule has short turns.
+const AFL_OPTIONS: &str = "--afl-arg -t --afl-arg 5000 --afl-arg -p --afl-arg explore";
 pub const LIGHT_SEEDS: u8 = 24;
 
 /// Has `app`, a plain build with both bugs; `maze`, AFL++'s, whose bugs wait to be armed; and `seeds`.
@@ -77,7 +77,7 @@ impl Fuzzing {
     }
 
     pub fn start_afl(desk: &Desk, options: &str) -> Self {
-        Self::start(desk, &format!("{options} {PATIENT} --json -- ./maze"))
+        Self::start(desk, &format!("{options} {AFL_OPTIONS} --json -- ./maze"))
     }
 
     /// Presses Ctrl-C, and returns the JSON that it ends with.
@@ -93,7 +93,7 @@ impl Fuzzing {
 }
 
 pub fn run_afl(desk: &Desk, options: &str) -> Ran {
-    let mut command = fuzz(desk, &format!("{options} {PATIENT} -- ./maze"));
+    let mut command = fuzz(desk, &format!("{options} {AFL_OPTIONS} -- ./maze"));
     wait(command.spawn().unwrap())
 }
 

@@ -104,7 +104,7 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
         };
         let (earlier_vetoes, earlier_turns) = (witness.counters().vetoed, turns());
         let vetoes = eventually("many vetoes", || {
-            Some(witness.counters().vetoed - earlier_vetoes).filter(|vetoes| *vetoes >= 100)
+            Some(witness.counters().vetoed - earlier_vetoes).filter(|vetoes| *vetoes >= 50)
         });
         let turns = turns() - earlier_turns;
         (witness.weights() == weights).then_some((weights, turns, vetoes))
@@ -112,7 +112,7 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
     let light = weights[..LIGHT_SEEDS.into()].iter();
     let vetoed = light.filter(|weight| **weight == VETOED).count();
     assert!(vetoed > usize::from(LIGHT_SEEDS) / 2, "{weights:?}");
-    assert!(turns < vetoes / 4, "{turns} turns and {vetoes} vetoes");
+    assert!(turns < vetoes / 3, "{turns} turns and {vetoes} vetoes");
 }
 
 #[test]
