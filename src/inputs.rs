@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use crate::{options, terminal};
-use rootward_fuzzer_bridge::{FuzzerCommand, collect};
+use rootward_fuzzer_bridge::{FuzzerCommand, args_for_one_input, collect};
 use rootward_service::{Command, Definition, Program, Skipped, shell};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -83,8 +83,8 @@ impl Inputs {
             ))
         })?;
         let command = Command {
+            args: args_for_one_input(program.path(), &fuzzer.args),
             program,
-            args: fuzzer.args.clone(),
             folder: fuzzer
                 .cwd
                 .clone()

@@ -118,6 +118,19 @@ impl Fuzzer {
     }
 }
 
+/// The arguments with which a program that is fuzzed with `args` runs one input by itself.
+///
+/// AFL++'s driver for libFuzzer harnesses gets its inputs through shared memory. Without a fuzzer
+/// it ignores standard input, and needs a path.
+pub fn args_for_one_input(program: &Path, args: &[OsString]) -> Vec<OsString> {
+    const USAGE: &[u8] = b"To run the target function on individual input";
+    let has_path = |arg: &OsString| memmem::find(arg.as_encoded_bytes(), b"@@").is_some();
+    match !args.iter().any(has_path) && contains(program, USAGE).unwrap_or(false) {
+        true => vec!["@@".into()],
+        false => args.into(),
+    }
+}
+
 /// Running fuzzers. They end when this is dropped, or when the process ends in any way.
 ///
 /// Ctrl-C at the terminal does not reach them by itself.

@@ -22,7 +22,7 @@ mod walk;
 mod watch;
 
 pub use instance::{Instance, News};
-pub use launch::{Fuzzer, Fuzzers, Plan, StartError, end_with_this_thread};
+pub use launch::{Fuzzer, Fuzzers, Plan, StartError, args_for_one_input, end_with_this_thread};
 pub use lobby::{Announcement, Lobby};
 pub use protocol::report::{Counters, Effort, Report};
 pub use queue::{Crash, Entry, Queue, queues};

@@ -6,7 +6,7 @@ use crate::options::{self, StoreOption};
 use crate::terminal::{self, campaign::Dashboard};
 use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{Campaign, Settings};
-use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError};
+use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError, args_for_one_input};
 use rootward_service::{Command, Definition, Program, Queue, QueueOptions, Service, TargetName};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -136,7 +136,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         true => terminal::campaign::print_json(&status)?,
         false => terminal::campaign::report(&status, store).print()?,
     }
-    terminal::campaign::advise(&status, interrupt::is_asked());
+    terminal::campaign::advise(&status, interrupt::is_asked(), store);
     fuzzed.map_err(Failure::from).and(triaged)
 }
 
@@ -155,7 +155,10 @@ fn keep(mut fuzzers: Fuzzers, is_to_stop: impl Fn() -> bool) -> Result<(), Start
 /// A target that was only ever made from this program follows its rebuilds.
 fn register(service: &Service, name: &TargetName, command: &Command) -> Result<(), Failure> {
     let mut definition = Definition {
-        command: Some(command.clone()),
+        command: Some(Command {
+            args: args_for_one_input(command.program.path(), &command.args),
+            ..command.clone()
+        }),
         ..Definition::default()
     };
     if service.has_target(name)? {

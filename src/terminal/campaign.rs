@@ -102,13 +102,19 @@ fn rows(status: &Status) -> Vec<(&'static str, String)> {
     };
     let rate = counts.executions_per_second as u64;
     let rate = (rate > 0).then(|| format!("{}/s", grouped(rate)));
-    let pending = (counts.pending > 0).then(|| format!("{} to triage", grouped(counts.pending)));
+    let unsettled = [
+        (counts.pending, "to triage"),
+        (counts.unreproduced, "not reproduced"),
+    ];
+    let unsettled = unsettled.iter().filter(|(count, _)| *count > 0);
+    let unsettled = unsettled.map(|(count, words)| format!("{} {words}", grouped(*count)));
+    let unsettled = unsettled.reduce(|one, other| format!("{one}, {other}"));
     let newest = status.found.last();
     let newest = newest.map(|find| format!("the latest {}", ago(find.seconds)));
     let mut rows = vec![
         ("executions", also(counts.executions, rate)),
         ("queue", grouped(counts.queue)),
-        ("crashes", also(counts.crashes, pending)),
+        ("crashes", also(counts.crashes, unsettled)),
         ("bugs", also(counts.bugs, newest)),
     ];
     rows.extend(gate(status));
@@ -230,7 +236,16 @@ pub fn report(status: &Status, store: &StoreOption) -> Page {
 }
 
 /// Says what is left to do.
-pub fn advise(status: &Status, was_interrupted: bool) {
+pub fn advise(status: &Status, was_interrupted: bool, store: &StoreOption) {
+    let (lost, target) = (status.counts.unreproduced, &status.target);
+    if lost > status.counts.crashes / 2 {
+        super::warning(format!(
+            "{} did not crash the build of {target}; `{}` says what they did, and `{}` changes it",
+            count(lost, "crash"),
+            store.suggest(&format!("bugs {target}")),
+            store.suggest(&format!("target update {target}")),
+        ));
+    }
     let left = match status.counts.pending {
         0 => String::new(),
         pending => format!(", with {} still to triage", count(pending, "crash")),

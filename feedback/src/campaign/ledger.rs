@@ -47,6 +47,7 @@ pub struct Ledger {
     unsent: VecDeque<(PathBuf, Option<Place>)>,
     sent: HashSet<CrashId>,
     waiting: VecDeque<Saved>,
+    unreproduced: u64,
     /// The queue's length when all that waits was last looked up.
     queued: Option<u64>,
     /// By group, since groups stay the same while bugs merge and split.
@@ -77,6 +78,7 @@ impl Ledger {
             unsent: VecDeque::new(),
             sent: HashSet::new(),
             waiting: VecDeque::new(),
+            unreproduced: 0,
             queued: None,
             firsts,
             known: survey.iter().map(|bug| bug.id).collect(),
@@ -95,6 +97,10 @@ impl Ledger {
 
     pub fn pending(&self) -> u64 {
         (self.waiting.len() + self.unsent.len()) as u64
+    }
+
+    pub fn unreproduced(&self) -> u64 {
+        self.unreproduced
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -198,7 +204,7 @@ impl Ledger {
             match (self.waiting.pop_front(), standing) {
                 (Some(saved), Some(Standing::Pending)) => self.waiting.push_back(saved),
                 (Some(saved), Some(Standing::Grouped { group, .. })) => done.push((group, saved)),
-                _ => {}
+                _ => self.unreproduced += 1,
             }
         }
         Ok(done)

@@ -80,6 +80,8 @@ pub struct Counts {
     pub crashes: u64,
     /// Those that wait for triage.
     pub pending: u64,
+    /// Those that did not crash the target's own build.
+    pub unreproduced: u64,
     /// The bugs that the others hit.
     pub bugs: u64,
     /// Trainings that gave a model, whether or not it was put to use.

@@ -186,6 +186,7 @@ impl Campaign {
         counts.queue = lanes.iter().map(|lane| lane.queue).sum();
         counts.measured = self.seats.iter().map(Seat::measured).sum::<usize>() as u64;
         (counts.crashes, counts.pending) = (self.ledger.crashes(), self.ledger.pending());
+        counts.unreproduced = self.ledger.unreproduced();
         counts.bugs = status.found.len() as u64;
         let vetoed: u64 = lanes.iter().map(|lane| lane.vetoed).sum();
         let is_gated = counts.queue > 0 && lanes.iter().any(|lane| lane.stance.is_some());

@@ -28,7 +28,7 @@ pub fn desk() -> Desk {
     desk.write("maze.c", include_str!("maze.c"));
     desk.shell(
         r#"cc -g -O0 -DPLAIN -o app maze.c &&
-           afl-clang-fast -O0 -fsanitize=fuzzer -DFOLDER="\"$PWD\"" -o maze maze.c"#,
+           afl-clang-fast -g -O0 -fsanitize=fuzzer -DFOLDER="\"$PWD\"" -o maze maze.c"#,
     )
     .ok();
     write_inputs(&desk, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));

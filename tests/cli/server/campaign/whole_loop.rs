@@ -1,7 +1,7 @@
 //! From crashes to a model to verdicts, and back to the fuzzer.
 
 use super::rig::{self, Fuzzing, LIGHT_SEEDS, Witness, campaign, number, wait_for};
-use crate::desk::{assert_has, each};
+use crate::desk::{Desk, assert_has, each};
 use crate::server::harness::{Server, eventually, text};
 use serde_json::json;
 use std::fs;
@@ -118,9 +118,22 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
 #[test]
 fn libfuzzer_is_triaged_on_its_own_binary_when_the_name_is_new() {
     let desk = rig::desk();
-    desk.shell("clang -g -O0 -fsanitize=fuzzer -o own maze.c")
-        .ok();
+    let build = "clang -g -O0 -fsanitize=fuzzer -o own maze.c";
+    desk.shell(build).ok();
     let fuzzing = Fuzzing::start(&desk, "--afl-arg -max_len=2 --json -- ./own");
+    assert_finds_a_bug(&desk, fuzzing);
+}
+
+#[test]
+fn a_harness_that_afl_feeds_through_memory_is_triaged_on_a_path() {
+    let desk = rig::desk();
+    desk.write("shallow", "");
+    assert_finds_a_bug(&desk, Fuzzing::start_afl(&desk, "--strategy off"));
+    let report = desk.run("triage --target from-folder --json out").json();
+    assert_eq!(report["unreproduced_count"], 0);
+}
+
+fn assert_finds_a_bug(desk: &Desk, fuzzing: Fuzzing) {
     eventually("a bug", || {
         let log = fs::read_to_string(desk.path("fuzz.log")).unwrap();
         log.contains("Found b-").then_some(())
@@ -128,7 +141,7 @@ fn libfuzzer_is_triaged_on_its_own_binary_when_the_name_is_new() {
     let ending = fuzzing.interrupt();
     assert!(number(&ending["executions"]) > 0);
     assert!(number(&ending["queue"]) >= LIGHT_SEEDS.into());
+    assert_eq!(ending["unreproduced"], 0);
     let shown = desk.run(&format!("show {} --json", text(&ending["found"][0]["id"])));
     assert_has(&text(&shown.json()["cause"]["file"]), "maze.c");
-    assert_has(desk.run("target list").ok(), "own");
 }

@@ -130,6 +130,9 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
                 (parts::figure(counts.bugs, "bugs", None))
                 (parts::figure(counts.crashes, "crashes", None))
                 @if counts.pending > 0 && status.phase != Phase::Stopped { (parts::figure(counts.pending, "to triage", None)) }
+                @if counts.unreproduced > 0 {
+                    (parts::figure(counts.unreproduced, "not reproduced", Some(&format!("/targets/{}/inputs?standing=unreproduced", status.target))))
+                }
                 (parts::figure(counts.queue, "in the queue", None))
                 (parts::figure(counts.executions, "executions", None))
                 @if status.phase == Phase::Fuzzing { (parts::figure(counts.executions_per_second as u64, "a second", None)) }
