@@ -124,11 +124,12 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
     let first = status.found.iter().map(|find| find.time).min();
     let start = first.map_or(status.started, |first| first.min(status.started));
     let start = start.saturating_sub(1);
+    let figure = |value, one, many| parts::figure(value, if value == 1 { one } else { many }, None);
     html! {
         header {
             .figures {
-                (parts::figure(counts.bugs, "bugs", None))
-                (parts::figure(counts.crashes, "crashes", None))
+                (figure(counts.bugs, "bug", "bugs"))
+                (figure(counts.crashes, "crash", "crashes"))
                 @if counts.pending > 0 && status.phase != Phase::Stopped { (parts::figure(counts.pending, "to triage", None)) }
                 @if counts.unreproduced > 0 {
                     (parts::figure(counts.unreproduced, "not reproduced", Some(&format!("/targets/{}/inputs?standing=unreproduced", status.target))))
@@ -136,7 +137,7 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
                 (parts::figure(counts.queue, "in the queue", None))
                 (parts::figure(counts.executions, "executions", None))
                 @if status.phase == Phase::Fuzzing { (parts::figure(counts.executions_per_second as u64, "a second", None)) }
-                (parts::figure(counts.vetoes, "vetoes", None))
+                (figure(counts.vetoes, "veto", "vetoes"))
             }
             @if !marks.is_empty() { span.faint { "Dashed lines mark " @if switches.len() > MOST_MARKS { "the latest " } "switches" } }
         }
