@@ -2,10 +2,11 @@
 
 use super::Error;
 use super::records::{Counts, Lane};
-use crate::policy::{self, Candidate, Offspring, Stance, Strategy, Verdicts};
+use crate::policy::{self, Candidate, Offspring, Shares, Stance, Strategy, Verdicts};
 use rootward_fuzzer_bridge::{Crash, Instance};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 /// An entry's score by each of a model's sets.
 pub type Scores = [Option<f64>; 2];
@@ -37,6 +38,8 @@ pub struct Seat {
     run: u32,
     entries: BTreeMap<u32, Entry>,
     offspring: HashMap<u32, Offspring>,
+    shares: Shares,
+    last_look: Instant,
     is_outdated: bool,
     is_alive: bool,
     pub lane: Lane,
@@ -67,6 +70,8 @@ impl Seat {
             run: 0,
             entries: BTreeMap::new(),
             offspring: HashMap::new(),
+            shares: Shares::default(),
+            last_look: Instant::now(),
             is_outdated: true,
             is_alive: true,
             lane,
@@ -90,7 +95,11 @@ impl Seat {
             self.run += 1;
             self.entries.clear();
             self.offspring.clear();
+            self.shares = Shares::default();
         }
+        let time = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
+        let executions = Vec::from_iter(self.instance.efforts().iter().map(|it| it.executions));
+        self.is_outdated |= self.shares.spend(time, &executions);
         self.is_outdated |= news.is_new_run || !news.entries.is_empty();
         let mut entries = Vec::new();
         for found in news.entries {
@@ -161,6 +170,9 @@ impl Seat {
         if parent.run == self.run {
             let offspring = self.offspring.entry(parent.entry).or_default();
             offspring.note(is_new_bug);
+            if is_new_bug {
+                self.shares.reward(parent.entry);
+            }
             self.is_outdated = true;
         }
     }
@@ -188,6 +200,7 @@ impl Seat {
         let candidate = |(id, entry): (&u32, &Entry)| Candidate {
             score: stance.and_then(|stance| entry.scores[stance.set.index()]),
             offspring: self.offspring.get(id).copied().unwrap_or_default(),
+            is_resting: self.shares.is_resting(*id),
         };
         let queue = Vec::from_iter(self.entries.iter().map(candidate));
         let Verdicts {

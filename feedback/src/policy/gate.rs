@@ -30,6 +30,8 @@ pub struct Candidate {
     /// How much it behaves like past crashes, from 0 to 1, if it has been measured.
     pub score: Option<f64>,
     pub offspring: Offspring,
+    /// Whether it has had more than its share of the time.
+    pub is_resting: bool,
 }
 
 /// The gate's verdicts on one queue.
@@ -41,7 +43,7 @@ pub struct Verdicts {
     pub vetoed: usize,
     /// How many more would be, but for the floor.
     pub floored: usize,
-    /// How many get less effort because their offspring only hit known bugs.
+    /// How many get less effort, because they rest or their offspring only hit known bugs.
     pub damped: usize,
 }
 
@@ -57,9 +59,19 @@ pub fn weigh(wants: Option<Wants>, queue: &[Candidate]) -> Verdicts {
 
     let efforts = queue.iter().map(|entry| entry.offspring.effort());
     let mut weights: Vec<_> = efforts.map(|effort| effort.max(LEAST_WEIGHT)).collect();
-    let damped = weights.iter().filter(|weight| **weight < 1.0).count();
+    let is_damped = |(entry, weight): &(&Candidate, &f32)| entry.is_resting || **weight < 1.0;
+    let damped = queue.iter().zip(&weights).filter(is_damped).count();
     for (index, _) in &unwanted[floored..] {
         weights[*index] = LEAST_WEIGHT;
+    }
+    // Even one turn in twenty could last for minutes. In a small queue nothing else may be wanted.
+    let is_fresh = |(entry, weight): &(&Candidate, &f32)| !entry.is_resting && **weight == 1.0;
+    if queue.iter().zip(&weights).filter(is_fresh).count() >= FLOOR_ENTRIES {
+        let resting = weights
+            .iter_mut()
+            .zip(queue)
+            .filter(|(_, it)| it.is_resting);
+        resting.for_each(|(weight, _)| *weight = 0.0);
     }
     Verdicts {
         weights,
@@ -132,6 +144,15 @@ mod tests {
             assert_eq!(passed(&verdicts), Vec::from_iter(length - spared..length));
             assert!(verdicts.weights.iter().all(|weight| *weight > 0.0));
         }
+    }
+
+    #[test]
+    fn an_entry_rests_only_if_others_can_take_its_place() {
+        let mut queue = queue([0.0; 4]);
+        queue[1].is_resting = true;
+        assert_eq!(weigh(None, &queue).weights, [1.0, 0.0, 1.0, 1.0]);
+        queue[2].is_resting = true;
+        assert_eq!(weigh(None, &queue).weights, [1.0; 4]);
     }
 
     #[test]

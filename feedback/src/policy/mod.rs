@@ -4,6 +4,7 @@
 mod allowance;
 mod gate;
 mod retraining;
+mod shares;
 mod strategy;
 mod switching;
 pub mod tuning;
@@ -11,5 +12,6 @@ pub mod tuning;
 pub use allowance::Allowance;
 pub use gate::{Candidate, Offspring, Verdicts, weigh};
 pub use retraining::{Retrainer, Stock};
+pub use shares::Shares;
 pub use strategy::{Rank, Stance, Strategy, UnknownStrategy, Wants};
 pub use switching::{Switcher, Trigger};

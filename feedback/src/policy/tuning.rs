@@ -19,6 +19,10 @@ pub const FLOOR_SHARE: f64 = 0.25;
 pub const FLOOR_ENTRIES: usize = 3;
 /// How many known bugs an entry's offspring may hit in a row at no cost. One can be bad luck.
 pub const FREE_REPEATS: u32 = 1;
+/// An entry rests while it has had over one part in this many of its instance's time.
+pub const SHARES_OF_TIME: u32 = 100;
+/// But it always gets this long, which is some thousand executions.
+pub const SHORTEST_SHARE: Duration = Duration::from_secs(1);
 
 // Switching
 
