@@ -271,9 +271,10 @@ impl Timeline for Recording {
             return Ok(count);
         }
         self.views.release_cheap();
-        let position = self.moments.position(at);
-        let visit = |rerunner: &mut Rerunner| rerunner.visit(&position);
+        let mut position = self.moments.position(at);
+        let visit = |rerunner: &mut Rerunner| rerunner.revisit(&mut position);
         let mut copy = self.past.rerun(format_args!("read"), visit)?;
+        self.moments.rename(at, position);
         if !copy.is_cheap() {
             copy.hand_over();
         }

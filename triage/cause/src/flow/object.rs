@@ -160,12 +160,12 @@ impl Run<'_> {
 
     /// The first call between two points that frees or resizes the block.
     fn next_release(&mut self, block: &Block, since: Point, now: Point) -> Result<Option<Call>> {
-        // Only a sanitizer's `delete` does not end in `free`.
-        let has_own_delete = self
+        let is_asan = self
             .report
             .is_some_and(|report| report.tool == Tool::Address);
         let names = match block.allocation.name() {
-            "new" if has_own_delete => library::mangled_names(Role::Release),
+            // Only a sanitizer's `delete` does not end in `free`.
+            "new" if is_asan => library::mangled_names(Role::Release),
             "mmap" | "mmap64" => vec!["munmap".into()],
             _ => vec!["free".into(), "realloc".into()],
         };
@@ -173,6 +173,14 @@ impl Run<'_> {
             .iter()
             .flat_map(|name| self.space.lookup(name))
             .collect();
+        // ASan's own functions take the place of the C library's, which are then never called.
+        let is_libc = |entry: &u64| {
+            let file = self.mapping(*entry).and_then(|it| it.path.file_name());
+            file.is_some_and(|name| name.as_encoded_bytes().starts_with(b"libc.so"))
+        };
+        if is_asan && !entries.iter().all(is_libc) {
+            entries.retain(|entry| !is_libc(entry));
+        }
         entries.sort_unstable();
         entries.dedup();
         let mut look =

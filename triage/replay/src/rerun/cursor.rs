@@ -83,6 +83,8 @@ pub(crate) struct Cursor {
     age: Duration,
     /// How many of the samples up to the next real event come after the cut that ends this interval.
     past_cut: Option<usize>,
+    /// Where it was at the timer's stops, if it has run since its interval's start.
+    sightings: Option<Vec<u64>>,
     /// How long it has run.
     effort: Duration,
 }
@@ -100,6 +102,7 @@ impl Cursor {
             is_in_spin: false,
             age: state.age,
             past_cut: None,
+            sightings: (at == Point::start_of(at.interval())).then(Vec::new),
             effort: Duration::ZERO,
         })
     }
@@ -219,6 +222,13 @@ impl Cursor {
     pub(super) fn pass_event(&mut self, script: &Script) -> Result<(), Error> {
         let interval = self.at.interval();
         let event = &script.log.events[interval];
+        if let Some(seen) = self
+            .sightings
+            .replace(Vec::new())
+            .filter(|it| !it.is_empty())
+        {
+            script.sightings.borrow_mut().insert(interval, seen);
+        }
         if let Some(copy) = script.copy_after_cut(interval)? {
             let kept = self
                 .samples
@@ -229,7 +239,7 @@ impl Cursor {
             (self.replica, self.unsettled) = (copy.replica, 0);
             self.sample(&self.sampled_traps())?;
         } else if interval + 1 < script.log.events.len() {
-            self.replica.note_changes(event);
+            self.replica.note_changes(event, script.gadget);
             apply(event, self.tracee(), script.gadget)?;
         }
         (self.at, self.age) = (Point::start_of(interval + 1), Duration::ZERO);
@@ -343,8 +353,9 @@ impl Cursor {
             self.samples.push(Sample { base: self.at, hit });
         }
         script.cost.borrow_mut().events += u64::from(matches!(halt, Halt::Event));
-        if matches!(halt, Halt::Timer) && !self.samples.is_empty() {
+        if matches!(halt, Halt::Timer) {
             let now = self.registers()?;
+            self.sightings.iter_mut().for_each(|seen| seen.push(now.pc));
             let last = self.samples.iter().rev().take(SAMPLED_SLOTS);
             self.unsettled = last
                 .take_while(|sample| sample.hit.registers == now)

@@ -4,6 +4,7 @@
 //! give the addresses of those.
 
 use super::perf::PERF_RECORD_SAMPLE;
+use crate::Mapping;
 use crate::process::{PAGE, STACK_ROOM, Tracee, procfs};
 use perf_event::events::Software;
 use perf_event::{Builder, SampleFlag, Sampler};
@@ -16,12 +17,20 @@ const MOST_PAGES: usize = 512;
 /// A sample takes 16 bytes. Reads fault too, so there is room for more than [`MOST_PAGES`].
 const RING_BYTES: usize = 16 << 10;
 
-/// Where a process can write.
+/// Where a process can write, and where it has nothing.
 pub(super) struct Layout {
     /// In order of address.
-    writable: Vec<Range<u64>>,
+    mappings: Vec<Mapping>,
     /// Where a fault makes the stack longer.
     below_stack: Range<u64>,
+}
+
+/// How a range of addresses holds nothing.
+#[derive(Clone, Copy)]
+pub(super) enum Vacancy {
+    Unmapped,
+    /// It is mapped with no access, as a sanitizer's heap is until it is used.
+    Reserved,
 }
 
 impl Layout {
@@ -30,17 +39,31 @@ impl Layout {
         let stack = mappings.iter().find(|it| it.path.as_os_str() == "[stack]");
         let top = stack?.range.start;
         // One fault there opens many pages.
-        let is_huge = |it: &crate::Mapping| it.path.to_string_lossy().contains("hugepage");
-        let writable = mappings.iter().filter(|it| it.writable);
+        let is_huge = |it: &Mapping| it.path.to_string_lossy().contains("hugepage");
         (!mappings.iter().any(is_huge)).then(|| Self {
-            writable: writable.map(|it| it.range.clone()).collect(),
+            mappings,
             below_stack: top.saturating_sub(STACK_ROOM)..top,
         })
     }
 
+    /// The first mapping that ends after an address.
+    fn mapping_from(&self, address: u64) -> Option<&Mapping> {
+        let next = self.mappings.partition_point(|it| it.range.end <= address);
+        self.mappings.get(next)
+    }
+
     fn is_writable(&self, page: u64) -> bool {
-        let next = self.writable.partition_point(|it| it.end <= page);
-        self.writable.get(next).is_some_and(|it| it.start <= page)
+        (self.mapping_from(page)).is_some_and(|it| it.range.start <= page && it.writable)
+    }
+
+    pub(super) fn vacancy(&self, range: Range<u64>) -> Option<Vacancy> {
+        let next = self.mapping_from(range.start);
+        let Some(met) = next.filter(|it| it.range.start < range.end) else {
+            return Some(Vacancy::Unmapped);
+        };
+        let is_within = met.range.start <= range.start && range.end <= met.range.end;
+        let is_used = met.readable || met.writable || met.executable || met.path.is_absolute();
+        (is_within && !is_used).then_some(Vacancy::Reserved)
     }
 }
 

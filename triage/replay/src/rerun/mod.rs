@@ -12,6 +12,7 @@ mod guard;
 mod perf;
 mod position;
 mod replica;
+mod reshaping;
 mod search;
 mod sensors;
 mod sites;
@@ -56,6 +57,8 @@ pub(crate) struct Script {
     origin: State,
     /// The clock of each span that has needed one, with its number of ticks there.
     clocks: HashMap<Span, (Rc<Clock>, u64)>,
+    /// Where copies were at the timer's stops, in the intervals that one has run right through.
+    sightings: RefCell<HashMap<usize, Vec<u64>>>,
     /// How many traps one pass can sample.
     slots: usize,
     pub backend: Backend,
@@ -89,6 +92,16 @@ impl Cost {
 impl Script {
     fn clock(&self, span: Span) -> Option<&Rc<Clock>> {
         self.clocks.get(&span).map(|(clock, _)| clock)
+    }
+
+    /// Places that are spread over a span's time, if they are known without running it.
+    fn scouted(&self, span: Span) -> Option<Vec<u64>> {
+        let interval = span.start.interval();
+        let is_brief = self.log.events[interval].computed < sensors::PERIOD / 2;
+        let known = self.sightings.borrow().get(&interval).cloned();
+        known
+            .filter(|_| span.level == 1)
+            .or(is_brief.then(Vec::new))
     }
 
     /// The latest waypoint that is not after `point`, or else the origin.
@@ -172,6 +185,7 @@ impl Rerunner {
             log,
             gadget,
             clocks: HashMap::new(),
+            sightings: RefCell::default(),
             backend: Backend::Perf,
             pin: None,
             deadline: None,
@@ -212,6 +226,12 @@ impl Rerunner {
         let mut cursor = self.cursor_at(position.base)?;
         while !cursor.step_towards(position, &self.script)?.is_arrival() {}
         Ok(cursor)
+    }
+
+    /// The same, for a position that others will be counted from. It may be renamed.
+    pub(crate) fn revisit(&mut self, position: &mut Position) -> Result<Cursor, Error> {
+        self.shorten_if_far(position)?;
+        self.visit(position)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::clock::Clock;
 use super::dirt::Dirt;
+use super::reshaping::Reshaping;
 use super::state::{Base, Page, State, read_page};
 use super::{Backend, Script, Sensors};
 use crate::log::{Change, Event};
-use crate::process::{Fork, Tracee};
+use crate::process::{Fork, Gadget, Tracee};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -23,6 +24,7 @@ pub(super) struct Replica {
     pub clocks: Vec<Rc<Clock>>,
     /// None once it cannot be wound back.
     dirt: Option<Dirt>,
+    reshaping: Reshaping,
     fork: Fork,
     base: Rc<Base>,
 }
@@ -46,6 +48,7 @@ impl Replica {
             sensors: Sensors::new(script.backend, fork.tracee),
             clocks: Vec::new(),
             dirt: can_track.then(|| Dirt::track(fork.tracee).ok()).flatten(),
+            reshaping: Reshaping::default(),
             fork,
             base: state.base.clone(),
         };
@@ -71,6 +74,7 @@ impl Replica {
         while let Some(clock) = self.clocks.pop() {
             clock.remove(tracee, script.gadget).ok()?;
         }
+        (std::mem::take(&mut self.reshaping).undo(tracee, script.gadget)).ok()?;
         let pages = pages.iter().map(|(address, page)| (*address, &page[..]));
         tracee.write_all(pages).ok().map(|()| self)
     }
@@ -89,23 +93,39 @@ impl Replica {
     }
 
     /// It is about to be given the outcome of an event.
-    pub(super) fn note_changes(&mut self, event: &Event) {
+    pub(super) fn note_changes(&mut self, event: &Event, gadget: Gadget) {
         for change in &event.changes {
-            match change {
-                Change::Bytes { address, bytes } => self.note_write(*address, bytes.len()),
-                Change::Call { .. } | Change::MapFile { .. } => self.spoil(),
+            match *change {
+                _ if self.dirt.is_none() => return,
+                Change::Bytes { address, ref bytes } => self.note_write(address, bytes.len()),
+                Change::Call {
+                    number, arguments, ..
+                } => {
+                    let copy = (self.tracee(), gadget);
+                    let layout = self.base.layout();
+                    let noted =
+                        layout.and_then(|it| self.reshaping.note((number, arguments), it, copy));
+                    self.dirt.take_if(|_| noted.is_none());
+                }
+                Change::MapFile { .. } => self.spoil(),
             }
         }
     }
 
     fn note_write(&mut self, address: u64, length: usize) {
-        self.dirt.take_if(|dirt| !dirt.note_write(address, length));
+        if !self
+            .reshaping
+            .covers(address..address.saturating_add(length as u64))
+        {
+            self.dirt.take_if(|dirt| !dirt.note_write(address, length));
+        }
     }
 
-    /// The pages in which it differs from its base, if they are few.
+    /// The pages in which it differs from its base, if they are few and that is all.
     fn changed_pages(&mut self) -> Option<BTreeMap<u64, Page>> {
         let tracee = self.tracee();
-        let changed = self.dirt.as_mut()?.pages(self.base.layout()?)?;
+        let dirt = self.dirt.as_mut().filter(|_| self.reshaping.is_empty())?;
+        let changed = dirt.pages(self.base.layout()?)?;
         let mut pages = BTreeMap::new();
         for &address in changed.iter() {
             let page = read_page(tracee, address).ok()?;

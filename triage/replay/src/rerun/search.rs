@@ -182,6 +182,7 @@ impl Rerunner {
                 }
             };
             let mut first: Option<Found> = None;
+            let time_before = self.script.cost.borrow().running_time();
             let mut has_arrived = false;
             while first.is_none() && !has_arrived {
                 has_arrived = cursor.step_towards(&ceiling, &self.script)?.is_arrival();
@@ -204,6 +205,8 @@ impl Rerunner {
                 }
             }
             if let Some(first) = first {
+                let time = self.script.cost.borrow().running_time() - time_before;
+                self.note_time_spent(first.position.base, time);
                 let interval = first.position.base.interval();
                 if interval < ceiling.base.interval() {
                     ceiling = Point::start_of(interval + 1).into();

@@ -14,6 +14,7 @@ const NEAR_END: u64 = 16;
 const SPREAD_HINTS: usize = 8;
 const NEGLIGIBLE: Duration = Duration::from_micros(80);
 const COST_OF_SUBDIVIDING: Duration = Duration::from_micros(800);
+const FAR: Duration = Duration::from_millis(10);
 
 impl Rerunner {
     /// Adds a checkpoint after `from` and before `to`, which may be renamed to count from it.
@@ -57,12 +58,17 @@ impl Rerunner {
 
     /// Subdivides the way to a position once running it again and again has cost as much as that.
     pub(super) fn shorten_if_worthwhile(&mut self, position: &mut Position) -> Result<(), Error> {
+        self.shorten_beyond(COST_OF_SUBDIVIDING, position)
+    }
+
+    /// The same, if scans have shown that the way may be long.
+    pub(super) fn shorten_if_far(&mut self, position: &mut Position) -> Result<(), Error> {
+        self.shorten_beyond(FAR, position)
+    }
+
+    fn shorten_beyond(&mut self, limit: Duration, position: &mut Position) -> Result<(), Error> {
         let start = self.checkpoints.latest_point(position.base, &self.script);
-        if let Some(spent) = self
-            .spent
-            .get_mut(&start)
-            .filter(|it| **it > COST_OF_SUBDIVIDING)
-        {
+        if let Some(spent) = self.spent.get_mut(&start).filter(|it| **it > limit) {
             *spent = Duration::ZERO;
             let last_event = self.script.log.events.last().map(|event| event.registers);
             let registers = position.hit.map(|hit| hit.registers).or(last_event);
@@ -159,12 +165,16 @@ impl Rerunner {
     }
 
     fn make_clock(&mut self, span: Span, hints: &[u64]) -> Result<Option<(Rc<Clock>, u64)>, Error> {
-        let (mut scout, mut seen) = (self.cursor_at(span.start)?, Vec::new());
+        let scouted = self.script.scouted(span);
+        let (mut scout, mut seen) = (
+            self.cursor_at(span.start)?,
+            scouted.clone().unwrap_or_default(),
+        );
         let fence = self.fence(span);
         if let Some(fence) = fence {
             scout.start_clock(fence, 1, &self.script)?;
         }
-        while matches!(scout.resume(&self.script)?, Halt::Timer) {
+        while scouted.is_none() && matches!(scout.resume(&self.script)?, Halt::Timer) {
             seen.push(scout.registers()?.pc);
         }
         let spread = seen
