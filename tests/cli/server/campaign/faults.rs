@@ -34,8 +34,13 @@ fn a_model_that_rejects_everything_leaves_a_floor_until_another_process_switches
     let switched = wait_for(&server, "the switch", |it| it["switches"] == 1);
     assert_eq!(switched["last_switch"]["trigger"], "asked");
     assert_eq!(switched["instances"][0]["stance"]["set"], "next");
-    assert!(witness.weights().iter().all(|weight| *weight == 255));
-    assert_eq!(witness.vetoes_in_a_while(), 0);
+    assert_eq!(switched["instances"][0]["vetoed"], 0);
+    // Only entries that rest are still refused.
+    let weights = witness.weights();
+    assert!(
+        weights.iter().all(|it| matches!(it, 0 | 255)),
+        "{weights:?}"
+    );
 
     let ending = fuzzing.interrupt();
     assert_eq!(

@@ -6,7 +6,7 @@ use crate::server::harness::{Server, eventually, text};
 use serde_json::json;
 use std::fs;
 
-/// A chance of 0.05, out of 255.
+/// A chance of 0.05, out of 255. An entry that rests has even less.
 const VETOED: u8 = 13;
 
 #[test]
@@ -49,6 +49,7 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
         after["instances"][0]["stance"],
         json!({"set": "best", "wants": "similar"})
     );
+    assert!(number(&after["instances"][0]["vetoed"]) > u64::from(LIGHT_SEEDS) / 2);
     // Crashes are slow, and have done their part.
     desk.shell("rm shallow deep").ok();
     assert_turns_follow_the_weights(&witness);
@@ -99,7 +100,7 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
         let weights = witness.weights();
         let turns = || {
             let each = witness.turns().into_iter().zip(&weights);
-            let unwanted = each.filter(|(_, weight)| **weight == VETOED);
+            let unwanted = each.filter(|(_, weight)| **weight <= VETOED);
             unwanted.map(|(turns, _)| turns).sum::<u64>()
         };
         let (earlier_vetoes, earlier_turns) = (witness.counters().vetoed, turns());
@@ -110,7 +111,7 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
         (witness.weights() == weights).then_some((weights, turns, vetoes))
     });
     let light = weights[..LIGHT_SEEDS.into()].iter();
-    let vetoed = light.filter(|weight| **weight == VETOED).count();
+    let vetoed = light.filter(|weight| **weight <= VETOED).count();
     assert!(vetoed > usize::from(LIGHT_SEEDS) / 2, "{weights:?}");
     assert!(turns < vetoes / 3, "{turns} turns and {vetoes} vetoes");
 }
