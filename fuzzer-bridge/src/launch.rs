@@ -146,6 +146,9 @@ impl Fuzzers {
     pub fn start(plan: &Plan) -> Result<Self, StartError> {
         let kind = Fuzzer::of(&plan.program)?;
         let output = path::absolute(&plan.output).map_err(StartError::writing(&plan.output))?;
+        if holds_other_files(&output) {
+            return Err(StartError::OutputHasFiles(plan.output.clone()));
+        }
         let mut fuzzers = Self {
             folders: Vec::new(),
             stop: Arc::default(),
@@ -206,6 +209,15 @@ impl Drop for Fuzzers {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// An empty file is let be: it is likely the log that this run's output goes to.
+fn holds_other_files(output: &Path) -> bool {
+    let is_content = |path: PathBuf| {
+        let has_bytes = fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() > 0);
+        has_bytes && !queue::name(&path).starts_with(b".")
+    };
+    !output.join("default").is_dir() && queue::children(output).into_iter().any(is_content)
 }
 
 /// Makes an instance's folder, and gives the path of the log in it.

@@ -116,7 +116,10 @@ impl Seat {
     fn read_report(&mut self, counts: &mut Counts) {
         let report = self.instance.report();
         self.is_alive = report.is_some_and(|report| report.is_alive);
-        let Some(report) = report else { return };
+        // A run that ended before this campaign began was another's.
+        let Some(report) = report.filter(|it| it.is_alive || !self.lane.run.is_empty()) else {
+            return;
+        };
         let (lane, now, run) = (&mut self.lane, report.counters, format!("{:x}", report.run));
         if lane.run != run {
             (lane.run, lane.executions, lane.vetoes) = (run, 0, 0);

@@ -33,6 +33,9 @@ pub enum StartError {
     /// Another fuzzer works there.
     #[error("another fuzzer is at work in {0:?}; stop it, or choose another output folder")]
     OutputInUse(PathBuf),
+    /// The output folder has files of the user's, which would then pass for a fuzzer's notes.
+    #[error("{0:?} holds other files; give the fuzzer an output folder of its own")]
+    OutputHasFiles(PathBuf),
     /// AFL++ would take the hook's path for several.
     #[error(
         "AFL++ cannot load a library from {0:?}, because the path has a comma, colon or semicolon; use a folder without them"
@@ -70,7 +73,7 @@ impl StartError {
     pub fn is_wrong_call(&self) -> bool {
         matches!(
             self,
-            Self::NoTarget(_) | Self::NoSeeds(_) | Self::Option { .. }
+            Self::NoTarget(_) | Self::NoSeeds(_) | Self::OutputHasFiles(_) | Self::Option { .. }
         )
     }
 

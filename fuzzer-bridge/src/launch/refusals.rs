@@ -60,7 +60,7 @@ pub fn explain(output: &str, status: ExitStatus, log: PathBuf) -> StartError {
     let reason = output.lines().map(plain).find_map(|line| {
         let marks = ["PROGRAM ABORT :", "SYSTEM ERROR :", "afl-fuzz: "];
         let (_, reason) = marks.iter().find_map(|mark| line.split_once(mark))?;
-        Some(reason.trim().to_owned())
+        Some(reason.trim().trim_end_matches(['!', '.']).to_owned())
     });
     let said = reason.unwrap_or_else(|| status.to_string());
     let known = REMEDIES.iter().find(|(words, _)| said.contains(words));

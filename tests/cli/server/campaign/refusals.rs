@@ -13,6 +13,7 @@ fn each_obstacle_gets_its_remedy() {
     finish(&mut fuzz(&desk, "--afl-arg -n -- ./maze")).refused(2, "option -n");
     desk.shell("mkdir none").ok();
     (desk.run("fuzz app -i none -o new -- ./maze")).refused(2, "there are no seeds");
+    (desk.run("fuzz app -i seeds -o seeds -- ./maze")).refused(2, "holds other files");
     let unknown = finish(&mut fuzz(&desk, "--strategy 4 -- ./maze"));
     assert_eq!(unknown.code, Some(2));
     assert_has(&unknown.stderr, "3-b, portfolio and off");
