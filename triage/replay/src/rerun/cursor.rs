@@ -2,6 +2,7 @@
 
 use super::clock::Clock;
 use super::event::{apply, is_spinning};
+use super::footprint::LONG_STRETCH;
 use super::position::{NthHit, Span};
 use super::replica::Lease;
 use super::sensors::{PERIOD, RELAXED_PERIOD, SAMPLED_SLOTS};
@@ -85,12 +86,15 @@ pub(crate) struct Cursor {
     past_cut: Option<usize>,
     /// Where it was at the timer's stops, if it has run since its interval's start.
     sightings: Option<Vec<u64>>,
+    /// The first interval that this replica runs from its start.
+    first_whole: usize,
     /// How long it has run.
     effort: Duration,
 }
 
 impl Cursor {
     pub(super) fn new(at: Point, state: &State, script: &Script) -> io::Result<Self> {
+        let is_at_start = at == Point::start_of(at.interval());
         Ok(Self {
             replica: Lease::new(state, script)?,
             at,
@@ -102,7 +106,8 @@ impl Cursor {
             is_in_spin: false,
             age: state.age,
             past_cut: None,
-            sightings: (at == Point::start_of(at.interval())).then(Vec::new),
+            sightings: is_at_start.then(Vec::new),
+            first_whole: at.interval() + usize::from(!is_at_start),
             effort: Duration::ZERO,
         })
     }
@@ -229,6 +234,7 @@ impl Cursor {
         {
             script.sightings.borrow_mut().insert(interval, seen);
         }
+        self.leave_footprint(script);
         if let Some(copy) = script.copy_after_cut(interval)? {
             let kept = self
                 .samples
@@ -237,6 +243,7 @@ impl Cursor {
             self.samples
                 .truncate(kept.ok_or_else(|| missed("a waypoint"))?);
             (self.replica, self.unsettled) = (copy.replica, 0);
+            self.first_whole = copy.first_whole;
             self.sample(&self.sampled_traps())?;
         } else if interval + 1 < script.log.events.len() {
             self.replica.note_changes(event, script.gadget);
@@ -244,6 +251,24 @@ impl Cursor {
         }
         (self.at, self.age) = (Point::start_of(interval + 1), Duration::ZERO);
         Ok(())
+    }
+
+    /// Says what it has written, if it has come a long way to a waypoint.
+    fn leave_footprint(&mut self, script: &Script) {
+        let intervals = self.first_whole..self.interval() + 1;
+        let mut footprints = script.footprints.borrow_mut();
+        if script.waypoints.contains_key(&intervals.end)
+            && script.log.length(intervals.clone()) >= LONG_STRETCH
+            && footprints.lack(&intervals)
+            && let Some(untouched) = self.replica.untouched()
+        {
+            footprints.add(intervals, untouched);
+        }
+    }
+
+    /// Makes its state one whose copies have written nothing yet.
+    pub(super) fn forget_writes(&mut self) {
+        self.replica.spoil();
     }
 
     fn sampled_traps(&self) -> Vec<Trap> {

@@ -56,6 +56,20 @@ impl Layout {
         (self.mapping_from(page)).is_some_and(|it| it.range.start <= page && it.writable)
     }
 
+    /// The writable memory, but for these pages.
+    pub(super) fn writable_without(&self, pages: &BTreeSet<u64>) -> Vec<Range<u64>> {
+        let mut rest = Vec::new();
+        for mapping in self.mappings.iter().filter(|it| it.writable) {
+            let mut start = mapping.range.start;
+            for &page in pages.range(mapping.range.clone()) {
+                rest.push(start..page);
+                start = page + PAGE;
+            }
+            rest.push(start..mapping.range.end);
+        }
+        rest
+    }
+
     pub(super) fn vacancy(&self, range: Range<u64>) -> Option<Vacancy> {
         let next = self.mapping_from(range.start);
         let Some(met) = next.filter(|it| it.range.start < range.end) else {

@@ -7,6 +7,7 @@ mod cursor;
 mod debug_registers;
 mod dirt;
 mod event;
+mod footprint;
 mod frame;
 mod guard;
 mod perf;
@@ -35,6 +36,7 @@ use crate::{Error, Registers};
 use checkpoints::Checkpoints;
 use clock::Clock;
 use cursor::Progress;
+use footprint::Footprints;
 use position::Span;
 use replica::Spares;
 use state::State;
@@ -59,6 +61,7 @@ pub(crate) struct Script {
     clocks: HashMap<Span, (Rc<Clock>, u64)>,
     /// Where copies were at the timer's stops, in the intervals that one has run right through.
     sightings: RefCell<HashMap<usize, Vec<u64>>>,
+    footprints: RefCell<Footprints>,
     /// How many traps one pass can sample.
     slots: usize,
     pub backend: Backend,
@@ -186,6 +189,7 @@ impl Rerunner {
             gadget,
             clocks: HashMap::new(),
             sightings: RefCell::default(),
+            footprints: RefCell::default(),
             backend: Backend::Perf,
             pin: None,
             deadline: None,

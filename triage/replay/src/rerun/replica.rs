@@ -10,7 +10,7 @@ use crate::process::{Fork, Gadget, Tracee};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -119,6 +119,15 @@ impl Replica {
         {
             self.dirt.take_if(|dirt| !dirt.note_write(address, length));
         }
+    }
+
+    /// The memory that it has certainly not written, if that is known.
+    pub(super) fn untouched(&mut self) -> Option<Vec<Range<u64>>> {
+        let (dirt, layout) = self.dirt.as_mut().zip(self.base.layout())?;
+        let untouched = dirt.pages(layout).map(|it| layout.writable_without(it));
+        // The faults have been read, so a second look would not see what was wrong with them.
+        self.dirt.take_if(|_| untouched.is_none());
+        untouched
     }
 
     /// The pages in which it differs from its base, if they are few and that is all.

@@ -1,9 +1,10 @@
 //! Finding the nearest hit, and telling which of two hits is first.
 
 use super::cursor::{Progress, Sample};
+use super::footprint::LONG_STRETCH;
 use super::sensors::SAMPLED_SLOTS;
 use super::{Cursor, Point, Position, Rerunner, Trap};
-use crate::log::{Log, Trigger};
+use crate::log::{Event, Log, Trigger};
 use crate::{Error, Filter, Probe};
 use std::cmp::Ordering;
 
@@ -11,6 +12,8 @@ use std::cmp::Ordering;
 const PATIENCE: u64 = 20;
 const UNLIMITED: u64 = u64::MAX;
 const MOST_HINTS: usize = 8;
+/// An interval is scanned apart from those before it if it is this many times as long.
+const DOMINANT: u32 = 8;
 
 /// What a search looks for.
 pub(crate) struct Query<'a> {
@@ -92,8 +95,16 @@ impl Rerunner {
         let (mut patience, mut stride) = (PATIENCE, 0);
         let (mut is_indivisible, mut was_quiet) = (false, false);
         while !query.traps.is_empty() && (end.hit.is_some() || end.base > floor) {
+            let traps = query.traps.iter().map(|&(trap, _)| trap);
+            let quiet_since = self.script.footprints.borrow().quiet_since(end, traps);
+            if let Some(start) = quiet_since {
+                earlier = start.max(floor).into();
+                end = &mut earlier;
+                continue;
+            }
             let start = self.start_of_stretch(end, stride).max(floor);
             self.script.check_time_for(start, end.base)?;
+            let start = self.set_long_interval_apart(start, end)?;
             let allowed = if is_indivisible { UNLIMITED } else { patience };
             match self.last_in_stretch(start, end, query, allowed)? {
                 Stretch::Searched {
@@ -130,6 +141,20 @@ impl Rerunner {
         };
         let starts = self.checkpoints.back_from(latest, &self.script);
         starts.take(stride + 1).last().unwrap_or_default()
+    }
+
+    /// Where to scan from, so that a footprint does not hold all that the program's start-up wrote.
+    fn set_long_interval_apart(&mut self, start: Point, end: &Position) -> Result<Point, Error> {
+        let (log, last) = (&self.script.log, end.base.interval().saturating_sub(1));
+        let least = LONG_STRETCH.max(log.length(start.interval()..last) * DOMINANT);
+        let is_long = |event: &Event| event.trigger == Trigger::Cut && event.computed >= least;
+        if last <= start.interval() || !log.events.get(last).is_some_and(is_long) {
+            return Ok(start);
+        }
+        let mut cursor = self.cursor_at(Point::start_of(last))?;
+        cursor.forget_writes();
+        self.checkpoints.keep(cursor)?;
+        Ok(Point::start_of(last))
     }
 
     fn last_in_stretch(

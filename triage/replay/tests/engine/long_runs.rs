@@ -66,6 +66,16 @@ fn hits_on_both_sides_of_a_waypoint_are_found_once_and_in_order() {
 }
 
 #[test]
+fn a_stretch_is_skipped_only_for_memory_that_it_leaves_alone() {
+    let program = Program::build("gcc -O0", "long_run.c");
+    let mut run = record(&program.launch(&["240000000"]), None);
+    // This crosses the whole run, and leaves its footprints.
+    assert_eq!(run.history("first"), [1]);
+    assert_eq!(run.history("before"), [7]);
+    assert_eq!(run.history("during"), [7, 7], "the same value is a write too");
+}
+
+#[test]
 fn an_optional_question_about_the_start_of_a_long_run_is_refused() {
     let program = Program::build("gcc -O0", "long_run.c");
     let refusing = |rounds: u64| {
