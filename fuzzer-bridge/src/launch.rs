@@ -9,6 +9,7 @@ mod refusals;
 pub use child::end_with_this_thread;
 pub use error::StartError;
 
+use crate::afl::invocation::Invocation;
 use crate::{Instance, protocol, queue};
 use memchr::memmem;
 use std::ffi::OsString;
@@ -65,6 +66,26 @@ impl Plan {
         let planned = self.env.iter().rfind(|(key, _)| key == name);
         let planned = planned.map(|(_, value)| value.clone());
         planned.or_else(|| std::env::var_os(name))
+    }
+
+    /// The target's arguments, with `@@` too for the file that AFL++'s `-f` names.
+    pub fn args_with_placeholder(&self) -> Vec<OsString> {
+        let words = self.afl_words();
+        let options = Invocation::parse(&words);
+        Vec::from_iter(self.args.iter().map(|arg| options.with_placeholder(arg)))
+    }
+
+    /// How `-e` or `-f` has the input's file name end.
+    pub fn input_suffix(&self) -> Option<String> {
+        Some(Invocation::parse(&self.afl_words()).input_suffix()).filter(|it| !it.is_empty())
+    }
+
+    /// The options, after a word in place of the fuzzer's name.
+    fn afl_words(&self) -> Vec<OsString> {
+        match Fuzzer::of(&self.program) {
+            Ok(Fuzzer::LibFuzzer) => Vec::new(),
+            _ => [&[OsString::new()], &self.options[..]].concat(),
+        }
     }
 
     /// The program's file.

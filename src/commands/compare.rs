@@ -7,7 +7,7 @@ use rootward_feedback::Strategy;
 use rootward_feedback::comparison::{self, Arm, Bug, Conditions, Ledger, Schedule, Summary, Trial};
 use rootward_feedback::training::Model;
 use rootward_finding::Method;
-use rootward_fuzzer_bridge::{Plan, end_with_this_thread};
+use rootward_fuzzer_bridge::{Plan, args_for_one_input, end_with_this_thread};
 use rootward_service::{Definition, Program, Service, TargetName, shell};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -88,8 +88,11 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         &command.args,
     );
     plan.options = args.afl_arg;
+    command.args = args_for_one_input(command.program.path(), &plan.args_with_placeholder());
+    let name = command.program.target_name();
+    definition.options.suffix = definition.options.suffix.or(plan.input_suffix());
     let campaigns = Campaigns {
-        name: command.program.target_name(),
+        name,
         definition,
         plan: &plan,
         milliseconds: args.duration,

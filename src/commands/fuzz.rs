@@ -84,16 +84,17 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     interrupt::ask_to_stop_on_signal();
     let (program, words) =
         (args.command.split_first()).ok_or(rootward_service::Error::NoProgram)?;
-    let command = Command {
-        program: Program::find(program)?,
-        args: words.to_vec(),
-        folder: options::current_folder()?,
-    };
+    let program = Program::find(program)?;
     let mut settings = args.switching.settings();
     settings.strategy = args.strategy;
-    let mut plan = Plan::new(&args.seeds, &args.output, command.program.path(), words);
+    let mut plan = Plan::new(&args.seeds, &args.output, program.path(), words);
     plan.instances = args.jobs.map_or(args.strategy.instances(), usize::from);
     plan.options = args.afl_arg;
+    let command = Command {
+        program,
+        args: plan.args_with_placeholder(),
+        folder: options::current_folder()?,
+    };
 
     // A fuzzer that refuses its target leaves no store behind, so a new one is made last.
     let existing = Service::open_if_present(&store.path())?;
@@ -114,7 +115,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     keeper.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
 
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
-    register(&service, &args.name, &command)?;
+    register(&service, &args.name, &command, plan.input_suffix())?;
     let queue = start_queue(service, plan.instances)?;
     let mut campaign = Campaign::open(queue, &args.name, &args.output, Some(command), settings)?;
     for instance in instances {
@@ -153,7 +154,12 @@ fn keep(mut fuzzers: Fuzzers, is_to_stop: impl Fn() -> bool) -> Result<(), Start
 }
 
 /// A target that was only ever made from this program follows its rebuilds.
-fn register(service: &Service, name: &TargetName, command: &Command) -> Result<(), Failure> {
+fn register(
+    service: &Service,
+    name: &TargetName,
+    command: &Command,
+    suffix: Option<String>,
+) -> Result<(), Failure> {
     let mut definition = Definition {
         command: Some(Command {
             args: args_for_one_input(command.program.path(), &command.args),
@@ -170,6 +176,7 @@ fn register(service: &Service, name: &TargetName, command: &Command) -> Result<(
         let asan = known.setup.asan.map(|it| Program::find(&it.program.path.0));
         definition.asan = asan.transpose()?;
     }
+    definition.options.suffix = suffix.or(definition.options.suffix);
     Ok(service
         .target_for_triage(name.clone(), definition)
         .map(drop)?)

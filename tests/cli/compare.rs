@@ -78,6 +78,22 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
 }
 
 #[test]
+fn crashes_reach_the_target_as_the_fuzzer_gave_them() {
+    const HARNESS: &str = "int LLVMFuzzerTestOneInput(const char *data, unsigned long size) {
+        return size && *data != 's' ? *(volatile char *)0 : 0;
+    }";
+    let desk = Desk::empty();
+    desk.write("harness.c", HARNESS);
+    let build = "afl-clang-fast -O0 -fsanitize=fuzzer -o harness harness.c";
+    desk.shell(build).ok();
+    desk.write("seeds/seed", "s");
+    let line = "-o out --strategy off --trials 1 --duration 3 --json -- ./harness";
+    let report = compare(&desk, line).json();
+    assert_eq!(report["bugs"].as_array().unwrap().len(), 1);
+    assert_eq!(report["unreproduced"], 0);
+}
+
+#[test]
 fn what_cannot_be_compared_is_refused_and_leaves_no_result() {
     let desk = desk();
     compare(&desk, "-o seeds -- ./app-afl").refused(2, "holds no comparison");

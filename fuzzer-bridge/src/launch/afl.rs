@@ -24,7 +24,7 @@ impl Run {
     pub fn prepare(plan: &Plan, instance: &Path) -> Result<Self, StartError> {
         let afl_fuzz = find_program(&plan.afl_fuzz);
         let afl_fuzz = afl_fuzz.ok_or_else(|| StartError::NoFuzzer(plan.afl_fuzz.clone()))?;
-        let words = [&[OsString::new()], &plan.options[..]].concat();
+        let words = plan.afl_words();
         let options = Invocation::parse(&words);
         check(&options, plan)?;
 

@@ -134,6 +134,22 @@ fn a_harness_that_afl_feeds_through_memory_is_triaged_on_a_path() {
     assert_eq!(report["unreproduced_count"], 0);
 }
 
+#[test]
+fn a_fixed_input_file_is_triaged_under_a_name_that_ends_alike() {
+    const SOURCE: &str = r#"#include <stdio.h>
+    #include <string.h>
+    int main(int argc, char **argv) {
+        FILE *file = strstr(argv[1], ".pic") ? fopen(argv[1], "r") : NULL;
+        return file && getc(file) > 100 ? *(volatile char *)0 : 0;
+    }"#;
+    let desk = Desk::empty();
+    desk.write("maze.c", SOURCE);
+    desk.shell("afl-clang-fast -g -O0 -o maze maze.c").ok();
+    rig::write_inputs(&desk, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));
+    let words = "--afl-arg -f --afl-arg now.pic --json -- ./maze now.pic";
+    assert_finds_a_bug(&desk, Fuzzing::start(&desk, words));
+}
+
 fn assert_finds_a_bug(desk: &Desk, fuzzing: Fuzzing) {
     eventually("a bug", || {
         let log = fs::read_to_string(desk.path("fuzz.log")).unwrap();

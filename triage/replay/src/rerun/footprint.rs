@@ -44,7 +44,8 @@ impl Footprints {
         };
         let is_quiet = |footprint: &&Footprint| {
             let is_untouched = |address| footprint.untouched.iter().any(|it| it.contains(&address));
-            let cannot_fire = |trap| matches!(trap, Trap::Write { address, .. } if is_untouched(address));
+            let cannot_fire =
+                |trap| matches!(trap, Trap::Write { address, .. } if is_untouched(address));
             footprint.intervals.contains(&last) && traps.clone().all(cannot_fire)
         };
         let first = self.0.iter().filter(is_quiet).map(|it| it.intervals.start);

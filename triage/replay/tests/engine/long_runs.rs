@@ -72,7 +72,11 @@ fn a_stretch_is_skipped_only_for_memory_that_it_leaves_alone() {
     // This crosses the whole run, and leaves its footprints.
     assert_eq!(run.history("first"), [1]);
     assert_eq!(run.history("before"), [7]);
-    assert_eq!(run.history("during"), [7, 7], "the same value is a write too");
+    assert_eq!(
+        run.history("during"),
+        [7, 7],
+        "the same value is a write too"
+    );
 }
 
 #[test]
