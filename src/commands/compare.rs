@@ -100,7 +100,8 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         training: args.train_crashes.zip(args.train_clean),
     };
     let duration = Duration::from_millis(args.duration);
-    let conditions = Conditions::new(&plan, duration, &campaigns.options)?;
+    let conditions =
+        Conditions::new(&plan, duration, &campaigns.options)?.triaging(&campaigns.definition)?;
     let ledger = Ledger::open(&args.output, conditions.clone())?;
 
     let guided = args.strategy.into_iter().map(match campaigns.training {

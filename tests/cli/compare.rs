@@ -73,6 +73,7 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
     );
 
     run("--duration 5").refused(2, "another --duration");
+    run("--duration 4 --timeout 9").refused(2, "another --triage-on or run option");
     desk.write("seeds/more", "ss");
     run("--duration 4").refused(2, "another set of seeds");
 }

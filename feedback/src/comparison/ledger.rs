@@ -4,6 +4,7 @@ use super::Error;
 use crate::Strategy;
 use nix::fcntl::{Flock, FlockArg};
 use rootward_fuzzer_bridge::Plan;
+use rootward_service::Definition;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
@@ -58,6 +59,8 @@ pub struct Conditions {
     args: Vec<String>,
     fuzzer_options: Vec<String>,
     campaign_options: Vec<String>,
+    /// The builds and run options of triage, whose cost guided trials pay.
+    triage: Option<String>,
 }
 
 impl Conditions {
@@ -75,7 +78,16 @@ impl Conditions {
             args: plan.args.iter().map(|word| text(word)).collect(),
             fuzzer_options: plan.options.iter().map(|word| text(word)).collect(),
             campaign_options: campaign_options.into(),
+            triage: None,
         })
+    }
+
+    /// Adds how crashes are triaged.
+    pub fn triaging(self, target: &Definition) -> Result<Self, Error> {
+        let programs = (target.command.iter().map(|it| &it.program)).chain(&target.asan);
+        let builds = digest(&Vec::from_iter(programs.map(|it| it.path().into())))?;
+        let triage = Some(format!("{builds} {}", serde_json::json!(target.options)));
+        Ok(Self { triage, ..self })
     }
 
     fn difference(&self, other: &Self) -> Option<&'static str> {
@@ -88,6 +100,10 @@ impl Conditions {
             (
                 self.campaign_options != other.campaign_options,
                 "--switch-after",
+            ),
+            (
+                self.triage.is_some() && self.triage != other.triage,
+                "--triage-on or run option",
             ),
         ];
         let first = differences.into_iter().find(|(differs, _)| *differs);
