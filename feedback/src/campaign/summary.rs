@@ -31,6 +31,7 @@ pub fn outcome(trained: &Trained) -> String {
     let own = format!("its F-measure is {:.2}", trained.model.f_measure());
     match trained.rival.map(|rival| rival.f_measure) {
         _ if !trained.model.is_usable() => format!("{own}, under the {LEAST_F_MEASURE} needed"),
+        _ if trained.has_more_sets => format!("{own}, and it has a second usable set"),
         Some(rival) => format!("{own}, and that of the model before it {rival:.2}"),
         None => own,
     }

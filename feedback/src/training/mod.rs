@@ -118,13 +118,16 @@ pub struct Trained {
     /// The score of the rival's best set on these examples, if its events can be counted. It may
     /// have been trained on some of them, which flatters it.
     pub rival: Option<Score>,
+    /// Whether more of the model's sets are usable than of the rival's.
+    pub has_more_sets: bool,
 }
 
 impl Trained {
-    /// Whether the model is usable, and better than the rival if there is one.
+    /// Whether the model is usable, and better than the rival if there is one. A second usable set
+    /// counts as better, since there is no switching without it.
     pub fn beats_rival(&self) -> bool {
         let beats = |rival: Score| self.model.f_measure() > rival.f_measure;
-        self.model.is_usable() && self.rival.is_none_or(beats)
+        self.model.is_usable() && (self.has_more_sets || self.rival.is_none_or(beats))
     }
 }
 
@@ -150,8 +153,11 @@ pub fn train(request: &Request<'_>, listener: &mut Listener<'_>) -> Result<Train
     let learnt = rootward_model::learn(&samples, request.seed, &mut on_step)?;
 
     let rival = (request.rival).and_then(|it| score(it, &catalogue.countable, &examples));
+    let model = Model::new(request, &catalogue, &examples, screened, &noise, learnt);
+    let usable = |model: &Model| model.sets.iter().filter(|set| set.is_usable()).count();
     Ok(Trained {
-        model: Model::new(request, &catalogue, &examples, screened, &noise, learnt),
+        has_more_sets: (request.rival).is_some_and(|rival| usable(&model) > usable(rival)),
+        model,
         rival,
         reused: profiles.reused,
         spare: examples.spare,

@@ -3,7 +3,7 @@
 use super::cache::{self, Cache};
 use super::examples::Input;
 use super::{Error, Request};
-use rootward_hpc::{Catalogue, Event, Measurement, Profiler, Status};
+use rootward_hpc::{Catalogue, Event, Measurement, Profiler, Source, Status};
 use rootward_service::Digest;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -50,6 +50,17 @@ pub struct Profile {
     pub ending: Ending,
     /// One for each countable event of the catalogue. `None` was not counted.
     pub counts: Vec<Option<u64>>,
+}
+
+impl Profile {
+    /// Whether a hardware counter was taken by someone else, as it may not be next time.
+    fn was_crowded_out(&self, events: &[Event]) -> bool {
+        let is_lost = |(event, count): (&Event, &Option<u64>)| {
+            event.source == Source::Hardware && count.is_none()
+        };
+        matches!(self.ending, Ending::Clean | Ending::Crashed)
+            && events.iter().zip(&self.counts).any(is_lost)
+    }
 }
 
 impl From<Measurement> for Profile {
@@ -154,7 +165,9 @@ impl<'a> Profiles<'a> {
                         Ok(profile)
                     }
                     Found::Measured(subject, profile) => {
-                        unsaved.push((subject, profile.clone()));
+                        if !profile.was_crowded_out(bench.events) {
+                            unsaved.push((subject, profile.clone()));
+                        }
                         Ok(profile)
                     }
                     Found::Unreadable(reason) => Err(reason),
@@ -202,5 +215,24 @@ impl Bench<'_> {
             Some(profiler) => profiler,
             None => profiler.insert(Profiler::new(self.request.launch, self.events)?),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lost_hardware_count_keeps_a_profile_out_of_the_cache() {
+        let first =
+            |is_hardware| Event::all().find(|it| (it.source == Source::Hardware) == is_hardware);
+        let events = [first(true).unwrap(), first(false).unwrap()];
+        let is_left_out = |ending, counts: [Option<u64>; 2]| {
+            let counts = counts.into();
+            Profile { ending, counts }.was_crowded_out(&events)
+        };
+        assert!(is_left_out(Ending::Clean, [None, Some(1)]));
+        assert!(!is_left_out(Ending::Clean, [Some(0), None]));
+        assert!(!is_left_out(Ending::Hung, [None, None]));
     }
 }

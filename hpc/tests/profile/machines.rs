@@ -81,7 +81,9 @@ fn hardware_events_take_turns() {
         .measure(b"spin 1000")
         .unwrap();
     assert_eq!(measurement.runs, events.len().div_ceil(4));
-    assert!(measurement.values.iter().flatten().any(|count| *count > 0));
+    let counted = Vec::from_iter(measurement.values.iter().flatten());
+    assert!(counted.len() > events.len() / 2, "{:?}", measurement.values);
+    assert!(counted.iter().any(|count| **count > 0));
 }
 
 fn a_plain_target_has_enough_stand_ins() {
