@@ -47,6 +47,16 @@ pub fn executions(instance: &Path) -> Option<u64> {
     notes::executions(&read_note(&instance.join("fuzzer_stats")))
 }
 
+/// CmpLog is never taken up again where it was cut, and the deterministic stages start over.
+pub fn has_long_stages(instance: &Path) -> bool {
+    let words =
+        notes::setup_command(&read_note(&instance.join("fuzzer_setup"))).unwrap_or_default();
+    let options = Invocation::parse(&words).options;
+    options.iter().any(|option| {
+        matches!(option, (b'D', _)) || matches!(option, (b'c', Some(value)) if *value != "-")
+    })
+}
+
 /// How the instance ran its target.
 pub fn command(instance: &Path) -> Option<FuzzerCommand> {
     command_in(instance, None)

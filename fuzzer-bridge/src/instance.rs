@@ -65,6 +65,11 @@ impl Instance {
         reported.or_else(|| crate::afl::executions(&self.folder))
     }
 
+    /// Whether its turns have stages whose work is lost if the turn is ended early.
+    pub fn has_long_stages(&self) -> bool {
+        crate::afl::has_long_stages(&self.folder)
+    }
+
     /// What the latest run has spent on each entry, by number. Untouched ones at the end are left out.
     pub fn efforts(&self) -> Vec<Effort> {
         report::read_efforts(&self.folder).unwrap_or_default()

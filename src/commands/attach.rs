@@ -11,7 +11,7 @@ use rootward_service::{Service, TargetName, shell};
 pub struct Args {
     /// The target whose build triages the crashes
     name: TargetName,
-    /// Which entries to mutate: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio or off
+    /// Which entries to mutate: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, even or off
     #[arg(long, value_name = "S", default_value_t)]
     strategy: Strategy,
 }

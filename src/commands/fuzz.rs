@@ -42,7 +42,7 @@ pub struct Args {
     /// The fuzzer's output folder. A campaign that is there already is resumed
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Which entries to mutate: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio or off
+    /// Which entries to mutate: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, even or off
     #[arg(long, value_name = "S", default_value_t)]
     strategy: Strategy,
     /// Stop fuzzing after this long, and finish triaging [default: go on until Ctrl-C]

@@ -115,7 +115,7 @@ impl Campaign {
         }
         let program = fuzzed.setup.build.program.path.to_string();
         let guide = match settings.strategy {
-            Strategy::Off => None,
+            Strategy::Even | Strategy::Off => None,
             _ => Some(Guide::new(Arc::clone(&queue), fuzzed)?),
         };
         let resumed = records::now();

@@ -38,7 +38,8 @@ pub struct Seat {
     run: u32,
     entries: BTreeMap<u32, Entry>,
     offspring: HashMap<u32, Offspring>,
-    shares: Shares,
+    /// None if no entry may rest.
+    shares: Option<Shares>,
     last_look: Instant,
     is_outdated: bool,
     is_alive: bool,
@@ -70,7 +71,7 @@ impl Seat {
             run: 0,
             entries: BTreeMap::new(),
             offspring: HashMap::new(),
-            shares: Shares::default(),
+            shares: None,
             last_look: Instant::now(),
             is_outdated: true,
             is_alive: true,
@@ -95,11 +96,13 @@ impl Seat {
             self.run += 1;
             self.entries.clear();
             self.offspring.clear();
-            self.shares = Shares::default();
+            self.shares = (!self.instance.has_long_stages()).then(Shares::default);
         }
         let time = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
-        let executions = Vec::from_iter(self.instance.efforts().iter().map(|it| it.executions));
-        self.is_outdated |= self.shares.spend(time, &executions);
+        if let Some(shares) = &mut self.shares {
+            let executions = Vec::from_iter(self.instance.efforts().iter().map(|it| it.executions));
+            self.is_outdated |= shares.spend(time, &executions);
+        }
         self.is_outdated |= news.is_new_run || !news.entries.is_empty();
         let mut entries = Vec::new();
         for found in news.entries {
@@ -173,8 +176,8 @@ impl Seat {
         if parent.run == self.run {
             let offspring = self.offspring.entry(parent.entry).or_default();
             offspring.note(is_new_bug);
-            if is_new_bug {
-                self.shares.reward(parent.entry);
+            if is_new_bug && let Some(shares) = &mut self.shares {
+                shares.reward(parent.entry);
             }
             self.is_outdated = true;
         }
@@ -203,7 +206,7 @@ impl Seat {
         let candidate = |(id, entry): (&u32, &Entry)| Candidate {
             score: stance.and_then(|stance| entry.scores[stance.set.index()]),
             offspring: self.offspring.get(id).copied().unwrap_or_default(),
-            is_resting: self.shares.is_resting(*id),
+            is_resting: self.shares.as_ref().is_some_and(|it| it.is_resting(*id)),
         };
         let queue = Vec::from_iter(self.entries.iter().map(candidate));
         let Verdicts {

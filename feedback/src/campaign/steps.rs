@@ -166,7 +166,8 @@ impl Campaign {
 
     fn steer(&mut self) -> Result<(), Error> {
         let mut steered = Ok(());
-        for index in (0..self.seats.len()).filter(|_| self.guide.is_some()) {
+        let steers = self.status.strategy != Strategy::Off && self.status.phase == Phase::Fuzzing;
+        for index in (0..self.seats.len()).filter(|_| steers) {
             let (strategy, stance) = self.stance_of(index, self.status.counts.switches);
             self.seats[index].take_stance(strategy, stance);
             steered = steered.and(self.seats[index].steer());

@@ -23,6 +23,8 @@ pub enum Strategy {
     Portfolio,
     /// `off`: all of them. Crashes are still triaged.
     Off,
+    /// `even`: all of them, with no model, but none for long and less if they only repeat bugs.
+    Even,
 }
 
 /// One of a model's two event sets.
@@ -56,7 +58,7 @@ pub struct Stance {
 
 /// A name that no strategy has.
 #[derive(Debug, thiserror::Error)]
-#[error("the strategies are 1-a, 2-a, 2-b, 3-a, 3-b, portfolio and off")]
+#[error("the strategies are 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, even and off")]
 pub struct UnknownStrategy;
 
 const PORTFOLIO: [Strategy; 3] = [
@@ -74,6 +76,7 @@ impl Strategy {
         Self::DualSimilar,
         Self::DualDifferent,
         Self::Portfolio,
+        Self::Even,
         Self::Off,
     ];
 
@@ -86,6 +89,7 @@ impl Strategy {
             Self::DualSimilar => "3-a",
             Self::DualDifferent => "3-b",
             Self::Portfolio => "portfolio",
+            Self::Even => "even",
             Self::Off => "off",
         }
     }
@@ -131,7 +135,7 @@ impl Strategy {
             Self::DifferentByNext => (Rank::Next, None, Wants::Different),
             Self::DualSimilar => (Rank::Best, Some(Rank::Next), Wants::Similar),
             Self::DualDifferent => (Rank::Next, Some(Rank::Best), Wants::Different),
-            Self::Portfolio | Self::Off => return None,
+            Self::Portfolio | Self::Even | Self::Off => return None,
         };
         let set = match (sets, secondary.filter(|_| switches % 2 == 1)) {
             (0, _) | (1, Some(_)) => return None,
@@ -245,6 +249,7 @@ mod tests {
     #[test]
     fn off_and_having_no_model_leave_the_gate_open() {
         assert_eq!(turns("off", (0, 1), 2), [None, None]);
+        assert_eq!(turns("even", (0, 1), 2), [None, None]);
         for strategy in Strategy::ALL {
             assert_eq!(turns(strategy.name(), (0, 1), 0), [None, None]);
         }

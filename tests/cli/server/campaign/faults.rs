@@ -54,6 +54,24 @@ fn a_model_that_rejects_everything_leaves_a_floor_until_another_process_switches
 }
 
 #[test]
+fn even_steers_without_a_model_and_knows_which_stages_must_not_be_cut() {
+    for (options, has_long_stages) in [("", false), ("--afl-arg -D", true)] {
+        let desk = rig::desk();
+        let fuzzing = Fuzzing::start_afl(&desk, &format!("--strategy even {options}"));
+        let (server, witness) = (Server::start(&desk, "--jobs 0"), Witness::of(&desk));
+        wait_for(&server, "steering", |it| {
+            it["instances"][0]["is_steered"] == true
+        });
+        assert_eq!(witness.has_long_stages(), has_long_stages);
+        let ending = fuzzing.interrupt();
+        assert_eq!(
+            (&ending["trainings"], &ending["measured"]),
+            (&json!(0), &json!(0))
+        );
+    }
+}
+
+#[test]
 fn an_attached_fuzzer_outlives_its_server_and_reattaches() {
     let desk = rig::desk();
     rig::store_contrary_model(&desk);

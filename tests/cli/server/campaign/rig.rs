@@ -130,6 +130,10 @@ impl Witness {
         self.0.report().is_some_and(|report| report.is_alive)
     }
 
+    pub fn has_long_stages(&self) -> bool {
+        self.0.has_long_stages()
+    }
+
     pub fn counters(&self) -> Counters {
         eventually("a report", || self.0.report()).counters
     }

@@ -157,7 +157,7 @@ fn gate(status: &Status) -> Markup {
             thead { tr {
                 th { "Instance" } th.main { "Wants" } th.number { "Accepted" }
                 th.number title="Unwanted, but kept so that the fuzzer does not starve" { "By the floor" }
-                th.number title="Their offspring only hit known bugs" { "Less effort" }
+                th.number title="They rest, or their offspring only hit known bugs" { "Less effort" }
             } }
             tbody {
                 @for lane in &status.instances {

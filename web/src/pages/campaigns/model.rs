@@ -10,7 +10,7 @@ pub fn cards(status: &Status) -> Markup {
     let Some(model) = &status.model else {
         let why = match (&status.unguided, status.strategy) {
             (Some(why), _) => format!("The gate is open, because {why}."),
-            (None, Strategy::Off) => "This strategy uses none.".to_owned(),
+            (None, Strategy::Even | Strategy::Off) => "This strategy uses none.".to_owned(),
             (None, _) => "None was put to use.".to_owned(),
         };
         return html! { section.card { header { h2 { "Model" } } p.padded.faint { (Text(&why)) } } };
