@@ -13,7 +13,9 @@ pub(crate) use affinity::Pin;
 pub(crate) use fork::{Fork, Parent};
 pub(crate) use inject::Gadget;
 pub(crate) use sys::SignalInfo;
-pub(crate) use tracee::{RawRegisters, Resume, Stop, Tracee, syscall_arguments, syscall_failed};
+pub(crate) use tracee::{
+    RawRegisters, Resume, Stop, Tracee, has_passed_breakpoint, syscall_arguments, syscall_failed,
+};
 
 pub(crate) const PAGE: u64 = 4096;
 pub(crate) const USER_SPACE_END: u64 = (1 << 47) - PAGE;

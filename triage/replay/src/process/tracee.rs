@@ -159,6 +159,11 @@ impl Tracee {
 const TRAP_FLAG: u64 = 1 << 8;
 const RESUME_FLAG: u64 = 1 << 16;
 
+/// Whether a breakpoint on the next instruction has fired already, and will not again.
+pub(crate) fn has_passed_breakpoint(registers: &RawRegisters) -> bool {
+    registers.eflags & RESUME_FLAG != 0
+}
+
 fn debug_offset(number: usize) -> usize {
     std::mem::offset_of!(libc::user, u_debugreg) + 8 * number
 }

@@ -9,7 +9,7 @@ use super::sensors::{PERIOD, RELAXED_PERIOD, SAMPLED_SLOTS};
 use super::state::State;
 use super::{Point, Position, Script, Sensors, Trap, check_registers, sites};
 use crate::log::{Event, Trigger};
-use crate::process::{Resume, Stop, Tracee};
+use crate::process::{Resume, Stop, Tracee, has_passed_breakpoint};
 use crate::{Error, Registers};
 use std::io;
 use std::rc::Rc;
@@ -77,7 +77,7 @@ pub(crate) struct Cursor {
     unsettled: usize,
     /// The timer periods in a row without a hit.
     quiet_periods: u64,
-    is_stopping: bool,
+    stopping_trap: Option<Trap>,
     /// It stands in the waiting loop that ends its interval.
     is_in_spin: bool,
     /// No more than this much of its interval's time has passed.
@@ -102,7 +102,7 @@ impl Cursor {
             samples: Vec::new(),
             unsettled: 0,
             quiet_periods: 0,
-            is_stopping: false,
+            stopping_trap: None,
             is_in_spin: false,
             age: state.age,
             past_cut: None,
@@ -138,8 +138,11 @@ impl Cursor {
     /// Samples these traps from here on. The cursor stands at a point.
     pub(super) fn sample(&mut self, traps: &[Trap]) -> io::Result<()> {
         self.sampled = traps.iter().map(|&trap| (trap, 0)).collect();
+        // Intel reports a write and a breakpoint on the next instruction at once, in slot order.
+        self.sampled.sort_by_key(|(trap, _)| !trap.is_write());
         self.quiet_periods = 0;
-        self.replica.sensors.sample(traps)
+        let traps = self.sampled_traps();
+        self.replica.sensors.sample(&traps)
     }
 
     /// The samples since the last call, in order.
@@ -151,7 +154,7 @@ impl Cursor {
 
     /// Counts a trap's hits from here on, and stops at the one with this number.
     pub(super) fn stop_at(&mut self, trap: Trap, count: u64) -> io::Result<()> {
-        self.is_stopping = true;
+        self.stopping_trap = Some(trap);
         self.replica.sensors.stop_at(Some((trap, count)))
     }
 
@@ -176,7 +179,7 @@ impl Cursor {
         let Some(hit) = goal.hit else {
             return Ok(Progress::Arrived);
         };
-        if !self.is_stopping {
+        if self.stopping_trap.is_none() {
             self.stop_at(hit.trap, hit.count)?;
         }
         match self.resume(script)? {
@@ -184,7 +187,7 @@ impl Cursor {
             Halt::Hit => {
                 check_registers(&hit.registers, &self.registers()?, "at a breakpoint")?;
                 script.cost.borrow_mut().hits += hit.count;
-                self.is_stopping = false;
+                self.stopping_trap = None;
                 self.replica.sensors.stop_at(None)?;
                 Ok(Progress::Arrived)
             }
@@ -362,7 +365,10 @@ impl Cursor {
         };
         let took = started.elapsed();
         (self.age, self.effort) = (self.age + took, self.effort + took);
-        let hits = self.replica.sensors.drain()?;
+        let mut hits = self.replica.sensors.drain()?;
+        if matches!(halt, Halt::Hit) && self.stopping_trap.is_some_and(Trap::is_write) {
+            self.put_off_next_breakpoint(&mut hits)?;
+        }
         self.adjust_timer(&halt, !hits.is_empty(), script)?;
         for (index, mut registers) in hits {
             registers.pc = self.program_address(registers.pc);
@@ -387,6 +393,23 @@ impl Cursor {
                 .count();
         }
         Ok(halt)
+    }
+
+    /// Takes back a breakpoint that came with the write just before it, so that it comes again.
+    fn put_off_next_breakpoint(&self, hits: &mut Vec<(usize, Registers)>) -> io::Result<()> {
+        let Some(&(_, seen)) = hits.last().filter(|it| !self.sampled[it.0].0.is_write()) else {
+            return Ok(());
+        };
+        let now = self.tracee().registers()?;
+        let is_this_instant = Registers {
+            fs_base: now.fs_base,
+            ..seen
+        } == Registers::of(&now);
+        if is_this_instant && has_passed_breakpoint(&now) {
+            hits.pop();
+            self.tracee().jump(&now)?;
+        }
+        Ok(())
     }
 
     /// Stopping for the timer slows a copy by a tenth or more, which a stretch without hits is spared.
