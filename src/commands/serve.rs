@@ -76,8 +76,9 @@ pub fn with_defaults(
 fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Failure> {
     let nats = args.nats.endpoint()?;
     let hidden = Hidden::secrets_of(nats.as_ref());
-    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
-    chosen.warn_of_limits();
+    if args.jobs != Some(0) {
+        engine::choose(args.engine, &rootward_replay::capabilities())?.warn_of_limits();
+    }
     let service = match args.watch.is_empty() {
         true => Service::create(&store.path())?,
         false => Service::open(&store.path())?,

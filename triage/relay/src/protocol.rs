@@ -116,6 +116,8 @@ pub enum Reply {
     Unwanted,
     /// The file cannot be had.
     Failed(String),
+    /// NATS does not take the file, which is no fault of the job.
+    Refused(String),
 }
 
 /// What every worker says at each beat. These fields stay the same in every protocol.

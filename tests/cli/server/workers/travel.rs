@@ -87,6 +87,12 @@ fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
         ),
         ("folder", "-- ./app ./lib @@".to_owned(), "names the folder"),
         ("launcher", format!("-- env {app} @@"), "may start"),
+        ("shell", format!("-- sh -c {app}"), "is a script"),
+        (
+            "timed",
+            format!("-- timeout 5 {} @@", desk.path("wrapper").display()),
+            "may start",
+        ),
         ("script", "-- ./wrapper @@".to_owned(), "is a script"),
     ];
     let server = Server::start(desk, &format!("--jobs 0 {url}"));

@@ -236,7 +236,7 @@ impl Desk {
         let job = offer.id;
         self.unfiled.insert(number);
         let input = assignment.input();
-        let is_spent = !assignment.only_look() && input.size > MAX_ENCLOSED_INPUT_BYTES;
+        let is_spent = input.size > MAX_ENCLOSED_INPUT_BYTES;
         let receipt = Some(Receipt {
             number,
             reply_to,

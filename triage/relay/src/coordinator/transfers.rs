@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 /// Puts files in the object store, each once however many workers ask.
 pub struct Uploads {
     link: Link,
-    /// Those under way, and the reasons of those that failed, until a worker has been told.
-    pending: Arc<Mutex<HashMap<Digest, Option<String>>>>,
+    /// Those under way, and the replies for those that failed, until a worker has been told.
+    pending: Arc<Mutex<HashMap<Digest, Option<Reply>>>>,
 }
 
 impl Uploads {
@@ -25,9 +25,9 @@ impl Uploads {
         let earlier = lock(&self.pending).insert(digest, None);
         match earlier {
             Some(None) => Reply::Wait,
-            Some(Some(why)) => {
+            Some(Some(failure)) => {
                 lock(&self.pending).remove(&digest);
-                Reply::Failed(why)
+                failure
             }
             None => {
                 let (link, pending) = (self.link.clone(), Arc::clone(&self.pending));
@@ -37,7 +37,7 @@ impl Uploads {
                     let failure = upload(&link, digest, &path, spoilt).await.err();
                     // The file is not to blame for an outage.
                     match failure.filter(|_| link.is_up() && link.breaks() == breaks) {
-                        Some(why) => lock(&pending).insert(digest, Some(why)),
+                        Some(failure) => lock(&pending).insert(digest, Some(failure)),
                         None => lock(&pending).remove(&digest),
                     };
                 });
@@ -52,14 +52,15 @@ async fn upload(
     digest: Digest,
     path: &Path,
     spoilt: Option<String>,
-) -> Result<(), String> {
+) -> Result<(), Reply> {
     let file = tokio::fs::File::open(path).await;
-    let file = file.map_err(|error| format!("the server cannot read its copy: {error}"))?;
+    let file =
+        file.map_err(|error| Reply::Failed(format!("the server cannot read its copy: {error}")))?;
     let put = async {
         objects::set_up(link).await?;
         objects::put(link, digest, spoilt, file).await
     };
-    (put.await).map_err(|error| format!("NATS does not take it: {error}"))
+    (put.await).map_err(|error| Reply::Refused(format!("NATS does not take a file: {error}")))
 }
 
 pub fn read_answer(json: &[u8]) -> Answer {

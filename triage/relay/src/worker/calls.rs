@@ -80,6 +80,7 @@ impl Shared {
             match self.call(job, need, &[], LEASE_BEATS).await {
                 Reply::Unwanted => return Err(Halt::Unwanted),
                 Reply::Failed(why) => return Err(Halt::Missing(why)),
+                Reply::Refused(why) => return Err(Halt::Unfit(why)),
                 Reply::Yes | Reply::Wait => sleep(pause).await,
             }
             pause = (pause * 2).min(BEAT);

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Every machine has these folders, and none relies on what another has in them.
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// What is below these belongs to the machine on which the target runs.
 const KERNEL: [&str; 3] = ["/dev", "/proc", "/sys"];
@@ -50,7 +51,12 @@ fn tie_to_this_machine(setup: &Setup) -> Option<String> {
     let written = options.allow_write.iter();
     let mut opened =
         (options.allow_read.iter()).chain(written.filter(|it| !is_temporary(it.path())));
-    if setup.builds().any(|build| build.script) {
+    let is_shell = |build: &Build| {
+        SHELLS
+            .iter()
+            .any(|it| build.program.path.path().ends_with(it))
+    };
+    if setup.builds().any(|build| build.script || is_shell(build)) {
         Some("it is a script, which may start any program; name the program itself".to_owned())
     } else if let Some(folder) = &options.cwd {
         Some(format!("it runs in the folder {folder}"))
@@ -59,6 +65,13 @@ fn tie_to_this_machine(setup: &Setup) -> Option<String> {
     } else {
         (opened.next()).map(|path| format!("its sandbox is opened to {path}"))
     }
+}
+
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = |mut file: File| file.read_exact(&mut start);
+    (path.is_file() && File::open(path).and_then(read).is_ok() && start == *b"#!")
+        || rootward_symbols::inspect(path).is_ok_and(|binary| binary.interpreter.is_some())
 }
 
 fn is_temporary(path: &Path) -> bool {
@@ -91,7 +104,7 @@ fn named_files(setup: &Setup) -> Result<Vec<PathBuf>, String> {
         if path.is_dir() {
             return Err(format!("an argument names the folder {}", path.display()));
         }
-        if rootward_symbols::inspect(&path).is_ok_and(|binary| binary.interpreter.is_some()) {
+        if is_program(&path) {
             return Err(format!("it may start {}", path.display()));
         }
         files.push(path);

@@ -70,8 +70,9 @@ impl Shipment {
                     None => file.path.path().to_owned(),
                 });
             }
-            modules.extend(build.system_libraries.iter().map(|it| it.path().to_owned()));
         }
+        // The system's libraries, and any plugin that an argument names.
+        modules.extend(self.unkept.iter().map(|(path, _)| path.clone()));
         let files = (modules.iter()).flat_map(|path| rootward_symbols::source_files(path));
         Ok(self.source_files.get_or_init(|| files.collect()))
     }
