@@ -64,8 +64,11 @@ async function entriesOf(folder) {
 async function gather(entry, files) {
   if (entry.isDirectory) {
     const entries = await entriesOf(/** @type {FileSystemDirectoryEntry} */ (entry));
-    const crashes = entries.filter((it) => it.isDirectory && it.name.startsWith("crashes"));
-    for (const inner of crashes.length > 0 ? crashes : entries) {
+    /** @param {RegExp} name */
+    const folders = (name) => entries.filter((it) => it.isDirectory && name.test(it.name));
+    const crashes = folders(/^(crashes.*|artifacts|solutions|objectives)$/);
+    const isFuzzers = crashes.length > 0 && folders(/^(queue|corpus)$/).length > 0;
+    for (const inner of isFuzzers ? crashes : entries) {
       await gather(inner, files);
     }
   } else if (files.length < MOST_FILES) {

@@ -6,7 +6,6 @@ use crate::afl::invocation::Invocation;
 use crate::hook;
 use crate::protocol::announcement;
 use crate::queue::{self, Queue};
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};

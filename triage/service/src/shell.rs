@@ -9,7 +9,11 @@ use std::path::Path;
 
 /// Whether a terminal would act on this character, or reorder text by it, and not show it.
 pub fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // The joiners are left alone: some scripts and emoji are spelt with them.
+    let hides =
+        matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    c.is_control() || reorders || hides
 }
 
 /// One word for the shell, in printable characters.
@@ -97,6 +101,12 @@ fn substitute(arg: &OsStr, input: &Path) -> OsString {
 mod tests {
     use super::*;
     use std::process::Command;
+
+    #[test]
+    fn what_hides_or_reorders_is_unprintable_but_a_joiner_is_not() {
+        let printed = "a\u{200b}\u{200d}\u{200f}\u{202e}\u{feff}é".replace(is_unprintable, "");
+        assert_eq!(printed, "a\u{200d}é");
+    }
 
     #[test]
     fn a_shell_reads_back_what_was_quoted() {

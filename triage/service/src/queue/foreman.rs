@@ -12,6 +12,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const MOST_DEATHS: u32 = 3;
+/// How the reason starts for an input whose analysis kept dying.
+pub const SET_ASIDE: &str = "set aside";
 
 pub fn run(shared: &Shared) {
     let mut foreman = Foreman {
@@ -116,14 +118,14 @@ impl Shared {
             })?);
         }
         let reason =
-            format!("set aside after {deaths} tries, in the last of which its analysis {how}");
+            format!("{SET_ASIDE} after {deaths} tries, in the last of which its analysis {how}");
         let report = Report {
             setup: store.put_setup(&target.setup)?,
             outcome: Outcome::Unreproduced { reason },
             sources: BTreeMap::new(),
         };
         // No real run has these conditions, so a later triage does not reuse this.
-        self.file(ticket, report, Digest::of(b"set aside"))
+        self.file(ticket, report, Digest::of(SET_ASIDE.as_bytes()))
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Page, Section, View, block, parts, repeat, story};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
-use rootward_service::{BugId, Crash, Explanation, Found, Standing};
+use rootward_service::{BugId, Crash, Explanation, Found, SET_ASIDE, Standing};
 
 const SITE_REACH: u32 = 3;
 
@@ -125,7 +125,16 @@ fn printed(id: &str, title: &str, text: &str) -> Markup {
 
 fn uncrashed(view: &View<'_>, crash: &Crash) -> Result<Markup, Problem> {
     let update = view.command(&format!("target update {} --asan BIN", crash.target));
+    let again = view.command(&format!("triage --target {} FILE", crash.target));
     let (title, advice) = match &crash.standing {
+        Standing::Unreproduced { reason, .. } if reason.starts_with(SET_ASIDE) => (
+            "Set aside",
+            html! {
+                p { (Text(&sentence(reason))) "." }
+                p.faint { "To try again, download the input and triage it." }
+                (parts::command(&again))
+            },
+        ),
         Standing::Unreproduced { reason, .. } => (
             "Not reproduced",
             html! {

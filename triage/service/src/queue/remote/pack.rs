@@ -6,13 +6,14 @@ use crate::setup::{LIBRARY_PATH, paths_in_argument, paths_in_variable};
 use rootward_store::{Build, Digest, KeptFile, OsText, Setup, Store};
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-/// Every machine has these folders, and none relies on what another has in them.
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+/// Every machine has these folders, and none relies on what another has in them.
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// What is below these belongs to the machine on which the target runs.
 const KERNEL: [&str; 3] = ["/dev", "/proc", "/sys"];
@@ -69,8 +70,8 @@ fn tie_to_this_machine(setup: &Setup) -> Option<String> {
 
 fn is_program(path: &Path) -> bool {
     let mut start = [0; 2];
-    let read = |mut file: File| file.read_exact(&mut start);
-    (path.is_file() && File::open(path).and_then(read).is_ok() && start == *b"#!")
+    let read = |mut file: fs::File| file.read_exact(&mut start);
+    (path.is_file() && fs::File::open(path).and_then(read).is_ok() && start == *b"#!")
         || rootward_symbols::inspect(path).is_ok_and(|binary| binary.interpreter.is_some())
 }
 
