@@ -81,7 +81,7 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
 #[test]
 fn crashes_reach_the_target_as_the_fuzzer_gave_them() {
     const HARNESS: &str = "int LLVMFuzzerTestOneInput(const char *data, unsigned long size) {
-        return size && *data != 's' ? *(volatile char *)0 : 0;
+        return size && *data < 0 ? *(volatile char *)0 : 0;
     }";
     let desk = Desk::empty();
     desk.write("harness.c", HARNESS);
