@@ -40,7 +40,7 @@ fn main() {
     eprintln!("queueing {count} crashes");
     let seed = Seed::new(folder.path(), seed::BUGS);
     let outcomes = Arc::new(queue(&seed, count));
-    let seeded = outcomes.len() as u64;
+    let seeded = seed.results.len() as u64;
 
     let nats = nats::Nats::start("");
     let server = Server::start(&seed.store, &["--jobs", "0", "--nats", &nats.address]);

@@ -26,6 +26,7 @@ impl Footprints {
     }
 
     pub(super) fn add(&mut self, intervals: Range<usize>, untouched: Vec<Range<u64>>) {
+        tracing::trace!("intervals {intervals:?} leave alone {untouched:x?}");
         self.0.push(Footprint {
             intervals,
             untouched,

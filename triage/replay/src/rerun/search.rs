@@ -146,15 +146,17 @@ impl Rerunner {
     /// Where to scan from, so that a footprint does not hold all that the program's start-up wrote.
     fn set_long_interval_apart(&mut self, start: Point, end: &Position) -> Result<Point, Error> {
         let (log, last) = (&self.script.log, end.base.interval().saturating_sub(1));
-        let least = LONG_STRETCH.max(log.length(start.interval()..last) * DOMINANT);
+        let opening = Point::start_of(last);
+        let nearest = self.checkpoints.latest_point(opening, &self.script);
+        let least = LONG_STRETCH.max(log.length(nearest.interval()..last) * DOMINANT);
         let is_long = |event: &Event| event.trigger == Trigger::Cut && event.computed >= least;
-        if last <= start.interval() || !log.events.get(last).is_some_and(is_long) {
+        if start > opening || nearest == opening || !log.events.get(last).is_some_and(is_long) {
             return Ok(start);
         }
-        let mut cursor = self.cursor_at(Point::start_of(last))?;
+        let mut cursor = self.cursor_at(opening)?;
         cursor.forget_writes();
         self.checkpoints.keep(cursor)?;
-        Ok(Point::start_of(last))
+        Ok(opening)
     }
 
     fn last_in_stretch(
