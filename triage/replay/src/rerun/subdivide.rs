@@ -2,6 +2,7 @@
 
 use super::clock::Clock;
 use super::cursor::{Halt, NEVER};
+use super::footprint::LONG_STRETCH;
 use super::position::{LEVELS, NthHit, Span};
 use super::{Cursor, Point, Position, Rerunner};
 use crate::Error;
@@ -15,6 +16,7 @@ const SPREAD_HINTS: usize = 8;
 const NEGLIGIBLE: Duration = Duration::from_micros(80);
 const COST_OF_SUBDIVIDING: Duration = Duration::from_micros(800);
 const FAR: Duration = Duration::from_millis(10);
+const PERIODS_OF_SHORT_WAY: usize = 5;
 
 impl Rerunner {
     /// Adds a checkpoint after `from` and before `to`, which may be renamed to count from it.
@@ -70,11 +72,32 @@ impl Rerunner {
         let start = self.checkpoints.latest_point(position.base, &self.script);
         if let Some(spent) = self.spent.get_mut(&start).filter(|it| **it > limit) {
             *spent = Duration::ZERO;
+            if self.is_early_in_long_interval(position)? {
+                return Ok(());
+            }
             let last_event = self.script.log.events.last().map(|event| event.registers);
             let registers = position.hit.map(|hit| hit.registers).or(last_event);
             self.subdivide(start, position, registers.map(|it| it.pc).as_slice())?;
         }
         Ok(())
+    }
+
+    /// Whether a hit is soon reached from the start of an interval that a clock would take long to
+    /// measure. The time spent from there then went on what lies after the hit.
+    fn is_early_in_long_interval(&mut self, position: &Position) -> Result<bool, Error> {
+        let interval = position.base.interval();
+        let is_long = self.script.log.length(interval..interval + 1) >= LONG_STRETCH;
+        let start = self.checkpoints.latest_point(position.base, &self.script);
+        if !is_long || position.hit.is_none() || start != Point::start_of(interval) {
+            return Ok(false);
+        }
+        let mut cursor = self.cursor_at(start)?;
+        for _ in 0..PERIODS_OF_SHORT_WAY {
+            if cursor.step_towards(position, &self.script)?.is_arrival() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn point_between(
