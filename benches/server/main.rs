@@ -1,6 +1,6 @@
 //! How fast a server takes uploads and lists bugs, and in how much memory, as its store grows.
 //!
-//! `cargo bench --bench server [-- CRASHES...]`. `docs/server.md` says what the figures mean.
+//! `cargo bench --bench server [-- CRASHES...]`. `docs/benchmarks.md` says what the figures mean.
 //! `cargo bench --bench server -- pages [CRASHES [BUGS]]` times the browser's pages instead.
 
 mod pages;

@@ -3,8 +3,9 @@
 use super::Strategy;
 use std::time::Duration;
 
-/// What a campaign follows unless told otherwise.
-pub const STRATEGY: Strategy = Strategy::DualDifferent;
+/// What a campaign follows unless told otherwise. In `docs/benchmarks.md` it finds about as many
+/// bugs as the portfolio, and more paths, with one instance in place of three.
+pub const STRATEGY: Strategy = Strategy::DualSimilar;
 
 // The gate
 
