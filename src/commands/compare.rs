@@ -24,7 +24,7 @@ const THIS_PROGRAM: &str = "/proc/self/exe";
 #[command(
     override_usage = "rootward compare [OPTIONS] -i SEEDS -o OUT -- INSTRUMENTED_TARGET [ARG...]",
     after_help = "Example:
-  rootward compare -i seeds -o comparison --strategy 3-a,3-b --triage-on ./parser -- ./parser-afl @@"
+  rootward compare -i seeds -o comparison --strategy 3-a,even --triage-on ./parser -- ./parser-afl @@"
 )]
 pub struct Args {
     /// The folder of seeds
