@@ -60,6 +60,9 @@ fn an_input_whose_analysis_keeps_dying_is_set_aside() {
     let reason = text(&server.api(&format!("crashes/{fatal}"))["reason"]);
     assert_has(&reason, "set aside after 3 tries");
     assert_has(&reason, "SIGKILL");
+    let page = String::from_utf8(server.get(&format!("/crashes/{fatal}")).body).unwrap();
+    assert_has(&page, "Set aside");
+    assert_has(&page, "download the input and triage it");
     assert_eq!(server.input(&fatal), b"w");
     assert_eq!(
         server.api(&format!("crashes/{next}"))["kind"],

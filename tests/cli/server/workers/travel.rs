@@ -57,6 +57,26 @@ fn the_servers_libraries_changed_files_and_large_inputs_all_arrive() {
 }
 
 #[test]
+fn an_input_for_which_nats_has_no_room_waits_and_is_not_set_aside() {
+    let (site, nats) = (
+        Site::new(),
+        Nats::start("jetstream { max_file_store: 6MB }"),
+    );
+    let url = format!("--nats {}", nats.address);
+    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
+    assert_eq!(result(&server, "n")["kind"], "null-dereference");
+
+    server.upload(vec![b'n'; 8 << 20]);
+    problem(&server, "NATS does not take a file");
+    drop(server);
+    assert_eq!(
+        Server::start(&site.desk, "--jobs 1").drain()["crash_count"],
+        2
+    );
+}
+
+#[test]
 fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
     let (site, nats) = (Site::new(), Nats::start(""));
     let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
