@@ -70,21 +70,27 @@ impl Plan {
 
     /// The target's arguments, with `@@` too for the file that AFL++'s `-f` names.
     pub fn args_with_placeholder(&self) -> Vec<OsString> {
-        let words = self.afl_words();
+        let words = self.words_if_afl();
         let options = Invocation::parse(&words);
         Vec::from_iter(self.args.iter().map(|arg| options.with_placeholder(arg)))
     }
 
     /// How `-e` or `-f` has the input's file name end.
     pub fn input_suffix(&self) -> Option<String> {
-        Some(Invocation::parse(&self.afl_words()).input_suffix()).filter(|it| !it.is_empty())
+        Some(Invocation::parse(&self.words_if_afl()).input_suffix()).filter(|it| !it.is_empty())
     }
 
     /// The options, after a word in place of the fuzzer's name.
     fn afl_words(&self) -> Vec<OsString> {
-        match Fuzzer::of(&self.program) {
-            Ok(Fuzzer::LibFuzzer) => Vec::new(),
-            _ => [&[OsString::new()], &self.options[..]].concat(),
+        [&[OsString::new()], &self.options[..]].concat()
+    }
+
+    /// Telling the fuzzer means reading the whole program, so that is spared without options.
+    fn words_if_afl(&self) -> Vec<OsString> {
+        match self.options.is_empty() || matches!(Fuzzer::of(&self.program), Ok(Fuzzer::LibFuzzer))
+        {
+            true => Vec::new(),
+            false => self.afl_words(),
         }
     }
 

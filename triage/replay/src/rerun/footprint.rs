@@ -39,10 +39,7 @@ impl Footprints {
         end: &Position,
         traps: impl Iterator<Item = Trap> + Clone,
     ) -> Option<Point> {
-        let last = match end.hit {
-            Some(_) => end.base.interval(),
-            None => end.base.just_before().interval(),
-        };
+        let last = end.latest_point_before().interval();
         let is_quiet = |footprint: &&Footprint| {
             let is_untouched = |address| footprint.untouched.iter().any(|it| it.contains(&address));
             let cannot_fire =

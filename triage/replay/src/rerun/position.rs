@@ -84,6 +84,14 @@ pub(crate) struct Likeness {
 }
 
 impl Position {
+    /// An upper bound for the points before it.
+    pub(super) fn latest_point_before(&self) -> Point {
+        match self.hit {
+            Some(_) => self.base,
+            None => self.base.just_before(),
+        }
+    }
+
     pub(crate) fn likeness(&self) -> Likeness {
         Likeness {
             interval: self.base.interval(),

@@ -135,10 +135,7 @@ impl Rerunner {
 
     /// A checkpoint before `end`, with up to `stride` others but no waypoint in between.
     fn start_of_stretch(&self, end: &Position, stride: usize) -> Point {
-        let latest = match end.hit {
-            Some(_) => end.base,
-            None => end.base.just_before(),
-        };
+        let latest = end.latest_point_before();
         let starts = self.checkpoints.back_from(latest, &self.script);
         starts.take(stride + 1).last().unwrap_or_default()
     }
@@ -148,8 +145,8 @@ impl Rerunner {
         let (log, last) = (&self.script.log, end.base.interval().saturating_sub(1));
         let opening = Point::start_of(last);
         let nearest = self.checkpoints.latest_point(opening, &self.script);
-        let least = LONG_STRETCH.max(log.length(nearest.interval()..last) * DOMINANT);
-        let is_long = |event: &Event| event.trigger == Trigger::Cut && event.computed >= least;
+        let least = || LONG_STRETCH.max(log.length(nearest.interval()..last) * DOMINANT);
+        let is_long = |event: &Event| event.trigger == Trigger::Cut && event.computed >= least();
         if start > opening || nearest == opening || !log.events.get(last).is_some_and(is_long) {
             return Ok(start);
         }
