@@ -244,9 +244,10 @@ impl Run<'_> {
             value = match (&link.origin, link.copied()) {
                 (_, Some(source)) => source,
                 (Origin::Sum(addends), _) => {
-                    return Ok(!addends
-                        .iter()
-                        .any(|(it, factor)| it.is_variable() && *factor == 1));
+                    let may_point = |(it, factor): &(Value, i64)| {
+                        it.is_variable() && *factor == 1 && u64::from(it.size) == WORD
+                    };
+                    return Ok(!addends.iter().any(may_point));
                 }
                 (origin, _) => return Ok(matches!(origin, Origin::Computed(..))),
             };
