@@ -5,7 +5,7 @@ use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
 use rootward_examiner::{Examiner, Job};
 use rootward_finding::Outcome;
-use rootward_replay::Capabilities;
+use rootward_native::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
 use rootward_service::{Engine, Plan};
 

@@ -207,7 +207,7 @@ impl Campaigns<'_> {
     fn referee(self, store: &StoreOption, trials: &[Trial]) -> Result<Vec<Bug>, Failure> {
         let crashes = trials.iter().flat_map(Trial::crashes);
         let inputs: Vec<_> = crashes.map(|(path, _)| path).collect();
-        let engine = engine::choose(Choice::Auto, &rootward_replay::capabilities())?;
+        let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
         let service = Service::create(&store.path())?;
         let target = service.target_for_triage(self.name, self.definition)?;
         let listing = examine_all(&service, &target, &inputs, &engine, None, false)?;

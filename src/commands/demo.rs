@@ -36,7 +36,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         interrupt::reassure_on_ctrl_c();
     }
     let compiler = compiler().map_err(Failure::new)?;
-    let engine = engine::choose(Choice::Auto, &rootward_replay::capabilities())?;
+    let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
     let (service, store) = open_store(store)?;
     let folder = service.store_path().join("demo");
     let inputs = unpack(&folder).map_err(|error| {

@@ -10,7 +10,7 @@ use rootward_service::{FORMAT_VERSION, Service};
 use std::path::{self, Path};
 
 pub fn run(store: &StoreOption) -> Result<(), Failure> {
-    let machine = rootward_replay::capabilities();
+    let machine = rootward_native::capabilities();
     let engine = engine::choose(Choice::Auto, &machine)?.engine;
     let rr = Rr::with_any_counters().map(engine::describe);
     let has_perf = machine.perf_breakpoints.is_ok();

@@ -98,7 +98,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
 
     // A fuzzer that refuses its target leaves no store behind, so a new one is made last.
     let existing = Service::open_if_present(&store.path())?;
-    let engine = engine::choose(Choice::Auto, &rootward_replay::capabilities())?;
+    let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
     let deadline = args.duration.map(|duration| Instant::now() + duration);
     let is_to_stop =
         move || interrupt::is_asked() || deadline.is_some_and(|at| at <= Instant::now());

@@ -77,7 +77,7 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
     let nats = args.nats.endpoint()?;
     let hidden = Hidden::secrets_of(nats.as_ref());
     if args.jobs != Some(0) {
-        engine::choose(args.engine, &rootward_replay::capabilities())?.warn_of_limits();
+        engine::choose(args.engine, &rootward_native::capabilities())?.warn_of_limits();
     }
     let service = match args.watch.is_empty() {
         true => Service::create(&store.path())?,
@@ -173,7 +173,7 @@ pub struct WorkerArgs {
 }
 
 pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
-    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     let service = Service::open(&store.path())?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(&args.hidden.hide_from(plan), input);
     Ok(service.work(&chosen.engine, &examine)?)

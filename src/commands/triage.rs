@@ -51,7 +51,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     // A wrong call leaves no store behind, so a new one is made last.
     let existing = Service::open_if_present(&store.path())?;
     let inputs = Inputs::collect(&args.inputs, &store.path())?;
-    let engine = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let engine = engine::choose(args.engine, &rootward_native::capabilities())?;
 
     let known = match (&existing, &args.target) {
         (Some(service), Some(name)) if definition.command.is_none() => service.has_target(name)?,

@@ -61,7 +61,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
             "the target's arguments had `@@` and these do not; a build that ignores standard input looks fixed",
         );
     }
-    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     chosen.warn_of_limits();
     terminal::status("Verifying", format_args!("the bugs of {}", args.name));
     let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);

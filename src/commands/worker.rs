@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         .nats
         .endpoint()?
         .ok_or_else(|| Failure::wrong_call("a worker takes its jobs from NATS; give --nats URL"))?;
-    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     if !chosen.engine.has_watchpoints {
         return Err(Failure::new(
             "no crash can be run backwards here, so this worker would only send guesses; \
@@ -114,7 +114,7 @@ pub struct AnalystArgs {
 }
 
 pub fn analyse(args: &AnalystArgs) -> Result<(), Failure> {
-    let chosen = engine::choose(args.engine, &rootward_replay::capabilities())?;
+    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     Ok(Analyst::work(&|plan, input| {
         chosen.examine(&args.hidden.hide_from(plan), input)
     })?)

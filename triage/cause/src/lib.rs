@@ -17,9 +17,9 @@ mod x86;
 pub use rules::{exhausted_stack, faulting_access};
 
 use rootward_finding::{Cause, Kind, Place, Step};
-use rootward_replay::{Moment, Timeline};
 use rootward_sanitizer::Report;
 use rootward_symbols::AddressSpace;
+use rootward_timeline::{Moment, Timeline};
 use std::ops::Range;
 
 /// A crashed run, and what is known about it.
@@ -71,7 +71,7 @@ pub enum Access {
 pub enum Untraced {
     /// The engine could not answer.
     #[error(transparent)]
-    Timeline(#[from] rootward_replay::Error),
+    Timeline(#[from] rootward_timeline::Error),
     /// The analysis asked as many questions as it may.
     #[error("the chain is too long to follow")]
     TooLong,

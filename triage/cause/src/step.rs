@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::run::{Point, Run};
 use rootward_finding::{Evidence, Place};
-use rootward_replay::Moment;
+use rootward_timeline::Moment;
 
 /// How many frames may lie between a step's line and its point.
 const DEEPEST_CALLEE: usize = 64;

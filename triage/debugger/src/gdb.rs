@@ -1,7 +1,7 @@
 //! Starts a gdb that is set up for a recording.
 
 use crate::{Error, Guide, session};
-use rootward_replay::Recording;
+use rootward_native::Recording;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;

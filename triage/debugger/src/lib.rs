@@ -16,7 +16,8 @@ pub use gdb::{Gdb, Running};
 pub use link::Stream;
 pub use listen::Listener;
 
-use rootward_replay::{Moment, Recording, Timeline};
+use rootward_native::Recording;
+use rootward_timeline::{Moment, Timeline};
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -61,7 +62,7 @@ pub enum Error {
     Protocol(String),
     /// The engine failed.
     #[error(transparent)]
-    Engine(#[from] rootward_replay::Error),
+    Engine(#[from] rootward_timeline::Error),
     /// A socket or a temporary file failed.
     #[error("cannot talk to the debugger: {0}")]
     Io(#[from] io::Error),

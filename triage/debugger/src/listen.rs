@@ -1,7 +1,7 @@
 //! A port on loopback, for a debugger that someone else starts.
 
 use crate::{Error, Guide, Stream, session};
-use rootward_replay::Recording;
+use rootward_native::Recording;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::{io, thread};
 

@@ -6,7 +6,7 @@ use crate::{Error, Guide};
 use gdbstub::conn::Connection;
 use gdbstub::stub::GdbStub;
 use gdbstub::stub::state_machine::GdbStubStateMachine as State;
-use rootward_replay::Recording;
+use rootward_native::Recording;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -1,7 +1,7 @@
 //! The registers, in the order and under the names that gdb expects of x86-64 Linux.
 
 use gdbstub::arch::{self, Arch};
-use rootward_replay::Registers;
+use rootward_timeline::Registers;
 use std::fmt::Write;
 use std::sync::LazyLock;
 

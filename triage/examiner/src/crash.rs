@@ -8,10 +8,10 @@ use crate::stack::{self, Snapshot, UserFrames};
 use crate::symptom::Symptom;
 use crate::user_code::UserCode;
 use rootward_finding::{Ending, Kind, Place};
-use rootward_replay::{Direction, End, Moment, Probe, Registers, Timeline};
 use rootward_runner::Launch;
 use rootward_sanitizer::Report;
 use rootward_symbols::{AddressSpace, Symbols};
+use rootward_timeline::{Direction, End, Moment, Probe, Registers, Timeline};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 

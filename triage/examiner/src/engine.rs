@@ -1,7 +1,7 @@
 //! The two engines, behind one face.
 
-use rootward_replay::{Error, Timeline};
 use rootward_rr::Rr;
+use rootward_timeline::{Error, Timeline};
 use std::time::Instant;
 
 /// What records and replays a run.
@@ -41,7 +41,7 @@ pub(crate) trait Recording: Timeline + std::any::Any {
     fn may_vary(&self) -> bool;
 }
 
-impl Recording for rootward_replay::Recording {
+impl Recording for rootward_native::Recording {
     fn set_deadline(&mut self, deadline: Instant) {
         self.set_deadline(deadline);
     }

@@ -174,7 +174,7 @@ impl<'a> Examination<'a> {
             return Err(format!("reports of {} are not traced", report.tool.name()));
         }
         if Instant::now() >= deadline {
-            return Err(rootward_replay::Error::OutOfTime.to_string());
+            return Err(rootward_timeline::Error::OutOfTime.to_string());
         }
         recording.set_deadline(deadline);
         let case = Case {

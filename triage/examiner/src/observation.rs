@@ -5,10 +5,11 @@ use crate::reproduce::with_time;
 use crate::sighting::Sighting;
 use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Kind;
-use rootward_replay::{End, Error, Shortcuts, Timeline};
+use rootward_native::Shortcuts;
 use rootward_rr::Rr;
 use rootward_runner::{Launch, Status};
 use rootward_sanitizer::Report;
+use rootward_timeline::{End, Error, Timeline};
 use std::time::{Duration, Instant};
 
 /// The status with which a Rust program exits when its main thread panics.
@@ -62,7 +63,7 @@ impl Observation {
         let started = Instant::now();
         let recording = match (engine, purpose) {
             (Engine::Rr, _) => return Self::recorded_by_rr(&with_time(launch, glimpse), input),
-            (_, Purpose::Debugging) => rootward_replay::record(&with_time(launch, glimpse), input),
+            (_, Purpose::Debugging) => rootward_native::record(&with_time(launch, glimpse), input),
             (_, Purpose::Triage) => {
                 let launch = with_time(launch, launch.limits.time.max(glimpse));
                 record_briefly(&launch, input, glimpse)
@@ -156,9 +157,9 @@ fn record_briefly(
     launch: &Launch,
     input: &[u8],
     glimpse: Duration,
-) -> Result<rootward_replay::Recording, Error> {
+) -> Result<rootward_native::Recording, Error> {
     let record = |last_words| {
-        rootward_replay::record_for_searching(
+        rootward_native::record_for_searching(
             launch,
             input,
             Shortcuts {

@@ -1,9 +1,9 @@
 //! Symbolises the stacks that a report prints.
 
 use rootward_finding::Place;
-use rootward_replay::Timeline;
 use rootward_sanitizer::{Frame, Report, SourceLocation};
 use rootward_symbols::{FileAddress, Symbols};
+use rootward_timeline::Timeline;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 

@@ -5,9 +5,9 @@ use crate::observation::Observation;
 use crate::stack::Snapshot;
 use crate::symptom::Symptom;
 use nix::sys::signal::Signal::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-use rootward_replay::Timeline;
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
+use rootward_timeline::Timeline;
 use std::time::Instant;
 
 /// A thread as it was when it got a fatal signal.

@@ -2,8 +2,8 @@
 
 use crate::user_code::{UserCode, bare_name, is_harness};
 use rootward_finding::Place;
-use rootward_replay::{Moment, Registers, Timeline};
 use rootward_symbols::{AddressSpace, Frame, MappedFile, Symbols};
+use rootward_timeline::{Moment, Registers, Timeline};
 use std::collections::BTreeMap;
 
 /// The frames that are unwound. It is enough to see a long cycle of recursion several times over.

@@ -5,9 +5,9 @@ use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
 use rootward_cause::{Access, exhausted_stack, faulting_access};
 use rootward_finding::Kind;
-use rootward_replay::{End, Timeline};
 use rootward_runner::{Limits, Status};
 use rootward_sanitizer::{Report, Tool};
+use rootward_timeline::{End, Timeline};
 
 /// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
 const NULL_PAGES: u64 = 0x1_0000;

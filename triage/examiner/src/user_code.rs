@@ -2,7 +2,7 @@
 
 use crate::printed::Symboliser;
 use rootward_finding::Place;
-use rootward_replay::Timeline;
+use rootward_timeline::Timeline;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;

@@ -3,8 +3,8 @@
 use crate::diagnosis::{Machine, Unusable};
 use crate::tool::{self, Counters, Tool};
 use crate::trace::Trace;
-use rootward_replay::{End, Error, Timeline};
 use rootward_runner::Launch;
+use rootward_timeline::{End, Error, Timeline};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};

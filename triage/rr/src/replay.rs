@@ -4,11 +4,11 @@ use crate::journal::{CallWrite, Journal};
 use crate::protocol::Client;
 use crate::server::Server;
 use crate::travel::{Cursor, Found, Position, Query, Spot};
-use rootward_replay::{
+use rootward_runner::SharedFolder;
+use rootward_timeline::{
     Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
     Timeline,
 };
-use rootward_runner::SharedFolder;
 use std::collections::HashMap;
 use std::net::TcpStream;
 use std::ops::Range;

@@ -4,8 +4,8 @@ use crate::diagnosis::Unusable;
 use crate::tool::{self, Counters, Tool};
 use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
-use rootward_replay::Error;
 use rootward_runner::{Breach, Confined, Mode, SharedFolder};
+use rootward_timeline::Error;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -85,7 +85,7 @@ impl Server {
         start: Start,
         deadline: Instant,
     ) -> Result<Self, Error> {
-        let folder = SharedFolder::new()?;
+        let folder = SharedFolder::new().map_err(Error::unsupported)?;
         let (process, event) = (start.process.to_string(), start.event.to_string());
         let words = [
             "replay",
@@ -106,7 +106,7 @@ impl Server {
         // It listens on loopback. The program's own calls are replayed, not made.
         launch.access.network = true;
         let mut server = Self {
-            process: Confined::start(&launch, &[], Mode::Plain)?,
+            process: Confined::start(&launch, &[], Mode::Plain).map_err(Error::unsupported)?,
             port: 0,
             program: PathBuf::new(),
             folder,

@@ -1,7 +1,7 @@
 //! Command lines for rr, which always runs under the runner's limits.
 
-use rootward_replay::Error;
 use rootward_runner::{Launch, Limits, Status};
+use rootward_timeline::Error;
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -136,7 +136,10 @@ impl Tool {
         last: &str,
         output: &Path,
     ) -> Result<(), Error> {
-        match rootward_runner::run(&self.on_trace(words, trace, last, output), &[])?.status {
+        match rootward_runner::run(&self.on_trace(words, trace, last, output), &[])
+            .map_err(Error::unsupported)?
+            .status
+        {
             Status::Exited(0) => Ok(()),
             status => {
                 let reason = complaint_in(output).unwrap_or_else(|| describe(status));

@@ -4,8 +4,8 @@ use crate::journal::Journal;
 use crate::replay::Replay;
 use crate::server::{Server, Start};
 use crate::tool::{self, Tool};
-use rootward_replay::{End, Error};
 use rootward_runner::{Launch, SharedFolder, Status};
+use rootward_timeline::{End, Error};
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::net::TcpStream;
@@ -49,9 +49,10 @@ impl Trace {
                 "rr cannot run under a limit on address space".into(),
             ));
         }
-        let folder = Rc::new(SharedFolder::new()?);
+        let folder = Rc::new(SharedFolder::new().map_err(Error::unsupported)?);
         let path = folder.path().join("trace");
-        let run = rootward_runner::run(&tool.recording(launch, &path), input)?;
+        let run = rootward_runner::run(&tool.recording(launch, &path), input)
+            .map_err(Error::unsupported)?;
         let mut trace = Self {
             tool: tool.clone(),
             folder,

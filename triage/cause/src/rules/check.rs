@@ -10,7 +10,7 @@ use crate::story::{Verdict, step};
 use crate::x86::{self, Operation, Reg};
 use crate::{Result, Untraced};
 use rootward_finding::Kind;
-use rootward_replay::End;
+use rootward_timeline::End;
 
 /// How many frames of a runtime's dying may lie above the check.
 const DEEPEST_CHECK: usize = 128;

@@ -8,7 +8,7 @@ use crate::story::Verdict;
 use crate::x86::{self, Flow, Instruction, MemoryOperand, Operation, Reg, Target, WORD};
 use crate::{Access, Result, Untraced};
 use libc::{SI_KERNEL, SIGBUS, SIGSEGV};
-use rootward_replay::{End, Registers, Timeline};
+use rootward_timeline::{End, Registers, Timeline};
 
 /// Where AddressSanitizer keeps its shadow memory on x86-64.
 const SHADOW_OFFSET: u64 = 0x7fff_8000;

@@ -24,7 +24,7 @@ use crate::story::Verdict;
 use crate::{Result, Untraced};
 use libc::{SIGBUS, SIGFPE, SIGSEGV};
 use rootward_finding::Kind;
-use rootward_replay::End;
+use rootward_timeline::End;
 
 /// The verdict, and the point at which the program failed.
 pub fn judge(run: &mut Run<'_>) -> Result<(Verdict, Point)> {

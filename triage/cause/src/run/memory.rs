@@ -5,7 +5,7 @@ use crate::library::Role;
 use crate::x86::{Destination, Instruction, MemoryOperand, RED_ZONE, Reg, WORD, truncate};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::{Hit, KernelWrite, Mapping, Probe, Registers};
+use rootward_timeline::{Hit, KernelWrite, Mapping, Probe, Registers};
 
 impl Run<'_> {
     pub(super) fn memory_link(

@@ -17,11 +17,11 @@ use crate::code::{Callee, Code, Graph};
 use crate::x86::{Instruction, Reg, Target};
 use crate::{Case, Result, Untraced};
 use rootward_finding::Place;
-use rootward_replay::{
-    Direction, End, Filter, Hit, Mapping, Moment, Probe, Registers, ThreadId, Timeline,
-};
 use rootward_sanitizer::Report;
 use rootward_symbols::AddressSpace;
+use rootward_timeline::{
+    Direction, End, Filter, Hit, Mapping, Moment, Probe, Registers, ThreadId, Timeline,
+};
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;

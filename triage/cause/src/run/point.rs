@@ -8,7 +8,7 @@ use super::{Run, Stretch};
 use crate::x86::{Instruction, MemoryOperand, Reg, RegSet, WORD};
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::{Moment, Registers, ThreadId};
+use rootward_timeline::{Moment, Registers, ThreadId};
 
 /// Just before one execution of the instruction at `pc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use crate::x86::{
 };
 use crate::{Result, Untraced};
 use rootward_finding::Evidence;
-use rootward_replay::KernelWrite;
+use rootward_timeline::KernelWrite;
 use std::fmt;
 
 /// Up to eight bytes, as an instruction found them.

@@ -1,5 +1,5 @@
 use iced_x86::Register;
-use rootward_replay::Registers;
+use rootward_timeline::Registers;
 use std::fmt;
 
 /// A whole register: general, vector, or the flags.

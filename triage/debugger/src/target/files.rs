@@ -9,7 +9,7 @@ use gdbstub::target::ext::host_io::{
     HostIo, HostIoClose, HostIoCloseOps, HostIoErrno, HostIoError, HostIoOpen, HostIoOpenFlags,
     HostIoOpenMode, HostIoOpenOps, HostIoPread, HostIoPreadOps, HostIoResult,
 };
-use rootward_replay::Timeline;
+use rootward_timeline::Timeline;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;

@@ -12,8 +12,9 @@ use gdbstub::target::ext::base::multithread::{
 use gdbstub::target::ext::base::reverse_exec::{
     ReplayLogPosition, ReverseCont, ReverseContOps, ReverseStep, ReverseStepOps,
 };
-use rootward_replay::Direction::{Backward, Forward};
-use rootward_replay::{Arrival, Direction, End, Error, Moment, Stops, ThreadId, Timeline};
+use rootward_native::{Arrival, Stops};
+use rootward_timeline::Direction::{Backward, Forward};
+use rootward_timeline::{Direction, End, Error, Moment, ThreadId, Timeline};
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::atomic::Ordering;

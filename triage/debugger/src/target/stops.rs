@@ -6,7 +6,8 @@ use gdbstub::target::ext::breakpoints::{
     Breakpoints, HwBreakpoint, HwBreakpointOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint,
     SwBreakpointOps, WatchKind,
 };
-use rootward_replay::{Arrival, Error, Watch};
+use rootward_native::{Arrival, Watch};
+use rootward_timeline::Error;
 use std::ops::Range;
 
 /// Every few words of a watch cost a search another pass.

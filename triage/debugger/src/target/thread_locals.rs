@@ -1,7 +1,7 @@
 //! Where a thread's own variables, such as `errno`, lie. The layouts are glibc's.
 
 use super::Debuggee;
-use rootward_replay::ThreadId;
+use rootward_timeline::ThreadId;
 
 /// Offsets in the loader's record of a module.
 const LOAD_BIAS: u64 = 0;

@@ -7,8 +7,9 @@ use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
 use crate::{Engine, Examiner, Job, stack};
 use rootward_cause::Traced;
 use rootward_finding::{Finding, Kind, Method};
-use rootward_replay::{End, Moment, Recording, Timeline};
+use rootward_native::Recording;
 use rootward_runner::Launch;
+use rootward_timeline::{End, Moment, Timeline};
 use std::any::Any;
 use std::cell::Cell;
 use std::time::Instant;
@@ -101,7 +102,7 @@ impl<'a> Examination<'a> {
     fn record_hang(&self, launch: &Launch, finding: &Finding) -> Option<Recording> {
         let brief =
             (finding.kind == Kind::Timeout).then(|| with_time(launch, glimpse_time(launch)))?;
-        let recording = rootward_replay::record(&brief, self.job.input).ok()?;
+        let recording = rootward_native::record(&brief, self.job.input).ok()?;
         (recording.end().1 == End::Timeout).then_some(recording)
     }
 }

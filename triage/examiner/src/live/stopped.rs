@@ -2,7 +2,7 @@
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
-use rootward_replay::{
+use rootward_timeline::{
     Direction, End, Error, Filter, Hit, Mapping, Moment, Probe, Registers, ThreadId, Timeline,
 };
 use std::ffi::OsStr;

@@ -3,7 +3,7 @@
 use super::frames::{Frame, Kind};
 use super::processes::Process;
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-use rootward_replay::{End, Registers};
+use rootward_timeline::{End, Registers};
 
 /// How far below its first frame a handler's stack is taken to reach.
 const HANDLER_STACK: u64 = 1 << 20;

@@ -1,7 +1,7 @@
 //! Parses what `rr dump` prints. Lines that it does not know are passed over.
 
 use crate::PROGRAM_FLAGS;
-use rootward_replay::Registers;
+use rootward_timeline::Registers;
 use std::io::{self, BufRead};
 use std::ops::Range;
 

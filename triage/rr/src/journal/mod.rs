@@ -10,7 +10,7 @@ mod writes;
 pub(crate) use ending::Ending;
 pub(crate) use writes::CallWrite;
 
-use rootward_replay::Error;
+use rootward_timeline::Error;
 use std::cell::OnceCell;
 use std::io::BufRead;
 

@@ -2,7 +2,7 @@
 
 use super::ending::{self, Ending};
 use super::frames::{Frame, TaskChange};
-use rootward_replay::End;
+use rootward_timeline::End;
 use std::collections::HashMap;
 
 #[derive(Default)]

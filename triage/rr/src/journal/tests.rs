@@ -1,7 +1,7 @@
 //! Traces that are told here event by event, in the words of `rr dump`.
 
 use super::Journal;
-use rootward_replay::{End, Registers};
+use rootward_timeline::{End, Registers};
 
 const STACK: u64 = 0x7ffd_0000;
 const ALTERNATE_STACK: u64 = 0x7f00_0000;

@@ -4,7 +4,7 @@ use super::reply::{self, Stop};
 use super::request::{Request, Spelling, Trap};
 use super::transport::Transport;
 use super::unexpected;
-use rootward_replay::{Error, Registers};
+use rootward_timeline::{Error, Registers};
 use std::net::TcpStream;
 use std::time::Instant;
 

@@ -12,7 +12,7 @@ mod transport;
 pub(crate) use client::{Checkpoint, Client, Clock, Watch};
 pub(crate) use reply::Stop;
 
-use rootward_replay::Error;
+use rootward_timeline::Error;
 use std::io;
 
 /// The server said something that the protocol does not allow there.

@@ -2,7 +2,7 @@
 
 use super::packet::{from_hex, unescape};
 use crate::PROGRAM_FLAGS;
-use rootward_replay::Registers;
+use rootward_timeline::Registers;
 
 /// gdb's numbers for signals, which are not all Linux's.
 const NO_SIGNAL: u8 = 0;

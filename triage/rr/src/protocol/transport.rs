@@ -1,7 +1,7 @@
 //! One request and its reply over a socket, within a deadline.
 
 use super::{packet, unexpected};
-use rootward_replay::Error;
+use rootward_timeline::Error;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};

@@ -6,8 +6,8 @@ mod transcript;
 
 use rootward_cause::{Case, Traced};
 use rootward_finding::Place;
-use rootward_replay::Timeline;
 use rootward_symbols::{MappedFile, Symbols};
+use rootward_timeline::Timeline;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};

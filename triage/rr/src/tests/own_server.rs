@@ -6,8 +6,9 @@ use super::{analyse, compile, far_deadline, source_folder};
 use crate::Replay;
 use crate::journal::{Ending, Journal};
 use rootward_cause::Traced;
-use rootward_replay::{End, Recording, Timeline};
+use rootward_native::Recording;
 use rootward_runner::Launch;
+use rootward_timeline::{End, Timeline};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 
@@ -49,7 +50,7 @@ fn agrees(name: &str) {
         let flags = [level, "-fno-stack-protector", "-U_FORTIFY_SOURCE"];
         let program = compile(&source, &flags, folder.path());
         for input in &inputs {
-            let mut recording = rootward_replay::record(&Launch::new(&program), input).unwrap();
+            let mut recording = rootward_native::record(&Launch::new(&program), input).unwrap();
             let direct = analyse(&mut recording, &program);
             let journal = journal(&recording);
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -7,7 +7,7 @@ use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
     Register, UsedMemory,
 };
-use rootward_replay::Registers;
+use rootward_timeline::Registers;
 use std::ops::Range;
 
 /// How much code before an address is decoded to find the instruction that ends there.

@@ -7,7 +7,7 @@ use super::thrift::Thrift;
 use super::traps::Traps;
 use crate::journal::Journal;
 use crate::protocol::{Client, Clock, Stop};
-use rootward_replay::{End, Error, Probe, Registers};
+use rootward_timeline::{End, Error, Probe, Registers};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;

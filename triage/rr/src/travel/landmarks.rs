@@ -1,7 +1,7 @@
 //! The checkpoints from which runs start. They gather where runs have been costly.
 
 use crate::protocol::{Checkpoint, Client, Clock};
-use rootward_replay::Error;
+use rootward_timeline::Error;
 
 /// Each is a process, which shares most of its memory with the others.
 const MOST_LANDMARKS: usize = 32;

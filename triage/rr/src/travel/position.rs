@@ -2,7 +2,7 @@
 
 use crate::journal::CallWrite;
 use crate::protocol::Clock;
-use rootward_replay::{Probe, Registers};
+use rootward_timeline::{Probe, Registers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Spot {

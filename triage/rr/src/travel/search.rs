@@ -4,7 +4,7 @@ use super::cursor::{Cursor, Sighting};
 use super::position::{Kind, Position, Spot};
 use super::thrift::Thrift;
 use crate::protocol::Clock;
-use rootward_replay::{Error, Probe};
+use rootward_timeline::{Error, Probe};
 use std::ops::Range;
 
 /// After this many stops in one window, their pace is measured.

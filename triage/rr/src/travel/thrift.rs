@@ -6,7 +6,7 @@
 
 use super::traps::{Traps, blocks};
 use crate::protocol::{Client, Watch};
-use rootward_replay::{Error, Probe};
+use rootward_timeline::{Error, Probe};
 
 /// How many loads may come in a row. It is more than a search waits before it leaps, so the stretch
 /// just before the search's start is read exactly, where rr can leap to it.

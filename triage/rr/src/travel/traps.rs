@@ -2,7 +2,7 @@
 
 use crate::journal::Journal;
 use crate::protocol::{Client, Watch};
-use rootward_replay::{Error, Probe};
+use rootward_timeline::{Error, Probe};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 

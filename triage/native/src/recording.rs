@@ -1,0 +1,336 @@
+//! The native engine's timeline.
+
+mod playhead;
+
+pub use playhead::{Arrival, Playhead, Stops, Watch};
+
+use crate::log::Log;
+use crate::moments::{END, Moments};
+use crate::past::Past;
+use crate::record::{self, Ending, Shortcuts};
+use crate::rerun::{Backend, Point, Position, Query, Rerunner};
+use crate::views::Views;
+use rootward_runner::{Confined, Launch, Mode, resident_bytes};
+use rootward_timeline::{
+    Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
+    Timeline,
+};
+use rootward_tracee::program_registers;
+use rootward_tracee::{Fork, Tracee};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// In a run that has computed for this long, optional questions are answered only in the first
+/// part of the time.
+const LONG_RUN: Duration = Duration::from_millis(500);
+const OPTIONAL_SHARE: u32 = 4;
+
+/// Runs a program once on an input, and records the process that crashed, or else the first.
+pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
+    record_with(launch, input, None)
+}
+
+/// Like [`record`], but a search near the end of a long run costs no more than in a short one.
+/// In return a [`Playhead`] cannot step through all of it.
+pub fn record_for_searching(
+    launch: &Launch,
+    input: &[u8],
+    shortcuts: Shortcuts<'_>,
+) -> Result<Recording, Error> {
+    record_with(launch, input, Some(shortcuts))
+}
+
+fn record_with(
+    launch: &Launch,
+    input: &[u8],
+    shortcuts: Option<Shortcuts<'_>>,
+) -> Result<Recording, Error> {
+    let started = Confined::start(launch, input, Mode::Traced);
+    let mut group = Group(started.map_err(Error::unsupported)?);
+    let followed = record::follow(&group.0, input, launch.limits, shortcuts)?;
+    let recorded = followed.process;
+    let (log, ending) = (Rc::new(recorded.log), recorded.ending);
+    let obstacle = match ending.end {
+        End::Timeout | End::OutOfMemory => "it was cut off at a limit",
+        _ => "it ended before its entry point, or could not be copied",
+    };
+    let resident = ending.memory.tracee().map_or(0, |it| resident_bytes(it.0));
+    Ok(Recording {
+        output: group.0.take_output(),
+        program: recorded.program,
+        may_vary: recorded.may_vary,
+        ran_freely: followed.ran_freely,
+        moments: Moments::new(Point::start_of(log.events.len()).into()),
+        views: Views::default(),
+        past: Past::new(
+            log.clone(),
+            recorded.origin,
+            followed.waypoints,
+            obstacle,
+            resident,
+        ),
+        log,
+        ending,
+        _group: group,
+    })
+}
+
+/// A recorded run. It holds stopped processes, which only the thread that recorded it can use.
+pub struct Recording {
+    output: String,
+    program: PathBuf,
+    may_vary: bool,
+    ran_freely: bool,
+    log: Rc<Log>,
+    moments: Moments,
+    views: Views,
+    past: Past,
+    ending: Ending,
+    /// Last, so that it is dropped after every copy.
+    _group: Group,
+}
+
+/// All processes of a run. Dropping it kills and reaps those that are left.
+pub(crate) struct Group(pub Confined);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.0.kill();
+        while Tracee::wait_in_group(self.0.pid()).is_ok() {}
+        Fork::reap_dropped();
+    }
+}
+
+impl Recording {
+    /// What the run printed, including what its signal handlers did after the timeline's end.
+    pub fn output(&self) -> &str {
+        &self.output
+    }
+
+    /// The executable of the recorded process. Behind a wrapper, it is not the one that was launched.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Whether another run may well go differently: this one used time, chance, threads or processes.
+    pub fn may_vary(&self) -> bool {
+        self.may_vary
+    }
+
+    /// Whether it ran as fast as it would have untraced, so that a timeout is the program's own.
+    pub fn ran_freely(&self) -> bool {
+        self.ran_freely
+    }
+
+    /// Whether the timeline ends early, at [`Shortcuts::last_words`].
+    pub fn ends_at_last_words(&self) -> bool {
+        self.ending.is_at_last_words
+    }
+
+    /// Makes whatever needs a re-run fail with [`Error::OutOfTime`] from this instant on.
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        let is_long = self.log.length(0..self.log.events.len()) >= LONG_RUN;
+        let time = deadline.saturating_duration_since(Instant::now());
+        self.past.deadline = Some(deadline);
+        self.past.early_deadline = is_long.then(|| Instant::now() + time / OPTIONAL_SHARE);
+    }
+
+    /// Whether searches have had to leave perf events for the slower debug registers.
+    pub fn uses_debug_registers(&self) -> bool {
+        self.past.backend() == Some(Backend::DebugRegisters)
+    }
+
+    /// The nearest hit. A forward search may give one after `until`, but does not look far for it.
+    fn find(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        until: Option<Moment>,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        if (from, direction) == (END, Direction::Forward) {
+            return Ok(None);
+        }
+        self.views.release_cheap();
+        let mut position = self.moments.position(from);
+        let by_kernel = self.kernel_hit(&position, direction, probes, filter);
+        let bound = by_kernel.as_ref().map(|&(point, ..)| point);
+        let query = Query::new(probes, filter);
+        let mut ceiling = self.moments.position(until.unwrap_or(END));
+        let interval = position.base.interval();
+        if ceiling.base.interval() <= interval {
+            ceiling = Point::start_of(interval + 1).into();
+        }
+        let ceiling = bound
+            .filter(|&it| it <= ceiling.base)
+            .map_or(ceiling, Position::from);
+        let found = self.past.rerun(
+            format_args!("search {direction:?} {probes:x?}"),
+            |rerunner| match direction {
+                Direction::Backward => {
+                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
+                }
+                Direction::Forward => {
+                    if until.is_some() {
+                        rerunner
+                            .script
+                            .check_time_for(position.base, ceiling.base)?;
+                    }
+                    rerunner.first_hit(&mut position, ceiling, &query)
+                }
+            },
+        );
+        self.moments.rename(from, position);
+
+        let (position, probe, kernel) = match (found?, by_kernel) {
+            (Some(found), _) => (found.position, found.probe, None),
+            (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
+            (None, None) => {
+                return match self.log.gap.filter(|_| direction == Direction::Backward) {
+                    Some(reason) => Err(Error::Unsupported(format!(
+                        "its earlier part cannot be replayed: {reason}"
+                    ))),
+                    None => Ok(None),
+                };
+            }
+        };
+        let later = (direction == Direction::Backward).then_some(from);
+        let moment = self.moments.name(position, later, &mut |one, other| {
+            self.past.order(one, other)
+        })?;
+        Ok(Some(Hit {
+            moment,
+            probe,
+            kernel,
+        }))
+    }
+
+    /// The nearest accepted write by the kernel, and the point just after it.
+    fn kernel_hit(
+        &self,
+        from: &Position,
+        direction: Direction,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Option<(Point, usize, KernelWrite)> {
+        let hit_before = |interval: usize| {
+            let (event, point) = (&self.log.events[interval - 1], Point::start_of(interval));
+            probes.iter().enumerate().find_map(|(index, probe)| {
+                let &Probe::Write { address, length } = probe else {
+                    return None;
+                };
+                let end = address.saturating_add(length.into());
+                let mut writes = event.writes.iter();
+                let write = writes.rfind(|it| it.range.start < end && address < it.range.end)?;
+                let is_accepted = filter(
+                    index,
+                    event.next.thread,
+                    &program_registers(&event.next.registers),
+                );
+                is_accepted.then(|| (point, index, write.clone()))
+            })
+        };
+        let (current, count) = (from.base.interval(), self.log.events.len());
+        match direction {
+            Direction::Backward => (1..current + usize::from(from.hit.is_some()))
+                .rev()
+                .find_map(hit_before),
+            Direction::Forward => (current + 1..count).find_map(hit_before),
+        }
+    }
+}
+
+impl Timeline for Recording {
+    fn end(&self) -> (Moment, End) {
+        (END, self.ending.end)
+    }
+
+    fn thread(&self, at: Moment) -> ThreadId {
+        let interval = self.moments.position(at).base.interval();
+        self.log.context(interval.min(self.ending.event)).thread
+    }
+
+    fn registers(&self, at: Moment) -> Registers {
+        let position = self.moments.position(at);
+        match position.hit {
+            Some(hit) => hit.registers,
+            None if at == END => self.log.events[self.ending.event].registers,
+            None => program_registers(&self.log.context(position.base.interval()).registers),
+        }
+    }
+
+    fn mappings(&self) -> &[Mapping] {
+        &self.ending.mappings
+    }
+
+    fn read(&mut self, at: Moment, address: u64, buffer: &mut [u8]) -> Result<usize, Error> {
+        if let Some(tracee) = self.ending.memory.tracee().filter(|_| at == END) {
+            return Ok(tracee.read(address, buffer)?);
+        }
+        if let Some(count) = self.views.read(at, address, buffer)? {
+            return Ok(count);
+        }
+        self.views.release_cheap();
+        let mut position = self.moments.position(at);
+        let visit = |rerunner: &mut Rerunner| rerunner.revisit(&mut position);
+        let mut copy = self.past.rerun(format_args!("read"), visit)?;
+        self.moments.rename(at, position);
+        if !copy.is_cheap() {
+            copy.hand_over();
+        }
+        self.views.add(at, copy);
+        Ok(self.views.read(at, address, buffer)?.unwrap_or(0))
+    }
+
+    fn search(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        self.find(from, direction, None, probes, filter)
+    }
+
+    fn search_between(
+        &mut self,
+        from: Moment,
+        until: Moment,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        match self.find(from, Direction::Forward, Some(until), probes, filter)? {
+            Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
+            _ => Ok(None),
+        }
+    }
+
+    fn may_call(
+        &mut self,
+        (from, until): (Moment, Moment),
+        entries: &[u64],
+        argument: u64,
+    ) -> Result<bool, Error> {
+        if from == END {
+            return Ok(false);
+        }
+        self.views.release_cheap();
+        let (from, until) = (self.moments.position(from), self.moments.position(until));
+        let last_interval = until.base.interval().min(self.ending.event);
+        self.past.rerun(format_args!("guard"), |rerunner| {
+            rerunner.may_call(&from, last_interval, entries, argument)
+        })
+    }
+
+    fn set_optional(&mut self, is_optional: bool) -> bool {
+        let has_refused = is_optional.then_some(false);
+        std::mem::replace(&mut self.past.has_refused, has_refused) == Some(true)
+    }
+
+    fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
+        self.moments
+            .precedes(first, second, &mut |one, other| self.past.order(one, other))
+    }
+}

@@ -1,0 +1,184 @@
+//! A recorded run, as something that can be searched in both directions.
+//!
+//! Each engine implements [`Timeline`], and the analysis knows nothing else of them.
+
+mod mapping;
+mod registers;
+
+pub use mapping::Mapping;
+pub use registers::Registers;
+
+use std::ops::Range;
+
+/// One recorded run of one process, from its start to its end.
+///
+/// Threads run one at a time, so all moments are in one order.
+pub trait Timeline {
+    /// The last moment, and what ended the run there.
+    fn end(&self) -> (Moment, End);
+
+    /// The thread that is running at a moment.
+    fn thread(&self, at: Moment) -> ThreadId;
+
+    /// That thread's registers.
+    fn registers(&self, at: Moment) -> Registers;
+
+    /// The address space at the end, in order of address.
+    fn mappings(&self) -> &[Mapping];
+
+    /// Reads memory as it was at a moment. The count is short where the mapping ends.
+    fn read(&mut self, at: Moment, address: u64, buffer: &mut [u8]) -> Result<usize, Error>;
+
+    /// Finds the nearest hit of any probe that the filter accepts, strictly before or after `from`.
+    ///
+    /// The filter may be called on hits in any order, and on hits that are out of range.
+    fn search(
+        &mut self,
+        from: Moment,
+        direction: Direction,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error>;
+
+    /// Searches forward, but only for a hit that comes strictly before `until`.
+    fn search_between(
+        &mut self,
+        from: Moment,
+        until: Moment,
+        probes: &[Probe],
+        filter: Filter<'_>,
+    ) -> Result<Option<Hit>, Error> {
+        match self.search(from, Direction::Forward, probes, filter)? {
+            Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
+            _ => Ok(None),
+        }
+    }
+
+    /// False only if none of the functions at `entries` is called with this first argument between
+    /// two moments. An engine may know that much sooner than a search would.
+    fn may_call(
+        &mut self,
+        _between: (Moment, Moment),
+        _entries: &[u64],
+        _argument: u64,
+    ) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    /// Whether `first` comes strictly before `second`.
+    fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error>;
+
+    /// Says whether the caller can do without the next answers. While it can, an engine may refuse,
+    /// with [`Error::OutOfTime`], to replay much of a long run. Gives whether it has refused
+    /// anything since the last call.
+    fn set_optional(&mut self, _is_optional: bool) -> bool {
+        false
+    }
+}
+
+/// A point between two instructions. It means something only to the timeline that gave it.
+///
+/// The hit of a write comes before the hit of a breakpoint on the next instruction, and before a
+/// fault there, although the machine's state is the same. That breakpoint and that fault are one
+/// instant. An instant that is found twice is the same moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Moment(pub usize);
+
+/// A thread, numbered from 0 in order of creation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadId(pub u32);
+
+/// Which way a search goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards the start.
+    Backward,
+    /// Towards the end.
+    Forward,
+}
+
+/// Something to look for. A search takes any number of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Probe {
+    /// The instruction at this address is about to run.
+    Execute(u64),
+    /// Any of these bytes has just been written, changed or not, by the program or the kernel.
+    Write {
+        /// The first byte. It need not be aligned.
+        address: u64,
+        /// From 1 to 8.
+        length: u8,
+    },
+}
+
+/// Decides on a hit from the index of its probe, its thread and its registers.
+pub type Filter<'a> = &'a dyn Fn(usize, ThreadId, &Registers) -> bool;
+
+/// What a search found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hit {
+    /// When it happened.
+    pub moment: Moment,
+    /// The index of the probe.
+    pub probe: usize,
+    /// Set when the kernel wrote the bytes. The moment is then the system call's return.
+    pub kernel: Option<KernelWrite>,
+}
+
+/// A write by the kernel. Mapping memory afresh, or moving a mapping, counts as one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelWrite {
+    /// The system call, such as "read".
+    pub call: &'static str,
+    /// All the bytes that it wrote in this place.
+    pub range: Range<u64>,
+    /// Where in the crashing input the first of them came from, if they came from it.
+    pub input_offset: Option<u64>,
+    /// Where the first of them was before, if a mapping was moved.
+    pub moved_from: Option<u64>,
+}
+
+/// What ended a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// A signal from which the program did not recover. The timeline stops where it was raised,
+    /// before any handler ran.
+    Signal {
+        /// Linux's number for it.
+        number: i32,
+        /// Its `si_code`.
+        code: i32,
+        /// Its `si_addr`, for a fault.
+        address: u64,
+    },
+    /// The program exited with this status. The timeline stops at that system call.
+    Exit(i32),
+    /// The time limit. Only the last moment can be examined.
+    Timeout,
+    /// The memory limit. Only the last moment can be examined.
+    OutOfMemory,
+}
+
+/// Why a timeline cannot answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A re-run did something that the recorded run did not.
+    #[error("the run does not repeat: {0}")]
+    Diverged(String),
+    /// The deadline passed.
+    #[error("the time for analysis ran out")]
+    OutOfTime,
+    /// The machine or the program lacks something that the engine needs.
+    #[error("{0}")]
+    Unsupported(String),
+    /// Tracing failed.
+    #[error("cannot trace the target: {0}")]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// For what keeps an engine from starting at all.
+    pub fn unsupported(why: impl std::fmt::Display) -> Self {
+        Self::Unsupported(why.to_string())
+    }
+}
