@@ -1,13 +1,12 @@
-//! The whole analysis through the client, on machines where rr cannot run.
+//! The client as a timeline, on machines where rr cannot run.
 
 mod exchanges;
 mod own_server;
+mod questions;
+mod tiny;
 mod transcript;
 
-use rootward_cause::{Case, Traced};
-use rootward_finding::Place;
-use rootward_symbols::{MappedFile, Symbols};
-use rootward_timeline::Timeline;
+use rootward_timeline::{Moment, Timeline};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -42,27 +41,8 @@ fn compile(source: &Path, flags: &[&str], folder: &Path) -> PathBuf {
     program
 }
 
-fn analyse(timeline: &mut dyn Timeline, program: &Path) -> Traced {
-    let files = timeline.mappings().iter().map(|mapping| MappedFile {
-        range: mapping.range.clone(),
-        file_offset: mapping.file_offset,
-        path: mapping.path.clone(),
-    });
-    let case = Case {
-        space: &Symbols::new().address_space(files),
-        timeline,
-        is_user_code: &|place: &Place| program.ends_with(&place.module),
-        is_harness: &|_| false,
-        report: None,
-    };
-    rootward_cause::trace(case).unwrap()
-}
-
-/// The line that a program's source marks as the cause of a bug.
-fn marked_line(source: &Path, bug: &str) -> Option<u32> {
-    let text = std::fs::read_to_string(source).unwrap();
-    let index = text
-        .lines()
-        .position(|line| line.ends_with(&format!("cause: {bug}")));
-    Some(index.unwrap() as u32 + 1)
+fn word(timeline: &mut dyn Timeline, at: Moment, address: u64) -> u64 {
+    let mut bytes = [0; 8];
+    assert_eq!(timeline.read(at, address, &mut bytes).unwrap(), 8);
+    u64::from_le_bytes(bytes)
 }
