@@ -39,6 +39,7 @@ impl Chosen {
             launch: &plan.launch,
             asan: plan.asan.as_ref(),
             input,
+            clean: &plan.clean,
             ignore: &plan.ignore,
             budget: plan.budget,
         };

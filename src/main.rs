@@ -1,5 +1,6 @@
 //! The `rootward` command. It wires the crates together, and renders what they return.
 
+mod clean;
 mod commands;
 mod engine;
 mod examples;

@@ -13,7 +13,7 @@ const TRIES: usize = 3;
 pub fn keep(service: &Service, listing: &Listing) -> Result<(), Failure> {
     for bug in &listing.bugs {
         let finding = &bug.example.finding;
-        if finding.engine != Engine::Rr.name() || finding.fallback_reason.is_some() {
+        if finding.engine != Engine::Rr.name() || !finding.setbacks.is_empty() {
             continue;
         }
         let is_kept = service.keep_trace(bug, |plan, input| {

@@ -4,8 +4,9 @@ use crate::interrupt;
 use crate::options::StoreOption;
 use crate::terminal::{self, debugging};
 use rootward_debugger::{Gdb, Guide, Listener, Waypoint};
-use rootward_examiner::{Examiner, Job, Reopened};
+use rootward_examiner::{Examiner, Job, Reopened, Unopened};
 use rootward_finding::Finding;
+use rootward_report as report;
 use rootward_rr::{Rr, Server};
 use rootward_service::{Explanation, Found, IdPrefix, Repeat, Service, Standing};
 use rootward_timeline::{End, Timeline};
@@ -102,10 +103,16 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         launch: &repeat.plan.launch,
         asan: repeat.plan.asan.as_ref(),
         input: &repeat.input,
+        clean: &repeat.plan.clean,
         ignore: &repeat.plan.ignore,
         budget: repeat.plan.budget,
     };
-    let reopened = Examiner::new().reopen(&job, &finding).map_err(|reason| {
+    let reopened = Examiner::new().reopen(&job, &finding).map_err(|unopened| {
+        let reason = match unopened {
+            Unopened::Unstarted(error) => error.to_string(),
+            Unopened::Unreproduced(instead) => format!("it {instead}"),
+            Unopened::Unrecorded(obstacle) => report::obstacle(&obstacle),
+        };
         Failure::new(format!(
             "{0} cannot be replayed: {reason}; `rootward show {0}` has what triage saw",
             crash.id
@@ -131,9 +138,15 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
     } else {
         ""
     };
-    terminal::status("Stopped:", format_args!("{}{build}", run.description));
-    let cause = run.traced.as_ref().map(|traced| &traced.cause);
-    if let Ok(cause) = cause
+    terminal::status(
+        "Stopped:",
+        format_args!("{}{build}", report::description(&run.manner)),
+    );
+    let cause = run
+        .traced
+        .as_ref()
+        .map(|traced| (traced.kind, &traced.cause));
+    if let Ok((_, cause)) = cause
         && cause.place.to_string() != finding.cause.place.to_string()
     {
         let was = &finding.cause.place;
@@ -150,7 +163,7 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
         }
         _ => "Try `reverse-next`, or `watch -l` and `reverse-continue`.",
     };
-    debugging::welcome(cause.map_err(String::as_str), advice);
+    debugging::welcome(cause.map_err(Vec::as_slice), advice);
 
     let guide = guide(&run, finding);
     match client {
@@ -167,21 +180,23 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
 }
 
 fn guide(run: &Reopened, finding: &Finding) -> Guide {
-    let (steps, moments, cause) = match &run.traced {
-        Ok(traced) => (&traced.steps, &traced.moments[..], Some(&traced.cause)),
-        Err(_) => (&finding.steps, &[][..], None),
+    let (kind, steps, moments, cause) = match &run.traced {
+        Ok(traced) => (
+            traced.kind,
+            &traced.steps,
+            &traced.moments[..],
+            traced.cause.step,
+        ),
+        Err(_) => (finding.kind, &finding.steps, &[][..], None),
     };
     let waypoint = |(index, step)| Waypoint {
-        text: debugging::step(step),
+        text: debugging::step(kind, step),
         moment: moments.get(index).copied().flatten(),
-    };
-    let is_cause = |step: &rootward_finding::Step| {
-        cause.is_some_and(|it| (&it.place, &it.summary) == (&step.place, &step.note))
     };
     Guide {
         crash: run.crash,
         steps: steps.iter().enumerate().map(waypoint).collect(),
-        cause: steps.iter().position(is_cause),
+        cause,
     }
 }
 
@@ -205,9 +220,12 @@ fn on_rr(kept: Option<PathBuf>, repeat: &Repeat, finding: &Finding) -> Result<Re
 }
 
 fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Result<(), Failure> {
-    let reason = finding.fallback_reason.as_deref();
+    let cause = match &finding.setbacks[..] {
+        [] => Ok((finding.kind, &finding.cause)),
+        setbacks => Err(setbacks),
+    };
     debugging::welcome(
-        reason.map_or(Ok(&finding.cause), Err),
+        cause,
         "This is rr's server. Its first move back stops at the signal again. For `monitor cause`, add `--engine native`.",
     );
     match client {

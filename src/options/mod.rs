@@ -46,6 +46,9 @@ pub struct RunArgs {
     /// The same program built with ASan: a second witness, and a fallback
     #[arg(long, value_name = "BIN")]
     asan: Option<OsString>,
+    /// Inputs that pass, to compare crashes with; may be repeated [default: an AFL++ folder's queue]
+    #[arg(long, value_name = "DIR")]
+    clean: Vec<PathBuf>,
     /// The time limit of one run [default: 10]
     #[arg(long, value_name = "SECS", value_parser = values::milliseconds, allow_negative_numbers = true)]
     timeout: Option<u64>,
@@ -100,6 +103,7 @@ impl RunArgs {
         Ok(Definition {
             command: command.transpose()?,
             asan: self.asan.as_deref().map(Program::find_file).transpose()?,
+            clean: crate::clean::read(&self.clean)?,
             options: RunOptions {
                 timeout_ms: self.timeout,
                 memory: self.memory,
@@ -114,6 +118,7 @@ impl RunArgs {
                 allow_write: self.allow_write,
                 allow_network: self.allow_network,
                 no_sandbox: self.no_sandbox,
+                clean: None,
             },
         })
     }

@@ -2,6 +2,7 @@
 
 use super::words::near;
 use super::{note, warning};
+use rootward_finding::{Fact, Step};
 use rootward_service::{Bug, Listing, Plan, Target};
 use std::fmt::Display;
 
@@ -92,11 +93,14 @@ pub fn on_batch(listing: &Listing, target: &Target) {
 
 fn was_refused(bug: &Bug) -> bool {
     let finding = &bug.example.finding;
-    let calls = ["`fopen`", "`fopen64`", "`mkdtemp`", "`opendir`", "`socket`"];
-    finding.ending.output.contains("Permission denied")
-        || calls
-            .iter()
-            .any(|call| finding.cause.summary.contains(call))
+    let calls = ["fopen", "fopen64", "mkdtemp", "opendir", "socket"];
+    let has_failed = |step: &Step| match &step.fact {
+        Fact::FailureReturned { function, .. } | Fact::ResultIgnored { function } => {
+            calls.contains(&function.as_str())
+        }
+        _ => false,
+    };
+    finding.ending.output.contains("Permission denied") || finding.steps.iter().any(has_failed)
 }
 
 fn missing_source(bug: &Bug) -> Option<&str> {

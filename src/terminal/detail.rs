@@ -4,6 +4,7 @@ use super::diagnostic::{self, Length};
 use super::page::{Page, plain, style};
 use super::words::{self, count};
 use rootward_finding::{Ending, Finding};
+use rootward_report::{self as report, Frames};
 use rootward_service::{Bug, Crash, Found, Standing};
 use std::collections::HashSet;
 
@@ -42,19 +43,47 @@ fn heading<'a>(page: &'a mut Page, title: &str) -> &'a mut Page {
 fn stack(page: &mut Page, ending: &Ending) {
     let mut files = HashSet::new();
     let mut rows = Vec::new();
-    for (depth, frame) in ending.stack.iter().enumerate() {
+    for frames in report::frames(ending) {
+        let (depth, frame) = match frames {
+            Frames::One(depth, frame) => (depth, frame),
+            Frames::Folded(_, words) => {
+                rows.push(vec![(style::FAINT, "…".to_owned()), (style::FAINT, words)]);
+                continue;
+            }
+        };
         let place = match files.insert(&frame.file) {
             true => words::full_place(frame),
             false => words::short_place(frame),
         };
-        let function = words::clip(frame.function.as_deref().unwrap_or("?"), 60);
+        let function = words::function(frame.function.as_deref().unwrap_or("?"));
         rows.push(vec![
             (style::FAINT, format!("#{depth}")),
             plain(function),
             plain(place),
         ]);
     }
-    heading(page, &format!("How the run ended: {}", ending.description)).table("  ", &rows);
+    let description = report::description(&ending.manner);
+    heading(page, &format!("How the run ended: {description}")).table("  ", &rows);
+    let said = [
+        ("Its whole message", report::message(&ending.manner)),
+        ("Its last words", ending.last_words.as_deref()),
+    ];
+    for (title, text) in said {
+        quote(
+            page,
+            title,
+            &Vec::from_iter(text.unwrap_or_default().lines()),
+        );
+    }
+}
+
+fn quote(page: &mut Page, title: &str, lines: &[&str]) {
+    if !lines.is_empty() {
+        heading(page, title);
+    }
+    for line in lines {
+        page.line(format!("  {}", words::clip(line, OUTPUT_LINE_CHARS)).trim_end());
+    }
 }
 
 fn sites(page: &mut Page, bug: &Bug) {
@@ -97,14 +126,6 @@ fn registers(page: &mut Page, ending: &Ending) {
 }
 
 fn output(page: &mut Page, finding: &Finding) {
-    let mut quote = |title: &str, lines: &[&str]| {
-        if !lines.is_empty() {
-            heading(page, title);
-        }
-        for line in lines {
-            page.line(format!("  {}", words::clip(line, OUTPUT_LINE_CHARS)).trim_end());
-        }
-    };
     let report = finding.sanitizer_report.as_deref().unwrap_or_default();
     let mut output = finding.ending.output.as_str();
     if let Some(first) = report.lines().find(|line| !line.is_empty()) {
@@ -112,10 +133,12 @@ fn output(page: &mut Page, finding: &Finding) {
     }
     let lines: Vec<_> = output.trim_end().lines().collect();
     quote(
+        page,
         "The end of its output",
         &lines[lines.len().saturating_sub(OUTPUT_LINES)..],
     );
     quote(
+        page,
         "The sanitizer's report",
         &report.lines().collect::<Vec<_>>(),
     );

@@ -2,7 +2,8 @@
 
 use super::page::{Page, style, width};
 use super::words::{self, clip, count, place_in_function, short_place};
-use rootward_finding::{Kind, Method, Place, Step};
+use rootward_finding::{Confidence, Place, Step};
+use rootward_report as report;
 use rootward_service::{Bug, BugId, Explanation, Site, State};
 
 const LINE_CHARS: usize = 120;
@@ -81,15 +82,18 @@ impl<'a> Diagnostic<'a> {
             reproduce,
             ..
         } = self.subject;
-        if let Some(reason) = &finding.fallback_reason {
+        if let Some(reason) = report::fallback_reason(&finding.setbacks) {
             self.field("not traced").line(reason);
         }
-        if let Some(reason) = &finding.engine_reason {
+        if finding.partly_replayed {
+            self.field("note").line(report::PARTLY_REPLAYED);
+        }
+        if let Some(reason) = report::engine_reason(finding) {
             self.field("engine")
                 .line(format_args!("{} ({reason})", finding.engine));
         }
         let (level_style, level) = words::level(finding.severity.level);
-        let reason = &finding.severity.reason;
+        let reason = report::harm(&finding.severity.harm);
         self.field("severity")
             .put(level_style, level)
             .line(format_args!(" ({reason})"));
@@ -131,14 +135,11 @@ impl<'a> Diagnostic<'a> {
 
     fn cause(&mut self, length: Length) {
         let cause = &self.subject.finding.cause;
-        let is_recursion = self.subject.finding.kind == Kind::StackExhaustion;
-        let (mark_style, mark, how) = match cause.method {
-            Method::ReverseExecution if is_recursion => {
-                (style::BAD, "^", "the cause, seen as a cycle in the stack")
-            }
-            Method::ReverseExecution => (style::BAD, "^", "the cause, traced by reverse execution"),
-            Method::Sanitizer => (style::WARNING, "-", "a guess from the sanitizer's report"),
-            Method::Stack => (style::WARNING, "-", "a guess from the stack"),
+        let how = report::standing(self.subject.finding.kind, cause);
+        let (mark_style, mark) = match cause.confidence {
+            Confidence::High => (style::BAD, "^"),
+            Confidence::Medium => (style::WARNING, "^"),
+            Confidence::Low => (style::WARNING, "-"),
         };
         self.gutter("--> ").text(words::full_place(&cause.place));
         let (Some(number), Some(text)) = (cause.place.line, self.source(&cause.place)) else {
@@ -168,14 +169,17 @@ impl<'a> Diagnostic<'a> {
     fn steps(&mut self, length: Length) {
         let finding = &self.subject.finding;
         let steps = &finding.steps;
-        let is_cause = |step: &Step| step.place == finding.cause.place;
-        let cause = steps.iter().position(is_cause).unwrap_or(0);
-        let hidden = cause + STEPS_AT_EACH_END..steps.len().saturating_sub(STEPS_AT_EACH_END);
+        let cause = finding.cause.step.filter(|index| *index < steps.len());
+        let hidden =
+            cause.unwrap_or(0) + STEPS_AT_EACH_END..steps.len().saturating_sub(STEPS_AT_EACH_END);
         let digits = steps.len().to_string().len();
         for (index, step) in steps.iter().enumerate() {
             if length == Length::Full || hidden.len() < 2 || !hidden.contains(&index) {
-                let is_traced_cause = is_cause(step) && finding.fallback_reason.is_none();
-                self.step(&format!("{:>digits$}. ", index + 1), step, is_traced_cause);
+                self.step(
+                    &format!("{:>digits$}. ", index + 1),
+                    step,
+                    cause == Some(index),
+                );
             } else if index == hidden.start {
                 let more = format!("… {} more steps, which `rootward show` lists", hidden.len());
                 self.gutter(" | ").put(style::FAINT, more).end();
@@ -187,6 +191,7 @@ impl<'a> Diagnostic<'a> {
     }
 
     fn step(&mut self, number: &str, step: &Step, is_cause: bool) {
+        let kind = self.subject.finding.kind;
         let source = self.source(&step.place);
         let place = place_in_function(&step.place);
         let number_style = if is_cause { style::BAD } else { style::MARGIN };
@@ -194,28 +199,16 @@ impl<'a> Diagnostic<'a> {
         if source.is_none() {
             page.put(style::FAINT, format_args!("{place}: "));
         }
-        page.text(&step.note);
-        if let Some(detail) = unsaid(step) {
+        page.text(report::note(kind, step));
+        if let Some(detail) = report::unsaid(kind, step) {
             page.text(format_args!(" ({detail})"));
         }
-        let evidence = words::evidence(step.evidence);
+        let evidence = report::evidence(step.evidence);
         page.put(style::FAINT, format_args!(" [{evidence}]")).end();
         if let Some(source) = source {
             let page = self.gutter(" | ").text(" ".repeat(number.len()));
             page.put(style::FAINT, format_args!("{place}:  "));
             page.line(clip(source.trim(), LINE_CHARS));
         }
-    }
-}
-
-/// The step's variable and value, as far as its note does not give them.
-pub fn unsaid(step: &Step) -> Option<String> {
-    let variable = step.variable.as_ref().map(|name| format!("`{name}`"));
-    let variable = variable.filter(|name| !step.note.contains(name));
-    match (variable, step.value.as_deref()) {
-        (Some(variable), Some(value)) => Some(format!("{variable} = {value}")),
-        (None, Some("null" | "0")) if step.note.contains(" null") => None,
-        (None, Some(value)) => Some(format!("value {value}")),
-        (variable, None) => variable,
     }
 }

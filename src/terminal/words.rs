@@ -1,19 +1,11 @@
 //! How values are put into words.
 
 use super::page::{Cell, style};
-use rootward_finding::{Evidence, Level, Place};
+use rootward_finding::{Level, Place};
 use std::ops::Range;
 use std::path::Path;
 
-/// "1 crash", "2 crashes".
-pub fn count(number: u64, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with("sh") => "es",
-        _ => "s",
-    };
-    format!("{number} {noun}{ending}")
-}
+pub use rootward_report::count;
 
 /// The path from the current folder, if it lies below that.
 pub fn near(path: &Path) -> &Path {
@@ -48,9 +40,13 @@ pub fn short_place(place: &Place) -> String {
 
 pub fn place_in_function(place: &Place) -> String {
     match &place.function {
-        Some(function) => format!("{} in {}", short_place(place), clip(function, 60)),
+        Some(function) => format!("{} in {}", short_place(place), self::function(function)),
         None => short_place(place),
     }
+}
+
+pub fn function(name: &str) -> String {
+    clip(&rootward_report::short_name(name), 60)
 }
 
 /// Cuts text down to about `limit` characters.
@@ -98,18 +94,6 @@ pub fn level(level: Level) -> Cell {
         Level::Critical => (style::BAD, "critical"),
     };
     (style, word.to_owned())
-}
-
-pub fn evidence(evidence: Evidence) -> &'static str {
-    match evidence {
-        Evidence::Watchpoint => "watchpoint",
-        Evidence::Breakpoint => "breakpoint",
-        Evidence::Disassembly => "disassembly",
-        Evidence::SystemCall => "system call",
-        Evidence::Fault => "fault",
-        Evidence::Stack => "stack",
-        Evidence::Sanitizer => "sanitizer",
-    }
 }
 
 #[cfg(test)]

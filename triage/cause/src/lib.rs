@@ -16,7 +16,7 @@ mod x86;
 
 pub use rules::{exhausted_stack, faulting_access};
 
-use rootward_finding::{Cause, Kind, Place, Step};
+use rootward_finding::{Access, Cause, Kind, Place, Step};
 use rootward_sanitizer::Report;
 use rootward_symbols::AddressSpace;
 use rootward_timeline::{Moment, Timeline};
@@ -51,19 +51,10 @@ pub struct Traced {
     pub input_offsets: Vec<Range<u64>>,
     /// The most dangerous bad access in the chain.
     pub access: Option<Access>,
+    /// Whether the run was too long to be replayed whole.
+    pub partly_replayed: bool,
     /// When the program failed. That is before the end if the stack was unwound afterwards.
     pub crash: Moment,
-}
-
-/// A use of memory, the least dangerous first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    /// A load.
-    Read,
-    /// A store.
-    Write,
-    /// A jump, call or return.
-    Execute,
 }
 
 /// Why no cause was found.

@@ -37,8 +37,11 @@ impl From<Step> for rootward_finding::Step {
         Self {
             place: step.place,
             variable: step.variable,
-            value: step.value,
-            note: step.note,
+            value: None,
+            fact: rootward_finding::Fact::Worded {
+                sentence: step.note,
+                value: step.value,
+            },
             evidence: step.evidence,
         }
     }

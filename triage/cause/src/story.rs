@@ -6,14 +6,12 @@ use crate::run::{Link, Origin, Point, Run};
 use crate::step::Step;
 use crate::x86::{signed, truncate};
 use crate::{Access, Result, Traced, Untraced};
-use rootward_finding::{Cause, Evidence, Kind, Method, Place};
+use rootward_finding::{Cause, Confidence, Evidence, Fact, Kind, Method, Place};
 use rootward_symbols::Shape;
 use std::ops::Range;
 
 /// Of a longer stretch of copies, only this many are shown at either end.
 const SHOWN_AT_EACH_END: usize = 4;
-const SKIPPED_CHECK: &str =
-    "the run is long, so not all of it was searched for an earlier fault (--budget allows more)";
 
 /// A cause, and the chain that has been laid from it so far. Rules add to the chain as they return.
 pub struct Verdict {
@@ -137,7 +135,13 @@ impl Verdict {
             place: self.cause.place.clone(),
             variables: Vec::from_iter(self.cause.variable.clone()),
             method: Method::ReverseExecution,
-            summary: self.cause.note.clone(),
+            confidence: Confidence::Medium,
+            fact: Fact::Worded {
+                sentence: self.cause.note.clone(),
+                value: None,
+            },
+            step: Some(self.earlier.len()),
+            support: Vec::new(),
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
         };
@@ -149,9 +153,6 @@ impl Verdict {
                 Beat::Carried(links) => narrate(run, &links, &mut steps)?,
             }
         }
-        if let Some(first) = steps.first_mut().filter(|_| run.has_skipped_check) {
-            first.note = format!("{}; {SKIPPED_CHECK}", first.note);
-        }
         let located = steps.iter().filter(|_| with_moments);
         let moments = located.map(|it| it.moment(run).ok().flatten()).collect();
         Ok(Traced {
@@ -161,6 +162,7 @@ impl Verdict {
             moments,
             input_offsets: self.input_offsets,
             access: self.access,
+            partly_replayed: run.has_skipped_check,
             crash: crash.anchor,
         })
     }

@@ -1,13 +1,14 @@
 //! A reproduced crash, with all that can be read from its end.
 
 use crate::engine::Engine;
+use crate::named_line;
 use crate::observation::Observation;
 use crate::printed::{Symboliser, place_of};
 use crate::reproduce::Reproduced;
 use crate::stack::{self, Snapshot, UserFrames};
 use crate::symptom::Symptom;
 use crate::user_code::UserCode;
-use rootward_finding::{Ending, Kind, Place};
+use rootward_finding::{Ending, Kind, Obstacle, Place};
 use rootward_runner::Launch;
 use rootward_sanitizer::Report;
 use rootward_symbols::{AddressSpace, Symbols};
@@ -25,7 +26,7 @@ pub(crate) struct Crash<'a> {
     pub launch: &'a Launch,
     pub observation: Observation,
     /// Why the observation has no recording, if it has none.
-    pub unrecorded: String,
+    pub unrecorded: Obstacle,
     /// The engine, if it could run the input at all.
     pub engine: Option<Engine>,
     pub symboliser: Symboliser<'a>,
@@ -90,15 +91,21 @@ impl<'a> Crash<'a> {
             self.unwind(moment);
         }
         let stack = &mut self.snapshot.stack;
-        let (Some(report), true) = (&self.observation.report, stack.is_empty()) else {
+        let Some(report) = &self.observation.report else {
             return;
         };
-        *stack = self.symboliser.stack(match report.kind {
-            Kind::Leak => &report.allocated,
-            _ => &report.stack,
-        });
         if stack.is_empty() {
-            stack.extend(report.location.as_ref().map(place_of));
+            *stack = self.symboliser.stack(match report.kind {
+                Kind::Leak => &report.allocated,
+                _ => &report.stack,
+            });
+        }
+        match report.location.as_ref().map(place_of) {
+            Some(named) if stack.is_empty() => stack.push(named),
+            Some(named) if matches!(report.kind, Kind::Panic | Kind::Assertion) => {
+                named_line::correct(stack, named, &|place| self.user_code.contains(place));
+            }
+            _ => {}
         }
     }
 
@@ -134,18 +141,28 @@ impl<'a> Crash<'a> {
         };
         let functions = functions.unwrap_or_else(|| frames.signature());
         let Snapshot { stack, registers } = &self.snapshot;
-        let output = &self.observation.output;
+        let stack = &stack[..stack.len().min(KEPT_FRAMES)];
+        let is_runtime = |depth: &usize| !self.user_code.contains(&stack[*depth]);
+        let is_abort = matches!(
+            kind,
+            Kind::Abort | Kind::Assertion | Kind::UncaughtException
+        );
+        let (output, report) = (&self.observation.output, self.observation.report.as_ref());
         let tail = (output.len().saturating_sub(KEPT_OUTPUT)..).find_map(|at| output.get(at..));
         Ending {
-            description: self.symptom.description.clone(),
+            manner: self.symptom.manner.clone(),
             site: culprit.cloned().unwrap_or_else(|| frames.site()),
             signature: match detail {
                 Some(detail) => format!("{} ({detail}) in {functions}", kind.words()),
                 None => format!("{} in {functions}", kind.words()),
             },
-            stack: stack.iter().take(KEPT_FRAMES).cloned().collect(),
+            stack: stack.to_vec(),
+            runtime_frames: (0..stack.len()).filter(is_runtime).collect(),
             registers: registers.as_ref().map(by_name).unwrap_or_default(),
             output: tail.unwrap_or_default().to_owned(),
+            last_words: is_abort
+                .then(|| rootward_sanitizer::last_words(output, report))
+                .flatten(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod reopen;
 
-pub use reopen::Reopened;
+pub use reopen::{Reopened, Unopened};
 
 use crate::crash::Crash;
 use crate::guard::guarded;
@@ -10,7 +10,7 @@ use crate::observation::Purpose;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
 use crate::{Engine, Error, Job, fallback, severity, sighting, stack, stuck};
 use rootward_cause::{Case, Traced, Untraced};
-use rootward_finding::{Attempts, Cause, Finding, Outcome, Place, Step};
+use rootward_finding::{Attempts, Cause, Finding, Obstacle, Outcome, Place, Setback, Step};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use std::cell::Cell;
@@ -29,7 +29,7 @@ pub(crate) struct Examination<'a> {
     pub purpose: Purpose,
     pub trace: fn(Case<'_>) -> Result<Traced, Untraced>,
     /// Why the engine must not be used.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<Obstacle>,
     /// Whether a crash went untraced that another engine might trace.
     pub has_engine_failed: Cell<bool>,
 }
@@ -132,7 +132,7 @@ impl<'a> Examination<'a> {
     fn explain(&self, mut crashes: Vec<Crash<'a>>, known: Circumstances) -> Outcome {
         let (started, budget) = (Instant::now(), self.job.budget.min(LONGEST_BUDGET));
         let count = crashes.len();
-        let mut reasons: Vec<String> = Vec::new();
+        let mut setbacks: Vec<Setback> = Vec::new();
         for (index, crash) in crashes.iter_mut().enumerate() {
             // The first leaves a third of the budget for the second.
             let share = if index + 1 < count {
@@ -142,28 +142,28 @@ impl<'a> Examination<'a> {
             };
             match self.trace(crash, started + share) {
                 Ok(traced) => return Outcome::Crashed(Box::new(known.traced(crash, traced))),
-                Err(reason) => reasons.push(reason),
+                Err(obstacle) => setbacks.push(obstacle.into()),
             }
         }
-        reasons.dedup();
-        if reasons.len() > 1 {
+        setbacks.dedup();
+        if setbacks.len() > 1 {
             let is_asan_first = crashes[0].observation.caught_memory_error()
                 && !std::ptr::eq(crashes[0].launch, self.job.launch);
-            reasons[usize::from(!is_asan_first)].insert_str(0, "in the ASan build, ");
+            setbacks[usize::from(!is_asan_first)].on_asan_build = true;
         }
         let best = crashes.iter().position(|it| !it.observation.lacks_stack());
         let crash = &mut crashes[best.unwrap_or(0)];
         let finding = Finding {
-            fallback_reason: Some(reasons.join("; ")),
+            setbacks,
             ..known.untraced(crash, self.job.input)
         };
         Outcome::Crashed(Box::new(finding))
     }
 
-    fn trace(&self, crash: &mut Crash<'_>, deadline: Instant) -> Result<Traced, String> {
+    fn trace(&self, crash: &mut Crash<'_>, deadline: Instant) -> Result<Traced, Obstacle> {
         let observation = &mut crash.observation;
         if observation.hit_limit() {
-            return Err("a run that hits a limit has no bad value to follow".to_owned());
+            return Err(Obstacle::HitLimit);
         }
         let Some(recording) = &mut observation.recording else {
             self.has_engine_failed.set(!observation.leaked());
@@ -171,10 +171,10 @@ impl<'a> Examination<'a> {
         };
         let report = observation.report.as_ref();
         if let Some(report) = report.filter(|report| report.is_survivable()) {
-            return Err(format!("reports of {} are not traced", report.tool.name()));
+            return Err(Obstacle::UntracedTool(report.tool.name().to_owned()));
         }
         if Instant::now() >= deadline {
-            return Err(rootward_timeline::Error::OutOfTime.to_string());
+            return Err(Obstacle::OutOfTime);
         }
         recording.set_deadline(deadline);
         let case = Case {
@@ -184,11 +184,17 @@ impl<'a> Examination<'a> {
             is_user_code: &|place| crash.user_code.contains(place),
             report,
         };
-        guarded(|| (self.trace)(case))?.map_err(|untraced| {
+        let traced = guarded(|| (self.trace)(case)).map_err(Obstacle::OwnFault)?;
+        traced.map_err(|untraced| {
             if matches!(&untraced, Untraced::Timeline(error) if self.engine.is_to_blame(error)) {
                 self.has_engine_failed.set(true);
             }
-            untraced.to_string()
+            match untraced {
+                Untraced::Timeline(rootward_timeline::Error::OutOfTime) => Obstacle::OutOfTime,
+                Untraced::Timeline(error) => Obstacle::Replay(error.to_string()),
+                Untraced::TooLong => Obstacle::TooLong,
+                Untraced::Lost(sentence) => Obstacle::Worded(sentence.to_owned()),
+            }
         })
     }
 }
@@ -200,6 +206,7 @@ impl Circumstances {
             kind: traced.kind,
             severity: severity::grade(traced.kind, traced.access.or(crash.symptom.access)),
             input_offsets: traced.input_offsets,
+            partly_replayed: traced.partly_replayed,
             ..self.finding(crash, (traced.cause, traced.steps), None)
         }
     }
@@ -225,13 +232,16 @@ impl Circumstances {
         Finding {
             kind: crash.symptom.kind,
             cause,
+            other_causes: Vec::new(),
+            guard: None,
             steps,
+            partly_replayed: false,
             ending: crash.ending(culprit),
             severity: severity::grade(crash.symptom.kind, crash.symptom.access),
             input_offsets: Vec::new(),
             engine: crash.engine.map_or("none", Engine::name).to_owned(),
-            engine_reason: None,
-            fallback_reason: None,
+            engine_setbacks: Vec::new(),
+            setbacks: Vec::new(),
             attempts: self.attempts,
             sanitizer_report: self.sanitizer_report,
             needs_asan: self.needs_asan,
@@ -261,6 +271,7 @@ mod tests {
                 launch: &launch,
                 asan: None,
                 input: b"",
+                clean: &[],
                 ignore: &[],
                 budget: Duration::MAX,
             },
@@ -274,10 +285,7 @@ mod tests {
             panic!("the shell should have aborted");
         };
         assert_eq!(finding.cause.method, Method::Stack);
-        let reason = finding.fallback_reason.unwrap();
-        assert!(
-            reason.ends_with("a fault in Rootward: rule 7 broke"),
-            "{reason}"
-        );
+        let fault = Obstacle::OwnFault("rule 7 broke".to_owned());
+        assert_eq!(finding.setbacks, [fault.into()]);
     }
 }

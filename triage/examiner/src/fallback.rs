@@ -3,26 +3,26 @@
 use crate::crash::Crash;
 use crate::stack::UserFrames;
 use crate::stuck::Culprit;
-use rootward_finding::{Cause, Evidence, Kind, Method, Place, Step};
+use rootward_finding::{
+    Cause, Confidence, Evidence, Fact, Kind, Method, Object, Place, Step, Storage, Support,
+};
 use rootward_sanitizer::{Frame, Report};
 
 /// A cause, and the steps from it to the crash.
 pub(crate) type Explanation = (Cause, Vec<Step>);
 
-const CREATED_UNSET: &str = "the value is created without being set";
-
 /// Explains a run that hit a limit.
 pub(crate) fn blame(crash: &Crash<'_>, culprit: &Culprit) -> Explanation {
-    let Culprit { place, summary, .. } = culprit;
     let steps = vec![
-        step(place.clone(), summary, culprit.evidence),
+        step(
+            culprit.place.clone(),
+            culprit.fact.clone(),
+            culprit.evidence,
+        ),
         last_step(crash, Evidence::Stack),
     ];
     let discriminator = Some(crash.symptom.kind.words().to_owned());
-    (
-        cause(place.clone(), Method::Stack, summary, discriminator),
-        steps,
-    )
+    (at_step(&steps, 0, Method::Stack, discriminator), steps)
 }
 
 pub(crate) fn explain(crash: &Crash<'_>) -> Explanation {
@@ -33,17 +33,16 @@ pub(crate) fn explain(crash: &Crash<'_>) -> Explanation {
 }
 
 fn from_stack(crash: &Crash<'_>) -> Explanation {
-    let last = last_step(crash, Evidence::Stack);
+    let mut steps = vec![last_step(crash, Evidence::Stack)];
     let is_exhausted = crash.symptom.kind == Kind::StackExhaustion;
     let Some(call) = is_exhausted
         .then(|| crash.user_frames().recursive_call())
         .flatten()
     else {
-        return (at_site(crash, Method::Stack), vec![last]);
+        return (at_site(crash, &steps, Method::Stack), steps);
     };
-    let summary = "this call recurs until the stack runs out";
-    let steps = vec![step(call.clone(), summary, Evidence::Stack), last];
-    (cause(call, Method::Stack, summary, None), steps)
+    steps.insert(0, step(call, Fact::RepeatsOnStack, Evidence::Stack));
+    (at_step(&steps, 0, Method::Stack, None), steps)
 }
 
 fn from_report(crash: &Crash<'_>, report: &Report) -> Explanation {
@@ -53,47 +52,78 @@ fn from_report(crash: &Crash<'_>, report: &Report) -> Explanation {
         let frames = UserFrames::of(&stack, &crash.user_code);
         (!stack.is_empty()).then(|| (frames.site(), frames.caller()))
     };
-    let allocated = site(&report.allocated).filter(|_| report.kind != Kind::Leak);
-    let (freed, conflicting) = (site(&report.freed), site(&report.conflicting));
-    let created = match report.kind {
-        Kind::UninitializedValue => CREATED_UNSET,
-        _ => "the block is allocated",
+    let mut steps = Vec::new();
+    let mut add = |frames: &[Frame], fact| {
+        let (place, caller) = site(frames)?;
+        steps.push(step(place, fact, Evidence::Sanitizer));
+        Some((steps.len() - 1, caller))
     };
-    let earlier = [
-        (&allocated, created),
-        (&freed, "the block is freed"),
-        (&conflicting, "another thread uses the same memory"),
-    ];
-    let earlier = earlier
-        .into_iter()
-        .filter_map(|(site, note)| Some(step(site.as_ref()?.0.clone(), note, Evidence::Sanitizer)));
-    let steps = earlier
-        .chain([last_step(crash, Evidence::Sanitizer)])
-        .collect();
+    let object = object(report);
+    let allocated = match (report.kind, object) {
+        (Kind::Leak, _) => None,
+        (Kind::UninitializedValue, _) => add(&report.allocated, Fact::LeftUnset),
+        (_, Some(Object { size, .. })) => add(&report.allocated, Fact::Allocated { size }),
+        (_, None) => add(&report.allocated, Fact::AllocatedUnsized),
+    };
+    let freed = add(&report.freed, Fact::Released);
+    let conflicting = add(&report.conflicting, Fact::Races);
+    let mut last = last_step(crash, Evidence::Sanitizer);
+    if let (Some(access), Some(bad), Some(_)) = (crash.symptom.access, report.access, object) {
+        last.fact = Fact::BadAccess {
+            access,
+            address: bad.address,
+            length: bad.size,
+            object,
+            function: None,
+        };
+    }
+    steps.push(last);
 
     // Allocating and freeing are often left to a helper, whose line all its callers share.
-    let at = |(place, caller), summary| cause(place, Method::Sanitizer, summary, caller);
+    let at = |(index, caller)| at_step(&steps, index, Method::Sanitizer, caller);
     let cause = match (report.kind, allocated, freed, conflicting) {
-        (Kind::UseAfterFree, _, Some(freed), _) => at(freed, "a block is freed, and later used"),
-        (Kind::DoubleFree, _, Some(freed), _) => {
-            at(freed, "a block is freed, and later freed again")
-        }
-        (Kind::UninitializedValue, Some(created), ..) => at(created, CREATED_UNSET),
+        (Kind::UseAfterFree | Kind::DoubleFree, _, Some(freed), _) => Cause {
+            confidence: Confidence::High,
+            support: vec![Support::Fault],
+            ..at(freed)
+        },
+        (Kind::UninitializedValue, Some(created), ..) => at(created),
         (.., Some((other, _))) => {
             // Which of the two accesses comes first is chance.
-            let position = |place: &Place| (place.file.clone(), place.line, place.offset);
-            let place = std::cmp::min_by_key(crash.user_frames().site(), other, position);
-            at(
-                (place, Some(identity(crash))),
-                "two threads race for the same memory",
-            )
+            let position = |index: &usize| {
+                let place = &steps[*index].place;
+                (&place.file, place.line, place.offset)
+            };
+            let first = std::cmp::min_by_key(steps.len() - 1, other, position);
+            Cause {
+                fact: Fact::Races,
+                ..at((first, Some(identity(crash))))
+            }
         }
-        _ => at_site(crash, Method::Sanitizer),
+        _ => at_site(crash, &steps, Method::Sanitizer),
     };
     (cause, steps)
 }
 
-fn at_site(crash: &Crash<'_>, method: Method) -> Cause {
+/// The object that a report of a bad access names.
+fn object(report: &Report) -> Option<Object> {
+    let region = report.region.as_ref()?;
+    let storage = match report.label.split('-').next()? {
+        "heap" | "double" => Storage::Heap,
+        "stack" => Storage::Stack,
+        "global" => Storage::Global,
+        _ => return None,
+    };
+    Some(Object {
+        storage,
+        start: region.start,
+        size: region.end.checked_sub(region.start)?,
+        is_gone: report.kind != Kind::OutOfBounds,
+    })
+}
+
+/// `steps` end at the site.
+fn at_site(crash: &Crash<'_>, steps: &[Step], method: Method) -> Cause {
     let (frames, kind) = (crash.user_frames(), crash.symptom.kind);
     let discriminator = match kind {
         // With no line to go by, the kind is all that keeps crashes apart.
@@ -105,36 +135,39 @@ fn at_site(crash: &Crash<'_>, method: Method) -> Cause {
         }
         _ => None,
     };
-    cause(frames.site(), method, summary(kind), discriminator)
+    Cause {
+        fact: Fact::Shows(kind),
+        ..at_step(steps, steps.len() - 1, method, discriminator)
+    }
 }
 
-fn cause(place: Place, method: Method, summary: &str, discriminator: Option<String>) -> Cause {
+fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<String>) -> Cause {
     Cause {
-        place,
+        place: steps[index].place.clone(),
         variables: Vec::new(),
         method,
-        summary: summary.to_owned(),
+        confidence: Confidence::Low,
+        fact: steps[index].fact.clone(),
+        step: Some(index),
+        support: Vec::new(),
         discriminator,
         unnamed_discriminator: None,
     }
 }
 
-fn step(place: Place, note: &str, evidence: Evidence) -> Step {
+fn step(place: Place, fact: Fact, evidence: Evidence) -> Step {
     Step {
         place,
         variable: None,
         value: None,
-        note: note.to_owned(),
+        fact,
         evidence,
     }
 }
 
 fn last_step(crash: &Crash<'_>, evidence: Evidence) -> Step {
-    step(
-        crash.user_frames().site(),
-        &crash.symptom.description,
-        evidence,
-    )
+    let fact = Fact::Ends(crash.symptom.manner.clone());
+    step(crash.user_frames().site(), fact, evidence)
 }
 
 fn identity(crash: &Crash<'_>) -> String {
@@ -144,31 +177,4 @@ fn identity(crash: &Crash<'_>) -> String {
         .as_deref()
         .unwrap_or(symptom.kind.words())
         .to_owned()
-}
-
-/// What is known to happen at the crash site. None of these claims that the fault began there.
-fn summary(kind: Kind) -> &'static str {
-    match kind {
-        Kind::NullDereference => "a null pointer is used",
-        Kind::WildPointer => "a bad pointer is used",
-        Kind::OutOfBounds => "an access falls outside its object",
-        Kind::UseAfterFree => "a freed block is used",
-        Kind::DoubleFree => "a block is freed again",
-        Kind::InvalidFree => "something is freed that cannot be",
-        Kind::UseAfterScope => "a variable is used after its scope ended",
-        Kind::HeapCorruption => "the allocator finds its records damaged",
-        Kind::StackSmash => "the function's frame is found overwritten",
-        Kind::UninitializedValue => "a value is used that was never set",
-        Kind::Assertion => "an assertion fails",
-        Kind::Abort => "the program stops itself",
-        Kind::Panic => "the program panics",
-        Kind::UncaughtException => "an exception is thrown that nothing catches",
-        Kind::DivisionByZero => "a division has no result",
-        Kind::StackExhaustion => "the stack runs out",
-        Kind::UndefinedBehavior => "an operation has undefined behaviour",
-        Kind::Leak => "a block is allocated and never freed",
-        Kind::OutOfMemory => "memory runs out",
-        Kind::Timeout => "time runs out",
-        Kind::Other => "the program fails",
-    }
 }

@@ -9,6 +9,7 @@ mod examination;
 mod fallback;
 mod guard;
 mod live;
+mod named_line;
 mod observation;
 mod printed;
 mod reproduce;
@@ -20,12 +21,12 @@ mod symptom;
 mod user_code;
 
 pub use engine::Engine;
-pub use examination::Reopened;
+pub use examination::{Reopened, Unopened};
 pub use user_code::check_ignore_pattern;
 
 use examination::Examination;
 use guard::guarded;
-use rootward_finding::Outcome;
+use rootward_finding::{Obstacle, Outcome, Setback};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use std::cell::Cell;
@@ -48,6 +49,8 @@ pub struct Job<'a> {
     pub asan: Option<&'a Launch>,
     /// The input's content.
     pub input: &'a [u8],
+    /// Inputs that are expected to pass, sorted by content and without duplicates.
+    pub clean: &'a [Vec<u8>],
     /// Patterns for the functions, source paths and modules in which no cause is placed.
     pub ignore: &'a [String],
     /// The time allowed for tracing the cause. The runs themselves have their own limits.
@@ -78,21 +81,23 @@ impl Examiner {
     pub fn examine(&self, job: &Job<'_>) -> Result<Outcome, Error> {
         let (mut outcome, has_failed) = self.examine_with(self.first, job)?;
         if let Outcome::Crashed(finding) = &mut outcome
-            && let Some(failure) = finding.fallback_reason.clone().filter(|_| has_failed)
+            && has_failed
+            && !finding.setbacks.is_empty()
             && let Some(second) = self.second.filter(|engine| engine.is_at_hand())
             && let Ok((Outcome::Crashed(mut other), _)) = self.examine_with(second, job)
         {
-            let (first, second) = (self.first.name(), second.name());
-            match other.fallback_reason.take() {
-                None => {
-                    other.engine_reason = Some(format!("the {first} engine failed: {failure}"));
-                    *finding = other;
-                }
-                Some(also) if also == failure => {}
-                Some(also) => {
-                    finding.fallback_reason =
-                        Some(format!("{failure}; with the {second} engine, {also}"))
-                }
+            let under = |engine: Engine, setbacks: &[Setback]| {
+                let named = |setback: &Setback| Setback {
+                    engine: Some(engine.name().to_owned()),
+                    ..setback.clone()
+                };
+                Vec::from_iter(setbacks.iter().map(named))
+            };
+            if other.setbacks.is_empty() {
+                other.engine_setbacks = under(self.first, &finding.setbacks);
+                *finding = other;
+            } else if other.setbacks != finding.setbacks {
+                finding.setbacks.extend(under(second, &other.setbacks));
             }
         }
         Ok(outcome)
@@ -114,7 +119,10 @@ impl Examiner {
         };
         // After a panic, plain runs may still say something.
         examine(None)
-            .or_else(|fault| examine(Some(fault)))
-            .unwrap_or_else(|reason| Ok((Outcome::Unreproduced { reason }, false)))
+            .or_else(|fault| examine(Some(Obstacle::OwnFault(fault))))
+            .unwrap_or_else(|fault| {
+                let reason = format!("could not be run, through a fault in Rootward: {fault}");
+                Ok((Outcome::Unreproduced { reason }, false))
+            })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::observation::{Observation, Purpose, SHELL_SIGNAL_BASE};
-use rootward_finding::Attempts;
+use rootward_finding::{Attempts, Obstacle};
 use rootward_runner::{Error, Launch, Status};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -26,7 +26,7 @@ pub(crate) struct Reproduced {
     pub observation: Observation,
     pub attempts: Attempts,
     /// Why the crash has no recording, if it has none.
-    pub unrecorded: String,
+    pub unrecorded: Obstacle,
     /// The engine, if it could run the input at all.
     pub engine: Option<Engine>,
 }
@@ -59,7 +59,7 @@ pub(crate) struct Trials<'a> {
     /// Whether the last recording was cut off before the time limit.
     is_owed_recording: bool,
     /// Why there is no use in recording again.
-    obstacle: Option<String>,
+    obstacle: Option<Obstacle>,
 }
 
 impl<'a> Trials<'a> {
@@ -67,7 +67,7 @@ impl<'a> Trials<'a> {
         (engine, purpose): (Engine, Purpose),
         launch: &'a Launch,
         input: &'a [u8],
-        obstacle: Option<String>,
+        obstacle: Option<Obstacle>,
     ) -> Self {
         Self {
             engine,
@@ -158,8 +158,8 @@ impl<'a> Trials<'a> {
                 return self.count(observation);
             }
             Ok(_) if is_first => self.is_owed_recording = true,
-            Ok(_) => self.obstacle = Some("under the engine it runs past the time limit".into()),
-            Err(error) => self.obstacle = Some(format!("the run cannot be recorded: {error}")),
+            Ok(_) => self.obstacle = Some(Obstacle::SlowRecording),
+            Err(error) => self.obstacle = Some(Obstacle::Unrecordable(error.to_string())),
         }
         None
     }
@@ -192,12 +192,9 @@ impl<'a> Trials<'a> {
         let unrecorded = if observation.leaked() {
             // The recorded runs had no way to see it.
             self.exits.clear();
-            "LeakSanitizer cannot run in a traced process".to_owned()
+            Obstacle::LeakCheck
         } else {
-            let only_plain = "it crashes in plain runs but not under the engine, as a race may";
-            self.obstacle
-                .take()
-                .unwrap_or_else(|| only_plain.to_owned())
+            self.obstacle.take().unwrap_or(Obstacle::OnlyPlainRuns)
         };
         Reproduction::Crashed(Box::new(Reproduced {
             observation,

@@ -11,7 +11,7 @@ use iced_x86::{Decoder, DecoderOptions};
 use nix::sys::ptrace;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
-use rootward_finding::{Evidence, Place};
+use rootward_finding::{Evidence, Fact, Place};
 use rootward_runner::Status;
 use rootward_symbols::{AddressSpace, Function};
 use rootward_timeline::Timeline;
@@ -26,10 +26,10 @@ const DEEPEST: usize = 1 << 16;
 const SHORTEST_WATCH: Duration = Duration::from_millis(250);
 const INT3: u8 = 0xcc;
 
-/// The place to blame for a run that does not end.
+/// The place to blame for a run that hit a limit.
 pub(crate) struct Culprit {
     pub place: Place,
-    pub summary: &'static str,
+    pub fact: Fact,
     pub evidence: Evidence,
 }
 
@@ -82,26 +82,26 @@ pub(crate) fn culprit(crash: &mut Crash<'_>, input: &[u8]) -> Option<Culprit> {
         let own: Vec<u64> = own.copied().collect();
         (!own.is_empty()).then_some((function.entry, own))
     });
-    let (place, summary, evidence) = match running {
+    let (place, fact, evidence) = match running {
         Some((entry, _)) if hits.contains(&entry) => (
             own_places(entry).into_iter().next()?,
-            "this function goes on calling itself",
+            Fact::StillRecursing,
             Evidence::Breakpoint,
         ),
         Some((_, hits)) => (
             top_of_loop(hits.into_iter().map(own_places).collect())?,
-            "this loop does not end",
+            Fact::StillLooping,
             Evidence::Breakpoint,
         ),
         None => (
             crash.user_frames().site(),
-            "this call does not return",
+            Fact::StillWaiting,
             Evidence::Stack,
         ),
     };
     Some(Culprit {
         place,
-        summary,
+        fact,
         evidence,
     })
 }

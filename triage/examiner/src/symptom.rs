@@ -3,8 +3,8 @@
 use crate::observation::Observation;
 use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
-use rootward_cause::{Access, exhausted_stack, faulting_access};
-use rootward_finding::Kind;
+use rootward_cause::{exhausted_stack, faulting_access};
+use rootward_finding::{Access, Kind, Manner};
 use rootward_runner::{Limits, Status};
 use rootward_sanitizer::{Report, Tool};
 use rootward_timeline::{End, Timeline};
@@ -12,13 +12,12 @@ use rootward_timeline::{End, Timeline};
 /// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
 const NULL_PAGES: u64 = 0x1_0000;
 
-const LONGEST_MESSAGE: usize = 200;
+const LONGEST_DETAIL: usize = 200;
 
 pub(crate) struct Symptom {
     pub kind: Kind,
     pub access: Option<Access>,
-    /// One line, such as "SIGSEGV reading 0x10".
-    pub description: String,
+    pub manner: Manner,
     /// What sets it apart from others of its kind, free of anything that varies with the input.
     pub detail: Option<String>,
 }
@@ -40,11 +39,11 @@ impl Symptom {
         }
     }
 
-    fn new(kind: Kind, description: String) -> Self {
+    fn new(kind: Kind, manner: Manner) -> Self {
         Self {
             kind,
             access: None,
-            description,
+            manner,
             detail: None,
         }
     }
@@ -52,16 +51,14 @@ impl Symptom {
     fn of_status(status: Status, limits: Limits) -> Self {
         match status {
             Status::Timeout => {
-                let seconds = limits.time.as_secs_f64();
-                Self::new(Kind::Timeout, format!("still running after {seconds} s"))
+                let milliseconds = limits.time.as_millis().try_into().unwrap_or(u64::MAX);
+                Self::new(Kind::Timeout, Manner::Timeout { milliseconds })
             }
             Status::OutOfMemory => {
-                let words = format!("used more than {} MiB of memory", limits.memory >> 20);
-                Self::new(Kind::OutOfMemory, words)
+                let bytes = limits.memory;
+                Self::new(Kind::OutOfMemory, Manner::OutOfMemory { bytes })
             }
-            Status::Exited(status) => {
-                Self::new(Kind::Other, format!("exited with status {status}"))
-            }
+            Status::Exited(status) => Self::new(Kind::Other, Manner::Exit(status)),
             Status::Signalled(number) => {
                 let kind = match number {
                     SIGFPE => Kind::DivisionByZero,
@@ -70,7 +67,7 @@ impl Symptom {
                 };
                 Self {
                     detail: (kind == Kind::Other).then(|| signal_name(number)),
-                    ..Self::new(kind, signal_name(number))
+                    ..Self::new(kind, Manner::Signal(signal_name(number)))
                 }
             }
         }
@@ -90,8 +87,10 @@ impl Symptom {
         // The kernel is not told the address of a fault on a non-canonical pointer.
         let reported = (code != SI_KERNEL).then_some(address);
         if exhausted_stack(timeline) {
-            let words = format!("{signal} at the end of the stack");
-            return Some(Self::new(Kind::StackExhaustion, words));
+            return Some(Self::new(
+                Kind::StackExhaustion,
+                Manner::StackEnd { signal },
+            ));
         }
         let decoded = faulting_access(timeline);
         let access = decoded.map(|(access, _)| access);
@@ -100,20 +99,19 @@ impl Symptom {
             Some(..NULL_PAGES) => Kind::NullDereference,
             _ => Kind::WildPointer,
         };
-        let description = match address {
-            Some(address) => format!("{signal} {} {address:#x}", verb(access)),
-            None => format!("{signal} at an invalid address"),
+        let manner = Manner::Fault {
+            signal,
+            access,
+            address,
         };
         Some(Self {
             access,
-            ..Self::new(kind, description)
+            ..Self::new(kind, manner)
         })
     }
 
     fn of_report(report: &Report) -> Self {
-        let message = report.message.lines().next().unwrap_or_default();
-        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
-        let (tool, label) = (report.tool.name(), &report.label);
+        let (message, label) = (report.message.clone(), report.label.clone());
         let access = report.access.map(|access| {
             if access.write {
                 Access::Write
@@ -121,37 +119,37 @@ impl Symptom {
                 Access::Read
             }
         });
-        let description = match (report.kind, report.tool, report.access) {
-            (Kind::Panic, ..) => format!("panicked: {message}"),
-            (Kind::Assertion, ..) => format!("assertion `{message}` failed"),
-            (Kind::UndefinedBehavior, ..) => format!("{tool}: {message}"),
-            (Kind::Abort, Tool::Cxx, _) | (_, Tool::Rust | Tool::Libc, _) => message.clone(),
-            (_, Tool::Cxx, _) if message.is_empty() => format!("uncaught {label}"),
-            (_, Tool::Cxx, _) => format!("uncaught {label}: {message}"),
-            (.., Some(bad)) => format!("{tool}: {label} {} {:#x}", verb(access), bad.address),
-            (.., None) => format!("{tool}: {label}"),
+        let reported = |label| Manner::Reported {
+            tool: report.tool.name().to_owned(),
+            label,
+            access: access.zip(report.access.map(|bad| bad.address)),
         };
+        let manner = match (report.kind, report.tool) {
+            (Kind::Panic, _) => Manner::Panic(message),
+            (Kind::Assertion, _) => Manner::Assertion(message),
+            (Kind::UndefinedBehavior, _) => reported(message),
+            (Kind::Abort, Tool::Cxx) | (_, Tool::Rust | Tool::Libc) => Manner::Runtime(message),
+            (_, Tool::Cxx) => Manner::Exception {
+                class: label,
+                message,
+            },
+            _ => reported(label),
+        };
+        // A panic has none: one slice panics with one message for an end that is too large, and
+        // with another for one that is too small.
         let detail = match report.kind {
-            Kind::Panic => Some(report.fixed_message()),
-            Kind::Assertion => Some(message),
-            Kind::UncaughtException | Kind::UndefinedBehavior | Kind::Other => Some(label.clone()),
+            Kind::Assertion => Some(report.message.chars().take(LONGEST_DETAIL).collect()),
+            Kind::UncaughtException | Kind::UndefinedBehavior | Kind::Other => {
+                Some(report.label.clone())
+            }
             _ => None,
         };
         Self {
             kind: report.kind,
             access,
-            description,
+            manner,
             detail,
         }
-    }
-}
-
-fn verb(access: Option<Access>) -> &'static str {
-    match access {
-        Some(Access::Read) => "reading",
-        Some(Access::Write) => "writing",
-        Some(Access::Execute) => "jumping to",
-        None => "at",
     }
 }
 

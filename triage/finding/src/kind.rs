@@ -49,7 +49,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The kind as it starts a title.
+    /// The kind's name. Signatures hold it, so it never changes.
     pub fn words(self) -> &'static str {
         match self {
             Self::NullDereference => "null dereference",
@@ -75,27 +75,4 @@ impl Kind {
             Self::Other => "crash",
         }
     }
-}
-
-/// How dangerous a crash looks. It is an estimate, not a proof either way.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Severity {
-    /// The grade.
-    pub level: Level,
-    /// What it rests on, such as "writes outside its object".
-    pub reason: String,
-}
-
-/// A grade of severity, mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Level {
-    /// It stops the program and no more.
-    Low,
-    /// It may disclose memory.
-    Medium,
-    /// It corrupts memory.
-    High,
-    /// It diverts control flow.
-    Critical,
 }

@@ -1,16 +1,28 @@
 //! What triage learnt about one crash, as plain data.
 //!
-//! These types are stored and printed as JSON, so they are promises: add fields with defaults, and
+//! These types are stored, so they are promises: add fields with defaults, and
 //! never rename or remove one.
 
+mod ending;
+mod fact;
 mod kind;
 mod place;
+mod setback;
+mod severity;
+mod support;
+mod worded;
 
-pub use kind::{Kind, Level, Severity};
+pub use ending::{Ending, Manner};
+pub use fact::{Access, Arithmetic, Fact, Object, Storage, Value};
+pub use kind::Kind;
 pub use place::Place;
+pub use setback::{Obstacle, Setback};
+pub use severity::{Harm, Level, Severity};
+pub use support::{
+    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Support, Usual,
+};
 
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// What came of running one input on one build.
@@ -18,7 +30,7 @@ use std::ops::Range;
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// It crashed, hung or ran out of memory at least once.
-    Crashed(Box<Finding>),
+    Crashed(#[serde(deserialize_with = "worded::or_typed")] Box<Finding>),
     /// It never did.
     Unreproduced {
         /// What it did instead, such as "exited with status 0 in 5 of 5 runs".
@@ -33,8 +45,14 @@ pub struct Finding {
     pub kind: Kind,
     /// Where it went wrong.
     pub cause: Cause,
+    /// Where else it may have gone wrong, the likeliest first.
+    pub other_causes: Vec<OtherCause>,
+    /// What tells this crash from runs that pass.
+    pub guard: Option<Guard>,
     /// The evidence, oldest first. It includes the cause and ends at the crash.
     pub steps: Vec<Step>,
+    /// Whether the run was too long to be replayed whole, so that an earlier fault may be missed.
+    pub partly_replayed: bool,
     /// How the run ended.
     pub ending: Ending,
     /// How dangerous it looks.
@@ -43,11 +61,10 @@ pub struct Finding {
     pub input_offsets: Vec<Range<u64>>,
     /// The engine that recorded the run.
     pub engine: String,
-    /// Why that is not the engine that was tried first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub engine_reason: Option<String>,
-    /// Why the cause was not traced. Set unless the method is reverse execution.
-    pub fallback_reason: Option<String>,
+    /// Why that is not the engine that was tried first. Empty if it is.
+    pub engine_setbacks: Vec<Setback>,
+    /// Why the cause was not traced. Empty if the method is reverse execution.
+    pub setbacks: Vec<Setback>,
     /// How often the input crashed.
     pub attempts: Attempts,
     /// The text of a sanitizer's report on this input.
@@ -56,7 +73,14 @@ pub struct Finding {
     pub needs_asan: bool,
 }
 
-/// Where a crash went wrong. Crashes with the same line and discriminator are one bug.
+impl Finding {
+    /// The step that is the cause.
+    pub fn cause_step(&self) -> Option<&Step> {
+        self.steps.get(self.cause.step?)
+    }
+}
+
+/// Where a crash went wrong. Its line and discriminator identify it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     /// The line to look at.
@@ -65,8 +89,14 @@ pub struct Cause {
     pub variables: Vec<String>,
     /// How the cause is known.
     pub method: Method,
-    /// What happened there, as a clause with no input-specific numbers: "`img->buf` is set to null".
-    pub summary: String,
+    /// How far to trust it.
+    pub confidence: Confidence,
+    /// What happened there.
+    pub fact: Fact,
+    /// The index of its step among the finding's.
+    pub step: Option<usize>,
+    /// What the confidence rests on.
+    pub support: Vec<Support>,
     /// Tells apart bugs that share the line, such as two fields that one constructor leaves unset.
     pub discriminator: Option<String>,
     /// What the discriminator would be if debug info had not named the variable. Optimised code names
@@ -94,10 +124,10 @@ pub struct Step {
     pub place: Place,
     /// The variable concerned, where debug info names one.
     pub variable: Option<String>,
-    /// Its value, as a person would write it: `-1`, `0x5555555592a0`.
-    pub value: Option<String>,
-    /// Why the step matters: "returned from `lookup`".
-    pub note: String,
+    /// Its value.
+    pub value: Option<Value>,
+    /// What happened.
+    pub fact: Fact,
     /// How the step is known.
     pub evidence: Evidence,
 }
@@ -110,6 +140,8 @@ pub enum Evidence {
     Watchpoint,
     /// A hardware breakpoint saw the instruction run.
     Breakpoint,
+    /// The instruction was seen to run in an instrumented replay of the recording.
+    Replay,
     /// The instruction lies on the only path to one that was seen to run.
     Disassembly,
     /// The log of system calls holds the write.
@@ -120,23 +152,6 @@ pub enum Evidence {
     Stack,
     /// A sanitizer reported it.
     Sanitizer,
-}
-
-/// The state in which a run ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
-    /// One line, such as "SIGSEGV reading 0x10".
-    pub description: String,
-    /// The innermost frame in the user's own code: the crash site.
-    pub site: Place,
-    /// Identifies the top of the stack, without addresses or lines. Untraced crashes match on it.
-    pub signature: String,
-    /// The innermost frames, inlined ones included.
-    pub stack: Vec<Place>,
-    /// The general registers, by name.
-    pub registers: BTreeMap<String, u64>,
-    /// The end of what the program printed.
-    pub output: String,
 }
 
 /// How often an input crashed. It is flaky when the two numbers differ.

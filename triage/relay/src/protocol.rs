@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// Raise it with any change that an earlier release would misread, in a parcel or an answer too.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 pub const PRESENCE_SUBJECT: &str = "rootward.workers";
 pub const CONSUMER: &str = "workers";

@@ -4,6 +4,7 @@
 //! with other output. Whatever is missing narrows the report.
 
 mod frame;
+mod last_words;
 mod report;
 mod runtimes;
 mod sanitizers;
@@ -11,6 +12,7 @@ mod text;
 mod undefined;
 
 pub use frame::{Frame, SourceLocation};
+pub use last_words::last_words;
 pub use report::{Access, Report, Tool};
 
 use rootward_finding::Kind;

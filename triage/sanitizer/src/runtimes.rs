@@ -5,7 +5,7 @@ use crate::{Frame, Report, SourceLocation, Tool};
 use rootward_finding::Kind;
 
 /// The most lines of a panic's message that are kept. Nothing marks its end.
-const MESSAGE_LINES: usize = 8;
+const MESSAGE_LINES: usize = 64;
 
 /// Panics that only pass on an earlier one.
 const ECHOES: &[&str] = &[
@@ -107,10 +107,14 @@ fn rust(line: &str) -> Option<Report> {
 
 /// Until Rust 1.72 a panic read `'message', a.rs:1:2`. Now the message follows `a.rs:1:2:`.
 fn read_panic(report: &mut Report, lines: &[&str]) -> usize {
-    let ends_message = |line: &&str| {
-        line.is_empty() || line.starts_with("note: ") || line.starts_with("stack backtrace:")
+    let is_sequel = |line: &&str| {
+        let starts = ["note: run with ", "note: Some details", "stack backtrace:"];
+        starts.iter().any(|start| line.starts_with(start))
     };
-    let length = lines.iter().position(ends_message).unwrap_or(lines.len());
+    // A message may hold empty lines. They end it only where the runtime has added nothing.
+    let sequel = lines.iter().take(MESSAGE_LINES + 1).position(is_sequel);
+    let gap = || lines.iter().position(|line| line.is_empty());
+    let length = sequel.or_else(gap).unwrap_or(lines.len());
     let rest = &lines[..length.min(MESSAGE_LINES)];
     let first = std::mem::take(&mut report.message);
     if let Some(first) = first.strip_prefix('\'') {

@@ -135,7 +135,7 @@ pub enum Found {
 impl Explanation {
     /// One line that says what went wrong and where.
     pub fn title(&self) -> String {
-        title(&self.finding)
+        rootward_report::title(&self.finding)
     }
 
     /// Line `number` of the file that `place` is in, as it was when the build was triaged.
@@ -147,15 +147,6 @@ impl Explanation {
     pub fn source_from(&self, place: &Place, first: u32) -> impl Iterator<Item = &str> {
         let source = place.file.as_ref().and_then(|file| self.sources.get(file));
         source.into_iter().flat_map(move |it| it.lines_from(first))
-    }
-}
-
-pub(crate) fn title(Finding { kind, cause, .. }: &Finding) -> String {
-    let title = format!("{}: {}", kind.words(), cause.summary);
-    let function = cause.place.function.as_ref();
-    match function.map(|name| format!("`{name}`")) {
-        Some(function) if !title.contains(&function) => format!("{title}, in {function}"),
-        _ => title,
     }
 }
 

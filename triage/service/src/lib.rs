@@ -4,6 +4,7 @@
 
 mod batch;
 mod bug;
+mod clean;
 mod disassembly;
 mod error;
 pub mod export;
@@ -32,6 +33,7 @@ pub mod wire;
 
 pub use batch::{Batch, Engine, Examine};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
+pub use clean::Clean;
 pub use disassembly::{Disassembler, Instruction};
 pub use error::Error;
 pub use life::LifeError;

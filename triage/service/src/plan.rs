@@ -1,13 +1,14 @@
 //! From a stored setup to what is actually started.
 
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
-use crate::{Engine, Error, Program, read};
+use crate::{Engine, Error, Program, clean, read};
 use rootward_runner::{Access, Launch, Limits};
 use rootward_store::{Build, Digest, OsText, RunOptions, Setup, Store};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -23,6 +24,8 @@ pub struct Plan {
     pub asan: Option<Launch>,
     /// Globs on functions, source paths and modules that cannot hold a cause.
     pub ignore: Vec<String>,
+    /// Inputs that pass, sorted by content. Empty in a plan that only says how to start the build.
+    pub clean: Arc<[Vec<u8>]>,
     /// How long one analysis may take.
     pub budget: Duration,
     /// Whether the build has changed or gone, so that the store's copy runs in its place.
@@ -58,12 +61,22 @@ impl Plan {
         })
     }
 
+    /// A plan that has the clean inputs too, as an analysis needs.
+    pub(crate) fn for_analysis(store: &Store, setup: &Setup) -> Result<Self, Error> {
+        let mut plan = Self::new(store, setup)?;
+        if let Some(file) = setup.options.clean {
+            plan.clean = clean::unpack(&store.read_file(file.digest)?);
+        }
+        Ok(plan)
+    }
+
     /// A plan for copies of a setup's builds, which nothing replaces.
     pub(crate) fn of_copies(setup: &Setup, launch: Launch, asan: Option<Launch>) -> Self {
         Self {
             launch,
             asan,
             ignore: setup.options.ignore.clone(),
+            clean: Arc::default(),
             budget: time_limits(&setup.options).1,
             runs_copy: true,
             stamps: Vec::new(),

@@ -1,7 +1,7 @@
 //! All of a target's bugs at a glance, with when their crashes came. No report is read for it.
 
 use crate::grouping::Grouping;
-use crate::{BugId, Crash, Error, Service, State, TargetName, bug};
+use crate::{BugId, Crash, Error, Service, State, TargetName};
 use rootward_finding::{Finding, Kind, Level, Method, Outcome};
 use rootward_store::{Dates, Group};
 use std::collections::HashMap;
@@ -96,7 +96,7 @@ impl Service {
             None => bug.witness.clone(),
         };
         let finding = self.finding_of(example.as_ref())?;
-        Ok(finding.map(|finding| (bug::title(&finding), finding)))
+        Ok(finding.map(|finding| (rootward_report::title(&finding), finding)))
     }
 
     fn finding_of(&self, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {

@@ -24,7 +24,7 @@ pub struct Crashed {
 
 impl<'a> Trial<'a> {
     pub fn new(store: &'a Store, target: &'a Target, examine: Examine<'a>) -> Result<Self, Error> {
-        let plan = Plan::new(store, &target.setup)?;
+        let plan = Plan::for_analysis(store, &target.setup)?;
         Ok(Self {
             target,
             examine,

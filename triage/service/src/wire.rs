@@ -6,7 +6,8 @@ use crate::{
     Bug, BugId, Change, Crash, CrashId, Event, Explanation, Found, Listing, Minimized, Standing,
     State, TargetName, Verdict, Verified, export, shell,
 };
-use rootward_finding::{Attempts, Cause, Evidence, Kind, Level, Method, Place};
+use rootward_finding::{Attempts, Evidence, Finding, Kind, Level, Method, Place};
+use rootward_report as report;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -241,8 +242,8 @@ struct DiagnosisJson<'a> {
     kind: Kind,
     title: String,
     cause: CauseJson<'a>,
-    fallback_reason: Option<&'a str>,
-    engine_reason: Option<&'a str>,
+    fallback_reason: Option<String>,
+    engine_reason: Option<String>,
     severity: SeverityJson<'a>,
     steps: Vec<StepJson<'a>>,
     input_offsets: &'a [Range<u64>],
@@ -255,15 +256,15 @@ struct CauseJson<'a> {
     place: PlaceJson<'a>,
     variables: &'a [String],
     method: Method,
-    summary: &'a str,
+    summary: String,
 }
 
-fn cause(cause: &Cause) -> CauseJson<'_> {
+fn cause(Finding { kind, cause, .. }: &Finding) -> CauseJson<'_> {
     CauseJson {
         place: place(&cause.place),
         variables: &cause.variables,
         method: cause.method,
-        summary: &cause.summary,
+        summary: report::summary(*kind, cause),
     }
 }
 
@@ -279,8 +280,8 @@ struct StepJson<'a> {
     place: PlaceJson<'a>,
     source: Option<&'a str>,
     variable: Option<&'a str>,
-    value: Option<&'a str>,
-    note: &'a str,
+    value: Option<String>,
+    note: String,
     evidence: Evidence,
 }
 
@@ -293,19 +294,19 @@ fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
             .line
             .and_then(|line| explanation.source_line(&step.place, line)),
         variable: step.variable.as_deref(),
-        value: step.value.as_deref(),
-        note: &step.note,
+        value: report::step_value(step),
+        note: report::note(finding.kind, step),
         evidence: step.evidence,
     });
     DiagnosisJson {
         kind: finding.kind,
         title: explanation.title(),
-        cause: cause(&finding.cause),
-        fallback_reason: finding.fallback_reason.as_deref(),
-        engine_reason: finding.engine_reason.as_deref(),
+        cause: cause(finding),
+        fallback_reason: report::fallback_reason(&finding.setbacks),
+        engine_reason: report::engine_reason(finding),
         severity: SeverityJson {
             level: finding.severity.level,
-            reason: &finding.severity.reason,
+            reason: report::harm(&finding.severity.harm),
         },
         steps: steps.collect(),
         input_offsets: &finding.input_offsets,
@@ -315,7 +316,7 @@ fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
 
 #[derive(Serialize)]
 struct EndingJson<'a> {
-    description: &'a str,
+    description: String,
     stack: Vec<PlaceJson<'a>>,
     /// In hex, because many JSON readers round numbers past 53 bits.
     registers: BTreeMap<&'a str, String>,
@@ -327,7 +328,7 @@ fn ending(explanation: &Explanation) -> EndingJson<'_> {
     let ending = &explanation.finding.ending;
     let registers = ending.registers.iter();
     EndingJson {
-        description: &ending.description,
+        description: report::description(&ending.manner),
         stack: ending.stack.iter().map(place).collect(),
         registers: registers
             .map(|(name, value)| (&**name, format!("{value:#x}")))
@@ -418,7 +419,7 @@ fn verified(verified: &Verified) -> VerifiedJson<'_> {
             let now = NowJson {
                 bug: *bug,
                 kind: finding.kind,
-                cause: cause(&finding.cause),
+                cause: cause(finding),
                 attempts: finding.attempts,
             };
             (Some(*crash), None, Some(now))

@@ -1,7 +1,8 @@
 //! How findings become bugs. Each input spells out the finding that it is to give.
 
 use rootward_finding::{
-    Attempts, Cause, Ending, Finding, Kind, Level, Method, Outcome, Place, Severity,
+    Attempts, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method, Outcome,
+    Place, Severity,
 };
 use rootward_service::{
     Batch, Command, Definition, Engine, Error, Found, Listing, Plan, Program, Service, Target,
@@ -40,7 +41,10 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             place: place.clone(),
             variables: Vec::new(),
             method,
-            summary: "it goes wrong".into(),
+            confidence: Confidence::untested(method),
+            fact: Fact::Computed,
+            step: None,
+            support: Vec::new(),
             unnamed_discriminator: words.get(4).map(|word| (*word).into()),
             discriminator: words.get(3).map(|word| (*word).into()),
         },
@@ -48,16 +52,24 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         ending: Ending {
             site: place,
             signature: words[2].into(),
-            ..Ending::default()
+            manner: Manner::Exit(1),
+            stack: Vec::new(),
+            runtime_frames: Vec::new(),
+            registers: Default::default(),
+            output: String::new(),
+            last_words: None,
         },
         severity: Severity {
             level: Level::Low,
-            reason: String::new(),
+            harm: Harm::Stops,
         },
         input_offsets: Vec::new(),
         engine: "native".into(),
-        engine_reason: None,
-        fallback_reason: None,
+        other_causes: Vec::new(),
+        guard: None,
+        partly_replayed: false,
+        engine_setbacks: Vec::new(),
+        setbacks: Vec::new(),
         attempts: Attempts {
             crashed: 1,
             runs: 1,

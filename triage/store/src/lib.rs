@@ -38,7 +38,8 @@ pub use lives::{Change, Event, Life, Pin, Revision, State};
 pub use pages::{CrashList, CrashPage};
 pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
-    Build, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Target, Traits,
+    Build, CleanFile, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing,
+    Target, Traits,
 };
 pub use shelves::Shelf;
 pub use text::OsText;

@@ -71,6 +71,18 @@ pub struct RunOptions {
     pub allow_network: bool,
     /// Whether it runs without the sandbox.
     pub no_sandbox: bool,
+    /// Inputs that pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clean: Option<CleanFile>,
+}
+
+/// The file that holds a target's clean inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CleanFile {
+    /// Its name.
+    pub digest: Digest,
+    /// How many inputs it holds.
+    pub count: u64,
 }
 
 /// Says that source which was compiled under one folder is now under another.

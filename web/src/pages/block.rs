@@ -1,13 +1,10 @@
 //! The life of the block that a crash misused, and where in it the access fell.
-//!
-//! A finding has these facts only in its steps' notes and its sanitizer's report. Reading them there
-//! serves the results of every release.
 
 use super::chart::percent;
 use super::parts;
 use super::text::{count, number};
 use maud::{Markup, html};
-use rootward_finding::{Finding, Kind, Step};
+use rootward_finding::{Evidence, Fact, Finding, Kind, Step, Storage};
 use rootward_service::Explanation;
 
 /// The share of the picture's width that the block takes.
@@ -24,14 +21,20 @@ struct Position {
 }
 
 impl Position {
-    fn in_note(note: &str) -> Option<Self> {
-        let (offset, rest) = note.split_once("at offset ")?.1.split_once(" of a ")?;
-        let (size, noun) = rest.split_once("-byte ")?;
+    fn of_step(step: &Step) -> Option<Self> {
+        let Fact::BadAccess {
+            address,
+            object: Some(object),
+            ..
+        } = step.fact
+        else {
+            return None;
+        };
         Some(Self {
-            offset: offset.parse().ok()?,
-            size: size.parse().ok()?,
-            is_on_heap: noun == "block",
-            is_from_sanitizer: false,
+            offset: address.wrapping_sub(object.start) as i64,
+            size: object.size,
+            is_on_heap: object.storage == Storage::Heap,
+            is_from_sanitizer: step.evidence == Evidence::Sanitizer,
         })
     }
 
@@ -68,17 +71,15 @@ struct Life {
 
 impl Life {
     fn of(finding: &Finding) -> Self {
-        let notes = || finding.steps.iter().map(|step| step.note.as_str());
-        let starting = |starts: &[&str]| {
-            notes().position(|note| starts.iter().any(|start| note.starts_with(start)))
-        };
-        let moved = starting(&["a block is moved"]);
-        let misuse =
-            notes().position(|it| it.contains("at offset ") || it.contains("no longer belongs"));
-        let traced = misuse.and_then(|index| Position::in_note(&finding.steps[index].note));
+        let first = |is_it: fn(&Fact) -> bool| finding.steps.iter().position(|it| is_it(&it.fact));
+        let moved = first(|fact| *fact == Fact::Moved);
+        let misuse = first(|fact| matches!(fact, Fact::BadAccess { .. } | Fact::BadRelease { .. }));
+        let traced = finding.steps.iter().find_map(Position::of_step);
         Self {
-            allocation: starting(&["the block is allocated", "a block is too small"]),
-            release: moved.or(starting(&["a block is freed", "the block is freed"])),
+            allocation: first(|fact| {
+                matches!(fact, Fact::Allocated { .. } | Fact::AllocatedUnsized)
+            }),
+            release: moved.or(first(|fact| *fact == Fact::Released)),
             is_moved: moved.is_some(),
             misuse,
             position: traced.or_else(|| Position::in_report(finding.sanitizer_report.as_ref()?)),
@@ -115,7 +116,10 @@ pub fn card(Explanation { crash, finding, .. }: &Explanation) -> Markup {
     if life.position.is_none() && !life.is_on_heap() {
         return html! {};
     }
-    let report = finding.sanitizer_report.as_deref().unwrap_or_default();
+    let report = finding
+        .sanitizer_report
+        .as_deref()
+        .and_then(rootward_sanitizer::parse);
     html! {
         section.card {
             header { h2 { @if life.is_on_heap() { "The block's life" } @else { "The object" } } }
@@ -125,7 +129,7 @@ pub fn card(Explanation { crash, finding, .. }: &Explanation) -> Markup {
                     @if life.is_on_heap() && life.allocation.is_none() {
                         li.unknown {
                             strong { "Allocated" }
-                            @if report.contains("allocated by") {
+                            @if report.is_some_and(|report| !report.allocated.is_empty()) {
                                 a href={ "/crashes/" (crash.id) "#report" } { "See the sanitizer's report" }
                             } @else {
                                 span.faint { "Not among the steps. An ASan build reports where" }
@@ -189,15 +193,34 @@ fn picture(position: &Position, is_freed: bool) -> Markup {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use rootward_finding::{Access, Object, Place};
 
     #[test]
-    fn a_position_is_read_from_a_note_or_a_report() {
+    fn a_position_is_read_from_a_step_or_a_report() {
         let words = |position: Option<Position>| position.unwrap().in_words("block");
-        let note =
-            |offset| Position::in_note(&format!("writes at offset {offset} of a 32-byte block"));
-        assert_eq!(words(note(47)), "15 bytes past the end of the block");
-        assert_eq!(words(note(32)), "just past the end of the block");
-        assert_eq!(words(note(-1)), "1 byte before the block");
+        let step = |offset| {
+            Position::of_step(&Step {
+                place: Place::default(),
+                variable: None,
+                value: None,
+                fact: Fact::BadAccess {
+                    access: Access::Write,
+                    address: 0x1000_u64.wrapping_add_signed(offset),
+                    length: None,
+                    object: Some(Object {
+                        storage: Storage::Heap,
+                        start: 0x1000,
+                        size: 32,
+                        is_gone: false,
+                    }),
+                    function: None,
+                },
+                evidence: Evidence::Watchpoint,
+            })
+        };
+        assert_eq!(words(step(47)), "15 bytes past the end of the block");
+        assert_eq!(words(step(32)), "just past the end of the block");
+        assert_eq!(words(step(-1)), "1 byte before the block");
         let report =
             include_str!("../../../triage/sanitizer/tests/reports/gcc-asan-use-after-free.txt");
         let position = Position::in_report(report).unwrap();

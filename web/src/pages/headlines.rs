@@ -52,10 +52,11 @@ impl Headlines {
         let Some((title, finding)) = service.headline(target, bug)? else {
             return Ok(None);
         };
+        let summary = rootward_report::summary(finding.kind, &finding.cause);
         let (place, variables) = (finding.cause.place, finding.cause.variables.join(" "));
         let headline = Arc::new(Headline {
             words: format!("{} {title} {place} {variables}", bug.id).to_lowercase(),
-            summary: clip(&finding.cause.summary, LONGEST_SUMMARY),
+            summary: clip(&summary, LONGEST_SUMMARY),
             place,
         });
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);

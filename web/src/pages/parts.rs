@@ -3,6 +3,7 @@
 use super::text::{Text, number, sentence, short_place, word};
 use maud::{Markup, html};
 use rootward_finding::{Finding, Level, Method, Place};
+use rootward_report as report;
 use rootward_service::{BugId, State, TargetName};
 
 /// Says that there is nothing to show, and what to do next.
@@ -65,7 +66,7 @@ pub fn export_menu(target: &TargetName, bug: Option<BugId>) -> Markup {
 pub fn engine(finding: &Finding) -> Markup {
     html! {
         dt { "Engine" }
-        dd { (Text(&finding.engine)) @if let Some(reason) = &finding.engine_reason { " (" (Text(reason)) ")" } }
+        dd { (Text(&finding.engine)) @if let Some(reason) = &report::engine_reason(finding) { " (" (Text(reason)) ")" } }
     }
 }
 

@@ -4,9 +4,9 @@ use super::{Examination, LONGEST_BUDGET};
 use crate::crash::{Crash, last_throw};
 use crate::observation::{Observation, Purpose};
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
-use crate::{Engine, Examiner, Job, stack};
+use crate::{Engine, Error, Examiner, Job, stack};
 use rootward_cause::Traced;
-use rootward_finding::{Finding, Kind, Method};
+use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Setback};
 use rootward_native::Recording;
 use rootward_runner::Launch;
 use rootward_timeline::{End, Moment, Timeline};
@@ -20,18 +20,28 @@ pub struct Reopened {
     pub recording: Recording,
     /// When the program failed. That is before the end if the stack was unwound afterwards.
     pub crash: Moment,
-    /// How the run ended, such as "SIGSEGV reading 0x10".
-    pub description: String,
+    /// How the run ended.
+    pub manner: Manner,
     /// Its cause with the moments of the steps, or why there is none.
-    pub traced: Result<Traced, String>,
+    pub traced: Result<Traced, Vec<Setback>>,
     /// Whether the run is of the ASan build.
     pub is_asan: bool,
 }
 
+/// Why a crash did not come again under the native engine.
+#[derive(Debug)]
+pub enum Unopened {
+    /// The target cannot be started.
+    Unstarted(Error),
+    /// What the input does instead.
+    Unreproduced(String),
+    /// It crashes, but there is no recording.
+    Unrecorded(Obstacle),
+}
+
 impl Examiner {
-    /// Repeats the crash of a finding, on the build that shows its cause. An error says what the
-    /// input does instead.
-    pub fn reopen(&self, job: &Job<'_>, finding: &Finding) -> Result<Reopened, String> {
+    /// Repeats the crash of a finding, on the build that shows its cause.
+    pub fn reopen(&self, job: &Job<'_>, finding: &Finding) -> Result<Reopened, Unopened> {
         let examination = Examination {
             symbols: &self.symbols,
             job,
@@ -58,28 +68,29 @@ impl Examiner {
 }
 
 impl<'a> Examination<'a> {
-    fn reopen(&self, launch: &'a Launch, finding: &Finding) -> Result<Reopened, String> {
+    fn reopen(&self, launch: &'a Launch, finding: &Finding) -> Result<Reopened, Unopened> {
         let is_asan = !std::ptr::eq(launch, self.job.launch);
         if let Some(recording) = self.record_hang(launch, finding) {
             return Ok(Reopened {
                 crash: recording.end().0,
                 recording,
-                description: finding.ending.description.clone(),
-                traced: Err("a hang has no bad value to follow".into()),
+                manner: finding.ending.manner.clone(),
+                traced: Err(vec![Obstacle::HitLimit.into()]),
                 is_asan,
             });
         }
         let mut crash = match self.reproduce(launch, MOST_RUNS) {
             Ok(Reproduction::Crashed(it)) => Crash::new(self.symbols, launch, self.job.ignore, *it),
-            Ok(Reproduction::Never(reason)) => return Err(format!("it {reason}")),
-            Err(error) => return Err(error.to_string()),
+            Ok(Reproduction::Never(reason)) => return Err(Unopened::Unreproduced(reason)),
+            Err(error) => return Err(Unopened::Unstarted(error)),
         };
         let deadline = || Instant::now() + self.job.budget.min(LONGEST_BUDGET);
-        let traced = match &finding.fallback_reason {
-            Some(reason) => Err(reason.clone()),
-            None => self.trace(&mut crash, deadline()),
+        let traced = match finding.setbacks.is_empty() {
+            true => (self.trace(&mut crash, deadline())).map_err(|obstacle| vec![obstacle.into()]),
+            false => Err(finding.setbacks.clone()),
         };
-        let mut recording = native(crash.observation).ok_or(crash.unrecorded)?;
+        let mut recording =
+            native(crash.observation).ok_or(Unopened::Unrecorded(crash.unrecorded))?;
         recording.set_deadline(deadline());
         let earlier = match (&traced, recording.end().1, crash.symptom.kind) {
             (Ok(traced), ..) => Some(traced.crash),
@@ -92,7 +103,7 @@ impl<'a> Examination<'a> {
         Ok(Reopened {
             crash: earlier.unwrap_or(recording.end().0),
             recording,
-            description: crash.symptom.description,
+            manner: crash.symptom.manner,
             traced,
             is_asan,
         })

@@ -35,10 +35,13 @@ fn a_trace_comes_before_a_report_and_a_report_before_a_stack() {
     target.budget = Duration::from_secs(60);
     let traced = target.finding(b"d0");
     assert_eq!(
-        (traced.cause.method, traced.fallback_reason),
+        (
+            traced.cause.method,
+            rootward_report::fallback_reason(&traced.setbacks)
+        ),
         (Method::ReverseExecution, None)
     );
-    assert!(traced.ending.description.starts_with("AddressSanitizer"));
+    assert!(rootward_report::description(&traced.ending.manner).starts_with("AddressSanitizer"));
     assert!(traced.sanitizer_report.unwrap().contains("double-free"));
 }
 

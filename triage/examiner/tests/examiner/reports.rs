@@ -1,7 +1,7 @@
 //! Each sanitizer's reports are classified, and grouped on the line that matters.
 
 use crate::target::{Target, identity};
-use rootward_finding::{Attempts, Finding, Kind, Level, Method};
+use rootward_finding::{Attempts, Confidence, Fact, Finding, Kind, Level, Method};
 
 fn check(target: &Target, input: &[u8], kind: Kind, mark: &str) -> Finding {
     let finding = target.finding(input);
@@ -20,6 +20,8 @@ fn asan_blames_the_access_or_the_release() {
         let overflow = check(&target, b"o0", Kind::OutOfBounds, "store");
         assert_eq!(overflow.severity.level, Level::High);
         target.assert_at(&overflow.steps[0].place, "malloc");
+        assert!(matches!(overflow.steps[0].fact, Fact::Allocated { .. }));
+        assert_eq!(overflow.cause.confidence, Confidence::Low);
         let text = overflow.sanitizer_report.unwrap();
         assert!(
             text.contains(&format!("#0 store {}", overflow.cause.place)),
@@ -28,6 +30,8 @@ fn asan_blames_the_access_or_the_release() {
 
         let uses =
             [b"u\x00", b"u\x01"].map(|input| check(&target, input, Kind::UseAfterFree, "free"));
+        assert_eq!(uses[0].cause.confidence, Confidence::High);
+        assert_eq!(uses[0].cause_step().unwrap().fact, Fact::Released);
         assert_ne!(uses[0].ending.site, uses[1].ending.site);
         assert_eq!(identity(&uses[0]), identity(&uses[1]));
         check(&target, b"d0", Kind::DoubleFree, "free");

@@ -2,7 +2,7 @@
 
 use crate::target::Target;
 use rootward_examiner::Examiner;
-use rootward_finding::{Attempts, Kind, Method};
+use rootward_finding::{Attempts, Kind, Method, Obstacle};
 use std::fs;
 
 fn tally() -> Target {
@@ -65,7 +65,10 @@ fn a_crash_seen_once_and_never_again_is_kept() {
         }
     );
     assert_eq!(
-        (finding.kind, &*finding.ending.description),
+        (
+            finding.kind,
+            &*rootward_report::description(&finding.ending.manner)
+        ),
         (Kind::Other, "SIGSEGV")
     );
     assert_eq!(finding.ending.stack, []);
@@ -88,7 +91,7 @@ fn a_crash_that_the_engine_hides_falls_back_to_its_stack() {
             runs: 5
         }
     );
-    assert!(finding.fallback_reason.unwrap().contains("race"));
+    assert_eq!(finding.setbacks, [Obstacle::OnlyPlainRuns.into()]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::target::{Target, identity};
 use rootward_finding::Level::{Critical, High, Low, Medium};
-use rootward_finding::{Evidence, Kind, Method};
+use rootward_finding::{Confidence, Evidence, Kind, Manner, Method, Obstacle};
 
 #[test]
 fn each_signal_has_its_kind_and_severity() {
@@ -53,7 +53,7 @@ fn each_signal_has_its_kind_and_severity() {
             let found = (
                 finding.kind,
                 finding.severity.level,
-                &*finding.ending.description,
+                &*rootward_report::description(&finding.ending.manner),
             );
             assert_eq!(found, (kind, level, description), "{compiler}");
         }
@@ -68,10 +68,8 @@ fn a_guess_is_labelled_as_one() {
         (finding.cause.method, &*finding.engine),
         (Method::Stack, "native")
     );
-    assert_eq!(
-        finding.fallback_reason.unwrap(),
-        "the time for analysis ran out"
-    );
+    assert_eq!(finding.setbacks, [Obstacle::OutOfTime.into()]);
+    assert_eq!(finding.cause.confidence, Confidence::Low);
     assert!(
         finding
             .steps
@@ -152,4 +150,33 @@ fn panics_are_told_apart_under_unwind_and_abort() {
 fn a_caught_panic_is_no_crash() {
     let reason = Target::build("panics.rs", "rustc").reason(b"caught");
     assert_eq!(reason, "exited with status 0 in 5 of 5 runs");
+}
+
+#[test]
+fn a_panics_message_is_whole_and_names_the_site() {
+    let target = Target::build("merged.rs", "rustc --edition 2021 -O -g");
+    for (input, mark) in [(b"l\x09", "load"), (b"s\x09", "store")] {
+        target.assert_at(&target.finding(input).ending.site, mark);
+    }
+    let message = "assertion `left == right` failed: a gap\n\nfollows\n  left: 7\n right: 0";
+    assert_eq!(
+        target.finding(b"=\x07").ending.manner,
+        Manner::Panic(message.into())
+    );
+}
+
+#[test]
+fn two_messages_from_one_line_have_one_signature() {
+    let target = Target::build("merged.rs", "rustc --edition 2021 -O -g");
+    let [short, long] = [b"[\x00", b"[\x40"].map(|input| target.finding(input));
+    assert_ne!(short.ending.manner, long.ending.manner);
+    assert_eq!(identity(&short), identity(&long));
+}
+
+#[test]
+fn the_last_words_before_an_abort_are_kept() {
+    let mut target = Target::build("faults.c", "gcc");
+    target.launch.program = "/bin/sh".into();
+    target.launch.args = vec!["-c".into(), "echo bad tag >&2; kill -ABRT $$".into()];
+    assert_eq!(target.finding(b"").ending.last_words.unwrap(), "bad tag");
 }

@@ -68,6 +68,7 @@ impl Target {
             launch: &self.launch,
             asan: self.asan.as_ref().map(|asan| &asan.launch),
             input,
+            clean: &[],
             ignore: &self.ignore,
             budget: self.budget,
         }

@@ -31,7 +31,7 @@ pub struct Examination<'a> {
 impl<'a> Examination<'a> {
     pub fn new(store: &'a Store, target: &'a Target, batch: &'a Batch<'a>) -> Result<Self, Error> {
         let setup = &target.setup;
-        let plan = Plan::new(store, setup)?;
+        let plan = Plan::for_analysis(store, setup)?;
         let stored_setup = store.put_setup(setup)?;
         Ok(Self {
             store,
@@ -74,7 +74,7 @@ impl<'a> Examination<'a> {
     fn current_plan(&self) -> Result<Plan, Error> {
         let mut plan = lock(&self.plan);
         if plan.is_stale(self.setup) {
-            *plan = Plan::new(self.store, self.setup)?;
+            *plan = Plan::for_analysis(self.store, self.setup)?;
         }
         Ok(plan.clone())
     }

@@ -3,10 +3,11 @@
 //! Names, source and notes go in code spans and blocks: escaping alone would leave a tracker's
 //! `@mentions`, `#references` and bare links live.
 
-use super::{date, describe, file_of, how_known, word};
+use super::{date, describe, file_of, word};
 use crate::shell::is_unprintable;
 use crate::{Bug, Change, Listing};
 use rootward_finding::Place;
+use rootward_report as report;
 use std::path::Path;
 
 const CONTEXT_LINES: u32 = 2;
@@ -48,20 +49,23 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
     let mut facts = vec![
         format!("- **Bug:** `{}`, {}", bug.id, bug.state.word()),
         format!(
-            "- **Cause:** {}, {}",
+            "- **Place:** {}: {}",
             place(&cause.place, root),
-            how_known(cause.method)
+            report::standing(finding.kind, cause)
         ),
         format!(
             "- **Severity:** {} ({})",
             word(finding.severity.level),
-            prose(&finding.severity.reason)
+            prose(report::harm(&finding.severity.harm))
         ),
-        format!("- **Ending:** {}", code(&finding.ending.description)),
+        format!(
+            "- **Ending:** {}",
+            code(&report::description(&finding.ending.manner))
+        ),
         format!("- **Crashes:** {}", bug.crash_count),
     ];
-    let reason = finding.fallback_reason.iter();
-    facts.extend(reason.map(|reason| format!("- **Not traced:** {}", code(reason))));
+    let reason = report::fallback_reason(&finding.setbacks);
+    facts.extend(reason.map(|reason| format!("- **Not traced:** {}", code(&reason))));
     parts.push(facts.join("\n"));
 
     if let Some(line) = cause.place.line {
@@ -81,11 +85,11 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
         }
     };
     let steps = finding.steps.iter().zip(1..).map(|(step, number)| {
-        let value = step
-            .value
-            .as_ref()
-            .map(|it| format!(", value {}", code(it)));
-        let (note, at) = (prose(&step.note), place(&step.place, root));
+        let value = report::step_value(step).map(|it| format!(", value {}", code(&it)));
+        let (note, at) = (
+            prose(&report::note(finding.kind, step)),
+            place(&step.place, root),
+        );
         let (value, evidence) = (value.unwrap_or_default(), word(step.evidence));
         format!("{number}. {at}: {note}{value} ({evidence})")
     });

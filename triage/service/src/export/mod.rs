@@ -4,7 +4,7 @@ mod markdown;
 mod sarif;
 
 use crate::{Change, Event, Listing, wire};
-use rootward_finding::{Method, Place};
+use rootward_finding::Place;
 use std::path::Path;
 
 /// What to write.
@@ -68,14 +68,6 @@ fn file_of<'a>(place: &'a Place, root: Option<&Path>) -> Option<&'a Path> {
     let file = Path::new(place.file.as_ref()?);
     let below = root.and_then(|root| file.strip_prefix(root).ok());
     Some(below.unwrap_or(file))
-}
-
-fn how_known(method: Method) -> &'static str {
-    match method {
-        Method::ReverseExecution => "traced by reverse execution",
-        Method::Sanitizer => "guessed from the sanitizer's report",
-        Method::Stack => "guessed from the stack",
-    }
 }
 
 /// The word that JSON has for a variant.

@@ -1,8 +1,9 @@
 //! SARIF 2.1.0: a result for each bug, at its cause, with the steps as a code flow.
 
-use super::{file_of, how_known, word};
+use super::{file_of, word};
 use crate::{Bug, Change, Explanation, Listing, State};
 use rootward_finding::{Kind, Level, Place};
+use rootward_report as report;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -65,7 +66,7 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
         location["id"] = id.into();
         location
     });
-    let how = how_known(finding.cause.method);
+    let how = report::standing(finding.kind, &finding.cause);
     let mut result = json!({
         "ruleId": finding.kind,
         "level": if finding.severity.level == Level::Low { "warning" } else { "error" },
@@ -83,7 +84,11 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
     });
     if !finding.steps.is_empty() {
         let steps = finding.steps.iter().map(|step| {
-            let text = format!("{} ({})", step.note, word(step.evidence));
+            let text = format!(
+                "{} ({})",
+                report::note(finding.kind, step),
+                word(step.evidence)
+            );
             json!({"location": said(&step.place, &text)})
         });
         result["codeFlows"] = json!([{"threadFlows": [{"locations": Vec::from_iter(steps)}]}]);
@@ -91,7 +96,7 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
     if !finding.ending.stack.is_empty() {
         let frames = finding.ending.stack.iter();
         let frames = Vec::from_iter(frames.map(|place| json!({"location": at(place)})));
-        let how_it_ended = message(&finding.ending.description);
+        let how_it_ended = message(&report::description(&finding.ending.manner));
         result["stacks"] = json!([{"message": how_it_ended, "frames": frames}]);
     }
     if bug.state == State::Ignored {

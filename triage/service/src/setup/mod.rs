@@ -10,7 +10,7 @@ pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
 pub(crate) use modules::{Modules, names as module_names};
 pub use program::{Program, TargetError};
 
-use crate::{Error, Service, StoreError, Totals, read};
+use crate::{Clean, Error, Service, StoreError, Totals, read};
 use program::Problem;
 use rootward_store::{Build, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
 use std::env;
@@ -36,6 +36,8 @@ pub struct Definition {
     pub command: Option<Command>,
     /// The same program built with ASan.
     pub asan: Option<Program>,
+    /// Inputs that pass. If there are any, they replace those that it had.
+    pub clean: Clean,
     /// How to run it. Its paths are absolute.
     pub options: RunOptions,
 }
@@ -100,8 +102,8 @@ impl Service {
     pub fn target_running(&self, old: &Target, command: Command) -> Result<Target, Error> {
         let definition = Definition {
             command: Some(command),
-            asan: None,
             options: old.setup.options.clone(),
+            ..Definition::default()
         };
         Ok(Target {
             setup: self.set_up(None, definition)?,
@@ -170,6 +172,7 @@ impl Service {
 
     fn set_up(&self, old: Option<Setup>, new: Definition) -> Result<Setup, Error> {
         let mut options = new.options;
+        options.clean = new.clean.keep(&self.store)?.or(options.clean);
         let old_cwd = old.as_ref().and_then(|old| old.options.cwd.as_ref());
         if let (None, Ok(here)) = (options.cwd.as_ref().or(old_cwd), env::current_dir()) {
             let values = options.env.iter_mut().map(|(_, value)| &mut value.0);
@@ -284,5 +287,6 @@ fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
         allow_write: merge(&old.allow_write, new.allow_write, |a, b| a == b),
         allow_network: new.allow_network || old.allow_network,
         no_sandbox: new.no_sandbox || old.no_sandbox,
+        clean: new.clean.or(old.clean),
     }
 }

@@ -2,7 +2,8 @@
 #![allow(dead_code)]
 
 use rootward_finding::{
-    Attempts, Cause, Ending, Evidence, Finding, Kind, Level, Method, Outcome, Place, Severity, Step,
+    Attempts, Cause, Confidence, Ending, Evidence, Fact, Finding, Harm, Kind, Level, Manner,
+    Method, Outcome, Place, Severity, Step,
 };
 use rootward_store::{
     Build, Crash, Digest, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Store,
@@ -79,19 +80,30 @@ pub fn finding(line: u32) -> Finding {
             place: place(line),
             variables: vec!["img->buf".into()],
             method: Method::ReverseExecution,
-            summary: "`img->buf` is set to null".into(),
+            confidence: Confidence::Medium,
+            fact: Fact::Worded {
+                sentence: "`img->buf` is set to null".into(),
+                value: None,
+            },
+            step: Some(0),
+            support: Vec::new(),
             discriminator: None,
             unnamed_discriminator: None,
         },
         steps: vec![Step {
             place: place(line),
             variable: Some("img->buf".into()),
-            value: Some("0".into()),
-            note: "set to null".into(),
+            value: None,
+            fact: Fact::Worded {
+                sentence: "set to null".into(),
+                value: Some("0".into()),
+            },
             evidence: Evidence::Watchpoint,
         }],
         ending: Ending {
-            description: "SIGSEGV reading 0x0".into(),
+            manner: Manner::Worded("SIGSEGV reading 0x0".into()),
+            runtime_frames: Vec::new(),
+            last_words: None,
             site: place(99),
             signature: "draw main".into(),
             stack: vec![place(99)],
@@ -100,12 +112,15 @@ pub fn finding(line: u32) -> Finding {
         },
         severity: Severity {
             level: Level::Low,
-            reason: "reads near null".into(),
+            harm: Harm::Worded("reads near null".into()),
         },
         input_offsets: vec![0..2, 4..8],
         engine: "native".into(),
-        engine_reason: None,
-        fallback_reason: None,
+        other_causes: Vec::new(),
+        guard: None,
+        partly_replayed: false,
+        engine_setbacks: Vec::new(),
+        setbacks: Vec::new(),
         attempts: Attempts {
             crashed: 1,
             runs: 1,

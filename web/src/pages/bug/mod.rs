@@ -10,6 +10,7 @@ use super::{Page, Section, View, block, inputs, parts, repeat, story};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
+use rootward_report as report;
 use rootward_service::{Bug, CrashList, Scope, Sketch, Standing};
 use serde::Deserialize;
 
@@ -40,7 +41,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
                     (parts::guess(finding.cause.method))
                     span.name { (bug.id) }
                 }
-                h1 { (Prose(&sentence(&finding.cause.summary))) }
+                h1 { (Prose(&sentence(&report::summary(finding.kind, &finding.cause)))) }
             }
             (manage::actions(view, &bug))
         }
@@ -94,7 +95,7 @@ fn facts(bug: &Bug, sketch: &Sketch) -> Markup {
                     dt { "First seen" } dd { (Ago(first)) }
                     dt { "Last seen" } dd { (Ago(last)) }
                 }
-                dt { "Severity" } dd { (parts::severity(finding.severity.level)) ": " (Text(&finding.severity.reason)) }
+                dt { "Severity" } dd { (parts::severity(finding.severity.level)) ": " (Text(report::harm(&finding.severity.harm))) }
                 @if bug.flaky_count > 0 { dt { "Flaky" } dd { (number(bug.flaky_count)) " crash only in some runs" } }
                 (parts::engine(finding))
             }

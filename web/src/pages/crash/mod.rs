@@ -9,6 +9,7 @@ use super::{Page, Section, View, block, parts, repeat, story};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
+use rootward_report as report;
 use rootward_service::{BugId, Crash, Explanation, Found, SET_ASIDE, Standing};
 
 const SITE_REACH: u32 = 3;
@@ -67,17 +68,17 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
     let report = finding.sanitizer_report.as_deref();
     let output = before_report(&ending.output, report);
     Ok(html! {
-        (heading(crash, "Crash", &ending.description))
+        (heading(crash, "Crash", &report::description(&ending.manner)))
         .columns {
             .stack {
                 section.card.cause.guessed[!is_traced] {
                     header {
-                        h2 { @if is_traced { "The cause" } @else { "A guess" } (parts::place(&finding.cause.place)) }
+                        h2 { (sentence(report::heading(finding.cause.confidence))) (parts::place(&finding.cause.place)) }
                         a.button #bug href={ "/bugs/" (bug) } { "Open the bug" }
                     }
                     details {
                         summary {
-                            (Prose(&sentence(&finding.cause.summary))) " " span.tag {
+                            (Prose(&sentence(&report::summary(finding.kind, &finding.cause)))) " " span.tag {
                                 (count(finding.steps.len() as u64, "step"))
                             }
                         }

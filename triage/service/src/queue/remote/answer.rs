@@ -66,7 +66,7 @@ fn is_bounded(finding: &Finding) -> bool {
     let texts = [
         place(&cause.place),
         place(&ending.site),
-        cause.summary.len(),
+        rootward_report::summary(finding.kind, cause).len(),
         cause.variables.iter().map(|name| name.len() + 1).sum(),
         ending.signature.len(),
         finding.engine.len(),

@@ -1,0 +1,72 @@
+//! A cause, and how sure it is.
+
+use crate::fact::{Context, sentence};
+use crate::names::{function, value, without_indexes};
+use rootward_finding::{Cause, Confidence, Fact, Finding, Kind, Method, OtherCause};
+
+/// What happened at the cause, without numbers that vary with the input.
+pub fn summary(kind: Kind, cause: &Cause) -> String {
+    let variable = cause.variables.first().map(|name| without_indexes(name));
+    let context = Context {
+        kind,
+        variable: variable.as_deref(),
+        with_numbers: false,
+    };
+    let sequel = match (&cause.fact, kind) {
+        (Fact::Released | Fact::Moved, Kind::UseAfterFree) => ", and later used",
+        (Fact::Released, Kind::DoubleFree) => ", and later freed again",
+        _ => "",
+    };
+    sentence(&cause.fact, &context) + sequel
+}
+
+/// One line that says what went wrong and where.
+pub fn title(Finding { kind, cause, .. }: &Finding) -> String {
+    let title = format!("{}: {}", kind.words(), summary(*kind, cause));
+    match cause.place.function.as_deref().map(function) {
+        Some(function) if !title.contains(&function) => format!("{title}, in {function}"),
+        _ => title,
+    }
+}
+
+/// What a place of this confidence may be called.
+pub fn heading(confidence: Confidence) -> &'static str {
+    match confidence {
+        Confidence::High => "the cause",
+        Confidence::Medium => "the likely cause",
+        Confidence::Low => "a guess",
+    }
+}
+
+/// Where a cause comes from.
+pub fn how_known(kind: Kind, method: Method) -> &'static str {
+    match method {
+        Method::ReverseExecution if kind == Kind::StackExhaustion => "seen in the stack",
+        Method::ReverseExecution => "traced by reverse execution",
+        Method::Sanitizer => "from the sanitizer's report",
+        Method::Stack => "from the stack",
+    }
+}
+
+/// Both: "the likely cause, traced by reverse execution".
+pub fn standing(kind: Kind, cause: &Cause) -> String {
+    let joint = match (cause.confidence, cause.method) {
+        (Confidence::Low, Method::Sanitizer | Method::Stack) => " ",
+        _ => ", ",
+    };
+    [heading(cause.confidence), how_known(kind, cause.method)].join(joint)
+}
+
+/// What happened at a place that ranks below the cause.
+pub fn other_cause(kind: Kind, other: &OtherCause) -> String {
+    let context = Context {
+        kind,
+        variable: other.variable.as_deref(),
+        with_numbers: true,
+    };
+    let sentence = sentence(&other.fact, &context);
+    match other.value {
+        Some(number) => format!("{sentence} (value {})", value(number)),
+        None => sentence,
+    }
+}

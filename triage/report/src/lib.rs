@@ -1,0 +1,22 @@
+//! Every sentence that a person reads about a finding.
+//!
+//! Sentences start in lower case, have no full stop, and hold names between backticks. They are
+//! plain text with parts that a target chose, so whoever shows them escapes them. None claims more
+//! than the comment of the type that it is made from.
+
+mod cause;
+mod ending;
+mod fact;
+mod names;
+mod setback;
+mod severity;
+mod step;
+mod support;
+
+pub use cause::{heading, how_known, other_cause, standing, summary, title};
+pub use ending::{Frames, description, frames, message};
+pub use names::{count, short_name, value};
+pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, obstacle};
+pub use severity::harm;
+pub use step::{evidence, evidence_in_full, note, step_value, unsaid};
+pub use support::{guard, guard_condition, support};
