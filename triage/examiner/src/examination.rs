@@ -10,7 +10,9 @@ use crate::observation::Purpose;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
 use crate::{Engine, Error, Job, fallback, severity, sighting, stack, stuck};
 use rootward_cause::{Case, Traced, Untraced};
-use rootward_finding::{Attempts, Cause, Finding, Obstacle, Outcome, Place, Setback, Step};
+use rootward_finding::{
+    Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
+};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use std::cell::Cell;
@@ -45,7 +47,9 @@ impl<'a> Examination<'a> {
     pub(crate) fn outcome(&self) -> Result<Outcome, Error> {
         let target = match self.reproduce(self.job.launch, MOST_RUNS)? {
             Reproduction::Crashed(target) => *target,
-            Reproduction::Never(reason) => return Ok(self.ask_asan_alone(reason)),
+            Reproduction::Never(reason, hindrance) => {
+                return Ok(self.ask_asan_alone(reason, hindrance));
+            }
         };
         let witness = self.witness(&target);
         let attempts = target.attempts;
@@ -102,9 +106,9 @@ impl<'a> Examination<'a> {
     }
 
     /// Runs the ASan build on an input that the target survives.
-    fn ask_asan_alone(&self, reason: String) -> Outcome {
+    fn ask_asan_alone(&self, reason: String, hindrance: Option<Hindrance>) -> Outcome {
         let Some(asan) = self.job.asan else {
-            return Outcome::Unreproduced { reason };
+            return Outcome::Unreproduced { reason, hindrance };
         };
         let reason = match self.reproduce(asan, MOST_RUNS) {
             // ASan needs several times the time and memory, so its hitting a limit proves nothing.
@@ -121,11 +125,11 @@ impl<'a> Examination<'a> {
                 };
                 return self.explain(vec![crash], circumstances);
             }
-            Ok(Reproduction::Never(second)) if second == reason => reason,
-            Ok(Reproduction::Never(second)) => format!("{reason}; the ASan build {second}"),
+            Ok(Reproduction::Never(second, _)) if second == reason => reason,
+            Ok(Reproduction::Never(second, _)) => format!("{reason}; the ASan build {second}"),
             Err(error) => format!("{reason}; the ASan build did not start: {error}"),
         };
-        Outcome::Unreproduced { reason }
+        Outcome::Unreproduced { reason, hindrance }
     }
 
     /// Traces each crash in turn, and falls back on the first that has a stack.

@@ -26,7 +26,7 @@ pub use user_code::check_ignore_pattern;
 
 use examination::Examination;
 use guard::guarded;
-use rootward_finding::{Obstacle, Outcome, Setback};
+use rootward_finding::{Hindrance, Obstacle, Outcome, Setback};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use std::cell::Cell;
@@ -122,7 +122,8 @@ impl Examiner {
             .or_else(|fault| examine(Some(Obstacle::OwnFault(fault))))
             .unwrap_or_else(|fault| {
                 let reason = format!("could not be run, through a fault in Rootward: {fault}");
-                Ok((Outcome::Unreproduced { reason }, false))
+                let hindrance = Some(Hindrance::SetAside);
+                Ok((Outcome::Unreproduced { reason, hindrance }, false))
             })
     }
 }

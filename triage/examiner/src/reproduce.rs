@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::observation::{Observation, Purpose, SHELL_SIGNAL_BASE};
-use rootward_finding::{Attempts, Obstacle};
+use rootward_finding::{Attempts, Hindrance, Obstacle};
 use rootward_runner::{Error, Launch, Status};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -13,13 +13,13 @@ pub(crate) const MOST_RUNS: u32 = 5;
 /// The runs that must all crash before a program that may vary counts as steady.
 const STEADY_RUNS: u32 = 3;
 
-/// The status with which the dynamic loader and shells say that they could not start a program.
-const NOT_STARTED: i32 = 127;
+/// The statuses with which the dynamic loader and shells say that they could not start a program.
+const NOT_STARTED: [i32; 2] = [126, 127];
 
 pub(crate) enum Reproduction {
     Crashed(Box<Reproduced>),
     /// What the input did instead.
-    Never(String),
+    Never(String, Option<Hindrance>),
 }
 
 pub(crate) struct Reproduced {
@@ -108,7 +108,13 @@ impl<'a> Trials<'a> {
         }
         Ok(match plain_crash {
             Some(observation) => self.crashed(observation),
-            None => Reproduction::Never(self.describe_exits()),
+            None => {
+                let never_started = self.exits.keys().all(|it| NOT_STARTED.contains(it));
+                Reproduction::Never(
+                    self.describe_exits(),
+                    never_started.then_some(Hindrance::NotStarted),
+                )
+            }
         })
     }
 
@@ -132,7 +138,7 @@ impl<'a> Trials<'a> {
             return Some(observation);
         };
         *self.exits.entry(status).or_default() += 1;
-        if status == NOT_STARTED {
+        if NOT_STARTED.contains(&status) {
             let line = observation.output.lines().next_back();
             self.complaint = line.map(|line| line.chars().take(300).collect());
         }

@@ -35,7 +35,20 @@ pub enum Outcome {
     Unreproduced {
         /// What it did instead, such as "exited with status 0 in 5 of 5 runs".
         reason: String,
+        /// Why that says nothing about the input.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        hindrance: Option<Hindrance>,
     },
+}
+
+/// What kept an input from having its chance to crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hindrance {
+    /// The loader or a wrapper script could not start the program.
+    NotStarted,
+    /// Rootward failed on it each time.
+    SetAside,
 }
 
 /// One crash, explained.

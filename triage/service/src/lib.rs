@@ -43,7 +43,7 @@ pub use news::{Announcer, News};
 pub use pages::{BugQuery, Outline, Tally};
 pub use plan::Plan;
 pub use queries::Totals;
-pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal, SET_ASIDE, remote};
+pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal, remote};
 pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{

@@ -3,7 +3,7 @@
 use crate::setup::Modules;
 use crate::sources::{Keeper, Shelf};
 use crate::{Error, Examine, Plan, identity};
-use rootward_finding::{Finding, Outcome};
+use rootward_finding::{Finding, Hindrance, Outcome};
 use rootward_store::{Digest, Store, Target, Traits};
 use std::collections::BTreeMap;
 
@@ -35,11 +35,16 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// The crash, or else what the input did instead.
-    pub fn run(&self, input: &[u8]) -> Result<Result<Crashed, String>, Error> {
+    /// The crash, or else why the run shows nothing, if it does not show that the input passes.
+    pub fn run(&self, input: &[u8]) -> Result<Result<Crashed, Option<String>>, Error> {
         let finding = match (self.examine)(&self.plan, input).map_err(Error::Start)? {
             Outcome::Crashed(finding) => finding,
-            Outcome::Unreproduced { reason } => return Ok(Err(reason)),
+            Outcome::Unreproduced { reason, hindrance } => {
+                return Ok(Err(hindrance.map(|it| match it {
+                    Hindrance::NotStarted => format!("the program did not start: it {reason}"),
+                    Hindrance::SetAside => format!("it {reason}"),
+                })));
+            }
         };
         let sources = self.keeper.keep(&finding, &self.modules)?;
         let file = finding.cause.place.file.as_ref();

@@ -20,8 +20,6 @@ const PAGE: usize = 500;
 const ROUNDS_IF_FLAKY: u32 = 6;
 /// After this many crashes of one bug have crashed in some way, the rest are not traced.
 const MOST_TRACED: u64 = 20;
-/// How an examination starts to say that a wrapper script's program did not start.
-const NOT_STARTED: [&str; 2] = ["exited with status 126", "exited with status 127"];
 
 /// What became of a bug, the best news first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -202,10 +200,8 @@ impl Verifier<'_> {
         for round in 0..rounds {
             let now = match self.trial.run(&input)? {
                 Ok(now) => now,
-                Err(reason) if NOT_STARTED.iter().any(|it| reason.starts_with(it)) => {
-                    return unchecked(format!("the program did not start: it {reason}"));
-                }
-                Err(_) => continue,
+                Err(Some(why)) => return unchecked(why),
+                Err(None) => continue,
             };
             let (is_same, home) = self.place(bug, crash, &before, &now)?;
             let verdict = match is_same {

@@ -24,6 +24,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         reason => {
             return Ok(Outcome::Unreproduced {
                 reason: reason.into(),
+                hindrance: None,
             });
         }
     };

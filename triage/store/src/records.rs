@@ -2,7 +2,7 @@
 //! or remove one without a new format version.
 
 use crate::{BugId, CrashId, Digest, OsText, TargetName};
-use rootward_finding::{Attempts, Kind, Level, Method, Outcome, Place};
+use rootward_finding::{Attempts, Hindrance, Kind, Level, Method, Outcome, Place};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -176,6 +176,9 @@ pub enum Standing {
         report: Digest,
         /// What it did instead.
         reason: String,
+        /// Why that says nothing about the input.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        hindrance: Option<Hindrance>,
     },
     /// It crashed.
     Grouped {

@@ -43,7 +43,7 @@ fn the_servers_libraries_changed_files_and_large_inputs_all_arrive() {
         "null-dereference"
     );
     eventually("NATS to hold neither the job nor its input", || {
-        (nats.held("ROOTWARD_JOBS_1", "messages") == 0 && files() < before + 4096).then_some(())
+        (nats.held("ROOTWARD_JOBS_2", "messages") == 0 && files() < before + 4096).then_some(())
     });
 
     let worker = worker_that(&server, |it| it["results"] == 4);
@@ -188,7 +188,7 @@ fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
     let server = Server::start(&site.desk, &format!("--jobs 0 --nats {}", nats.address));
     server.upload("n");
     let presence =
-        json!({"protocol": 2, "id": 7, "name": "<b>\"new\"", "version": "9.0.0", "details": [1]});
+        json!({"protocol": 1, "id": 7, "name": "<b>\"new\"", "version": "9.0.0", "details": [1]});
     let worker = eventually("the worker", || {
         for message in ["{", &presence.to_string()] {
             nats.publish("rootward.workers", message)
@@ -197,7 +197,7 @@ fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
         server.api("workers")["workers"].get(0).cloned()
     });
     assert_eq!([&worker["name"], &worker["version"]], ["_b__new_", "9.0.0"]);
-    assert_has(&text(&worker["problem"]), "speaks protocol 2");
+    assert_has(&text(&worker["problem"]), "speaks protocol 1");
     problem(&server, "no worker is connected");
-    assert_eq!(nats.held("ROOTWARD_JOBS_1", "last_seq"), 0);
+    assert_eq!(nats.held("ROOTWARD_JOBS_2", "last_seq"), 0);
 }

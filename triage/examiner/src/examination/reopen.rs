@@ -81,7 +81,7 @@ impl<'a> Examination<'a> {
         }
         let mut crash = match self.reproduce(launch, MOST_RUNS) {
             Ok(Reproduction::Crashed(it)) => Crash::new(self.symbols, launch, self.job.ignore, *it),
-            Ok(Reproduction::Never(reason)) => return Err(Unopened::Unreproduced(reason)),
+            Ok(Reproduction::Never(reason, _)) => return Err(Unopened::Unreproduced(reason)),
             Err(error) => return Err(Unopened::Unstarted(error)),
         };
         let deadline = || Instant::now() + self.job.budget.min(LONGEST_BUDGET);

@@ -77,7 +77,7 @@ impl Target {
     pub fn finding(&self, input: &[u8]) -> Finding {
         match self.examiner.examine(&self.job(input)).unwrap() {
             Outcome::Crashed(finding) => *finding,
-            Outcome::Unreproduced { reason } => panic!("{}: {reason}", input.escape_ascii()),
+            Outcome::Unreproduced { reason, .. } => panic!("{}: {reason}", input.escape_ascii()),
         }
     }
 
@@ -85,7 +85,7 @@ impl Target {
     pub fn reason(&self, input: &[u8]) -> String {
         match self.examiner.examine(&self.job(input)).unwrap() {
             Outcome::Crashed(finding) => panic!("{finding:#?}"),
-            Outcome::Unreproduced { reason } => reason,
+            Outcome::Unreproduced { reason, .. } => reason,
         }
     }
 

@@ -59,10 +59,11 @@ impl<'a> Filer<'a> {
         digest: Digest,
     ) -> Result<(Standing, Option<Group>), Error> {
         Ok(match report.outcome {
-            Outcome::Unreproduced { reason } => (
+            Outcome::Unreproduced { reason, hindrance } => (
                 Standing::Unreproduced {
                     report: digest,
                     reason,
+                    hindrance,
                 },
                 None,
             ),

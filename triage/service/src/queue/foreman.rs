@@ -6,14 +6,12 @@ use super::{Refusal, Shared};
 use crate::batch::{Examined, Filer};
 use crate::plan::time_limits;
 use crate::{Crash, Error, Standing};
-use rootward_finding::Outcome;
+use rootward_finding::{Hindrance, Outcome};
 use rootward_store::{Digest, Report, Setup, Target, Ticket};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 const MOST_DEATHS: u32 = 3;
-/// How the reason starts for an input whose analysis kept dying.
-pub const SET_ASIDE: &str = "set aside";
 
 pub fn run(shared: &Shared) {
     let mut foreman = Foreman {
@@ -118,14 +116,17 @@ impl Shared {
             })?);
         }
         let reason =
-            format!("{SET_ASIDE} after {deaths} tries, in the last of which its analysis {how}");
+            format!("set aside after {deaths} tries, in the last of which its analysis {how}");
         let report = Report {
             setup: store.put_setup(&target.setup)?,
-            outcome: Outcome::Unreproduced { reason },
+            outcome: Outcome::Unreproduced {
+                reason,
+                hindrance: Some(Hindrance::SetAside),
+            },
             sources: BTreeMap::new(),
         };
         // No real run has these conditions, so a later triage does not reuse this.
-        self.file(ticket, report, Digest::of(SET_ASIDE.as_bytes()))
+        self.file(ticket, report, Digest::of(b"set aside"))
     }
 }
 

@@ -11,7 +11,6 @@ pub mod remote;
 mod schedule;
 mod worker;
 
-pub use foreman::SET_ASIDE;
 pub use intake::{Input, Refusal};
 
 use crate::{Crash, Error, Service, TargetName};

@@ -156,6 +156,7 @@ pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -
     let outcome = match line {
         Some(line) => Outcome::Crashed(Box::new(finding(line))),
         None => Outcome::Unreproduced {
+            hindrance: None,
             reason: reason.into(),
         },
     };
@@ -174,6 +175,7 @@ pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -
             attempts: finding(0).attempts,
         },
         None => Standing::Unreproduced {
+            hindrance: None,
             report,
             reason: reason.into(),
         },

@@ -9,8 +9,9 @@ use super::{Page, Section, View, block, parts, repeat, story};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
+use rootward_finding::Hindrance;
 use rootward_report as report;
-use rootward_service::{BugId, Crash, Explanation, Found, SET_ASIDE, Standing};
+use rootward_service::{BugId, Crash, Explanation, Found, Standing};
 
 const SITE_REACH: u32 = 3;
 
@@ -128,7 +129,11 @@ fn uncrashed(view: &View<'_>, crash: &Crash) -> Result<Markup, Problem> {
     let update = view.command(&format!("target update {} --asan BIN", crash.target));
     let again = view.command(&format!("triage --target {} FILE", crash.target));
     let (title, advice) = match &crash.standing {
-        Standing::Unreproduced { reason, .. } if reason.starts_with(SET_ASIDE) => (
+        Standing::Unreproduced {
+            reason,
+            hindrance: Some(Hindrance::SetAside),
+            ..
+        } => (
             "Set aside",
             html! {
                 p { (Text(&sentence(reason))) "." }

@@ -34,7 +34,9 @@ impl Answer {
                 Self::Died("gave a look where a result was due".into())
             }
             Self::Looked(_) => self,
-            Self::Examined(Outcome::Unreproduced { reason }) if reason.len() > MAX_TEXT_BYTES => {
+            Self::Examined(Outcome::Unreproduced { reason, .. })
+                if reason.len() > MAX_TEXT_BYTES =>
+            {
                 Self::too_large()
             }
             Self::Examined(Outcome::Unreproduced { .. }) => self,
