@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use crate::terminal;
-use rootward_fuzzer_bridge::collect;
+use rootward_fuzzer_bridge::{collect, corpus};
 use rootward_report::count;
 use rootward_service::{Clean, shell};
 use std::path::PathBuf;
@@ -11,7 +11,11 @@ use std::path::PathBuf;
 pub fn read(folders: &[PathBuf]) -> Result<Clean, Failure> {
     let mut clean = Clean::default();
     for folder in folders {
-        let files = collect(folder)?.inputs;
+        // Of a fuzzer's output folder, `collect` would give the crashes.
+        let files = match corpus(std::slice::from_ref(folder)) {
+            queue if queue.is_empty() => collect(folder)?.inputs,
+            queue => queue,
+        };
         let name = shell::quote(folder);
         let refused = Vec::from_iter(files.iter().filter_map(|file| {
             let reason = clean.read(file).err()?;

@@ -25,7 +25,7 @@ pub use instance::{Instance, News};
 pub use launch::{Fuzzer, Fuzzers, Plan, StartError, args_for_one_input, end_with_this_thread};
 pub use lobby::{Announcement, Lobby};
 pub use protocol::report::{Counters, Effort, Report};
-pub use queue::{Crash, Entry, Queue, queues};
+pub use queue::{Crash, Entry, Queue, corpus, queues};
 pub use watch::{Look, Settled, Watcher};
 
 use std::ffi::OsString;

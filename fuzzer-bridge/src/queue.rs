@@ -1,8 +1,8 @@
 //! The entries and crashes in an instance's folder, and what their names say of their descent.
 
 use crate::folder::Folder;
-use crate::{Error, names, protocol, walk};
-use std::collections::HashMap;
+use crate::{Error, afl, names, protocol, walk};
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -91,6 +91,19 @@ pub fn queues(path: &Path) -> Result<Vec<Queue>, Error> {
     };
     found.retain(|queue| !queue.entries.is_empty());
     Ok(found)
+}
+
+/// The queues' entries of the AFL++ instances that these paths are, hold or lie in.
+pub fn corpus(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut instances = BTreeSet::new();
+    for path in paths {
+        let near = children(path).into_iter().chain([path.clone()]);
+        let near = near.filter(|folder| folder.is_dir() && afl::is_instance(folder));
+        instances.extend(near.filter_map(|folder| fs::canonicalize(folder).ok()));
+        instances.extend(afl::enclosing_instance(path));
+    }
+    let all = instances.iter().flat_map(|it| entries(&it.join("queue")));
+    all.map(|entry| entry.path).collect()
 }
 
 fn entries(folder: &Path) -> Vec<Entry> {

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 const WEBHOOK_VARIABLE: &str = "ROOTWARD_WEBHOOK";
 
@@ -142,9 +143,19 @@ fn own_command(words: &[&str], store: &Path) -> Command {
     command
 }
 
+/// How long a watched folder's queue is left unlisted, however many crashes come.
+const CORPUS_PAUSE: Duration = Duration::from_secs(10);
+
 fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Failure> {
     let follower = Follower::new(folder, queue.service().store_path());
+    let (folders, mut listed) = ([folder.to_owned()], None::<Instant>);
     let submit = move |path: &Path, content: &[u8]| {
+        if listed.is_none_or(|then| then.elapsed() > CORPUS_PAUSE) {
+            let corpus = rootward_fuzzer_bridge::corpus(&folders);
+            let offered = queue.service().offer_corpus(&target, &corpus);
+            offered.map_err(|error| Setback::Later(error.to_string()))?;
+            listed = Some(Instant::now());
+        }
         let name = path.into();
         match queue.submit(&target, &[Input { name, content }]) {
             Ok(_) => Ok(()),

@@ -73,6 +73,10 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     };
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
     let target = service.target_for_triage(name, definition)?;
+    if target.setup.options.clean.is_none() {
+        let corpus = rootward_fuzzer_bridge::corpus(&args.inputs);
+        service.use_corpus(&target.name, &corpus, args.fresh)?;
+    }
 
     let mut listing = examine_all(
         &service,

@@ -64,16 +64,8 @@ fn stack(page: &mut Page, ending: &Ending) {
     }
     let description = report::description(&ending.manner);
     heading(page, &format!("How the run ended: {description}")).table("  ", &rows);
-    let said = [
-        ("Its whole message", report::message(&ending.manner)),
-        ("Its last words", ending.last_words.as_deref()),
-    ];
-    for (title, text) in said {
-        quote(
-            page,
-            title,
-            &Vec::from_iter(text.unwrap_or_default().lines()),
-        );
+    for (title, text) in report::quotes(ending) {
+        quote(page, title, &Vec::from_iter(text.lines()));
     }
 }
 

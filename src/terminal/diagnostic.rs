@@ -2,7 +2,7 @@
 
 use super::page::{Page, style, width};
 use super::words::{self, clip, count, place_in_function, short_place};
-use rootward_finding::{Confidence, Place, Step};
+use rootward_finding::{Confidence, Place, Severity, Step};
 use rootward_report as report;
 use rootward_service::{Bug, BugId, Explanation, Site, State};
 
@@ -15,6 +15,16 @@ const SITES_NAMED: usize = 4;
 pub enum Length {
     Brief,
     Full,
+}
+
+impl Length {
+    /// How many of a list to give.
+    fn rows(self) -> usize {
+        match self {
+            Self::Brief => 2,
+            Self::Full => usize::MAX,
+        }
+    }
 }
 
 pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
@@ -39,7 +49,10 @@ pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
             .field("flaky")
             .line(format_args!("{flaky} of them seen only in some runs"));
     }
-    diagnostic.finish();
+    for other in bug.related.iter().take(length.rows()) {
+        (diagnostic.field("related")).line(format_args!("{} {}", other.id, other.describe()));
+    }
+    diagnostic.finish(&bug.severity);
 }
 
 pub fn crash(page: &mut Page, crash: &Explanation, bug: BugId) {
@@ -48,7 +61,7 @@ pub fn crash(page: &mut Page, crash: &Explanation, bug: BugId) {
     diagnostic
         .field("bug")
         .line(format_args!("{bug}, of {}", crash.crash.target));
-    diagnostic.finish();
+    diagnostic.finish(&crash.finding.severity);
 }
 
 struct Diagnostic<'a> {
@@ -72,10 +85,36 @@ impl<'a> Diagnostic<'a> {
         };
         diagnostic.cause(length);
         diagnostic.steps(length);
+        diagnostic.grounds(length);
         diagnostic
     }
 
-    fn finish(mut self) {
+    /// What the confidence rests on, and where else to look.
+    fn grounds(&mut self, length: Length) {
+        let finding = &self.subject.finding;
+        for support in &finding.cause.support {
+            self.field("evidence").line(report::support(support));
+        }
+        if let Some(guard) = &finding.guard {
+            let (place, text) = (short_place(&guard.place), report::guard(guard));
+            self.field("guard").line(format_args!("at {place}, {text}"));
+        }
+        // A brief report of a sure cause has no need of the runners-up.
+        if length == Length::Brief && finding.cause.confidence == Confidence::High {
+            return;
+        }
+        for other in finding.other_causes.iter().take(length.rows()) {
+            let place = place_in_function(&other.place);
+            let text = report::other_cause(finding.kind, other);
+            self.field("or else").line(format_args!("{place}: {text}"));
+            if let Some(source) = self.source(&other.place).filter(|_| length == Length::Full) {
+                let source = format!("     {}", clip(source.trim(), LINE_CHARS));
+                self.page.text(&self.margin).put(style::FAINT, source).end();
+            }
+        }
+    }
+
+    fn finish(mut self, severity: &Severity) {
         let Explanation {
             crash,
             finding,
@@ -92,8 +131,8 @@ impl<'a> Diagnostic<'a> {
             self.field("engine")
                 .line(format_args!("{} ({reason})", finding.engine));
         }
-        let (level_style, level) = words::level(finding.severity.level);
-        let reason = report::harm(&finding.severity.harm);
+        let (level_style, level) = words::level(severity.level);
+        let reason = report::harm(&severity.harm);
         self.field("severity")
             .put(level_style, level)
             .line(format_args!(" ({reason})"));
@@ -130,7 +169,7 @@ impl<'a> Diagnostic<'a> {
     }
 
     fn source(&self, place: &Place) -> Option<&'a str> {
-        self.subject.source_line(place, place.line?)
+        self.subject.source_at(place)
     }
 
     fn cause(&mut self, length: Length) {
@@ -191,7 +230,10 @@ impl<'a> Diagnostic<'a> {
     }
 
     fn step(&mut self, number: &str, step: &Step, is_cause: bool) {
-        let kind = self.subject.finding.kind;
+        let (kind, confidence) = (
+            self.subject.finding.kind,
+            self.subject.finding.cause.confidence,
+        );
         let source = self.source(&step.place);
         let place = place_in_function(&step.place);
         let number_style = if is_cause { style::BAD } else { style::MARGIN };
@@ -204,7 +246,14 @@ impl<'a> Diagnostic<'a> {
             page.text(format_args!(" ({detail})"));
         }
         let evidence = report::evidence(step.evidence);
-        page.put(style::FAINT, format_args!(" [{evidence}]")).end();
+        page.put(style::FAINT, format_args!(" [{evidence}]"));
+        if is_cause {
+            page.put(
+                number_style,
+                format_args!(" <- {}", report::label(confidence)),
+            );
+        }
+        page.end();
         if let Some(source) = source {
             let page = self.gutter(" | ").text(" ".repeat(number.len()));
             page.put(style::FAINT, format_args!("{place}:  "));

@@ -4,7 +4,6 @@ use super::diagnostic::{self, Length};
 use super::page::{Page, headings, plain, style};
 use super::words::{self, count};
 use crate::options::StoreOption;
-use rootward_finding::Method;
 use rootward_service::{Bug, Crash, Listing, Standing};
 use std::collections::BTreeMap;
 
@@ -64,22 +63,24 @@ fn summarise(page: &mut Page, listing: &Listing, store: &StoreOption) {
 
 fn table(page: &mut Page, bugs: &[Bug]) {
     let mut rows = vec![headings(&[
-        "BUG", "STATE", "SEVERITY", "CRASHES", "KIND", "CAUSE",
+        "BUG",
+        "STATE",
+        "SEVERITY",
+        "CRASHES",
+        "KIND",
+        "CONFIDENCE",
+        "CAUSE",
     ])];
     for bug in bugs {
         let finding = &bug.example.finding;
-        let doubt = match finding.cause.method {
-            Method::ReverseExecution => "",
-            Method::Sanitizer => " (guessed from the sanitizer's report)",
-            Method::Stack => " (guessed from the stack)",
-        };
         rows.push(vec![
             plain(bug.id),
             super::life::state(bug.state),
-            words::level(finding.severity.level),
+            words::level(bug.severity.level),
             plain(format_args!("{:>7}", bug.crash_count)),
             plain(finding.kind.words()),
-            plain(words::place_in_function(&finding.cause.place) + doubt),
+            plain(words::confidence(finding.cause.confidence)),
+            plain(words::place_in_function(&finding.cause.place)),
         ]);
     }
     page.table("", &rows).end();

@@ -47,11 +47,12 @@ fn spell(target: &Target) -> String {
         words.extend(["--asan".into(), asan.program.path.0.clone()]);
     }
     words.extend(flags(&setup.options));
-    command_line(
-        words,
-        &setup.build.program.path.0,
-        setup.args.iter().map(|arg| &*arg.0),
-    )
+    let args = setup.args.iter().map(|arg| &*arg.0);
+    let line = command_line(words, &setup.build.program.path.0, args);
+    match setup.options.clean {
+        Some(clean) => format!("{line}  # with {}", count(clean.count, "clean input")),
+        None => line,
+    }
 }
 
 fn command_line<'a>(

@@ -1,7 +1,7 @@
 //! How values are put into words.
 
 use super::page::{Cell, style};
-use rootward_finding::{Level, Place};
+use rootward_finding::{Confidence, Level, Place};
 use std::ops::Range;
 use std::path::Path;
 
@@ -84,6 +84,14 @@ pub fn size(bytes: u64) -> String {
     let mut exact = units.filter(|(shift, _)| bytes.trailing_zeros() >= *shift);
     let (shift, unit) = exact.next().unwrap_or((10, "K"));
     format!("{}{unit}", bytes >> shift)
+}
+
+pub fn confidence(confidence: Confidence) -> &'static str {
+    match confidence {
+        Confidence::High => "high",
+        Confidence::Medium => "medium",
+        Confidence::Low => "low: a guess",
+    }
 }
 
 pub fn level(level: Level) -> Cell {

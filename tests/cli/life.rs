@@ -229,7 +229,7 @@ fn names_and_notes_stay_text_in_markdown() {
     let ran = desk.run(&format!("export app --format markdown --bug {null}"));
     assert_has(ran.ok(), r"`` odd/<img src=x> `@all`\n# h ``");
     assert_has(ran.ok(), "````text\n```\n<b>\n````");
-    assert_has(ran.ok(), "**Cause:** `app.c:11` in `reset`, traced");
+    assert_has(ran.ok(), "**Place:** `app.c:11` in `reset`, the ");
     assert!(!ran.ok().contains(&zero));
     assert_eq!(
         desk.run("export app --format json").json(),

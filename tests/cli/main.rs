@@ -1,7 +1,9 @@
 //! The command line: what it accepts, what it prints, and how it ends.
 
+mod clean;
 mod compare;
 mod desk;
+mod evidence;
 mod installing;
 mod life;
 mod output;

@@ -64,8 +64,8 @@ fn a_bug_reads_like_a_diagnostic() {
     for phrase in [
         "]: null dereference: ",
         "  --> app.c:11",
-        "\n11 |     image->pixels = NULL;\n   |     ^^^^^^^^^^^^^^^^^^^^^ the cause, traced",
-        "[watchpoint]\n",
+        "\n11 |     image->pixels = NULL;\n   |     ^^^^^^^^^^^^^^^^^^^^^ the ",
+        "cause\n   |    app.c:11 in reset:",
         "= explains: 2 crashes at 1 site: app.c:33\n",
         "= severity: low",
         "= input: in/zero (2 bytes; the bad value comes from byte 1)\n",
@@ -85,7 +85,7 @@ fn a_guess_is_never_shown_as_a_traced_cause() {
     assert_has(ran.ok(), "a guess from the stack");
     assert_has(ran.ok(), "= not traced: ");
     assert!(!ran.ok().contains("the cause"), "{}", ran.ok());
-    assert_has(desk.run("bugs app").ok(), "guessed from the stack");
+    assert_has(desk.run("bugs app").ok(), "low: a guess");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_bad_backup_makes_no_store_and_nothing_is_overwritten() {
     };
     for (bytes, phrase) in [
         (SOURCE.into(), "did not write it"),
-        (changed(b"backup 1", b"backup 2"), "later version"),
+        (changed(b"backup 2", b"backup 3"), "later version"),
         (changed(b"target/app", b"target/apq"), "does not hold"),
         (changed(b"/* The first", b"//"), "damaged"),
         (whole[..whole.len() / 2].into(), "cut short"),
@@ -117,12 +117,43 @@ fn compact_beside_a_triage_spares_what_is_recent() {
 }
 
 /// `scripts/write-store-fixture` wrote the archive once. Never write it again: add another.
-#[test]
-fn a_store_and_a_backup_of_format_1_open() {
+fn format_1() -> Desk {
     let desk = Desk::empty();
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/format-1.tar.gz");
     desk.shell(&format!("tar -xzf '{fixture}' --no-same-owner"))
         .ok();
+    desk
+}
+
+#[test]
+fn bugs_of_format_1_keep_their_words_and_then_their_lives_when_their_causes_move() {
+    let desk = format_1();
+    let run = |line: &str| desk.run(&format!("{line} --store store"));
+    let before = run("bugs app --json").json()["bugs"].take();
+    let cause = &before[0]["cause"];
+    assert_eq!(
+        [&cause["summary"], &cause["confidence"]],
+        ["`image->pixels` is set to null", "medium"]
+    );
+
+    for input in ["n", "nn", "nnn", "n4"] {
+        desk.write(format!("in/{input}"), input);
+    }
+    let report = run("triage --json --target app --ignore reset in").json();
+    assert_eq!(report["reused_count"], 0);
+    let after = run("bugs app --json").json()["bugs"].take();
+    assert_eq!(after[0]["cause"]["function"], "main");
+    assert_eq!(each(&after, "id"), each(&before, "id"));
+    for bug in 0..3 {
+        for field in ["state", "history", "merged", "crash_count"] {
+            assert_eq!(after[bug][field], before[bug][field]);
+        }
+    }
+}
+
+#[test]
+fn a_store_and_a_backup_of_format_1_open() {
+    let desk = format_1();
     desk.run("restore backup.tar --store restored").ok();
     for store in ["store", "restored"] {
         let run = |line: &str| desk.run(&format!("{line} --store {store}"));

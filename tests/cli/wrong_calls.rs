@@ -71,7 +71,7 @@ fn rr_is_refused_and_not_swapped() {
 #[test]
 fn a_newer_store_is_refused_by_every_command() {
     let desk = Desk::new();
-    desk.write(".rootward/format", "rootward store 2\n");
+    desk.write(".rootward/format", "rootward store 3\n");
     for line in [
         "triage in -- ./app",
         "bugs app",

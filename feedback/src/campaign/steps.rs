@@ -75,6 +75,7 @@ impl Campaign {
     }
 
     pub(super) fn follow_triage(&mut self) -> Result<(), Error> {
+        let offered = self.offer_corpus();
         let sent = self.ledger.send(&self.queue, &self.clock);
         if let Ok(Some(latest)) = sent {
             self.switcher.crashed(latest);
@@ -92,7 +93,17 @@ impl Campaign {
         let new = (found.iter()).filter(|find| earlier.iter().all(|old| old.id != find.id));
         self.notices.extend(new.cloned().map(Notice::Found));
         self.status.found = found;
-        sent.map(drop)
+        sent.and(offered)
+    }
+
+    /// Lets triage compare the crashes that are about to be sent with the fuzzer's queue.
+    fn offer_corpus(&self) -> Result<(), Error> {
+        if self.ledger.has_unsent() {
+            let entries = self.seats.iter().flat_map(Seat::entries);
+            let paths = Vec::from_iter(entries.map(|(_, path)| path));
+            (self.queue.service()).offer_corpus(&self.status.target, &paths)?;
+        }
+        Ok(())
     }
 
     fn stock(&self) -> Stock {

@@ -105,7 +105,7 @@ fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
     assert_has(&page, "<mark>mov    qword ptr [0x");
     assert!(!page.contains("guess"));
     let page = read(&server, &page_of(&guessed[0]));
-    assert_has(&page, "A guess from the stackNot traced: ");
+    assert_has(&page, "From the stackNot traced: ");
     assert!(!page.contains("The cause"));
 }
 
@@ -166,7 +166,7 @@ fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
     }
 
     let (reader, manager) = (cookie(&read), cookie(&manage));
-    assert_has(&page(&reader), "The cause");
+    assert_has(&page(&reader), "From cause to crash");
     for offer in ["data-post", "data-drop", "data-upload"] {
         assert!(!page(&reader).contains(offer) && page(&manager).contains(offer));
     }
@@ -250,4 +250,29 @@ fn the_demo_serves_its_results() {
     for total in ["Crashes 10", "Bugs 4"] {
         assert_has(&overview, total);
     }
+}
+
+#[test]
+fn a_bug_shows_its_evidence_and_how_sure_it_is() {
+    let (desk, [sure, likely]) = crate::evidence::explained();
+    let server = Server::start(&desk, "--jobs 0");
+    let page = read(&server, &format!("/bugs/{sure}"));
+    for phrase in [
+        "The cause",
+        "77 here; 1 to 3 in 212 clean runs",
+        "count &gt; 3 in this crash",
+        "Other possible causes",
+        "73 bytes past the end of the 4-byte block",
+        "&lt;b&gt;bad row&lt;/b&gt;",
+        "blames the same line, crashes at the same site",
+    ] {
+        assert_has(&page, phrase);
+    }
+    let page = read(&server, &format!("/bugs/{likely}"));
+    assert!(page.contains("The likely cause") && !page.contains("The cause"));
+    let crash = text(&server.api(&format!("bugs/{sure}"))["crashes"][0]["id"]);
+    assert_has(
+        &read(&server, &format!("/crashes/{crash}")),
+        "2 frames of runtimes",
+    );
 }

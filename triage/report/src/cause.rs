@@ -38,6 +38,15 @@ pub fn heading(confidence: Confidence) -> &'static str {
     }
 }
 
+/// The same without its article, to mark a step or a row.
+pub fn label(confidence: Confidence) -> &'static str {
+    match confidence {
+        Confidence::High => "cause",
+        Confidence::Medium => "likely cause",
+        Confidence::Low => "guess",
+    }
+}
+
 /// Where a cause comes from.
 pub fn how_known(kind: Kind, method: Method) -> &'static str {
     match method {

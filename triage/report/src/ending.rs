@@ -66,6 +66,15 @@ pub fn message(manner: &Manner) -> Option<&str> {
     }
 }
 
+/// What the target said that the description does not hold, each under its title.
+pub fn quotes(ending: &Ending) -> impl Iterator<Item = (&'static str, &str)> {
+    let message = message(&ending.manner).map(|text| ("Its whole message", text));
+    let last_words = ending.last_words.as_deref();
+    message
+        .into_iter()
+        .chain(last_words.map(|text| ("Its last words", text)))
+}
+
 fn opening(message: &str) -> &str {
     let line = message.lines().next().unwrap_or_default();
     let end = line.char_indices().nth(LONGEST_QUOTE);

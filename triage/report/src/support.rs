@@ -43,7 +43,7 @@ pub fn support(support: &Support) -> String {
 }
 
 /// What holds in the crash, such as "`count > 4`".
-pub fn guard_condition(guard: &Guard) -> String {
+fn guard_condition(guard: &Guard) -> String {
     let (sign, words, bound) = match guard.condition {
         Condition::Above(bound) => (">", "is above", bound),
         Condition::Below(bound) => ("<", "is below", bound),

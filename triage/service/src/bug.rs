@@ -1,9 +1,9 @@
 //! Bugs and crashes as a report needs them.
 
-use crate::grouping::Grouping;
+use crate::grouping::{Grouping, Related};
 use crate::sources::{Shelf, Source};
 use crate::{Engine, Error, Plan, shell};
-use rootward_finding::{Finding, Outcome, Place};
+use rootward_finding::{Finding, Outcome, Place, Severity};
 use rootward_store::{BugId, Crash, Digest, Event, Group, OsText, State, Store, TargetName};
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
@@ -83,6 +83,10 @@ pub struct Bug {
     pub merged: Vec<BugId>,
     /// The crash that speaks for it.
     pub example: Explanation,
+    /// That of its worst crash.
+    pub severity: Severity,
+    /// The bugs that were kept apart from it, and have something in common with it.
+    pub related: Vec<Related>,
     /// Where its crashes ended, the most common first.
     pub sites: Vec<Site>,
     /// How many crashes it has, listed or not.
@@ -141,6 +145,11 @@ impl Explanation {
     /// Line `number` of the file that `place` is in, as it was when the build was triaged.
     pub fn source_line(&self, place: &Place, number: u32) -> Option<&str> {
         self.sources.get(place.file.as_ref()?)?.line(number)
+    }
+
+    /// The line that `place` is on.
+    pub fn source_at(&self, place: &Place) -> Option<&str> {
+        self.source_line(place, place.line?)
     }
 
     /// That file's lines from number `first` on. There are none if the file was not kept.
@@ -220,6 +229,8 @@ impl<'a> Reader<'a> {
             state: grouping.state(id),
             history: grouping.history(self.store, &example.crash.target, id)?,
             merged: grouping.merged(id),
+            severity: self.severity(&example, groups)?,
+            related: grouping.related(id, groups),
             example,
             sites: sites(groups),
             crash_count: groups.iter().map(|group| group.count).sum(),
@@ -227,6 +238,29 @@ impl<'a> Reader<'a> {
             crashes,
         }))
     }
+
+    fn severity(&self, example: &Explanation, groups: &[Group]) -> Result<Severity, Error> {
+        let own = &example.finding.severity;
+        let worse = groups.iter().filter(|group| group.traits.level > own.level);
+        let worst = match worse.min_by_key(|group| Reverse(group.traits.level)) {
+            Some(group) => self
+                .store
+                .members(&example.crash.target, group.id, None, 1)?
+                .pop(),
+            None => None,
+        };
+        Ok(finding_of(self.store, worst.as_ref())?.map_or_else(|| own.clone(), |it| it.severity))
+    }
+}
+
+pub(crate) fn finding_of(store: &Store, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {
+    let Some(report) = crash.and_then(|crash| crash.standing.report()) else {
+        return Ok(None);
+    };
+    Ok(match store.report(report)?.outcome {
+        Outcome::Crashed(finding) => Some(*finding),
+        Outcome::Unreproduced { .. } => None,
+    })
 }
 
 fn sites(groups: &[Group]) -> Vec<Site> {
@@ -250,11 +284,7 @@ fn sites(groups: &[Group]) -> Vec<Site> {
 pub(crate) fn sort_bugs(bugs: &mut [Bug]) {
     bugs.sort_by_key(|bug| {
         (
-            Reverse((
-                bug.state.is_active(),
-                bug.example.finding.severity.level,
-                bug.crash_count,
-            )),
+            Reverse((bug.state.is_active(), bug.severity.level, bug.crash_count)),
             bug.id,
         )
     });

@@ -1,13 +1,33 @@
 //! What makes two causes the same. Bug ids are hashes of this, so changing it renames every bug.
 
-use crate::sources::Source;
-use rootward_finding::{Finding, Kind, Method, Place};
+use crate::Error;
+use crate::sources::{Shelf, Source};
+use rootward_finding::{Finding, Kind, Manner, Method, Place};
 use rootward_store::{Digest, TargetName, Traits};
+use std::collections::BTreeMap;
 
-/// `source` is the file that holds the finding's cause.
-pub fn traits(target: &TargetName, finding: &Finding, source: Option<&Source>) -> Traits {
+/// Those that rank lower are too often wrong to be evidence.
+const OTHER_CAUSES_COUNTED: usize = 4;
+
+/// `sources` are the copies of the files that the finding names.
+pub fn traits(
+    target: &TargetName,
+    finding: &Finding,
+    sources: &BTreeMap<String, Digest>,
+    shelf: &Shelf<'_>,
+) -> Result<Traits, Error> {
     let Finding { cause, ending, .. } = finding;
-    let line = line_key(&cause.place, source);
+    let key = |place: &Place| {
+        let kept = place.file.as_ref().and_then(|file| sources.get(file));
+        let source = kept.map(|digest| shelf.get(*digest)).transpose()?;
+        Ok::<_, Error>(line_key(place, source.as_deref()))
+    };
+    let line = key(&cause.place)?;
+    let mut other_lines = Vec::new();
+    for other in finding.other_causes.iter().take(OTHER_CAUSES_COUNTED) {
+        other_lines.extend(key(&other.place)?);
+    }
+    other_lines.sort();
     // A line that is merely the top of a stack may be shared by many bugs.
     let needs_stack = line.is_none() || cause.method == Method::Stack;
     let detail = match &cause.discriminator {
@@ -26,7 +46,7 @@ pub fn traits(target: &TargetName, finding: &Finding, source: Option<&Source>) -
     let id = |detail: &str| {
         Digest::of_parts([target.as_str().as_bytes(), line_part, detail.as_bytes()]).into()
     };
-    Traits {
+    Ok(Traits {
         cause: id(detail),
         unnamed: cause.unnamed_discriminator.as_deref().map(id),
         line,
@@ -37,6 +57,21 @@ pub fn traits(target: &TargetName, finding: &Finding, source: Option<&Source>) -
         needs_asan: finding.needs_asan,
         signature: ending.signature.clone(),
         site: site(&ending.site),
+        confidence: Some(cause.confidence),
+        other_lines,
+        past: None,
+    })
+}
+
+/// Whether two crashes, perhaps of different builds, end with the same top of stack.
+pub fn end_alike(before: &Finding, now: &Finding) -> bool {
+    let (old, new) = (&before.ending, &now.ending);
+    match (&old.manner, &new.manner) {
+        // In format 1 a panic's signature held its message.
+        (Manner::Worded(_), Manner::Panic(_)) if before.kind == Kind::Panic => {
+            old.site.function.is_some() && old.site.function == new.site.function
+        }
+        _ => !new.signature.is_empty() && old.signature == new.signature,
     }
 }
 

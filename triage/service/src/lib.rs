@@ -5,6 +5,7 @@
 mod batch;
 mod bug;
 mod clean;
+mod corpus;
 mod disassembly;
 mod error;
 pub mod export;
@@ -36,6 +37,7 @@ pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
 pub use clean::Clean;
 pub use disassembly::{Disassembler, Instruction};
 pub use error::Error;
+pub use grouping::{Link, Related, Tie};
 pub use life::LifeError;
 pub use material::Classified;
 pub use minimize::Minimized;

@@ -1,6 +1,7 @@
 //! Questions whose cost must not grow with the number of crashes, as a server asks them.
 
 use crate::bug::Reader;
+use crate::grouping::worst_level;
 use crate::queries::{LISTED_CRASHES, only};
 use crate::{Bug, BugId, Crash, CrashList, CrashPage, Error, Found, IdPrefix, Listing, Service};
 use crate::{State, TargetName};
@@ -119,8 +120,8 @@ impl Service {
         let text = query.text.as_deref().map(str::to_lowercase);
         let mut matches = Vec::new();
         for (id, groups) in bugs {
-            let diagnosis = match groups.first() {
-                Some(Group { traits, .. }) => Some((traits.kind, traits.level, traits.method)),
+            let diagnosis = match groups.first().zip(worst_level(&groups)) {
+                Some((Group { traits, .. }, level)) => Some((traits.kind, level, traits.method)),
                 None => load(id, &groups, 1)?.as_ref().map(diagnosis),
             };
             let state = grouping.state(id);

@@ -3,7 +3,7 @@
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
 use crate::{Engine, Error, Program, clean, read};
 use rootward_runner::{Access, Launch, Limits};
-use rootward_store::{Build, Digest, OsText, RunOptions, Setup, Store};
+use rootward_store::{Build, Digest, FORMAT_VERSION, OsText, RunOptions, Setup, Store};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
@@ -91,6 +91,7 @@ impl Plan {
     /// Identifies all that a result depends on but for the input. `stored` names the setup.
     pub(crate) fn conditions(&self, setup: &Setup, stored: Digest, engine: &Engine) -> Digest {
         let mut parts = vec![stored.to_string(), engine.name.to_owned()];
+        parts.push(FORMAT_VERSION.to_string());
         parts.push(engine.has_watchpoints.to_string());
         parts.extend(self.surroundings(setup));
         Digest::of_parts(parts)

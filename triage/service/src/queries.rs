@@ -84,12 +84,13 @@ impl Service {
         let mut groupings = BTreeMap::new();
         for target in self.store.targets()? {
             let (grouping, bugs) = self.grouped(&target.name)?;
+            let known = grouping.known_ids().filter(|id| prefix.matches(id));
+            let led_to = Vec::from_iter(known.map(|id| grouping.follow(id)));
             for (id, groups) in bugs {
-                let causes = groups.iter().map(|group| &group.traits.cause);
-                let mut aliases = causes.chain(grouping.former_ids(id));
+                let mut former_ids = grouping.former_ids(id).iter();
                 if prefix.matches(id) {
                     current.push((target.name.clone(), id, groups));
-                } else if aliases.any(|id| prefix.matches(id)) {
+                } else if led_to.contains(&id) || former_ids.any(|id| prefix.matches(id)) {
                     // A bug's id lives on in the bug that it has joined, or been merged into.
                     former.push((target.name.clone(), id, groups));
                 }

@@ -108,9 +108,11 @@ impl<'a> Keeper<'a> {
     ) -> Result<BTreeMap<String, Digest>, Error> {
         let ends = [&finding.cause.place, &finding.ending.site];
         let steps = finding.steps.iter().map(|step| &step.place);
+        let others = finding.other_causes.iter().map(|other| &other.place);
+        let guard = finding.guard.iter().map(|guard| &guard.place);
         let mut kept = BTreeMap::new();
         let mut seen = lock(&self.seen);
-        for place in ends.into_iter().chain(steps) {
+        for place in ends.into_iter().chain(others).chain(guard).chain(steps) {
             let Some(file) = file_in_debug_info(place).filter(|file| may_read(file)) else {
                 continue;
             };

@@ -1,8 +1,9 @@
 //! All of a target's bugs at a glance, with when their crashes came. No report is read for it.
 
-use crate::grouping::Grouping;
+use crate::bug::finding_of;
+use crate::grouping::{Grouping, Link, worst_level};
 use crate::{BugId, Crash, Error, Service, State, TargetName};
-use rootward_finding::{Finding, Kind, Level, Method, Outcome};
+use rootward_finding::{Confidence, Finding, Kind, Level, Method};
 use rootward_store::{Dates, Group};
 use std::collections::HashMap;
 
@@ -16,14 +17,18 @@ pub struct Sketch {
     pub state: State,
     /// What went wrong.
     pub kind: Kind,
-    /// How dangerous it looks.
+    /// How dangerous its worst crash looks.
     pub level: Level,
     /// How its cause is known.
     pub method: Method,
+    /// How sure its cause is.
+    pub confidence: Confidence,
     /// The bug that it was split from by hand.
     pub split_from: Option<BugId>,
     /// Its groups of like crashes, the one that speaks for it first.
     pub groups: Vec<(Group, Dates)>,
+    /// What puts each of those groups in it.
+    pub links: Vec<Link>,
     /// What stands for a bug that has a history and no crashes left.
     witness: Option<Crash>,
 }
@@ -60,10 +65,17 @@ impl Service {
         for (id, groups) in grouping.bugs_and_remembered(groups) {
             let life = grouping.life(id).filter(|_| groups.is_empty());
             let witness = life.and_then(|life| life.witnesses.first()).cloned();
-            let (kind, level, method) = match groups.first() {
-                Some(Group { traits, .. }) => (traits.kind, traits.level, traits.method),
-                None => match self.finding_of(witness.as_ref())? {
-                    Some(finding) => (finding.kind, finding.severity.level, finding.cause.method),
+            let (kind, level, method, confidence) = match groups.first().zip(worst_level(&groups)) {
+                Some((Group { traits, .. }, level)) => {
+                    (traits.kind, level, traits.method, traits.confidence())
+                }
+                None => match finding_of(&self.store, witness.as_ref())? {
+                    Some(Finding {
+                        kind,
+                        severity,
+                        cause,
+                        ..
+                    }) => (kind, severity.level, cause.method, cause.confidence),
                     None => continue,
                 },
             };
@@ -77,6 +89,8 @@ impl Service {
                 kind,
                 level,
                 method,
+                confidence,
+                links: groups.iter().map(|group| grouping.link(group)).collect(),
                 split_from: grouping.life(id).and_then(|life| life.split_from),
                 groups: groups.into_iter().map(dated).collect(),
                 witness,
@@ -95,17 +109,7 @@ impl Service {
             Some((group, _)) => self.store.members(target, group.id, None, 1)?.pop(),
             None => bug.witness.clone(),
         };
-        let finding = self.finding_of(example.as_ref())?;
+        let finding = finding_of(&self.store, example.as_ref())?;
         Ok(finding.map(|finding| (rootward_report::title(&finding), finding)))
-    }
-
-    fn finding_of(&self, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {
-        let Some(report) = crash.and_then(|crash| crash.standing.report()) else {
-            return Ok(None);
-        };
-        Ok(match self.store.report(report)?.outcome {
-            Outcome::Crashed(finding) => Some(*finding),
-            Outcome::Unreproduced { .. } => None,
-        })
     }
 }

@@ -47,11 +47,8 @@ impl<'a> Trial<'a> {
             }
         };
         let sources = self.keeper.keep(&finding, &self.modules)?;
-        let file = finding.cause.place.file.as_ref();
-        let kept = file.and_then(|file| sources.get(file));
-        let source = kept.map(|digest| self.shelf.get(*digest)).transpose()?;
         Ok(Ok(Crashed {
-            traits: identity::traits(&self.target.name, &finding, source.as_deref()),
+            traits: identity::traits(&self.target.name, &finding, &sources, &self.shelf)?,
             finding,
             sources,
         }))

@@ -5,11 +5,9 @@ use crate::grouping::Grouping;
 use crate::life::{enter, life_of, registration};
 use crate::sources::lock;
 use crate::trial::{Crashed, Trial};
-use crate::{Bug, Definition, Error, Examine, Service};
-use rootward_finding::{Attempts, Finding, Method, Outcome};
-use rootward_store::{
-    BugId, Crash, CrashId, Group, Standing, State, Store, Target, TargetName, Traits,
-};
+use crate::{Bug, Definition, Error, Examine, Service, identity};
+use rootward_finding::{Attempts, Confidence, Finding, Outcome};
+use rootward_store::{BugId, Crash, CrashId, Group, Standing, State, Store, Target, TargetName};
 use serde::Serialize;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
@@ -89,7 +87,7 @@ impl Service {
     /// the build is not registered, and no crash moves.
     pub fn verify(&self, name: &TargetName, new: Candidate<'_>) -> Result<Vec<Verified>, Error> {
         let registered = self.target(name)?;
-        let target = self.target_for_verify(&registered, new.definition)?;
+        let target = self.with_corpus(self.target_for_verify(&registered, new.definition)?)?;
         let verifier = Verifier {
             store: &self.store,
             target: &target,
@@ -237,11 +235,11 @@ impl Verifier<'_> {
         let new = Group::new(now.traits.clone());
         let groups = self.groups.iter().chain([&new]);
         let grouping = Grouping::load(self.store, &crash.target, groups)?;
-        let home = grouping.bug_of(&now.traits);
+        let home = grouping.bug_of(&new);
         let pin = self.store.pin(&crash.target, crash.id)?;
         let is_same = home == grouping.follow(bug)
             || pin.is_some_and(|pin| pin.cause == now.traits.cause)
-            || ends_alike(before, &now.finding, &now.traits);
+            || ends_alike(before, &now.finding);
         Ok((is_same, if is_same { bug } else { home }))
     }
 
@@ -295,13 +293,10 @@ fn is_flaky(attempts: Attempts) -> bool {
     attempts.crashed < attempts.runs
 }
 
-/// Ids can be compared only between traced causes with lines. Otherwise the stack is all there is.
-fn ends_alike(before: &Finding, now: &Finding, traits: &Traits) -> bool {
+/// Ids can be compared only between sure causes with lines. Otherwise the stack is all there is.
+fn ends_alike(before: &Finding, now: &Finding) -> bool {
     let has_lasting_id = |finding: &&Finding| {
-        finding.cause.method == Method::ReverseExecution && finding.cause.place.line.is_some()
+        finding.cause.confidence == Confidence::High && finding.cause.place.line.is_some()
     };
-    ![before, now].iter().all(has_lasting_id)
-        && !traits.signature.is_empty()
-        && before.ending.signature == traits.signature
-        && (before.kind == now.kind || before.cause.method != now.cause.method)
+    ![before, now].iter().all(has_lasting_id) && identity::end_alike(before, now)
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 /// The format that this version writes, and the newest that it reads.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 const MARKER: &str = "format";
 const MARKER_TEXT: &str = "rootward store ";
@@ -81,6 +81,15 @@ impl Layout {
             fs::rename(entry.path(), root.join(entry.file_name())).at(path)?;
         }
         mark(path).map(|()| filled)
+    }
+
+    /// Brings an earlier format up to date. What format 1 holds is read as it is, so this only
+    /// keeps earlier releases from meeting what they cannot read.
+    pub fn upgrade(&self) -> Result<(), Error> {
+        match read_version(&self.root)? {
+            Some(..FORMAT_VERSION) => mark(&self.root),
+            _ => Ok(()),
+        }
     }
 
     /// Waits while a process compacts the store alone.

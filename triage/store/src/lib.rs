@@ -38,7 +38,7 @@ pub use lives::{Change, Event, Life, Pin, Revision, State};
 pub use pages::{CrashList, CrashPage};
 pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
-    Build, CleanFile, Crash, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing,
+    Build, CleanFile, Crash, Group, KeptFile, Past, Report, RunOptions, Setup, SourceMap, Standing,
     Target, Traits,
 };
 pub use shelves::Shelf;
@@ -70,6 +70,8 @@ impl Store {
     fn connect(layout: Layout) -> Result<Self, Error> {
         let _presence = Some(layout.attend()?);
         let kv = kv::Shared::open(layout.clone())?;
+        // Only now is it known that no earlier release holds the store.
+        layout.upgrade()?;
         Ok(Self {
             layout,
             kv,

@@ -56,6 +56,8 @@ pub struct Life {
     pub split_from: Option<BugId>,
     /// It takes the crashes with any of these causes and tops of stack.
     pub likenesses: Vec<(BugId, String)>,
+    /// The causes that its crashes last had, by which it is known should they all leave.
+    pub causes: Vec<BugId>,
     /// A few of its crashes as they last were, which stand for it should all the others leave.
     pub witnesses: Vec<Crash>,
 }

@@ -2,7 +2,7 @@
 //! or remove one without a new format version.
 
 use crate::{BugId, CrashId, Digest, OsText, TargetName};
-use rootward_finding::{Attempts, Hindrance, Kind, Level, Method, Outcome, Place};
+use rootward_finding::{Attempts, Confidence, Hindrance, Kind, Level, Method, Outcome, Place};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -238,6 +238,35 @@ pub struct Traits {
     pub signature: String,
     /// Where it crashed.
     pub site: Place,
+    /// How sure the cause is. A finding of format 1 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Confidence>,
+    /// Identifies the lines of the other causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_lines: Vec<Digest>,
+    /// Where the crash was before its latest triage. It decides ids, and not what is one bug.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past: Option<Past>,
+}
+
+impl Traits {
+    /// How far to trust the cause.
+    pub fn confidence(&self) -> Confidence {
+        self.confidence.unwrap_or(Confidence::untested(self.method))
+    }
+}
+
+/// The bug that a crash was in when it was triaged again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Past {
+    /// Its id, before any merge is followed.
+    pub bug: BugId,
+    /// How many crashes it had.
+    pub size: u64,
+    /// Other ids that led to it.
+    pub aliases: Vec<BugId>,
+    /// Another bug that had the crash's new cause already, and how many crashes that had.
+    pub rival: Option<(BugId, u64)>,
 }
 
 /// The crashes of a target that have the same traits. A bug is one or more groups, so listing

@@ -28,6 +28,8 @@ fn a_store_of_format_1_opens_and_takes_more() {
     assert!(unpack.status().unwrap().success());
 
     let store = Store::open(folder.path()).unwrap();
+    let marker = fs::read_to_string(folder.path().join("format")).unwrap();
+    assert_eq!(marker, "rootward store 2\n");
     let app = target("app");
     assert_eq!(store.targets().unwrap(), [target("app")]);
     assert_eq!(store.ungrouped_counts(&app.name).unwrap(), (1, 1));
@@ -60,9 +62,9 @@ fn a_store_of_format_1_opens_and_takes_more() {
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("format"), "rootward store 2\n").unwrap();
+    fs::write(folder.path().join("format"), "rootward store 3\n").unwrap();
     for opened in [Store::open(folder.path()), Store::create(folder.path())] {
-        assert!(matches!(opened, Err(Error::NewerFormat { version: 2, .. })));
+        assert!(matches!(opened, Err(Error::NewerFormat { version: 3, .. })));
     }
     assert_eq!(names_in(folder.path()), ["format"]);
 }

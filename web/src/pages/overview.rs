@@ -114,7 +114,7 @@ fn newest(view: &View<'_>, name: &TargetName, bugs: &[Sketch]) -> Result<Markup,
                             a href={ "/bugs/" (bug.id) } { (Prose(&sentence(&headline.summary))) }
                             .meta {
                                 (parts::severity(bug.level))
-                                (parts::guess(bug.method))
+                                (parts::doubt(bug.confidence))
                                 (parts::place(&headline.place))
                                 @if let Some(time) = bug.first_seen() { (Ago(time)) }
                             }

@@ -2,7 +2,7 @@
 
 use super::text::{Text, number, sentence, short_place, word};
 use maud::{Markup, html};
-use rootward_finding::{Finding, Level, Method, Place};
+use rootward_finding::{Confidence, Finding, Level, Place};
 use rootward_report as report;
 use rootward_service::{BugId, State, TargetName};
 
@@ -79,19 +79,11 @@ pub fn state(state: State) -> Markup {
     html! { span class={ "tag " (state.word()) } { (sentence(state.word())) } }
 }
 
-pub fn how_known(method: Method) -> &'static str {
-    match method {
-        Method::ReverseExecution => "traced by reverse execution",
-        Method::Sanitizer => "a guess from the sanitizer's report",
-        Method::Stack => "a guess from the stack",
-    }
-}
-
-/// Marks a cause that was not traced.
-pub fn guess(method: Method) -> Markup {
+/// Marks a cause that is not sure.
+pub fn doubt(confidence: Confidence) -> Markup {
     html! {
-        @if method != Method::ReverseExecution {
-            span.tag.guess title=(sentence(how_known(method))) { "Guess" }
+        @if confidence != Confidence::High {
+            span.tag.guess[confidence == Confidence::Low] { (sentence(report::label(confidence))) }
         }
     }
 }
@@ -101,7 +93,7 @@ pub fn place(place: &Place) -> Markup {
     html! {
         span.where title=(Text(&place.to_string())) {
             span.file { (Text(&short_place(place))) }
-            @if let Some(function) = &place.function { " in " span.function { (Text(function)) } }
+            @if let Some(function) = &place.function { " in " span.function title=(Text(function)) { (Text(&report::short_name(function))) } }
         }
     }
 }

@@ -4,21 +4,31 @@ use super::code::Excerpts;
 use super::parts;
 use super::text::{Prose, Text, clip, sentence};
 use maud::{Markup, html};
-use rootward_finding::{Finding, Method, Step};
+use rootward_finding::{Confidence, Finding, Method, Step};
 use rootward_report as report;
 
 const CAUSE_REACH: u32 = 4;
 const STEP_REACH: u32 = 1;
+const MOST_OTHERS: usize = 10;
 const LONGEST_VALUE: usize = 24;
 
 pub fn is_traced(finding: &Finding) -> bool {
     finding.cause.method == Method::ReverseExecution
 }
 
+pub fn is_guess(finding: &Finding) -> bool {
+    finding.cause.confidence == Confidence::Low
+}
+
+/// What the cause may be called, as a small label.
+pub fn role(finding: &Finding) -> Markup {
+    html! { span.role { (sentence(report::label(finding.cause.confidence))) } }
+}
+
 /// The line to look at, why, and what comes of it.
 pub fn cause(excerpts: &Excerpts<'_>) -> Markup {
     let finding = &excerpts.crash.finding;
-    let (cause, is_traced) = (&finding.cause, is_traced(finding));
+    let (cause, is_guess) = (&finding.cause, is_guess(finding));
     let index = finding.cause.step;
     let remark = html! {
         strong { (Prose(&sentence(&report::summary(finding.kind, cause)))) }
@@ -26,15 +36,16 @@ pub fn cause(excerpts: &Excerpts<'_>) -> Markup {
     };
     let how = report::how_known(finding.kind, cause.method);
     html! {
-        section #cause .card.cause.guessed[!is_traced] data-live {
+        section #cause .card.cause.guessed[is_guess] data-live {
             header {
                 h2 { (sentence(report::heading(cause.confidence))) (parts::place(&cause.place)) }
-                span.tag.traced[is_traced].guess[!is_traced] { (sentence(how)) }
+                span.tag.traced[cause.confidence == Confidence::High].guess[is_guess] { (sentence(how)) }
             }
             @if let Some(reason) = &report::fallback_reason(&finding.setbacks) {
-                p.notice { strong { "Not traced: " } (Prose(reason)) ". The fault may have begun before this line." }
+                p.notice { strong { "Not traced: " } (Prose(reason)) "." @if is_guess { " The fault may have begun before this line." } }
             }
             (excerpts.at(&cause.place, CAUSE_REACH, Some(remark)))
+            (grounds(finding))
             @if !excerpts.has_source(&cause.place) {
                 footer {
                     @if cause.place.file.is_some() {
@@ -54,18 +65,63 @@ pub fn cause(excerpts: &Excerpts<'_>) -> Markup {
     }
 }
 
+/// What the confidence rests on, and what limits it.
+pub fn grounds(finding: &Finding) -> Markup {
+    let support = &finding.cause.support;
+    html! {
+        @if !support.is_empty() || finding.guard.is_some() || finding.partly_replayed {
+            dl.facts.grounds {
+                @for one in support { dt { "Evidence" } dd { (Prose(&sentence(&report::support(one)))) } }
+                @if let Some(guard) = &finding.guard {
+                    dt { "Guard" } dd { (Prose(&sentence(&report::guard(guard)))) ", at " (parts::place(&guard.place)) }
+                }
+                @if finding.partly_replayed { dt { "Limit" } dd { (sentence(report::PARTLY_REPLAYED)) } }
+            }
+        }
+    }
+}
+
+pub fn other_causes(excerpts: &Excerpts<'_>) -> Markup {
+    let finding = &excerpts.crash.finding;
+    html! {
+        @if !finding.other_causes.is_empty() {
+            section.card {
+                header { h2 { "Other possible causes" } span.faint { "the likeliest first" } }
+                ol.steps.others {
+                    @for other in finding.other_causes.iter().take(MOST_OTHERS) {
+                        li {
+                            p { (Prose(&sentence(&report::other_cause(finding.kind, other)))) }
+                            .meta { (parts::place(&other.place)) }
+                            (excerpts.at(&other.place, 0, None))
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// What the program said as it stopped.
+pub fn quotes(finding: &Finding) -> Markup {
+    html! {
+        @for (title, text) in report::quotes(&finding.ending) {
+            section.card { header { h2 { (title) } } pre.printed { (Text(text)) } }
+        }
+    }
+}
+
 pub fn steps(excerpts: &Excerpts<'_>) -> Markup {
     let finding = &excerpts.crash.finding;
-    let (cause, is_traced) = (finding.cause.step, is_traced(finding));
+    let cause = finding.cause.step;
     html! {
-        ol.steps.guessed[!is_traced] {
+        ol.steps.guessed[is_guess(finding)] {
             @for (index, step) in finding.steps.iter().enumerate() {
                 @let (is_cause, is_last) = (cause == Some(index), index + 1 == finding.steps.len());
                 @let (how, meaning) = report::evidence_in_full(step.evidence);
                 li.cause[is_cause].last[is_last] id={ "step-" (index + 1) } {
                     span.count { (index + 1) }
                     p {
-                        @if is_cause { span.role { @if is_traced { "Cause" } @else { "Guess" } } " " }
+                        @if is_cause { (role(finding)) " " }
                         @else if is_last { span.role { "Crash" } " " }
                         (Prose(&sentence(&report::note(finding.kind, step)))) (value(step))
                     }

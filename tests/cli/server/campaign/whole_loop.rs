@@ -1,6 +1,7 @@
 //! From crashes to a model to verdicts, and back to the fuzzer.
 
 use super::rig::{self, Fuzzing, LIGHT_SEEDS, Witness, campaign, number, wait_for};
+use crate::clean::clean_inputs_of;
 use crate::desk::{Desk, assert_has, each};
 use crate::server::harness::{Server, eventually, text};
 use serde_json::json;
@@ -28,6 +29,8 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
         (&json!(1), &json!(0))
     );
     assert_has(&text(&before["found"][0]["title"]), "`shallow`");
+    let first_crash = text(&before["found"][0]["crash"]);
+    assert_ne!(clean_inputs_of(&desk, &first_crash).len(), 0);
     let training = &before["history"]["trainings"][0];
     assert_has(&text(&training["reason"]), "enough to train on");
     assert!(before["model"]["sets"][0]["f_measure"].as_f64().unwrap() >= 0.7);

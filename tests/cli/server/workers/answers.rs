@@ -41,6 +41,8 @@ fn answer(order: &Order, mut finding: Box<Finding>, private: &str) -> Answer {
             finding.steps[0].place = finding.cause.place.clone();
         }
         _ => {
+            finding.cause.step = Some(usize::MAX);
+            finding.ending.runtime_frames = vec![usize::MAX];
             finding.steps.clear();
             finding.ending.stack.clear();
             finding.attempts.runs = 0;

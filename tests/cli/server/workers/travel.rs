@@ -3,6 +3,7 @@
 use super::super::harness::{Server, eventually, log_of, text};
 use super::nats::Nats;
 use super::site::{RUN, Site, problem, worker_that};
+use crate::clean::clean_inputs_of;
 use crate::desk::assert_has;
 use serde_json::{Value, json};
 
@@ -200,4 +201,26 @@ fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
     assert_has(&text(&worker["problem"]), "speaks protocol 1");
     problem(&server, "no worker is connected");
     assert_eq!(nats.held("ROOTWARD_JOBS_2", "last_seq"), 0);
+}
+
+#[test]
+fn clean_inputs_reach_the_servers_workers_and_those_on_other_machines() {
+    let (site, nats) = (Site::new(), Nats::start(""));
+    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
+    desk.write("good/1", "a clean input");
+    desk.run("target update app --clean good").ok();
+    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
+    assert_eq!(result(&server, "n")["kind"], "null-dereference");
+    assert_has(
+        site.far.shell("grep -rl 'a clean input' .cache").ok(),
+        "/clean/inputs",
+    );
+    drop(server);
+
+    let crash = result(&Server::start(desk, "--jobs 1"), "nn");
+    assert_eq!(
+        clean_inputs_of(desk, &text(&crash["id"])),
+        ["a clean input"]
+    );
 }

@@ -1,10 +1,11 @@
 //! Stores each report, and moves its crash to the group that it belongs in.
 
 use super::examination::Examined;
+use crate::grouping::Before;
 use crate::sources::Shelf;
 use crate::{Error, identity, life};
 use rootward_finding::Outcome;
-use rootward_store::{Crash, Digest, Group, Report, Standing, Store};
+use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName};
 
 pub struct Filed {
     pub crash: Crash,
@@ -16,15 +17,30 @@ pub struct Filer<'a> {
     store: &'a Store,
     shelf: Shelf<'a>,
     conditions: Digest,
+    before: Option<Before<'a>>,
 }
 
 impl<'a> Filer<'a> {
+    /// A filer of crashes that have not been run before.
     pub fn new(store: &'a Store, conditions: Digest) -> Self {
         Self {
             store,
             shelf: Shelf::new(store),
             conditions,
+            before: None,
         }
+    }
+
+    /// One that may also move crashes which are in bugs already.
+    pub fn refiling(
+        store: &'a Store,
+        conditions: Digest,
+        target: &TargetName,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            before: Some(Before::take(store, target)?),
+            ..Self::new(store, conditions)
+        })
     }
 
     pub fn file(&self, examined: Examined) -> Result<Filed, Error> {
@@ -35,7 +51,7 @@ impl<'a> Filer<'a> {
         } = examined;
         let digest = earlier.map_or_else(|| self.store.put_report(&report), Ok)?;
         let setup = report.setup;
-        let (standing, group) = self.judge(&crash, report, digest)?;
+        let (standing, group) = self.judge(&crash, &report, digest)?;
         if let Some(group) = &group {
             life::notice_regression(self.store, &crash, group, setup)?;
         }
@@ -55,30 +71,33 @@ impl<'a> Filer<'a> {
     pub fn judge(
         &self,
         crash: &Crash,
-        report: Report,
+        report: &Report,
         digest: Digest,
     ) -> Result<(Standing, Option<Group>), Error> {
-        Ok(match report.outcome {
+        Ok(match &report.outcome {
             Outcome::Unreproduced { reason, hindrance } => (
                 Standing::Unreproduced {
                     report: digest,
-                    reason,
-                    hindrance,
+                    reason: reason.clone(),
+                    hindrance: *hindrance,
                 },
                 None,
             ),
             Outcome::Crashed(finding) => {
-                let file = finding.cause.place.file.as_ref();
-                let kept = file.and_then(|file| report.sources.get(file));
-                let source = kept.map(|digest| self.shelf.get(*digest)).transpose()?;
-                let mut traits = identity::traits(&crash.target, &finding, source.as_deref());
-                let pin = self.store.pin(&crash.target, crash.id)?;
-                traits.cause = pin.map_or(traits.cause, |pin| pin.bug);
+                let mut traits =
+                    identity::traits(&crash.target, finding, &report.sources, &self.shelf)?;
+                match (self.store.pin(&crash.target, crash.id)?, &self.before) {
+                    (Some(pin), _) => traits.cause = pin.bug,
+                    (None, Some(before)) => {
+                        traits.past = before.past(crash, traits.cause, report, digest)
+                    }
+                    (None, None) => {}
+                }
                 let group = Group::new(traits);
                 let standing = Standing::Grouped {
                     report: digest,
                     group: group.id,
-                    engine: finding.engine,
+                    engine: finding.engine.clone(),
                     attempts: finding.attempts,
                 };
                 (standing, Some(group))

@@ -72,6 +72,7 @@ impl Service {
     /// Triages a batch, storing each result as it comes. The listing has each of its inputs under
     /// the name given, and no other crashes.
     pub fn triage(&self, target: &Target, batch: &Batch<'_>) -> Result<Listing, Error> {
+        let target = &self.with_corpus(target.clone())?;
         let examination = Examination::new(&self.store, target, batch)?;
         let stages = Stages {
             store: &self.store,
@@ -89,6 +90,7 @@ impl Service {
 
 impl<'a> Stages<'a> {
     fn run(&self) -> Result<(Vec<Taken<'a>>, HashMap<CrashId, Filed>), Error> {
+        let filer = Filer::refiling(self.store, self.examination.conditions, &self.target.name)?;
         let jobs = self.batch.jobs.get().min(self.batch.inputs.len());
         let (to_workers, queue) = mpsc::channel();
         let queue = &Mutex::new(queue);
@@ -102,7 +104,7 @@ impl<'a> Stages<'a> {
             if let Some(error) = [intake].into_iter().chain(workers).find_map(Result::err) {
                 self.fail(Error::Worker(error));
             }
-            self.file(results)
+            self.file(&filer, results)
         });
         lock(&self.failure).take().map_or(Ok((taken, filed)), Err)
     }
@@ -153,8 +155,7 @@ impl<'a> Stages<'a> {
     }
 
     /// Goes on after a failure, so that what was examined is not lost.
-    fn file(&self, results: Receiver<Examined>) -> HashMap<CrashId, Filed> {
-        let filer = Filer::new(self.store, self.examination.conditions);
+    fn file(&self, filer: &Filer<'_>, results: Receiver<Examined>) -> HashMap<CrashId, Filed> {
         let mut all = HashMap::new();
         for examined in results {
             match filer.file(examined) {

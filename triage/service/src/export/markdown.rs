@@ -21,17 +21,18 @@ pub fn document(listing: &Listing, root: Option<&Path>) -> String {
         let cells = [
             code(&bug.id.to_string()),
             bug.state.word().to_owned(),
-            word(finding.severity.level),
+            word(bug.severity.level),
             bug.crash_count.to_string(),
             finding.kind.words().to_owned(),
             // A table is cut into cells before code spans are read.
             place(&finding.cause.place, root)
                 .replace('\\', r"\\")
                 .replace('|', r"\|"),
+            word(finding.cause.confidence),
         ];
         format!("\n| {} |", cells.join(" | "))
     };
-    let head = "| Bug | State | Severity | Crashes | Kind | Cause |\n|---|---|---|--:|---|---|";
+    let head = "| Bug | State | Severity | Crashes | Kind | Place | Confidence |\n|---|---|---|--:|---|---|---|";
     parts.push(match listing.bugs.is_empty() {
         true => "There are none.".to_owned(),
         false => head.to_owned() + &String::from_iter(listing.bugs.iter().map(row)),
@@ -49,14 +50,14 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
     let mut facts = vec![
         format!("- **Bug:** `{}`, {}", bug.id, bug.state.word()),
         format!(
-            "- **Place:** {}: {}",
+            "- **Place:** {}, {}",
             place(&cause.place, root),
             report::standing(finding.kind, cause)
         ),
         format!(
             "- **Severity:** {} ({})",
-            word(finding.severity.level),
-            prose(report::harm(&finding.severity.harm))
+            word(bug.severity.level),
+            prose(report::harm(&bug.severity.harm))
         ),
         format!(
             "- **Ending:** {}",
@@ -66,6 +67,23 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
     ];
     let reason = report::fallback_reason(&finding.setbacks);
     facts.extend(reason.map(|reason| format!("- **Not traced:** {}", code(&reason))));
+    let tried = cause.support.iter().map(report::support);
+    facts.extend(tried.map(|text| format!("- **Evidence:** {}", prose(&text))));
+    facts.extend(finding.guard.iter().map(|guard| {
+        format!(
+            "- **Guard:** {}: {}",
+            place(&guard.place, root),
+            prose(&report::guard(guard))
+        )
+    }));
+    facts.extend(
+        (finding.partly_replayed).then(|| format!("- **Note:** {}", report::PARTLY_REPLAYED)),
+    );
+    facts.extend(
+        bug.related
+            .iter()
+            .map(|it| format!("- **Related:** `{}` {}", it.id, it.describe())),
+    );
     parts.push(facts.join("\n"));
 
     if let Some(line) = cause.place.line {
@@ -84,16 +102,28 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
             parts.extend([format!("### {title}"), items.join(separator)]);
         }
     };
-    let steps = finding.steps.iter().zip(1..).map(|(step, number)| {
+    let steps = finding.steps.iter().zip(1_usize..).map(|(step, number)| {
         let value = report::step_value(step).map(|it| format!(", value {}", code(&it)));
         let (note, at) = (
             prose(&report::note(finding.kind, step)),
             place(&step.place, root),
         );
         let (value, evidence) = (value.unwrap_or_default(), word(step.evidence));
-        format!("{number}. {at}: {note}{value} ({evidence})")
+        let mark = match cause.step == Some(number - 1) {
+            true => format!(", **{}**", report::heading(cause.confidence)),
+            false => String::new(),
+        };
+        format!("{number}. {at}: {note}{value} ({evidence}){mark}")
     });
     list("From cause to crash", steps.collect(), "\n");
+    let others = finding.other_causes.iter().take(ROWS).map(|other| {
+        let text = prose(&report::other_cause(finding.kind, other));
+        format!("- {}: {text}", place(&other.place, root))
+    });
+    list("Other possible causes", others.collect(), "\n");
+    for (title, text) in report::quotes(&finding.ending) {
+        list(title, vec![block("text", text)], "");
+    }
     let sites = bug.sites.iter().take(ROWS);
     let sites = sites.map(|site| format!("- {}: {}", place(&site.place, root), site.crash_count));
     list("Crash sites", sites.collect(), "\n");

@@ -12,15 +12,15 @@ use std::path::Path;
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT: &str = "SRCROOT";
-const SITES: usize = 20;
+const ROWS: usize = 20;
 
 pub fn log(listing: &Listing, root: Option<&Path>) -> Value {
     // A scanner's service closes an alert when its result stops coming.
     let bugs = || listing.bugs.iter().filter(|bug| bug.state != State::Fixed);
     let mut worst = BTreeMap::new();
-    for finding in bugs().map(|bug| &bug.example.finding) {
-        let level = worst.entry(finding.kind).or_insert(Level::Low);
-        *level = finding.severity.level.max(*level);
+    for bug in bugs() {
+        let level = worst.entry(bug.example.finding.kind).or_insert(Level::Low);
+        *level = bug.severity.level.max(*level);
     }
     let mut run = json!({
         "tool": {"driver": {
@@ -60,36 +60,58 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
         location["message"] = message(text);
         location
     };
-    let sites = bug.sites.iter().take(SITES).enumerate().map(|(id, site)| {
-        let text = format!("crashes that ended here: {}", site.crash_count);
-        let mut location = said(&site.place, &text);
-        location["id"] = id.into();
-        location
+    let sites = bug.sites.iter().take(ROWS);
+    let sites = sites.map(|it| {
+        (
+            &it.place,
+            format!("crashes that ended here: {}", it.crash_count),
+        )
     });
+    let others = finding.other_causes.iter().take(ROWS).map(|other| {
+        let text = report::other_cause(finding.kind, other);
+        (&other.place, format!("another possible cause: {text}"))
+    });
+    let guard =
+        (finding.guard.iter()).map(|it| (&it.place, format!("guard: {}", report::guard(it))));
+    let related = sites
+        .chain(others)
+        .chain(guard)
+        .enumerate()
+        .map(|(id, (place, text))| {
+            let mut location = said(place, &text);
+            location["id"] = id.into();
+            location
+        });
     let how = report::standing(finding.kind, &finding.cause);
     let mut result = json!({
         "ruleId": finding.kind,
-        "level": if finding.severity.level == Level::Low { "warning" } else { "error" },
+        "level": if bug.severity.level == Level::Low { "warning" } else { "error" },
         "message": message(&format!("{} ({how})", bug.example.title())),
         "locations": [at(&finding.cause.place)],
-        "relatedLocations": Vec::from_iter(sites),
+        "relatedLocations": Vec::from_iter(related),
         "partialFingerprints": {"rootwardBug/v1": bug.id},
         "occurrenceCount": bug.crash_count.max(1),
         "properties": {
             "state": bug.state,
             "method": finding.cause.method,
-            "severity": finding.severity.level,
+            "confidence": finding.cause.confidence,
+            "support": Vec::from_iter(finding.cause.support.iter().map(report::support)),
+            "guard": finding.guard.as_ref().map(report::guard),
+            "related": Vec::from_iter(bug.related.iter().map(|other| other.id)),
+            "severity": bug.severity.level,
             "reproduce": bug.example.reproduce,
         },
     });
     if !finding.steps.is_empty() {
-        let steps = finding.steps.iter().map(|step| {
+        let steps = finding.steps.iter().enumerate().map(|(index, step)| {
             let text = format!(
                 "{} ({})",
                 report::note(finding.kind, step),
                 word(step.evidence)
             );
-            json!({"location": said(&step.place, &text)})
+            let is_cause = finding.cause.step == Some(index);
+            let importance = if is_cause { "essential" } else { "important" };
+            json!({"location": said(&step.place, &text), "importance": importance})
         });
         result["codeFlows"] = json!([{"threadFlows": [{"locations": Vec::from_iter(steps)}]}]);
     }

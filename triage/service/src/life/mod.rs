@@ -140,7 +140,7 @@ pub(crate) fn notice_regression(
     }
     let groups = store.groups(&crash.target)?;
     let grouping = Grouping::new(lives, groups.iter().chain([group]));
-    let bug = grouping.bug_of(&group.traits);
+    let bug = grouping.bug_of(group);
     let life = grouping.governing_life(bug);
     let Some(life) = life.filter(|life| life.state == State::Fixed) else {
         return Ok(());

@@ -99,6 +99,7 @@ impl Service {
             }
             let new_group = Group::new(Traits {
                 cause: new,
+                past: None,
                 ..traits.clone()
             });
             let old_group = std::mem::replace(group, new_group.id);
@@ -107,7 +108,7 @@ impl Service {
         let keeps_some = |group: &Group| {
             let traits = &group.traits;
             let taken = moves.iter().filter(|(.., from)| *from == group.id).count();
-            grouping.bug_of(traits) == old.id
+            grouping.bug_of(group) == old.id
                 && group.count > taken as u64
                 && !likenesses.contains(&(traits.cause, traits.signature.clone()))
         };

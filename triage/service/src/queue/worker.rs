@@ -118,7 +118,7 @@ impl Service {
             let answer = answer.unwrap_or_else(|error| Answer::Blocked(error.to_string()));
             channel.send(&answer).and_then(|()| channel.receive()).ok()
         };
-        let target = match self.target(&job.crash.target) {
+        let target = match self.target_to_examine(&job.crash.target) {
             Ok(target) => target,
             Err(error) => return reply(Err(error)),
         };
@@ -128,7 +128,7 @@ impl Service {
         };
         loop {
             job = reply(self.answer(&examination, job))?;
-            if self.target(&job.crash.target).ok().as_ref() != Some(&target) {
+            if self.target_to_examine(&job.crash.target).ok().as_ref() != Some(&target) {
                 return Some(job);
             }
         }

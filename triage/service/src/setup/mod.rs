@@ -60,6 +60,7 @@ impl Service {
     ) -> Result<Target, Error> {
         let mut old = self.target(&name)?.setup;
         if reset {
+            self.forget_corpus(&name)?;
             old.asan = None;
             old.options = RunOptions::default();
         }

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
-pub const VERSION: u32 = 1;
+/// Raised with the format too, so that no process is handed records that it cannot read.
+pub const VERSION: u32 = 2;
 const MAX_MESSAGE: u32 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]

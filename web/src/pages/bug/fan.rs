@@ -17,13 +17,12 @@ pub fn picture(bug: &Bug) -> Markup {
     counts.extend((others > 0).then_some(others));
     let share = |crashes: u64| crashes as f64 / bug.crash_count as f64;
     let finding = &bug.example.finding;
-    let is_traced = story::is_traced(finding);
     // Each row is 2 units high, and the cause is level with the middle of them.
     let middle = counts.len();
     html! {
         @if !shown.is_empty() {
-            figure.fan.guessed[!is_traced] {
-                .root { span.role { @if is_traced { "Cause" } @else { "Guess" } } (parts::place(&finding.cause.place)) }
+            figure.fan.guessed[story::is_guess(finding)] {
+                .root { (story::role(finding)) (parts::place(&finding.cause.place)) }
                 .rays {
                     svg viewBox={ "0 0 2 " (2 * middle) } preserveAspectRatio="none" aria-hidden="true" {
                         @for (row, crashes) in counts.iter().enumerate() {

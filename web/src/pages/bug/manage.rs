@@ -67,9 +67,9 @@ pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
 pub fn dialogs(bug: &Bug, lookalikes: &[Lookalike]) -> Markup {
     let merge = html! {
         p.faint { "Their crashes, now and later, go to this bug. The history has a way to undo it." }
-        @for (id, headline) in lookalikes {
+        @for (other, headline) in lookalikes {
             label {
-                input type="checkbox" name="bugs[]" value=(id);
+                input type="checkbox" name="bugs[]" value=(other.id);
                 span { (Prose(&sentence(&headline.summary))) br; (parts::place(&headline.place)) }
             }
         }

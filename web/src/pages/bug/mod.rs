@@ -29,16 +29,16 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
     let all = view.service().survey(bug.target())?;
     let sketch = all.iter().find(|sketch| sketch.id == bug.id);
     let sketch = sketch.ok_or_else(|| Problem::not_found("the bug's crashes have just gone"))?;
-    let lookalikes = together::lookalikes(view, &bug, sketch, &all)?;
+    let lookalikes = together::lookalikes(view, &bug, &all)?;
     let (excerpts, finding) = (Excerpts::new(view, &bug.example), &bug.example.finding);
     let body = html! {
         #heading .heading data-live {
             div {
                 .meta.over {
                     strong { (sentence(finding.kind.words())) }
-                    (parts::severity(finding.severity.level))
+                    (parts::severity(bug.severity.level))
                     (parts::state(bug.state))
-                    (parts::guess(finding.cause.method))
+                    (parts::doubt(finding.cause.confidence))
                     span.name { (bug.id) }
                 }
                 h1 { (Prose(&sentence(&report::summary(finding.kind, &finding.cause)))) }
@@ -48,6 +48,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
         .columns {
             .stack {
                 (story::cause(&excerpts))
+                #others data-live { (story::other_causes(&excerpts)) }
                 section #story .card data-live {
                     header {
                         h2 { @if story::is_traced(finding) { "From cause to crash" } @else { "What is known" } }
@@ -57,6 +58,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
                     }
                     (story::steps(&excerpts))
                 }
+                #quotes .stack data-live { (story::quotes(finding)) }
                 #block data-live { (block::card(&bug.example)) }
                 section #together .card data-live {
                     header { h2 { "Why these crashes are together" } }
@@ -95,7 +97,7 @@ fn facts(bug: &Bug, sketch: &Sketch) -> Markup {
                     dt { "First seen" } dd { (Ago(first)) }
                     dt { "Last seen" } dd { (Ago(last)) }
                 }
-                dt { "Severity" } dd { (parts::severity(finding.severity.level)) ": " (Text(report::harm(&finding.severity.harm))) }
+                dt { "Severity" } dd { (parts::severity(bug.severity.level)) ": " (Text(report::harm(&bug.severity.harm))) }
                 @if bug.flaky_count > 0 { dt { "Flaky" } dd { (number(bug.flaky_count)) " crash only in some runs" } }
                 (parts::engine(finding))
             }
@@ -119,7 +121,7 @@ fn crashes(
         let holds = |id| matches!(crash.standing, Standing::Grouped { group, .. } if group == id);
         html! {
             @if let Some(group) = groups.iter().find(|group| holds(group.id)) {
-                (parts::guess(group.traits.method)) " " (parts::place(&group.traits.site))
+                (parts::doubt(group.traits.confidence())) " " (parts::place(&group.traits.site))
             }
         }
     };

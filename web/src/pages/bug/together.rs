@@ -5,24 +5,22 @@ use crate::pages::text::{Prose, Text, count, sentence};
 use crate::pages::{View, parts};
 use crate::problem::Problem;
 use maud::{Markup, html};
-use rootward_finding::{Kind, Method, Place};
-use rootward_service::{Bug, BugId, Sketch, Traits};
+use rootward_finding::{Confidence, Kind, Method, Place};
+use rootward_service::{Bug, BugId, Link, Related, Sketch, Traits};
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-const MOST_LOOKALIKES: usize = 5;
-
-/// Another bug, some of whose crashes end just as this one's do.
-pub type Lookalike = (BugId, Arc<Headline>);
+/// A related bug, and what a list says of it.
+pub type Lookalike = (Related, Arc<Headline>);
 
 /// How a crash came to be in a bug.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
     SplitFrom(BugId),
-    Traced,
-    Guessed(Method),
-    JoinedByLine,
-    JoinedByStack,
+    /// It has the cause that is shown.
+    Shown(Confidence, Method),
+    /// It has another.
+    Joined(Link),
     Merged,
 }
 
@@ -32,28 +30,23 @@ pub fn stacks(bug: &Sketch) -> HashSet<(&str, &Place)> {
     traits.map(|it| (&*it.signature, &it.site)).collect()
 }
 
-pub fn lookalikes(
-    view: &View<'_>,
-    bug: &Bug,
-    sketch: &Sketch,
-    all: &[Sketch],
-) -> Result<Vec<Lookalike>, Problem> {
-    let ours = stacks(sketch);
-    let others = all.iter().filter(|other| other.id != bug.id);
-    let alike = others.filter(|other| !stacks(other).is_disjoint(&ours));
+pub fn lookalikes(view: &View<'_>, bug: &Bug, all: &[Sketch]) -> Result<Vec<Lookalike>, Problem> {
     let mut found = Vec::new();
-    for other in alike.take(MOST_LOOKALIKES) {
-        let headline = (view.app.browser.headlines).read(view.service(), bug.target(), other)?;
-        found.extend(headline.map(|headline| (other.id, headline)));
+    for related in &bug.related {
+        if let Some(other) = all.iter().find(|other| other.id == related.id) {
+            let headline =
+                (view.app.browser.headlines).read(view.service(), bug.target(), other)?;
+            found.extend(headline.map(|headline| (related.clone(), headline)));
+        }
     }
     Ok(found)
 }
 
 pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
     let mut counts = BTreeMap::<_, u64>::new();
-    for (group, _) in &sketch.groups {
+    for ((group, _), link) in sketch.groups.iter().zip(&sketch.links) {
         *counts
-            .entry(reason(bug, sketch, &group.traits))
+            .entry(reason(bug, sketch, &group.traits, *link))
             .or_default() += group.count;
     }
     let stacks = stacks(sketch).len() as u64;
@@ -71,10 +64,11 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
         }
         @if !lookalikes.is_empty() {
             .lookalikes {
-                h3 { "Kept apart: the same top of stack, and another cause" }
-                @for (id, headline) in lookalikes {
+                h3 { "Related, and kept apart" }
+                @for (other, headline) in lookalikes {
                     div {
-                        a href={ "/bugs/" (id) } { (Prose(&sentence(&headline.summary))) } " " (parts::place(&headline.place))
+                        a href={ "/bugs/" (other.id) } { (Prose(&sentence(&headline.summary))) } " " (parts::place(&headline.place))
+                        " " span.faint { (other.describe()) }
                     }
                 }
             }
@@ -82,22 +76,19 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
     }
 }
 
-fn reason(bug: &Bug, sketch: &Sketch, traits: &Traits) -> Reason {
-    let all = || sketch.groups.iter().map(|(group, _)| &group.traits);
-    let is_traced = |it: &Traits| it.method == Method::ReverseExecution;
-    let shares_line = |it: &Traits| traits.line.is_some() && it.line == traits.line;
-    if bug.merged.contains(&traits.cause) {
+fn reason(bug: &Bug, sketch: &Sketch, traits: &Traits, link: Link) -> Reason {
+    let shown = sketch.groups.first().map(|(group, _)| group.traits.cause);
+    let mut ids = [traits.cause]
+        .into_iter()
+        .chain(traits.past.as_ref().map(|past| past.bug));
+    if ids.any(|id| bug.merged.contains(&id)) {
         Reason::Merged
     } else if let Some(from) = sketch.split_from {
         Reason::SplitFrom(from)
-    } else if is_traced(traits) {
-        Reason::Traced
-    } else if all().any(|it| is_traced(it) && shares_line(it)) {
-        Reason::JoinedByLine
-    } else if all().any(|it| is_traced(it) && it.signature == traits.signature) {
-        Reason::JoinedByStack
+    } else if shown == Some(traits.cause) {
+        Reason::Shown(sketch.confidence, sketch.method)
     } else {
-        Reason::Guessed(traits.method)
+        Reason::Joined(link)
     }
 }
 
@@ -111,27 +102,25 @@ fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
         .filter(|_| bug.merged.is_empty());
     html! {
         @match reason {
-            Reason::Traced if is_alone => "was traced to its cause. Others with that cause will join it.",
-            Reason::Guessed(_) if is_alone => "could not be traced. Others with the same guess will join it.",
-            Reason::Traced if finding.kind == Kind::StackExhaustion => "ran out of stack in the same recursion.",
-            Reason::Traced => {
-                "led back to the same line, each traced by itself."
+            Reason::Shown(Confidence::Low, _) if is_alone => "has only a guess. Others with the same guess will join it.",
+            Reason::Shown(Confidence::Low, Method::Stack) => {
+                "could not be traced, and ended with the same top of stack. They may be several bugs, or part of another."
+            }
+            Reason::Shown(Confidence::Low, _) => "got the same guess. They may be several bugs.",
+            Reason::Shown(..) if is_alone => "leads back to this line. Others that do will join it.",
+            Reason::Shown(..) if finding.kind == Kind::StackExhaustion => "ran out of stack in the same recursion.",
+            Reason::Shown(..) => {
+                "led back to the same line, each examined by itself."
                 @if let Some(detail) = detail {
                     " They also share " code { (Text(detail)) } ", which tells this bug from others on that line."
                 }
             }
-            Reason::Guessed(Method::Sanitizer) => {
-                "could not be traced, and got a sanitizer's report that points at the same line. They may be several bugs."
+            Reason::Joined(Link::Cause) => "led back to another of this bug's causes, which a shared stack or variable ties to this one.",
+            Reason::Joined(Link::Stack) => "had no sure cause, and joined by sharing a stack with another crash of this bug.",
+            Reason::Joined(Link::OtherCause) => {
+                "had no sure cause, and joined by ending at this bug's crash site with its cause among the suspects."
             }
-            Reason::Guessed(_) => {
-                "could not be traced, and ended with the same top of stack. They may be several bugs, or part of another."
-            }
-            Reason::JoinedByLine => {
-                "could not be traced, and joined because the guess falls on the traced cause's line."
-            }
-            Reason::JoinedByStack => {
-                "could not be traced, and joined because the top of the stack is that of a traced crash of this bug and no other."
-            }
+            Reason::Joined(Link::Line) => "had only a guess, and joined because that falls on this bug's line.",
             Reason::Merged => "came from bugs that were merged in by hand.",
             Reason::SplitFrom(from) => {
                 "came from " a.name href={ "/bugs/" (from) } { (from) } ", by a split made by hand."

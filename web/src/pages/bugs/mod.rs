@@ -222,7 +222,7 @@ fn row(view: &View<'_>, name: &TargetName, bug: &Sketch) -> Result<Markup, Probl
             }
             td.main {
                 a.title href={ "/bugs/" (bug.id) } { (Prose(&sentence(&headline.summary))) }
-                .meta { (parts::guess(bug.method)) (parts::place(&headline.place)) }
+                .meta { (parts::doubt(bug.confidence)) (parts::place(&headline.place)) }
             }
             td { (sentence(bug.kind.words())) }
             td { (parts::severity(bug.level)) }

@@ -3,10 +3,11 @@
 use crate::pages::code::{self, Excerpts};
 use crate::pages::text::{Text, clip, count, short_place};
 use maud::{Markup, html};
-use rootward_finding::{Ending, Place};
+use rootward_finding::Ending;
+use rootward_report::{self as report, Frames};
 use std::collections::HashSet;
 
-const FRAMES_SHOWN: usize = 12;
+const PIECES_SHOWN: usize = 14;
 const LONGEST_FUNCTION: usize = 200;
 const FAULT_REACH: usize = 6;
 const REGISTERS: [&str; 18] = [
@@ -15,29 +16,46 @@ const REGISTERS: [&str; 18] = [
 ];
 
 pub fn stack(ending: &Ending) -> Markup {
-    let site = ending.stack.iter().position(|frame| *frame == ending.site);
-    let shown = ending.stack.len().min(site.unwrap_or(0) + FRAMES_SHOWN);
-    let frames = |depths: std::ops::Range<usize>| {
-        html! { ol.frames { @for depth in depths { (frame(depth, &ending.stack[depth], site)) } } }
+    let pieces = report::frames(ending);
+    let (shown, rest) = pieces.split_at(pieces.len().min(PIECES_SHOWN));
+    let list =
+        |pieces: &[Frames<'_>]| html! { ol.frames { @for it in pieces { (piece(it, ending)) } } };
+    let depth_of = |piece: &Frames<'_>| match piece {
+        Frames::One(depth, _) => *depth,
+        Frames::Folded(depths, _) => depths.start,
     };
     html! {
         @if ending.stack.is_empty() { p.padded.faint { "The stack could not be read." } }
-        (frames(0..shown))
-        @if shown < ending.stack.len() {
+        (list(shown))
+        @if let Some(next) = rest.first() {
             details {
-                summary.faint { (count((ending.stack.len() - shown) as u64, "more frame")) }
-                (frames(shown..ending.stack.len()))
+                summary.faint { (count((ending.stack.len() - depth_of(next)) as u64, "more frame")) }
+                (list(rest))
             }
         }
     }
 }
 
-/// Frames within the crash site's are a library's or a runtime's.
-fn frame(depth: usize, place: &Place, site: Option<usize>) -> Markup {
+fn piece(piece: &Frames<'_>, ending: &Ending) -> Markup {
+    match piece {
+        Frames::One(depth, _) => frame(*depth, ending),
+        Frames::Folded(depths, words) => html! {
+            li.folded { details {
+                summary.faint { (words) }
+                ol { @for depth in depths.clone() { (frame(depth, ending)) } }
+            } }
+        },
+    }
+}
+
+fn frame(depth: usize, ending: &Ending) -> Markup {
+    let place = &ending.stack[depth];
+    let site = ending.stack.iter().position(|frame| *frame == ending.site);
+    let function = place.function.as_deref().unwrap_or("?");
     html! {
-        li.site[site == Some(depth)].faint[site.is_some_and(|site| depth < site)] {
+        li.site[site == Some(depth)].faint[ending.runtime_frames.contains(&depth)] {
             span.label { "#" (depth) }
-            span.function { (Text(&clip(place.function.as_deref().unwrap_or("?"), LONGEST_FUNCTION))) }
+            span.function title=(Text(function)) { (Text(&clip(&report::short_name(function), LONGEST_FUNCTION))) }
             span.file.faint title=(Text(&place.to_string())) { (Text(&short_place(place))) }
         }
     }

@@ -65,14 +65,14 @@ fn facts(crash: &Crash, more: Markup) -> Markup {
 
 fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Markup, Problem> {
     let Explanation { crash, finding, .. } = excerpts.crash;
-    let (ending, is_traced) = (&finding.ending, story::is_traced(finding));
+    let ending = &finding.ending;
     let report = finding.sanitizer_report.as_deref();
     let output = before_report(&ending.output, report);
     Ok(html! {
         (heading(crash, "Crash", &report::description(&ending.manner)))
         .columns {
             .stack {
-                section.card.cause.guessed[!is_traced] {
+                section.card.cause.guessed[story::is_guess(finding)] {
                     header {
                         h2 { (sentence(report::heading(finding.cause.confidence))) (parts::place(&finding.cause.place)) }
                         a.button #bug href={ "/bugs/" (bug) } { "Open the bug" }
@@ -85,7 +85,10 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                         }
                         (story::steps(excerpts))
                     }
+                    (story::grounds(finding))
                 }
+                (story::other_causes(excerpts))
+                (story::quotes(finding))
                 section #stack .card {
                     header { h2 { "Stack" } }
                     @if excerpts.has_source(&ending.site) { (excerpts.at(&ending.site, SITE_REACH, None)) }

@@ -75,6 +75,9 @@ fn is_bounded(finding: &Finding) -> bool {
     ];
     let lists = [
         finding.steps.len(),
+        finding.other_causes.len(),
+        cause.support.len(),
+        ending.runtime_frames.len(),
         finding.input_offsets.len(),
         ending.stack.len(),
         ending.registers.len(),

@@ -56,7 +56,7 @@ impl<'a> Clerk<'a> {
             sources,
         };
         let digest = store.stage_report(&report)?;
-        let (standing, group) = self.filer.judge(crash, report, digest)?;
+        let (standing, group) = self.filer.judge(crash, &report, digest)?;
         if let Some(group) = group.as_ref().filter(|it| self.seen_groups.insert(it.id)) {
             life::notice_regression(store, crash, group, setup)?;
         }

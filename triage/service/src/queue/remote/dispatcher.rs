@@ -139,7 +139,7 @@ impl Dispatcher {
         let Shared {
             service, schedule, ..
         } = &*self.shared;
-        let target = service.target(name)?;
+        let target = service.target_to_examine(name)?;
         let mut shipments = lock(&self.shipments);
         let known = shipments.remove(name);
         let shipment = match known.filter(|known| known.is_current(&service.store, &target)) {

@@ -1,6 +1,6 @@
 //! Gathers what a target needs on another machine, or says why it cannot run there.
 
-use super::parcel::{Content, Item, Parcel, Shelf};
+use super::parcel::{CLEAN_FILE, Content, Item, Parcel, Shelf};
 use crate::read;
 use crate::setup::{LIBRARY_PATH, paths_in_argument, paths_in_variable};
 use rootward_store::{Build, Digest, KeptFile, OsText, Setup, Store};
@@ -43,6 +43,9 @@ pub fn pack(store: &Store, setup: &Setup) -> Result<Packed, String> {
     }
     for (number, path) in named_files(&packed.parcel.setup)?.iter().enumerate() {
         packed.add_unkept(Shelf::Named(number), path)?;
+    }
+    if let Some(clean) = setup.options.clean {
+        packed.add_clean(store, clean.digest)?;
     }
     Ok(packed)
 }
@@ -161,6 +164,24 @@ impl Packed {
             origin: file.path.clone(),
             loader,
         });
+        Ok(())
+    }
+
+    fn add_clean(&mut self, store: &Store, digest: Digest) -> Result<(), String> {
+        let path = store.file_path(digest);
+        let name = OsText::from(OsStr::new(CLEAN_FILE));
+        self.parcel.items.push(Item {
+            content: Content {
+                digest,
+                size: size(&path)?,
+            },
+            shelf: Shelf::Clean,
+            alias: name.clone(),
+            name,
+            origin: (&path).into(),
+            loader: None,
+        });
+        self.paths.insert(digest, path);
         Ok(())
     }
 

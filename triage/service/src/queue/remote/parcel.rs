@@ -3,7 +3,7 @@
 use super::loader;
 use crate::plan::{bare_launch, use_copy};
 use crate::setup::{LIBRARY_PATH, list_libraries, paths_in_argument, paths_in_variable};
-use crate::{Plan, Program, read};
+use crate::{Plan, Program, clean, read};
 use rootward_runner::Launch;
 use rootward_store::{Build, Digest, OsText, Setup};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 const DESCRIPTION: &str = "parcel.json";
+pub(super) const CLEAN_FILE: &str = "inputs";
 
 /// Some bytes, by their hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +57,8 @@ pub(super) enum Shelf {
     System(usize),
     /// One file that an argument or a variable names.
     Named(usize),
+    /// The file of clean inputs.
+    Clean,
 }
 
 impl Shelf {
@@ -63,6 +66,7 @@ impl Shelf {
         folder.join(match self {
             Self::Build(number) => format!("build-{number}"),
             Self::System(number) => format!("system-{number}"),
+            Self::Clean => "clean".to_owned(),
             Self::Named(number) => format!("named-{number}"),
         })
     }
@@ -123,7 +127,13 @@ impl Parcel {
         let launch = |number, build| parcel.launch(number, build, folder);
         let Setup { build, asan, .. } = &parcel.setup;
         let asan = asan.as_ref().map(|build| launch(1, build)).transpose()?;
-        Ok(Plan::of_copies(&parcel.setup, launch(0, build)?, asan))
+        let mut plan = Plan::of_copies(&parcel.setup, launch(0, build)?, asan);
+        if parcel.setup.options.clean.is_some() {
+            let file = fs::read(Shelf::Clean.within(folder).join(CLEAN_FILE));
+            let file = file.map_err(|error| format!("cannot read its clean inputs: {error}"))?;
+            plan.clean = clean::unpack(&file);
+        }
+        Ok(plan)
     }
 
     fn launch(&self, number: usize, build: &Build, folder: &Path) -> Result<Launch, String> {

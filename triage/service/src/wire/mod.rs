@@ -2,16 +2,17 @@
 //!
 //! These shapes are promises, and are kept apart from the stored ones so that either can grow.
 
+mod diagnosis;
+
 use crate::{
-    Bug, BugId, Change, Crash, CrashId, Event, Explanation, Found, Listing, Minimized, Standing,
-    State, TargetName, Verdict, Verified, export, shell,
+    Bug, BugId, Change, Crash, CrashId, Event, Found, Listing, Minimized, Standing, State,
+    TargetName, Tie, Verdict, Verified, export, shell,
 };
-use rootward_finding::{Attempts, Evidence, Finding, Kind, Level, Method, Place};
-use rootward_report as report;
+use diagnosis::{CauseJson, DiagnosisJson, EndingJson, PlaceJson, cause, diagnosis, ending, place};
+use rootward_finding::{Attempts, Kind};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::ops::Range;
 
 const SCHEMA: u32 = 1;
 
@@ -83,7 +84,7 @@ pub fn found(found: &Found) -> impl Serialize + '_ {
             let subject = Subject::Crash {
                 entry: entry(&detail.crash),
                 bug: *bug,
-                diagnosis: diagnosis(detail),
+                diagnosis: diagnosis(detail, &detail.finding.severity),
             };
             (&detail.crash, subject, Some(detail))
         }
@@ -158,7 +159,14 @@ struct BugJson<'a> {
     flaky_count: u64,
     crashes: Vec<EntryJson<'a>>,
     merged: &'a [BugId],
+    related: Vec<RelatedJson<'a>>,
     history: Vec<EventJson>,
+}
+
+#[derive(Serialize)]
+struct RelatedJson<'a> {
+    id: BugId,
+    shares: &'a BTreeSet<Tie>,
 }
 
 #[derive(Serialize)]
@@ -186,12 +194,17 @@ fn bug(bug: &Bug) -> BugJson<'_> {
         place: place(&site.place),
         crash_count: site.crash_count,
     });
+    let related = bug.related.iter().map(|other| RelatedJson {
+        id: other.id,
+        shares: &other.ties,
+    });
     BugJson {
         id: bug.id,
         state: bug.state,
         merged: &bug.merged,
+        related: related.collect(),
         history: bug.history.iter().map(event).collect(),
-        diagnosis: diagnosis(&bug.example),
+        diagnosis: diagnosis(&bug.example, &bug.severity),
         sites: sites.collect(),
         crash_count: bug.crash_count,
         flaky_count: bug.flaky_count,
@@ -234,129 +247,6 @@ fn entry(crash: &Crash) -> EntryJson<'_> {
         engine,
         attempts,
         reason,
-    }
-}
-
-#[derive(Serialize)]
-struct DiagnosisJson<'a> {
-    kind: Kind,
-    title: String,
-    cause: CauseJson<'a>,
-    fallback_reason: Option<String>,
-    engine_reason: Option<String>,
-    severity: SeverityJson<'a>,
-    steps: Vec<StepJson<'a>>,
-    input_offsets: &'a [Range<u64>],
-    reproduce: &'a str,
-}
-
-#[derive(Serialize)]
-struct CauseJson<'a> {
-    #[serde(flatten)]
-    place: PlaceJson<'a>,
-    variables: &'a [String],
-    method: Method,
-    summary: String,
-}
-
-fn cause(Finding { kind, cause, .. }: &Finding) -> CauseJson<'_> {
-    CauseJson {
-        place: place(&cause.place),
-        variables: &cause.variables,
-        method: cause.method,
-        summary: report::summary(*kind, cause),
-    }
-}
-
-#[derive(Serialize)]
-struct SeverityJson<'a> {
-    level: Level,
-    reason: &'a str,
-}
-
-#[derive(Serialize)]
-struct StepJson<'a> {
-    #[serde(flatten)]
-    place: PlaceJson<'a>,
-    source: Option<&'a str>,
-    variable: Option<&'a str>,
-    value: Option<String>,
-    note: String,
-    evidence: Evidence,
-}
-
-fn diagnosis(explanation: &Explanation) -> DiagnosisJson<'_> {
-    let finding = &explanation.finding;
-    let steps = finding.steps.iter().map(|step| StepJson {
-        place: place(&step.place),
-        source: step
-            .place
-            .line
-            .and_then(|line| explanation.source_line(&step.place, line)),
-        variable: step.variable.as_deref(),
-        value: report::step_value(step),
-        note: report::note(finding.kind, step),
-        evidence: step.evidence,
-    });
-    DiagnosisJson {
-        kind: finding.kind,
-        title: explanation.title(),
-        cause: cause(finding),
-        fallback_reason: report::fallback_reason(&finding.setbacks),
-        engine_reason: report::engine_reason(finding),
-        severity: SeverityJson {
-            level: finding.severity.level,
-            reason: report::harm(&finding.severity.harm),
-        },
-        steps: steps.collect(),
-        input_offsets: &finding.input_offsets,
-        reproduce: &explanation.reproduce,
-    }
-}
-
-#[derive(Serialize)]
-struct EndingJson<'a> {
-    description: String,
-    stack: Vec<PlaceJson<'a>>,
-    /// In hex, because many JSON readers round numbers past 53 bits.
-    registers: BTreeMap<&'a str, String>,
-    output: &'a str,
-    sanitizer_report: Option<&'a str>,
-}
-
-fn ending(explanation: &Explanation) -> EndingJson<'_> {
-    let ending = &explanation.finding.ending;
-    let registers = ending.registers.iter();
-    EndingJson {
-        description: report::description(&ending.manner),
-        stack: ending.stack.iter().map(place).collect(),
-        registers: registers
-            .map(|(name, value)| (&**name, format!("{value:#x}")))
-            .collect(),
-        output: &ending.output,
-        sanitizer_report: explanation.finding.sanitizer_report.as_deref(),
-    }
-}
-
-#[derive(Serialize)]
-struct PlaceJson<'a> {
-    file: Option<&'a str>,
-    line: Option<u32>,
-    column: Option<u32>,
-    function: Option<&'a str>,
-    module: Option<&'a str>,
-    offset: Option<String>,
-}
-
-fn place(place: &Place) -> PlaceJson<'_> {
-    let module = Some(place.module.as_str()).filter(|module| !module.is_empty());
-    PlaceJson {
-        file: place.file.as_deref(),
-        line: place.line,
-        column: place.column,
-        function: place.function.as_deref(),
-        module,
-        offset: module.map(|_| format!("{:#x}", place.offset)),
     }
 }
 

@@ -1,0 +1,231 @@
+//! How a finding with all of its evidence is shown. It is spelt out here, so that no change to the
+//! analysis alters what is expected.
+
+use crate::desk::{Desk, assert_has};
+use rootward_finding::Value::Unsigned;
+use rootward_finding::{
+    Access, Attempts, Cause, Condition, Confidence, Ending, Evidence, Fact, Finding, Guard, Harm,
+    Kind, Level, Manner, Method, Object, Operand, OtherCause, Outcome, Place, Runs, Severity, Step,
+    Storage, Subject, Support, Usual,
+};
+use rootward_service::{Batch, Engine, Service};
+use serde_json::json;
+use std::num::NonZeroUsize;
+
+const SOURCE: &str = "#include <stdlib.h>
+int read_byte(void) { return 77; }
+int main(void) {
+    char *rows = malloc(4);
+    int count = read_byte();
+    if (count > 200) return 1;
+    rows[count] = 0;
+}
+";
+
+fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding {
+    let at = |line| Place {
+        module: "app".into(),
+        function: Some("Table<std::pair<int, char>>::load".into()),
+        file: Some(desk.path("app.c").display().to_string()),
+        line: Some(line),
+        ..Place::default()
+    };
+    let count = || (Some("count".to_owned()), Some(Unsigned(77)));
+    let step = |line, (variable, value), fact| Step {
+        place: at(line),
+        variable,
+        value,
+        fact,
+        evidence: Evidence::Replay,
+    };
+    let taken = Fact::TakenFrom {
+        function: "read_byte".into(),
+    };
+    let check = Fact::Compared {
+        left: Unsigned(77),
+        right: Unsigned(200),
+    };
+    let object = Some(Object {
+        storage: Storage::Heap,
+        start: 0x1000,
+        size: 4,
+        is_gone: false,
+    });
+    let write = Fact::BadAccess {
+        access: Access::Write,
+        address: 0x1000 + 77,
+        length: Some(1),
+        object,
+        function: None,
+    };
+    let runs = Runs {
+        clean: 212,
+        neighbours: 0,
+    };
+    let runtime = |name: &str| Place {
+        module: "libc.so.6".into(),
+        function: Some(name.into()),
+        ..Place::default()
+    };
+    Finding {
+        kind: Kind::OutOfBounds,
+        cause: Cause {
+            place: at(5),
+            variables: vec!["count".into()],
+            method: Method::ReverseExecution,
+            confidence,
+            fact: taken.clone(),
+            step: Some(1),
+            support: vec![
+                Support::Contrast {
+                    here: Unsigned(77),
+                    usual: Usual::Between(Unsigned(1), Unsigned(3)),
+                    runs,
+                    exceptions: 0,
+                },
+                Support::Replaced { with: Unsigned(3) },
+            ],
+            discriminator: Some(discriminator.into()),
+            unnamed_discriminator: None,
+        },
+        other_causes: vec![OtherCause {
+            place: at(6),
+            fact: check.clone(),
+            variable: None,
+            value: None,
+        }],
+        guard: Some(Guard {
+            place: at(5),
+            variable: Some("count".into()),
+            condition: Condition::Above(Unsigned(3)),
+            subject: Subject {
+                module: "app".into(),
+                offset: 0,
+                operand: Operand::Result,
+                size: 4,
+            },
+            runs,
+            exceptions: 0,
+        }),
+        steps: vec![
+            step(4, (None, None), Fact::Allocated { size: 4 }),
+            step(5, count(), taken),
+            step(6, count(), check),
+            step(7, (None, None), write),
+        ],
+        partly_replayed: true,
+        ending: Ending {
+            manner: Manner::Signal("SIGABRT".into()),
+            site: at(7),
+            signature: discriminator.into(),
+            stack: vec![runtime("kill"), runtime("raise"), runtime("abort"), at(7)],
+            runtime_frames: vec![0, 1, 2],
+            registers: Default::default(),
+            output: String::new(),
+            last_words: Some("<b>bad row</b>".into()),
+        },
+        severity: Severity {
+            level: Level::High,
+            harm: Harm::OutsideObject(Some(Access::Write)),
+        },
+        input_offsets: Vec::new(),
+        engine: "native".into(),
+        engine_setbacks: Vec::new(),
+        setbacks: Vec::new(),
+        attempts: Attempts {
+            crashed: 1,
+            runs: 1,
+        },
+        sanitizer_report: None,
+        needs_asan: false,
+    }
+}
+
+/// A desk with two bugs on one line, and the ids of the sure one and the likely one.
+pub fn explained() -> (Desk, [String; 2]) {
+    let desk = Desk::empty();
+    desk.build(SOURCE);
+    desk.run("target add app -- ./app @@").ok();
+    let service = Service::open(&desk.path(".rootward")).unwrap();
+    let target = service.target(&"app".parse().unwrap()).unwrap();
+    let ids =
+        [("sure", Confidence::High), ("likely", Confidence::Medium)].map(|(name, confidence)| {
+            desk.write(name, name);
+            let finding = Box::new(finding(&desk, confidence, name));
+            let batch = Batch {
+                inputs: &[desk.path(name)],
+                jobs: NonZeroUsize::MIN,
+                fresh: false,
+                engine: &Engine {
+                    name: "native",
+                    reason: String::new(),
+                    has_watchpoints: true,
+                },
+                examine: &|_, _| Ok(Outcome::Crashed(finding.clone())),
+                on_done: &|| {},
+            };
+            service.triage(&target, &batch).unwrap().bugs[0]
+                .id
+                .to_string()
+        });
+    (desk, ids)
+}
+
+#[test]
+fn the_terminal_and_markdown_show_what_was_compared() {
+    let (desk, [sure, likely]) = explained();
+    let printed = |line: String| {
+        desk.run(&line)
+            .ok()
+            .replace(desk.path("").to_str().unwrap(), "DESK")
+    };
+    insta::assert_snapshot!("sure", printed(format!("show {sure}")));
+    insta::assert_snapshot!(
+        "markdown",
+        printed(format!("export app --format markdown --bug {likely}"))
+    );
+    let doubted = printed(format!("show {likely}"));
+    assert_has(&doubted, "the likely cause");
+    assert!(!doubted.contains("the cause"), "{doubted}");
+}
+
+#[test]
+fn json_and_sarif_have_the_confidence_the_other_causes_and_the_guard() {
+    let (desk, [sure, likely]) = explained();
+    let bug = desk.run(&format!("show --json {sure}")).json();
+    let guard = "`count > 3` in this crash, and in none of 212 clean runs";
+    for (path, expected) in [
+        ("/cause/confidence", json!("high")),
+        ("/cause/step", json!(1)),
+        (
+            "/cause/support/0",
+            json!("77 here; 1 to 3 in 212 clean runs"),
+        ),
+        ("/steps/1/value", json!("77")),
+        ("/other_causes/0/line", json!(6)),
+        ("/guard/line", json!(5)),
+        ("/guard/text", json!(guard)),
+        (
+            "/related",
+            json!([{"id": likely, "shares": ["cause-line", "crash-site"]}]),
+        ),
+        ("/ending/last_words", json!("<b>bad row</b>")),
+    ] {
+        assert_eq!(bug.pointer(path), Some(&expected), "{path}");
+    }
+    let sarif = desk
+        .run(&format!("export app --format sarif --bug {likely}"))
+        .json();
+    let result = &sarif["runs"][0]["results"][0];
+    assert_eq!(
+        [
+            &result["properties"]["confidence"],
+            &result["properties"]["guard"]
+        ],
+        ["medium", guard]
+    );
+    assert_eq!(
+        result["relatedLocations"][1]["physicalLocation"]["region"]["startLine"],
+        6
+    );
+}

@@ -1,0 +1,92 @@
+//! A fuzzer's corpus, which stands in for the clean inputs of a target that was given none.
+//!
+//! Results depend on the clean inputs, and a live corpus changes all the time. So it is copied
+//! again only once it has doubled.
+
+use crate::{Clean, Error, Service};
+use rootward_store::{CleanFile, Shelf, Target, TargetName};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const KEY: &str = "copy";
+
+#[derive(Serialize, Deserialize)]
+struct Copied {
+    version: u32,
+    file: CleanFile,
+    /// How many entries the corpus had.
+    entries: usize,
+}
+
+impl Service {
+    /// Offers the entries of a corpus that a fuzzer is filling.
+    pub fn offer_corpus(&self, target: &TargetName, entries: &[PathBuf]) -> Result<(), Error> {
+        self.copy_corpus(target, entries, |before| entries.len() / 2 >= before)
+    }
+
+    /// The same for a corpus that the user named. One that is smaller than the copy is another
+    /// campaign's, and `afresh` takes any.
+    pub fn use_corpus(
+        &self,
+        target: &TargetName,
+        entries: &[PathBuf],
+        afresh: bool,
+    ) -> Result<(), Error> {
+        let is_due = |before| afresh || !(before..before * 2).contains(&entries.len());
+        self.copy_corpus(target, entries, is_due)
+    }
+
+    fn copy_corpus(
+        &self,
+        target: &TargetName,
+        entries: &[PathBuf],
+        is_due: impl Fn(usize) -> bool,
+    ) -> Result<(), Error> {
+        let shelf = self.corpus_shelf(target);
+        if entries.is_empty()
+            || shelf
+                .get(KEY)?
+                .is_some_and(|old: Copied| !is_due(old.entries))
+        {
+            return Ok(());
+        }
+        let mut clean = Clean::default();
+        for path in entries {
+            // The fuzzer may just have moved it, and the others do as well.
+            let _ = clean.read(path);
+        }
+        if let Some(file) = clean.keep(&self.store)? {
+            let entries = entries.len();
+            shelf.put(
+                KEY,
+                &Copied {
+                    version: 1,
+                    file,
+                    entries,
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The target as it is examined: with its corpus, unless it has clean inputs of its own.
+    pub(crate) fn with_corpus(&self, mut target: Target) -> Result<Target, Error> {
+        if target.setup.options.clean.is_none() {
+            let copied: Option<Copied> = self.corpus_shelf(&target.name).get(KEY)?;
+            target.setup.options.clean = copied.map(|copied| copied.file);
+        }
+        Ok(target)
+    }
+
+    pub(crate) fn target_to_examine(&self, name: &TargetName) -> Result<Target, Error> {
+        self.with_corpus(self.target(name)?)
+    }
+
+    pub(crate) fn forget_corpus(&self, target: &TargetName) -> Result<(), Error> {
+        Ok(self.corpus_shelf(target).delete(KEY)?)
+    }
+
+    fn corpus_shelf(&self, target: &TargetName) -> Shelf<'_> {
+        self.store.shelf(target, "corpus")
+    }
+}

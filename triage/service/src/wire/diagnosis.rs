@@ -1,0 +1,168 @@
+//! The JSON of one finding. Its sentences come from `rootward_report`.
+
+use crate::Explanation;
+use rootward_finding::{Confidence, Evidence, Finding, Kind, Level, Method, Place, Severity};
+use rootward_report as report;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+#[derive(Serialize)]
+pub struct DiagnosisJson<'a> {
+    kind: Kind,
+    title: String,
+    cause: CauseJson<'a>,
+    other_causes: Vec<RemarkJson<'a>>,
+    guard: Option<RemarkJson<'a>>,
+    partly_replayed: bool,
+    fallback_reason: Option<String>,
+    engine_reason: Option<String>,
+    severity: SeverityJson<'a>,
+    steps: Vec<StepJson<'a>>,
+    input_offsets: &'a [Range<u64>],
+    reproduce: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct CauseJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    variables: &'a [String],
+    method: Method,
+    confidence: Confidence,
+    summary: String,
+    step: Option<usize>,
+    support: Vec<String>,
+}
+
+/// A place, and what there is to say of it.
+#[derive(Serialize)]
+struct RemarkJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    source: Option<&'a str>,
+    variable: Option<&'a str>,
+    text: String,
+}
+
+pub fn cause(Finding { kind, cause, .. }: &Finding) -> CauseJson<'_> {
+    CauseJson {
+        place: place(&cause.place),
+        variables: &cause.variables,
+        method: cause.method,
+        confidence: cause.confidence,
+        step: cause.step,
+        support: cause.support.iter().map(report::support).collect(),
+        summary: report::summary(*kind, cause),
+    }
+}
+
+#[derive(Serialize)]
+struct SeverityJson<'a> {
+    level: Level,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct StepJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    source: Option<&'a str>,
+    variable: Option<&'a str>,
+    value: Option<String>,
+    note: String,
+    evidence: Evidence,
+}
+
+pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> DiagnosisJson<'a> {
+    let finding = &explanation.finding;
+    let steps = finding.steps.iter().map(|step| StepJson {
+        place: place(&step.place),
+        source: explanation.source_at(&step.place),
+        variable: step.variable.as_deref(),
+        value: report::step_value(step),
+        note: report::note(finding.kind, step),
+        evidence: step.evidence,
+    });
+    let remark = |at: &'a Place, variable: &'a Option<String>, text| RemarkJson {
+        place: place(at),
+        source: explanation.source_at(at),
+        variable: variable.as_deref(),
+        text,
+    };
+    let others = (finding.other_causes.iter()).map(|it| {
+        remark(
+            &it.place,
+            &it.variable,
+            report::other_cause(finding.kind, it),
+        )
+    });
+    DiagnosisJson {
+        kind: finding.kind,
+        title: explanation.title(),
+        cause: cause(finding),
+        other_causes: others.collect(),
+        guard: (finding.guard.as_ref())
+            .map(|it| remark(&it.place, &it.variable, report::guard(it))),
+        partly_replayed: finding.partly_replayed,
+        fallback_reason: report::fallback_reason(&finding.setbacks),
+        engine_reason: report::engine_reason(finding),
+        severity: SeverityJson {
+            level: severity.level,
+            reason: report::harm(&severity.harm),
+        },
+        steps: steps.collect(),
+        input_offsets: &finding.input_offsets,
+        reproduce: &explanation.reproduce,
+    }
+}
+
+#[derive(Serialize)]
+pub struct EndingJson<'a> {
+    description: String,
+    message: Option<&'a str>,
+    last_words: Option<&'a str>,
+    stack: Vec<PlaceJson<'a>>,
+    /// In hex, because many JSON readers round numbers past 53 bits.
+    registers: BTreeMap<&'a str, String>,
+    output: &'a str,
+    sanitizer_report: Option<&'a str>,
+}
+
+pub fn ending(explanation: &Explanation) -> EndingJson<'_> {
+    let ending = &explanation.finding.ending;
+    let registers = ending.registers.iter();
+    EndingJson {
+        description: report::description(&ending.manner),
+        message: report::message(&ending.manner),
+        last_words: ending.last_words.as_deref(),
+        stack: ending.stack.iter().map(place).collect(),
+        registers: registers
+            .map(|(name, value)| (&**name, format!("{value:#x}")))
+            .collect(),
+        output: &ending.output,
+        sanitizer_report: explanation.finding.sanitizer_report.as_deref(),
+    }
+}
+
+#[derive(Serialize)]
+pub struct PlaceJson<'a> {
+    file: Option<&'a str>,
+    line: Option<u32>,
+    column: Option<u32>,
+    function: Option<&'a str>,
+    module: Option<&'a str>,
+    offset: Option<String>,
+}
+
+pub fn place(place: &Place) -> PlaceJson<'_> {
+    let module = Some(place.module.as_str()).filter(|module| !module.is_empty());
+    PlaceJson {
+        file: place.file.as_deref(),
+        line: place.line,
+        column: place.column,
+        function: place.function.as_deref(),
+        module,
+        offset: module.map(|_| format!("{:#x}", place.offset)),
+    }
+}
