@@ -82,7 +82,7 @@ fn from_an_upload_to_a_merged_bug_and_its_input() {
     page.click("#split .primary:enabled");
     page.wait_for(1, "#together .reasons", "by a split");
     page.click("[value=fixed]");
-    page.wait_for(1, "#heading .tag", "Fixed");
+    page.wait_for(1, "#heading .tag:not(.doubt)", "Fixed");
 
     page.click("a.brand");
     page.wait_for(3, ".chart .key", "Crashes 3");

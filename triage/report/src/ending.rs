@@ -90,7 +90,7 @@ pub enum Frames<'a> {
     Folded(Range<usize>, String),
 }
 
-/// A stack with its runs of runtime frames folded. The function that the user's code called stays,
+/// A stack with its runs of runtime frames folded. The one that the crash site called stays,
 /// since `memcpy` or `unwrap` says much.
 pub fn frames(ending: &Ending) -> Vec<Frames<'_>> {
     let mut is_runtime = vec![false; ending.stack.len()];
@@ -103,7 +103,7 @@ pub fn frames(ending: &Ending) -> Vec<Frames<'_>> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     for run in is_runtime.chunk_by(|a, b| a == b) {
         let end = start + run.len();
-        let folded = start..end - usize::from(end < is_runtime.len());
+        let folded = start..end - usize::from(start == 0);
         if has_own_frames && run[0] && folded.len() > 1 {
             start = folded.end;
             let words = format!("{} frames of runtimes and libraries", folded.len());

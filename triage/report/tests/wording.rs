@@ -147,7 +147,7 @@ fn a_message_is_quoted_if_one_line_cannot_hold_it() {
 }
 
 #[test]
-fn runtime_frames_are_folded_but_for_the_one_that_the_program_called() {
+fn runtime_frames_are_folded_but_for_the_one_that_the_site_called() {
     let shown = |runtime_frames: &[usize]| {
         let ending = ending("", runtime_frames);
         let spell = |piece| match piece {

@@ -83,7 +83,7 @@ pub fn state(state: State) -> Markup {
 pub fn doubt(confidence: Confidence) -> Markup {
     html! {
         @if confidence != Confidence::High {
-            span.tag.guess[confidence == Confidence::Low] { (sentence(report::label(confidence))) }
+            span.tag.doubt.guess[confidence == Confidence::Low] { (sentence(report::label(confidence))) }
         }
     }
 }

@@ -14,10 +14,7 @@ fn traced_crashes_group_by_cause_and_not_by_stack() {
         partition(&["traced 5 a", "traced 5 b", "traced 6 a"]),
         [0, 0, 1]
     );
-    assert_eq!(
-        partition(&["sure 5 a width", "sure 5 a height"]),
-        [0, 1]
-    );
+    assert_eq!(partition(&["sure 5 a width", "sure 5 a height"]), [0, 1]);
 }
 
 #[test]
