@@ -145,7 +145,7 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
     let cause = run
         .traced
         .as_ref()
-        .map(|traced| (traced.kind, &traced.cause));
+        .map(|traced| (traced.explanation.kind, &traced.explanation.cause));
     if let Ok((_, cause)) = cause
         && cause.place.to_string() != finding.cause.place.to_string()
     {
@@ -182,10 +182,10 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
 fn guide(run: &Reopened, finding: &Finding) -> Guide {
     let (kind, steps, moments, cause) = match &run.traced {
         Ok(traced) => (
-            traced.kind,
-            &traced.steps,
+            traced.explanation.kind,
+            &traced.explanation.steps,
             &traced.moments[..],
-            traced.cause.step,
+            traced.explanation.cause.step,
         ),
         Err(_) => (finding.kind, &finding.steps, &[][..], None),
     };

@@ -87,6 +87,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             ],
             discriminator: Some(discriminator.into()),
             unnamed_discriminator: None,
+            origin: None,
         },
         other_causes: vec![OtherCause {
             place: at(6),

@@ -110,7 +110,8 @@ fn stripped(bench: &Bench, program: &Program) -> Outcome {
             .args(&place.offset);
         let found = run_tool(&mut addr2line)?;
         let expected = mark
-            .line
+            .lines
+            .first()
             .map(|line| format!("{}:{line}", program.file_name()));
         ensure_eq!(found.split_whitespace().next(), expected.as_deref());
     }

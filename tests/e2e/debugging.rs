@@ -2,8 +2,8 @@
 
 use crate::rr::require_rr;
 use crate::support::{
-    Bench, Build, Compiler, Outcome, Program, Report, Running, Stop, Suite, Triage, run_tool,
-    wait_until,
+    Bench, Build, Compiler, Outcome, Program, Report, Running, Stop, Suite, Triage, builds_among,
+    run_tool, wait_until,
 };
 use nix::sys::signal::Signal;
 use std::fs;
@@ -24,7 +24,7 @@ pub fn register(suite: &mut Suite) {
             }
             _ => &[Build::GCC_O0],
         };
-        for &build in builds {
+        for build in builds_among(&file, builds) {
             let (file, stem) = (file.clone(), file.split('.').next().unwrap_or_default());
             let name = format!("debugging::cause::{stem}::{}", build.name);
             suite.add(name, move |bench| goes_to_each_cause(bench, &file, build));

@@ -1,12 +1,13 @@
 //! Inputs that do not simply crash are kept, reported as what they are, and stop nothing.
 
-use crate::support::{Bench, Build, Depth, Outcome, Suite, check_marks};
+use crate::support::{Bench, Build, Depth, Outcome, Suite, check_marks, check_wording};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, "inputs":
         a_clean_exit_is_reported_with_its_status,
         an_empty_input_is_valid,
         hangs_group_by_their_loop,
+        a_slow_loop_is_not_called_endless,
         a_long_run_is_traced,
         a_flaky_crash_says_so,
         a_memory_hog_is_stopped,
@@ -42,6 +43,13 @@ fn hangs_group_by_their_loop(bench: &Bench) -> Outcome {
         ensure_eq!(bug.cause.method, "stack");
     }
     Ok(())
+}
+
+fn a_slow_loop_is_not_called_endless(bench: &Bench) -> Outcome {
+    let (program, triage) = bench.prepare("scenarios/slow_count.rs", Build::RUSTC_CHECKED)?;
+    let report = triage.option("--timeout", "1").store("store").report()?;
+    check_marks(&program, &report, Depth::Lines)?;
+    check_wording(bench, "store", &program, &report)
 }
 
 fn a_long_run_is_traced(bench: &Bench) -> Outcome {

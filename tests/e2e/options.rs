@@ -38,7 +38,7 @@ fn environment_folder_and_suffix_reach_the_target(bench: &Bench) -> Outcome {
 
 fn an_ignored_function_passes_the_cause_to_its_caller(bench: &Bench) -> Outcome {
     let (mut program, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
-    program.bugs[0].line = Some(program.line_of("close_image(&image);")?);
+    program.bugs[0].lines = vec![program.line_of("close_image(&image);")?];
     check_marks(
         &program,
         &triage.option("--ignore", "close_*").report()?,

@@ -3,7 +3,8 @@
 use crate::lifetime::end_by;
 use crate::processes::WRAPPERS;
 use crate::support::{
-    Bench, Bug, Build, Depth, Outcome, Program, Report, Stop, Suite, Triage, check_marks, run_tool,
+    Bench, Bug, Build, Depth, Outcome, Program, Report, Stop, Suite, Triage, builds_among,
+    check_marks, run_tool,
 };
 use nix::sys::signal::Signal;
 use std::process::Command;
@@ -16,7 +17,7 @@ pub fn register(suite: &mut Suite) {
         .into_iter()
         .filter(|file| !file.ends_with(".rs"))
     {
-        for build in [Build::GCC_O0, Build::GCC_O2, Build::GCC_ASAN] {
+        for build in builds_among(&file, &[Build::GCC_O0, Build::GCC_O2, Build::GCC_ASAN]) {
             let (file, stem) = (file.clone(), file.split('.').next().unwrap_or_default());
             suite.add(
                 format!("rr::agrees::{stem}::{}", build.name),

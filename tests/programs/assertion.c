@@ -1,9 +1,10 @@
 // One assertion fails on values from two places, and a check of the program's own aborts.
 //
+// triage with: --clean
 // bug header: assertion ["hA", "hZ"]
-// bug doubled: assertion ["dd", "h\u0018d"]
+// bug doubled: assertion ["dd", "ddd"]
 // bug version: abort ["v7", "v9"]
-// clean: ["h\u0008d", "v1"]
+// clean: ["h\u0008d", "h\u0010", "d", "v1"]
 #include "input.h"
 #include <assert.h>
 

@@ -38,3 +38,9 @@ static inline uint32_t read_u32(void) {
         value = value << 8 | read_byte();
     return value;
 }
+
+// The unread input in a block of exactly its size, as a fuzzer passes it, so that ASan sees its end.
+static inline unsigned char *copy_input(size_t *size) {
+    *size = input.size - input.position;
+    return (unsigned char *)memcpy(malloc(*size), input.bytes + input.position, *size);
+}

@@ -26,7 +26,7 @@ int main(void) {
     load_input();
     unsigned command = read_byte();
     size_t count = read_byte();
-    void *block = command == 't' ? (void *)new_text(count) : malloc(count * sizeof(long));
+    void *block = command == 't' ? (void *)new_text(count) : malloc(count * sizeof(long)); // cause: terminator
     next = malloc(24);
     if (command == 't')
         terminate(block, count);

@@ -20,7 +20,7 @@ SEPARATE void select_colour(struct state *state) {
 SEPARATE void select_note(struct state *state) {
     int32_t note = (int32_t)read_u32(); // cause: note
     if (note < 12)
-        state->note = note;
+        state->note = note; // cause: note
 }
 
 SEPARATE void apply(struct state *state, unsigned command) {

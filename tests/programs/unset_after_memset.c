@@ -2,6 +2,8 @@
 //
 // bug reader: null-dereference ["r"]
 // bug writer: null-dereference ["w"]
+// reader says: new_reader
+// writer says: new_writer
 #include "input.h"
 
 struct reader {
@@ -23,13 +25,13 @@ SEPARATE void *allocate_zeroed(size_t size) {
 }
 
 SEPARATE struct reader *new_reader(void) {
-    struct reader *reader = allocate_zeroed(sizeof *reader); // cause: reader
+    struct reader *reader = allocate_zeroed(sizeof *reader);
     reader->offset = 1;
     return reader;
 }
 
 SEPARATE struct writer *new_writer(void) {
-    struct writer *writer = allocate_zeroed(sizeof *writer); // cause: writer
+    struct writer *writer = allocate_zeroed(sizeof *writer);
     writer->written = 2;
     return writer;
 }
@@ -39,7 +41,7 @@ int main(void) {
     struct writer *writer = new_writer();
     load_input();
     if (read_byte() == 'r')
-        putchar(reader->source[reader->offset]);
+        putchar(reader->source[reader->offset]); // cause: reader
     else
-        writer->sink[writer->written] = 'w';
+        writer->sink[writer->written] = 'w'; // cause: writer
 }

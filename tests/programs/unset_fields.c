@@ -1,7 +1,8 @@
-// One constructor leaves two fields zero, and each is a bug. The allocator's wrappers are not the cause.
+// One constructor leaves two fields zero. Each field is one bug, wherever it is used.
 //
 // bug palette: null-dereference ["c", "Lc", "d"]
 // bug label: null-dereference ["l", "Pl"]
+// palette says: new_sprite
 // clean: ["PLcdl"]
 #include "input.h"
 
@@ -25,7 +26,7 @@ SEPARATE void *allocate(size_t size) {
 }
 
 SEPARATE struct sprite *new_sprite(void) {
-    struct sprite *sprite = allocate(sizeof *sprite); // cause: palette, label
+    struct sprite *sprite = allocate(sizeof *sprite);
     sprite->width = 8;
     return sprite;
 }
@@ -34,9 +35,9 @@ SEPARATE void apply(struct sprite *sprite, unsigned command) {
     switch (command) {
     case 'P': sprite->palette = greys; break;
     case 'L': sprite->label = "ship"; break;
-    case 'c': printf("%d\n", sprite->palette[1]); break;
-    case 'd': printf("%x\n", sprite->palette[2] * sprite->width); break;
-    case 'l': putchar(sprite->label[0]); break;
+    case 'c': printf("%d\n", sprite->palette[1]); break; // cause: palette
+    case 'd': printf("%x\n", sprite->palette[2] * sprite->width); break; // cause: palette
+    case 'l': putchar(sprite->label[0]); break; // cause: label
     }
 }
 

@@ -16,7 +16,7 @@ struct range *free_list;
 SEPARATE struct range *pool_alloc(void) {
     struct range *range = free_list;
     free_list = range->next_free;
-    memset(range, 0, sizeof *range); // cause: bounds
+    memset(range, 0, sizeof *range);
     return range;
 }
 
@@ -29,10 +29,10 @@ SEPARATE struct range *make(unsigned how) {
 }
 
 SEPARATE void print(const struct range *range, unsigned which) {
-    if (which == 'l')
-        printf("from %ld\n", range->bounds[0]);
+    if (which == 'l') // cause: bounds
+        printf("from %ld\n", range->bounds[0]); // cause: bounds
     else
-        putchar('0' + range->bounds[1]);
+        putchar('0' + range->bounds[1]); // cause: bounds
 }
 
 int main(void) {

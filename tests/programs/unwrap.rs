@@ -1,4 +1,4 @@
-// A lookup fails in two ways, and its result is unwrapped.
+// A lookup fails in two ways, and its result is unwrapped. Nothing says that the lookup is wrong.
 //
 // bug lookup: panic ["!", "z"]
 // clean: ["a"]
@@ -15,12 +15,12 @@ fn find(names: &[&'static str], letter: u8) -> Option<&'static str> {
 
 #[inline(never)]
 fn greet(name: Option<&str>) {
-    println!("hello, {}", name.unwrap());
+    println!("hello, {}", name.unwrap()); // cause: lookup
 }
 
 fn main() {
     let mut letter = [0];
     std::io::stdin().read_exact(&mut letter).unwrap();
-    let name = find(&["ant", "bee"], letter[0]); // cause: lookup
+    let name = find(&["ant", "bee"], letter[0]);
     greet(name);
 }

@@ -47,6 +47,8 @@ impl Build {
     pub const CLANG_O0: Self = Self::new("clang-O0", Compiler::Clang, "-O0");
     pub const CLANG_O2: Self = Self::new("clang-O2", Compiler::Clang, "-O2");
     pub const CLANG_ASAN: Self = Self::new("clang-asan", Compiler::Clang, "-O1 -fsanitize=address");
+    pub const RUSTC_CHECKED: Self =
+        Self::new("rustc-O3-checked", Compiler::Rustc, "-O -Cdebug-assertions");
 
     pub const fn new(name: &'static str, compiler: Compiler, flags: &'static str) -> Self {
         Self {

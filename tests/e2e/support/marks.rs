@@ -1,13 +1,15 @@
 //! Compares a report with what a program's comments say.
 
+use super::report::Place;
 use super::{Bug, Mark, Outcome, Program, Report};
+use std::collections::BTreeSet;
 
 /// How much of each marked bug a report must get right.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Depth {
     /// Its kind, and which inputs belong to it.
     Groups,
-    /// Its marked line too.
+    /// One of its marked lines too.
     Lines,
     /// That line, found by running backwards.
     Traced,
@@ -21,20 +23,18 @@ pub fn check_marks(program: &Program, report: &Report, depth: Depth) -> Outcome 
     );
     let mut lines = Vec::new();
     for mark in &program.bugs {
-        let has_line = depth == Depth::Groups || mark.line.is_some();
+        let has_line = depth == Depth::Groups || !mark.lines.is_empty();
         ensure!(has_line, "no line is marked `// cause: {}`", mark.name);
-        if report
+        if let Some(bug) = report
             .bugs
             .iter()
-            .any(|bug| fits(program, mark, bug, depth))
+            .find(|bug| fits(program, mark, bug, depth))
         {
+            check_site(program, mark, bug)?;
             continue;
         }
         let names: Vec<_> = mark.inputs.iter().map(|input| &*input.name).collect();
-        let place = mark
-            .line
-            .map(|line| format!(" at {}:{line}", program.file_name()));
-        let (kinds, place) = (mark.kinds.join("|"), place.unwrap_or_default());
+        let (kinds, place) = (mark.kinds.join("|"), expected_place(program, mark));
         lines.push(format!("  expected {kinds}{place} [{}]", names.join(" ")));
         lines.extend(names.iter().flat_map(|name| findings(report, name)));
     }
@@ -57,10 +57,31 @@ pub fn check_marks(program: &Program, report: &Report, depth: Depth) -> Outcome 
     Ok(())
 }
 
+fn expected_place(program: &Program, mark: &Mark) -> String {
+    if mark.lines.is_empty() {
+        return String::new();
+    }
+    let lines: Vec<_> = mark.lines.iter().map(u32::to_string).collect();
+    format!(" at {}:{}", program.file_name(), lines.join("|"))
+}
+
+fn check_site(program: &Program, mark: &Mark, bug: &Bug) -> Outcome {
+    let Some(line) = mark.site else {
+        return Ok(());
+    };
+    let sites: BTreeSet<_> = bug.sites.iter().map(Place::to_string).collect();
+    ensure_eq!(
+        sites,
+        BTreeSet::from([format!("{}:{line}", program.file_name())])
+    );
+    Ok(())
+}
+
 fn fits(program: &Program, mark: &Mark, bug: &Bug, depth: Depth) -> bool {
     let is_on_line = mark
-        .line
-        .is_some_and(|line| bug.cause.place.is_at(program.file_name(), line));
+        .lines
+        .iter()
+        .any(|&line| bug.cause.place.is_at(program.file_name(), line));
     // A runaway recursion has no bad value to follow: its stack is the whole evidence.
     let is_traced = bug.is_traced() || bug.kind == "stack-exhaustion";
     bug.inputs() == mark.inputs.iter().map(|input| &*input.name).collect()

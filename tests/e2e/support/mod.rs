@@ -31,16 +31,20 @@ macro_rules! tests {
 
 mod build;
 mod marks;
+mod matrix;
 mod process;
 mod program;
 mod report;
 mod suite;
 mod triage;
+mod wording;
 
 pub use build::{Build, Compiler};
 pub use marks::{Depth, check_marks};
+pub use matrix::{builds_among, builds_of};
 pub use process::{Running, run_tool, wait_until};
 pub use program::{Input, Mark, Program};
 pub use report::{Bug, Report};
 pub use suite::{Bench, Outcome, Stop, Suite};
 pub use triage::Triage;
+pub use wording::check_wording;

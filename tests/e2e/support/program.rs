@@ -11,6 +11,10 @@ pub struct Program {
     pub text: String,
     pub bugs: Vec<Mark>,
     pub clean: Vec<Input>,
+    /// Whether triage is given the clean inputs with `--clean` too.
+    pub passes_clean: bool,
+    /// The only builds in which the comments hold. Empty for the usual ones.
+    pub builds: Vec<String>,
     /// Added to every build.
     pub flags: Vec<String>,
     /// Turns the same source into a shared library for the program to link.
@@ -23,7 +27,13 @@ pub struct Mark {
     /// Any of these will do.
     pub kinds: Vec<String>,
     pub inputs: Vec<Input>,
-    pub line: Option<u32>,
+    /// Any of these is its cause.
+    pub lines: Vec<u32>,
+    /// Where all its crashes must be said to happen.
+    pub site: Option<u32>,
+    /// What `rootward show` must print for it.
+    pub says: Vec<String>,
+    pub never_says: Vec<String>,
 }
 
 pub struct Input {
@@ -50,6 +60,7 @@ impl Program {
         let path = Path::new(FOLDER).join(name);
         let text = fs::read_to_string(&path)?;
         let (mut bugs, mut clean, mut flags, mut library_flag) = (vec![], vec![], vec![], None);
+        let (mut builds, mut passes_clean) = (vec![], false);
         for (key, value) in text
             .lines()
             .filter_map(|l| l.strip_prefix("// ")?.split_once(": "))
@@ -59,6 +70,19 @@ impl Program {
                 ("clean", "") => clean = inputs("clean", value)?,
                 ("flags", "") => flags = value.split(' ').map(String::from).collect(),
                 ("library", "") => library_flag = Some(value.to_owned()),
+                ("builds", "") => builds = value.split(' ').map(String::from).collect(),
+                ("triage", "with") => {
+                    ensure_eq!(value, "--clean");
+                    passes_clean = true;
+                }
+                (name, "says") => named(&mut bugs, name)?.says.push(value.to_owned()),
+                (name, "never says") => named(&mut bugs, name)?.never_says.push(value.to_owned()),
+                (name, "crashes at") => {
+                    let is_site = |line: &str| !line.starts_with("//") && line.contains(value);
+                    let site = find_lines(&text, is_site).next();
+                    ensure!(site.is_some(), "no line holds `{value}`");
+                    named(&mut bugs, name)?.site = site;
+                }
                 _ => {}
             }
         }
@@ -67,6 +91,8 @@ impl Program {
             text,
             bugs,
             clean,
+            passes_clean,
+            builds,
             flags,
             library_flag,
         })
@@ -107,15 +133,25 @@ impl Program {
 
     /// The number of the first line that holds `text`.
     pub fn line_of(&self, text: &str) -> Outcome<u32> {
-        find_line(&self.text, |line| line.contains(text))
+        find_lines(&self.text, |line| line.contains(text))
+            .next()
             .ok_or_else(|| Stop::Fail(format!("{} has no `{text}`", self.file_name())))
     }
 }
 
-fn find_line(text: &str, matches: impl Fn(&str) -> bool) -> Option<u32> {
+fn find_lines(text: &str, matches: impl Fn(&str) -> bool) -> impl Iterator<Item = u32> {
     (1..)
         .zip(text.lines())
-        .find_map(|(number, line)| matches(line).then_some(number))
+        .filter_map(move |(number, line)| matches(line).then_some(number))
+}
+
+fn named<'a>(bugs: &'a mut [Mark], name: &str) -> Outcome<&'a mut Mark> {
+    let mark = bugs.iter_mut().find(|mark| mark.name == name);
+    mark.ok_or_else(|| {
+        Stop::Fail(format!(
+            "`// bug {name}` must come before what is said of it"
+        ))
+    })
 }
 
 fn mark(name: &str, value: &str, text: &str) -> Outcome<Mark> {
@@ -128,7 +164,10 @@ fn mark(name: &str, value: &str, text: &str) -> Outcome<Mark> {
         name: name.to_owned(),
         kinds: kinds.split('|').map(String::from).collect(),
         inputs: inputs(name, list)?,
-        line: find_line(text, is_cause),
+        lines: find_lines(text, is_cause).collect(),
+        site: None,
+        says: Vec::new(),
+        never_says: Vec::new(),
     })
 }
 

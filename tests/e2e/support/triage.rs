@@ -39,7 +39,13 @@ impl Bench {
     pub fn prepare(&self, name: &str, build: Build) -> Outcome<(Program, Triage<'_>)> {
         let program = Program::load(name)?;
         program.write_inputs(self)?;
-        let triage = self.triage(&build.of(&program)?);
+        let mut triage = self.triage(&build.of(&program)?);
+        if program.passes_clean {
+            for input in &program.clean {
+                self.write(&format!("clean/{}", input.name), &input.bytes)?;
+            }
+            triage = triage.option("--clean", "clean");
+        }
         Ok((program, triage))
     }
 

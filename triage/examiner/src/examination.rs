@@ -4,16 +4,17 @@ mod reopen;
 
 pub use reopen::{Reopened, Unopened};
 
+use crate::analysis::{Analysis, Shared, Traced, Untraced};
 use crate::crash::Crash;
 use crate::guard::guarded;
 use crate::observation::Purpose;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
-use crate::{Engine, Error, Job, fallback, severity, sighting, stack, stuck};
-use rootward_cause::{Case, Traced, Untraced};
+use crate::{Engine, Error, Job, fallback, severity, sighting, stuck};
 use rootward_finding::{
     Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
 };
 use rootward_runner::Launch;
+use rootward_sanitizer::{Report, Tool};
 use rootward_symbols::Symbols;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -29,7 +30,8 @@ pub(crate) struct Examination<'a> {
     pub job: &'a Job<'a>,
     pub engine: Engine,
     pub purpose: Purpose,
-    pub trace: fn(Case<'_>) -> Result<Traced, Untraced>,
+    pub shared: &'a Shared,
+    pub trace: fn(&Analysis<'_>, &mut Crash<'_>) -> Result<Traced, Untraced>,
     /// Why the engine must not be used.
     pub obstacle: Option<Obstacle>,
     /// Whether a crash went untraced that another engine might trace.
@@ -169,35 +171,40 @@ impl<'a> Examination<'a> {
         if observation.hit_limit() {
             return Err(Obstacle::HitLimit);
         }
-        let Some(recording) = &mut observation.recording else {
+        if observation.recording.is_none() {
             self.has_engine_failed.set(!observation.leaked());
             return Err(crash.unrecorded.clone());
+        }
+        // What these see is in their own records, and in no value of the program's.
+        let is_blind = |it: &&Report| {
+            matches!(it.tool, Tool::Thread | Tool::Leak | Tool::Memory) && !it.is_signal()
         };
-        let report = observation.report.as_ref();
-        if let Some(report) = report.filter(|report| report.is_survivable()) {
+        if let Some(report) = observation.report.as_ref().filter(is_blind) {
             return Err(Obstacle::UntracedTool(report.tool.name().to_owned()));
         }
         if Instant::now() >= deadline {
             return Err(Obstacle::OutOfTime);
         }
-        recording.set_deadline(deadline);
-        let case = Case {
-            is_harness: &crate::user_code::is_harness,
-            space: &stack::address_space(self.symbols, recording.as_ref()),
-            timeline: recording.as_mut(),
-            is_user_code: &|place| crash.user_code.contains(place),
-            report,
+        let analysis = Analysis {
+            symbols: self.symbols,
+            shared: self.shared,
+            job: self.job,
+            wants_moments: matches!(self.purpose, Purpose::Debugging),
+            deadline,
         };
-        let traced = guarded(|| (self.trace)(case)).map_err(Obstacle::OwnFault)?;
-        traced.map_err(|untraced| {
-            if matches!(&untraced, Untraced::Timeline(error) if self.engine.is_to_blame(error)) {
-                self.has_engine_failed.set(true);
+        let traced = guarded(|| (self.trace)(&analysis, crash)).map_err(Obstacle::OwnFault)?;
+        traced.map_err(|untraced| match untraced {
+            Untraced::Slice(rootward_slice::Error::Timeline(error)) => {
+                self.has_engine_failed
+                    .set(self.has_engine_failed.get() || self.engine.is_to_blame(&error));
+                match error {
+                    rootward_timeline::Error::OutOfTime => Obstacle::OutOfTime,
+                    error => Obstacle::Replay(error.to_string()),
+                }
             }
-            match untraced {
-                Untraced::Timeline(rootward_timeline::Error::OutOfTime) => Obstacle::OutOfTime,
-                Untraced::Timeline(error) => Obstacle::Replay(error.to_string()),
-                Untraced::TooLong => Obstacle::TooLong,
-                Untraced::Lost(sentence) => Obstacle::Worded(sentence.to_owned()),
+            Untraced::Slice(rootward_slice::Error::TooLong) => Obstacle::TooLong,
+            Untraced::Slice(rootward_slice::Error::NoStart) | Untraced::NoOwnCode => {
+                Obstacle::NoOwnCode
             }
         })
     }
@@ -205,13 +212,16 @@ impl<'a> Examination<'a> {
 
 impl Circumstances {
     fn traced(self, crash: &mut Crash<'_>, traced: Traced) -> Finding {
-        crash.read_stack(Some(traced.crash));
+        crash.read_stack(traced.crash);
+        let it = traced.explanation;
         Finding {
-            kind: traced.kind,
-            severity: severity::grade(traced.kind, traced.access.or(crash.symptom.access)),
-            input_offsets: traced.input_offsets,
+            kind: it.kind,
+            other_causes: it.other_causes,
+            guard: it.guard,
+            severity: severity::grade(it.kind, it.access.or(crash.symptom.access)),
+            input_offsets: it.input_offsets,
             partly_replayed: traced.partly_replayed,
-            ..self.finding(crash, (traced.cause, traced.steps), None)
+            ..self.finding(crash, (it.cause, it.steps), None)
         }
     }
 
@@ -279,7 +289,8 @@ mod tests {
                 ignore: &[],
                 budget: Duration::MAX,
             },
-            trace: |_| panic!("rule {} broke", 7),
+            shared: &Shared::default(),
+            trace: |_, _| panic!("rule {} broke", 7),
             obstacle: None,
             engine: Engine::Native,
             purpose: Purpose::Triage,

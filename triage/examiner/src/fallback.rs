@@ -152,6 +152,7 @@ fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<S
         support: Vec::new(),
         discriminator,
         unnamed_discriminator: None,
+        origin: None,
     }
 }
 

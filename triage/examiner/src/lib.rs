@@ -3,10 +3,13 @@
 //! `reproduce` decides whether the input crashes, `crash` reads how it ended, and `examination`
 //! tries the methods in order. `docs/methods.md` describes the result for users.
 
+mod analysis;
+mod clean;
 mod crash;
 mod engine;
 mod examination;
 mod fallback;
+mod fault;
 mod guard;
 mod live;
 mod named_line;
@@ -20,6 +23,7 @@ mod stuck;
 mod symptom;
 mod user_code;
 
+pub use analysis::Traced;
 pub use engine::Engine;
 pub use examination::{Reopened, Unopened};
 pub use user_code::check_ignore_pattern;
@@ -36,6 +40,7 @@ use std::time::Duration;
 #[derive(Default)]
 pub struct Examiner {
     symbols: Symbols,
+    shared: analysis::Shared,
     first: Engine,
     second: Option<Engine>,
 }
@@ -111,7 +116,8 @@ impl Examiner {
                 job,
                 engine,
                 purpose: observation::Purpose::Triage,
-                trace: rootward_cause::trace,
+                shared: &self.shared,
+                trace: |analysis, crash| analysis.trace(crash),
                 obstacle,
                 has_engine_failed: Cell::default(),
             };

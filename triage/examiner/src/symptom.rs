@@ -1,16 +1,14 @@
 //! What a crash looks like from its end alone.
 
+use crate::fault::{exhausted_stack, faulting_access};
 use crate::observation::Observation;
 use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
-use rootward_cause::{exhausted_stack, faulting_access};
+use rootward_diagnose::NULL_PAGES;
 use rootward_finding::{Access, Kind, Manner};
 use rootward_runner::{Limits, Status};
 use rootward_sanitizer::{Report, Tool};
 use rootward_timeline::{End, Timeline};
-
-/// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
-const NULL_PAGES: u64 = 0x1_0000;
 
 const LONGEST_DETAIL: usize = 200;
 

@@ -28,6 +28,11 @@ pub enum Fact {
         /// The function that was called.
         function: String,
     },
+    /// A call ends on a branch that runs which pass do not take, and its caller goes on.
+    LeftEarly {
+        /// The function that was called.
+        function: String,
+    },
     /// A function uses a parameter, and no branch of its own has tested it.
     ParameterUntested {
         /// The function that has the parameter.
@@ -134,6 +139,11 @@ pub enum Fact {
     QuotientOverflows,
     /// The program stops itself, in the way that the finding's kind says.
     Stops,
+    /// A helper's check fails on what this call handed it.
+    FailsIn {
+        /// The helper.
+        function: String,
+    },
     /// A call starts a turn of the recursion that uses up the stack.
     Recurses {
         /// The function by which the cycle is entered.

@@ -116,6 +116,10 @@ pub struct Cause {
     /// it at some of its uses and not at others, and those are still one bug.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unnamed_discriminator: Option<String>,
+    /// The line that identifies the bug in place of its own: where a field that several lines use
+    /// was left unset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Place>,
 }
 
 /// How a cause is known, best first.

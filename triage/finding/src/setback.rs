@@ -45,6 +45,8 @@ pub enum Obstacle {
     OutOfTime,
     /// The analysis asked as many questions as it may.
     TooLong,
+    /// The crash was not seen to pass through the program's own code.
+    NoOwnCode,
     /// Rootward itself panicked, with this message.
     OwnFault(String),
     /// The sentence that a store of format 1 holds.

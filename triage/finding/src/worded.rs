@@ -118,6 +118,7 @@ impl WordedCause {
             support: Vec::new(),
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
+            origin: None,
         }
     }
 }

@@ -4,7 +4,7 @@ mod playhead;
 
 pub use playhead::{Arrival, Playhead, Stops, Watch};
 
-use crate::log::Log;
+use crate::log::{Log, Trigger};
 use crate::moments::{END, Moments};
 use crate::past::Past;
 use crate::record::{self, Ending, Shortcuts};
@@ -12,8 +12,8 @@ use crate::rerun::{Backend, Point, Position, Query, Rerunner};
 use crate::views::Views;
 use rootward_runner::{Confined, Launch, Mode, resident_bytes};
 use rootward_timeline::{
-    Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
-    Timeline,
+    Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, Resumed,
+    ThreadId, Timeline, search_for_resumption,
 };
 use rootward_tracee::program_registers;
 use rootward_tracee::{Fork, Tracee};
@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 /// part of the time.
 const LONG_RUN: Duration = Duration::from_millis(500);
 const OPTIONAL_SHARE: u32 = 4;
+const LONGEST_INSTRUCTION: u64 = 15;
 
 /// Runs a program once on an input, and records the process that crashed, or else the first.
 pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {
@@ -141,6 +142,11 @@ impl Recording {
         self.past.backend() == Some(Backend::DebugRegisters)
     }
 
+    fn start_of(&mut self, interval: usize) -> Result<Moment, Error> {
+        let compare = &mut |one: &_, other: &_| self.past.order(one, other);
+        (self.moments).name(Point::start_of(interval).into(), None, compare)
+    }
+
     /// The nearest hit. A forward search may give one after `until`, but does not look far for it.
     fn find(
         &mut self,
@@ -243,6 +249,10 @@ impl Recording {
 }
 
 impl Timeline for Recording {
+    fn start(&mut self) -> Result<Option<Moment>, Error> {
+        self.start_of(0).map(Some)
+    }
+
     fn end(&self) -> (Moment, End) {
         (END, self.ending.end)
     }
@@ -305,6 +315,39 @@ impl Timeline for Recording {
             Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
             _ => Ok(None),
         }
+    }
+
+    fn after_event(&mut self, from: Moment, next: u64) -> Result<Option<Resumed>, Error> {
+        let log = self.log.clone();
+        let (thread, last) = (self.thread(from), self.ending.event);
+        let is_real = |&at: &usize| log.events[at].trigger != Trigger::Cut;
+        let first = self.moments.position(from).base.interval();
+        let Some(event) = (first..=last).find(is_real) else {
+            return Ok(None);
+        };
+        // Not every processor traps `cpuid`, and then the log has nothing on it.
+        let asked_at = log.events[event].registers.pc;
+        if next.wrapping_sub(asked_at) > LONGEST_INSTRUCTION {
+            return search_for_resumption(self, from, next);
+        }
+        let runs_on = |&at: &usize| {
+            log.context(at).thread == thread && log.events[at].trigger != Trigger::Immediate
+        };
+        let Some(interval) = (event + 1..=last).find(runs_on) else {
+            return Ok(None);
+        };
+        Ok(Some(Resumed {
+            moment: self.start_of(interval)?,
+            was_alone: interval == event + 1,
+        }))
+    }
+
+    fn vectors(&mut self, at: Moment) -> Result<Option<Box<[u8]>>, Error> {
+        let mut position = self.moments.position(at);
+        let visit = |rerunner: &mut Rerunner| rerunner.revisit(&mut position);
+        let copy = self.past.rerun(format_args!("vectors"), visit)?;
+        self.moments.rename(at, position);
+        Ok(Some(copy.tracee().vector_state()?))
     }
 
     fn may_call(

@@ -30,6 +30,10 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
             false => format!("{} fails, and its result is used untested", function(f)),
         },
         Fact::ResultIgnored { function: f } => format!("the result of {} is ignored", function(f)),
+        Fact::LeftEarly { function: f } => format!(
+            "{} returns by a way that passing runs do not take, and the caller goes on",
+            function(f)
+        ),
         Fact::ParameterUntested { function: f } => {
             let parameter = named("a parameter");
             format!("{} uses {parameter} without having tested it", function(f))
@@ -124,6 +128,9 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         Fact::DividesByZero => "the program divides by zero".to_owned(),
         Fact::QuotientOverflows => "the smallest integer is divided by -1".to_owned(),
         Fact::Stops => stop(context.kind).to_owned(),
+        Fact::FailsIn { function: f } => {
+            format!("the failure comes in this call of {}", function(f))
+        }
         Fact::Recurses { function: f } => {
             format!("the recursion through {} uses up the stack", function(f))
         }

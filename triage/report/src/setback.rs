@@ -4,7 +4,7 @@ use rootward_finding::{Finding, Obstacle, Setback};
 
 /// What to say of a finding that is `partly_replayed`.
 pub const PARTLY_REPLAYED: &str =
-    "the run is long, so not all of it was searched for an earlier fault (--budget allows more)";
+    "the run is long, so an earlier fault or an experiment may have been missed";
 
 /// What stood in the way of tracing.
 pub fn obstacle(obstacle: &Obstacle) -> String {
@@ -18,7 +18,10 @@ pub fn obstacle(obstacle: &Obstacle) -> String {
         Obstacle::SlowRecording => "under the engine it runs past the time limit".to_owned(),
         Obstacle::Unrecordable(error) => format!("the run cannot be recorded: {error}"),
         Obstacle::OutOfTime => "the time for analysis ran out".to_owned(),
-        Obstacle::TooLong => "the chain is too long to follow".to_owned(),
+        Obstacle::TooLong => "the run is too long to follow".to_owned(),
+        Obstacle::NoOwnCode => {
+            "the crash was not seen to pass through the program's own code".to_owned()
+        }
         Obstacle::OwnFault(message) => {
             format!("the analysis failed, through a fault in Rootward: {message}")
         }

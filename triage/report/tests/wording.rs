@@ -18,6 +18,7 @@ fn cause(fact: Fact, confidence: Confidence) -> Cause {
         support: Vec::new(),
         discriminator: None,
         unnamed_discriminator: None,
+        origin: None,
     }
 }
 

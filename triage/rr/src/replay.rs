@@ -6,8 +6,8 @@ use crate::server::Server;
 use crate::travel::{Cursor, Found, Position, Query, Spot};
 use rootward_runner::SharedFolder;
 use rootward_timeline::{
-    Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, ThreadId,
-    Timeline,
+    Direction, End, Error, Filter, Hit, KernelWrite, Mapping, Moment, Probe, Registers, Resumed,
+    ThreadId, Timeline, search_for_resumption,
 };
 use std::collections::HashMap;
 use std::net::TcpStream;
@@ -299,6 +299,12 @@ impl Timeline for Replay {
                 .map(Some),
             (None, None) => Ok(None),
         }
+    }
+
+    fn after_event(&mut self, from: Moment, next: u64) -> Result<Option<Resumed>, Error> {
+        let was_alone = self.cursor.journal.threads.len() == 1;
+        let resumed = search_for_resumption(self, from, next)?;
+        Ok(resumed.map(|it| Resumed { was_alone, ..it }))
     }
 
     fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {

@@ -77,6 +77,11 @@ impl Resident {
         self.confined.pid()
     }
 
+    /// The file that holds the input.
+    pub fn input_path(&self) -> &Path {
+        self.confined.input_path()
+    }
+
     /// Puts an input in place, and removes what earlier copies wrote. If this fails, start afresh.
     pub fn load(&mut self, input: &[u8]) -> io::Result<()> {
         if entries(&self.temporary)?.len() > MOST_TEMPORARY_FILES {

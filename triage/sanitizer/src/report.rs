@@ -106,22 +106,12 @@ impl Report {
         }
     }
 
-    /// What the report says, without anything that varies with the input.
-    ///
-    /// For a panic that is its message, up to where the values formatted into it seem to start.
-    pub fn fixed_message(&self) -> String {
-        if self.kind != Kind::Panic {
-            return self.label.clone();
-        }
-        let starts_value =
-            |c: char| c.is_ascii_digit() || matches!(c, '"' | '\'' | '-' | '=' | '\n');
-        let words = self.message.split(": ").next().unwrap_or_default();
-        words
-            .split(starts_value)
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .to_owned()
+    /// Whether UBSan, or Rust's own check, found a null pointer.
+    pub fn is_about_null(&self) -> bool {
+        matches!(
+            self.label.as_str(),
+            "null-pointer-use" | "invalid-null-argument"
+        ) || (self.kind == Kind::Panic && self.message.starts_with("null pointer dereference"))
     }
 
     /// Whether a handler merely describes a signal that would have ended any build.

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::sources::{Shelf, Source};
-use rootward_finding::{Finding, Kind, Manner, Method, Place};
+use rootward_finding::{Fact, Finding, Kind, Manner, Method, Place};
 use rootward_store::{Digest, TargetName, Traits};
 use std::collections::BTreeMap;
 
@@ -24,10 +24,15 @@ pub fn traits(
     };
     let line = key(&cause.place)?;
     let mut other_lines = Vec::new();
-    for other in finding.other_causes.iter().take(OTHER_CAUSES_COUNTED) {
-        other_lines.extend(key(&other.place)?);
+    let others = finding.other_causes.iter().take(OTHER_CAUSES_COUNTED);
+    let others = others.map(|it| &it.place).chain([&ending.site]);
+    // Whoever finds damage finds every bug's, and shares its suspects with them all.
+    let is_found_late = finding.steps.iter().any(|it| it.fact == Fact::DamageFound);
+    for place in others.filter(|_| !is_found_late) {
+        other_lines.extend(key(place)?.filter(|it| Some(*it) != line));
     }
     other_lines.sort();
+    other_lines.dedup();
     // A line that is merely the top of a stack may be shared by many bugs.
     let needs_stack = line.is_none() || cause.method == Method::Stack;
     let detail = match &cause.discriminator {
@@ -39,8 +44,8 @@ pub fn traits(
     let is_cycle = finding.kind == Kind::StackExhaustion
         && cause.method == Method::ReverseExecution
         && cause.discriminator.is_some();
-    let line_part = line
-        .as_ref()
+    let origin = cause.origin.as_ref().map(key).transpose()?.flatten();
+    let line_part = (origin.as_ref().or(line.as_ref()))
         .filter(|_| !is_cycle)
         .map_or(&[][..], AsRef::as_ref);
     let id = |detail: &str| {

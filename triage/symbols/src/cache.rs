@@ -115,6 +115,12 @@ impl Symbols {
         self.file(path).places(address)
     }
 
+    /// Whether libFuzzer is linked into a file.
+    pub fn has_libfuzzer(&self, path: &Path) -> bool {
+        let module = self.file(path);
+        module.get().is_some_and(|it| it.elf.has_libfuzzer())
+    }
+
     /// Whether an address lies in a glibc, sanitizer runtime or libFuzzer that is linked into the
     /// file. It goes by the order of linking, so it works on a stripped file, but may miss some.
     pub fn is_linked_runtime(&self, path: &Path, address: FileAddress) -> bool {

@@ -14,6 +14,11 @@ use std::ops::Range;
 ///
 /// Threads run one at a time, so all moments are in one order.
 pub trait Timeline {
+    /// The first moment, if the engine can name it.
+    fn start(&mut self) -> Result<Option<Moment>, Error> {
+        Ok(None)
+    }
+
     /// The last moment, and what ended the run there.
     fn end(&self) -> (Moment, End);
 
@@ -54,6 +59,18 @@ pub trait Timeline {
         }
     }
 
+    /// Where the thread at `from` runs on after the next thing that it takes from outside: a system
+    /// call, the clock, or a fault that a handler deals with. `next` is the instruction after the
+    /// one that asks. None if the thread never runs on.
+    fn after_event(&mut self, from: Moment, next: u64) -> Result<Option<Resumed>, Error> {
+        search_for_resumption(self, from, next)
+    }
+
+    /// The floating-point and vector registers as `xsave` lays them out, if the engine has them.
+    fn vectors(&mut self, _at: Moment) -> Result<Option<Box<[u8]>>, Error> {
+        Ok(None)
+    }
+
     /// False only if none of the functions at `entries` is called with this first argument between
     /// two moments. An engine may know that much sooner than a search would.
     fn may_call(
@@ -74,6 +91,30 @@ pub trait Timeline {
     fn set_optional(&mut self, _is_optional: bool) -> bool {
         false
     }
+}
+
+/// Answers [`Timeline::after_event`] for an engine that keeps no list of events.
+pub fn search_for_resumption(
+    timeline: &mut (impl Timeline + ?Sized),
+    from: Moment,
+    next: u64,
+) -> Result<Option<Resumed>, Error> {
+    let thread = timeline.thread(from);
+    let probes = [Probe::Execute(next)];
+    let hit = timeline.search(from, Direction::Forward, &probes, &|_, it, _| it == thread)?;
+    Ok(hit.map(|hit| Resumed {
+        moment: hit.moment,
+        was_alone: false,
+    }))
+}
+
+/// A thread that runs on after an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resumed {
+    /// Just before its next instruction.
+    pub moment: Moment,
+    /// Whether the event is known to be all that happened meanwhile, with no other thread or signal.
+    pub was_alone: bool,
 }
 
 /// A point between two instructions. It means something only to the timeline that gave it.

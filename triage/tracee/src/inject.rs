@@ -7,15 +7,18 @@ const CODE: [u8; 3] = [0x0f, 0x05, INT3];
 const TIMER_OFFSET: u64 = 16;
 const ARGUMENT_OFFSET: u64 = 48;
 
-/// A `syscall` and a breakpoint, written over the vDSO, which the program is never told about.
+/// A `syscall` and a breakpoint in the tracee's memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Gadget(u64);
 
 impl Gadget {
-    /// Writes it at the start of the vDSO.
-    pub fn install(tracee: Tracee, vdso: u64) -> io::Result<Self> {
-        tracee.patch([(vdso, &CODE[..])])?;
-        Ok(Self(vdso))
+    /// How many bytes its code takes.
+    pub const LENGTH: u64 = CODE.len() as u64;
+
+    /// Writes it over code that the program does not need.
+    pub fn install(tracee: Tracee, address: u64) -> io::Result<Self> {
+        tracee.patch([(address, &CODE[..])])?;
+        Ok(Self(address))
     }
 
     /// Puts a call's argument where the tracee can read it, and gives its address.
@@ -69,7 +72,7 @@ impl Gadget {
                 _ => continue,
             }
             let after = tracee.registers()?;
-            if after.rip != self.0 + CODE.len() as u64 {
+            if after.rip != self.0 + Self::LENGTH {
                 continue;
             }
             if syscall_failed(after.rax) {

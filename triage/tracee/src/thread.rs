@@ -112,6 +112,13 @@ impl Tracee {
         sys::signal_thread(self.0, signal)
     }
 
+    /// Ends its process. It must not have been reaped yet.
+    pub fn kill_and_reap(self) {
+        if self.send(libc::SIGKILL).is_ok() {
+            while self.wait().is_ok_and(|stop| !stop.is_death()) {}
+        }
+    }
+
     /// The details of the signal at [`Stop::Signal`].
     pub fn signal_info(self) -> io::Result<SignalInfo> {
         sys::signal_info(self.0)

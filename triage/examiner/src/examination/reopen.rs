@@ -1,11 +1,11 @@
 //! Records a known crash again, for a person to look into.
 
 use super::{Examination, LONGEST_BUDGET};
+use crate::Traced;
 use crate::crash::{Crash, last_throw};
 use crate::observation::{Observation, Purpose};
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
 use crate::{Engine, Error, Examiner, Job, stack};
-use rootward_cause::Traced;
 use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Setback};
 use rootward_native::Recording;
 use rootward_runner::Launch;
@@ -47,13 +47,16 @@ impl Examiner {
             job,
             engine: Engine::Native,
             purpose: Purpose::Debugging,
-            trace: rootward_cause::trace_with_moments,
+            shared: &self.shared,
+            trace: |analysis, crash| analysis.trace(crash),
             obstacle: None,
             has_engine_failed: Cell::default(),
         };
         let on = |launch| examination.reopen(launch, finding);
         let is_settled = |reopened: &Reopened| match &reopened.traced {
-            Ok(traced) => traced.cause.place.to_string() == finding.cause.place.to_string(),
+            Ok(traced) => {
+                traced.explanation.cause.place.to_string() == finding.cause.place.to_string()
+            }
             Err(_) => finding.cause.method != Method::ReverseExecution,
         };
         match job.asan {
@@ -93,7 +96,13 @@ impl<'a> Examination<'a> {
             native(crash.observation).ok_or(Unopened::Unrecorded(crash.unrecorded))?;
         recording.set_deadline(deadline());
         let earlier = match (&traced, recording.end().1, crash.symptom.kind) {
-            (Ok(traced), ..) => Some(traced.crash),
+            (
+                Ok(Traced {
+                    crash: Some(moment),
+                    ..
+                }),
+                ..,
+            ) => Some(*moment),
             (_, End::Exit(_), Kind::Panic) => last_throw(
                 &stack::address_space(self.symbols, &recording),
                 &mut recording,

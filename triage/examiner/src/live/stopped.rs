@@ -5,9 +5,7 @@ use nix::unistd::Pid;
 use rootward_timeline::{
     Direction, End, Error, Filter, Hit, Mapping, Moment, Probe, Registers, ThreadId, Timeline,
 };
-use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 pub(crate) struct Stopped {
@@ -40,10 +38,7 @@ impl Stopped {
                 flags: r.eflags,
                 fs_base: r.fs_base,
             },
-            mappings: maps
-                .split(|&byte| byte == b'\n')
-                .filter_map(mapping)
-                .collect(),
+            mappings: Mapping::list(&maps),
             signal: End::Signal {
                 number: info.si_signo,
                 code: info.si_code,
@@ -51,21 +46,6 @@ impl Stopped {
             },
         })
     }
-}
-
-fn mapping(line: &[u8]) -> Option<Mapping> {
-    let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut text = || str::from_utf8(fields.next()?).ok();
-    let ((start, end), rights, offset) = (text()?.split_once('-')?, text()?, text()?);
-    Some(Mapping {
-        range: hex(start)?..hex(end)?,
-        readable: rights.contains('r'),
-        writable: rights.contains('w'),
-        executable: rights.contains('x'),
-        path: OsStr::from_bytes(fields.nth(2).unwrap_or_default().trim_ascii_start()).into(),
-        file_offset: hex(offset)?,
-    })
 }
 
 impl Timeline for Stopped {

@@ -62,6 +62,14 @@ impl<'a> Keyed<'a> {
         let is_telling = traits.confidence.is_some() && traits.site != Place::default();
         is_telling.then_some((&traits.signature, &traits.site))
     }
+
+    /// One stack may end many bugs, so one crash's cause must also be among the other's suspects.
+    fn may_be(&self, other: &Traits) -> bool {
+        let suspects = |it: &Traits, line: Option<Digest>| {
+            line.is_some_and(|line| it.line == Some(line) || it.other_lines.contains(&line))
+        };
+        suspects(self.traits, other.line) || suspects(other, self.traits.line)
+    }
 }
 
 /// A cause whose variable has no name is the named one like it, if there is just one.
@@ -85,7 +93,7 @@ fn with_keys<'a>(crashes: &[&'a Traits]) -> Vec<Keyed<'a>> {
 struct Bugs<'a> {
     by_key: Index<BugId>,
     by_line: Index<Digest>,
-    by_stack: Index<Stack<'a>>,
+    by_stack: HashMap<Stack<'a>, Vec<(&'a Traits, BugId)>>,
     by_signature: Index<&'a str>,
     by_site: Index<&'a Place>,
     kinds: HashSet<(BugId, Kind)>,
@@ -102,7 +110,9 @@ impl<'a> Bugs<'a> {
             let signature = Some(&*traits.signature).filter(|it| !it.is_empty());
             bugs.by_key.add(Some(crash.key), bug);
             bugs.by_line.add(traits.line, bug);
-            bugs.by_stack.add(crash.stack(), bug);
+            if let Some(stack) = crash.stack() {
+                bugs.by_stack.entry(stack).or_default().push((traits, bug));
+            }
             bugs.by_signature.add(signature, bug);
             bugs.by_site.add(crash.stack().map(|(_, site)| site), bug);
             bugs.kinds.insert((bug, traits.kind));
@@ -115,7 +125,12 @@ impl<'a> Bugs<'a> {
     }
 
     fn with_stack(&self, crash: &Keyed<'a>) -> Option<Home> {
-        Some((self.by_stack.only(&crash.stack()?)?, Link::Stack))
+        let alike = self
+            .by_stack
+            .get(&crash.stack()?)?
+            .iter()
+            .filter(|it| crash.may_be(it.0));
+        Some((only(&alike.map(|it| it.1).collect())?, Link::Stack))
     }
 
     fn with_other_cause(&self, Keyed { traits, .. }: &Keyed<'a>) -> Option<Home> {
@@ -144,7 +159,7 @@ impl<'a> Bugs<'a> {
     }
 }
 
-/// Causes that are one bug because some of their crashes share a stack.
+/// Causes that are one bug because some of their crashes share a stack and a suspect.
 struct Clusters {
     /// Leads from each cause to the one that names its cluster.
     parents: HashMap<BugId, BugId>,
@@ -152,16 +167,33 @@ struct Clusters {
 
 impl Clusters {
     fn of<'a: 'b, 'b>(crashes: impl Iterator<Item = &'b Keyed<'a>>) -> Self {
-        let (mut by_stack, mut stored) = (Index::default(), HashSet::new());
+        let (mut by_stack, mut stored) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut seen = HashSet::new();
         for crash in crashes {
-            by_stack.add(crash.stack(), crash.key);
+            let is_new = |stack: &Stack<'a>| {
+                seen.insert((
+                    *stack,
+                    crash.key,
+                    crash.traits.line,
+                    &crash.traits.other_lines,
+                ))
+            };
+            if let Some(stack) = crash.stack().filter(is_new) {
+                by_stack.entry(stack).or_default().push(crash);
+            }
             stored.extend(crash.traits.confidence.is_none().then_some(crash.key));
         }
         let mut clusters = Self {
             parents: HashMap::new(),
         };
-        for keys in by_stack.0.values() {
-            let mut roots = Vec::from_iter(keys.iter().map(|key| clusters.root(*key)));
+        for (crash, alike) in by_stack
+            .values()
+            .flat_map(|all| all.iter().map(move |it| (it, all)))
+        {
+            let kin = alike
+                .iter()
+                .filter(|it| it.key == crash.key || crash.may_be(it.traits));
+            let mut roots = Vec::from_iter(kin.map(|it| clusters.root(it.key)));
             // An id of format 1 is one that people know.
             roots.sort_by_key(|root| (!stored.contains(root), *root));
             roots.dedup();

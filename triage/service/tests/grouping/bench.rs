@@ -69,6 +69,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             step: None,
             support: Vec::new(),
             unnamed_discriminator: words.get(4).map(|word| (*word).into()),
+            origin: None,
             discriminator: words.get(3).map(|word| (*word).into()),
         },
         steps: Vec::new(),

@@ -89,6 +89,7 @@ pub fn finding(line: u32) -> Finding {
             support: Vec::new(),
             discriminator: None,
             unnamed_discriminator: None,
+            origin: None,
         },
         steps: vec![Step {
             place: place(line),

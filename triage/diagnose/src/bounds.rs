@@ -1,0 +1,302 @@
+//! An access outside its object. The suspects are what moved the pointer, what let a loop go on, what
+//! sized the object, and the access itself.
+
+use crate::failure::BadAccess;
+use crate::number::Purpose;
+use crate::object::Target;
+use crate::provenance::{Addend, Provenance};
+use crate::spot::Spot;
+use crate::suspect::{Suspect, scaled};
+use crate::{Case, weights};
+use rootward_finding::{Access, Fact};
+use rootward_slice::Use;
+
+/// How many of the numbers that were added to a pointer are looked into.
+const MOST_ADDENDS: usize = 5;
+/// An access this near an object's edge has only just left it.
+const EDGE: u64 = 32;
+
+impl Case<'_> {
+    pub fn out_of_bounds(
+        &self,
+        access: &BadAccess,
+        pointer: &Provenance,
+        target: Option<&Target>,
+        fact: &Fact,
+    ) -> Vec<Suspect> {
+        let extent = target.map(|it| it.range.clone());
+        let is_inside = |address: u64| extent.as_ref().is_some_and(|it| it.contains(&address));
+        let is_at_edge = extent.as_ref().is_some_and(|it| {
+            access.range.start.wrapping_sub(it.start.wrapping_sub(EDGE))
+                <= it.end - it.start + 2 * EDGE
+        });
+        let size = target.and_then(|it| self.size_of(it));
+        let is_sized_by = |used: Use| size.is_some_and(|size| self.are_kin(size, used));
+        let (mut suspects, mut own) = (Vec::new(), weights::USUAL);
+        let mut for_size = weights::REMOTE;
+
+        let starts_inside = is_inside(access.range.start)
+            || extent
+                .as_ref()
+                .is_some_and(|it| it.end == access.range.start);
+        if let Some(length) = access
+            .length
+            .filter(|it| (starts_inside || extent.is_none()) && !self.is_constant(*it))
+        {
+            let is_too_long = target.is_none_or(|it| length.value > Some(it.size()));
+            let weight = if is_too_long && !is_sized_by(length) {
+                weights::USUAL
+            } else if is_sized_by(length) {
+                weights::MINOR
+            } else {
+                weights::RIVAL
+            };
+            own = if weight == weights::USUAL {
+                weights::RIVAL
+            } else {
+                own
+            };
+            for_size = if is_sized_by(length) {
+                weights::RIVAL
+            } else {
+                for_size
+            };
+            suspects.extend(self.suspects_for(
+                length,
+                Purpose::Count,
+                weight * self.locality(access, target),
+            ));
+        }
+
+        let crossing = pointer
+            .addends
+            .iter()
+            .take_while(|it| !it.after.is_some_and(is_inside))
+            .count()
+            .checked_sub(1);
+        let is_cursor = pointer.addends.iter().any(|it| it.repeats);
+        let mut walks = pointer
+            .addends
+            .iter()
+            .take(crossing.map_or(4, |it| it + 2))
+            .any(|it| it.repeats && !it.used.is_variable());
+        let variables = pointer
+            .addends
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.used.is_variable() && it.total != 0);
+        let largest = variables.clone().map(|it| it.1.total.unsigned_abs()).max();
+        for (index, addend) in variables
+            .filter(|it| !self.is_constant(it.1.used))
+            .take(MOST_ADDENDS)
+        {
+            if self.is_walk(addend, access) && (is_at_edge || extent.is_none()) {
+                walks = true;
+                continue;
+            }
+            let lands_on_end = addend.after == extent.as_ref().map(|it| it.end);
+            let is_largest = Some(addend.total.unsigned_abs()) == largest;
+            let weight = match crossing {
+                _ if extent.is_none() && is_largest => weights::USUAL,
+                // A cursor may stand at the end. It must only not be read there.
+                Some(crossing) if index == crossing && lands_on_end && is_cursor => weights::MINOR,
+                Some(crossing) if index == crossing && extent.is_some() => weights::USUAL,
+                Some(crossing) if index < crossing && !is_largest => weights::REMOTE,
+                _ if is_largest && !is_cursor => weights::MINOR,
+                _ => weights::REMOTE,
+            };
+            if is_at_edge && weight >= weights::MINOR && is_sized_by(addend.used) {
+                for_size = if access.access == Access::Write {
+                    weights::CORRUPT
+                } else {
+                    weights::RIVAL
+                };
+                continue;
+            }
+            own = if weight == weights::USUAL {
+                weights::RIVAL
+            } else {
+                own
+            };
+            let found = self.number_suspects(addend.used, weight * self.locality(access, target));
+            suspects.extend(
+                found
+                    .into_iter()
+                    .map(|it| self.then_along(it, pointer, addend)),
+            );
+        }
+
+        // Reading on through data of any length takes a check for its end, whatever loop it is in.
+        let is_data = access.access == Access::Read
+            && target.is_some_and(|it| self.is_sized_by_input(it, size));
+        if walks
+            && own == weights::USUAL
+            && let Some(bound) = self.loop_bound(access)
+        {
+            let found = self.loop_suspects(
+                &bound,
+                is_sized_by(bound.limit)
+                    || Some(bound.limit.value) == extent.as_ref().map(|it| Some(it.end)),
+            );
+            let is_blamed = found.iter().any(|it| it.weight >= weights::USUAL);
+            own = if is_blamed && !is_data {
+                weights::RIVAL
+            } else {
+                own
+            };
+            suspects.extend(scaled(
+                found,
+                if is_data {
+                    weights::MINOR
+                } else {
+                    self.locality(access, target)
+                },
+            ));
+        }
+        if let (Some(size), Some(target)) = (size, target) {
+            let is_measured = access.access == Access::Write && walks && self.is_tally(size);
+            suspects.extend(self.size_suspects(
+                target,
+                size,
+                if is_measured {
+                    weights::CORRUPT
+                } else {
+                    for_size
+                },
+            ));
+        }
+        suspects.extend(self.access_suspects(access, pointer, fact, own));
+        suspects
+    }
+
+    /// Where both the value and the limit are first known, the check can be made. An object that
+    /// the failing call made for itself, with a size of its own choice, is known nowhere else.
+    fn locality(&self, access: &BadAccess, target: Option<&Target>) -> f32 {
+        let made = target.and_then(|it| self.slice.allocation(it.block.as_ref()?));
+        let is_own = made
+            .zip(self.spot(access.at))
+            .is_some_and(|(made, user)| self.is_in(made, &user));
+        let is_fixed = target
+            .and_then(|it| self.size_of(it))
+            .is_some_and(|it| self.is_constant(it));
+        if is_own && is_fixed {
+            weights::MINOR
+        } else {
+            weights::USUAL
+        }
+    }
+
+    /// Whether an addend is an index that a loop has stepped there.
+    fn is_walk(&self, addend: &Addend, access: &BadAccess) -> bool {
+        let trail = self.trail(addend.used);
+        let starts_known = matches!(trail.birth().origin, rootward_slice::Origin::Constant)
+            || self.slice.earlier_runs(access.at).next().is_some();
+        trail.is_counter && starts_known
+    }
+
+    fn then_along(&self, mut suspect: Suspect, pointer: &Provenance, addend: &Addend) -> Suspect {
+        let later = pointer
+            .links
+            .iter()
+            .take_while(|it| self.slice.order(it.at) >= self.slice.order(addend.used.at));
+        suspect.links.splice(..0, later.cloned());
+        suspect
+    }
+
+    /// The argument that gave a block its size.
+    pub fn size_of(&self, target: &Target) -> Option<Use> {
+        let made = self.slice.allocation(target.block.as_ref()?)?;
+        let routine = self.slice.library_call(made)?.routine;
+        let factors = routine
+            .second
+            .into_iter()
+            .chain(routine.length)
+            .map(|it| self.slice.register(made, it));
+        let factors = Vec::from_iter(factors);
+        factors
+            .iter()
+            .find(|it| !self.is_constant(**it))
+            .or(factors.last())
+            .copied()
+    }
+
+    /// Whether a loop added a number up.
+    fn is_tally(&self, size: Use) -> bool {
+        let is_in_loop = |link: &rootward_slice::Node| {
+            let mut own = self.slice.own_steps_before(link.at).take(200);
+            matches!(link.origin, rootward_slice::Origin::Sum(_))
+                && self.slice.is_user(link.at)
+                && own.any(|it| self.slice.pc(it) == self.slice.pc(link.at))
+        };
+        self.trail(size).links.iter().any(is_in_loop)
+    }
+
+    fn is_sized_by_input(&self, target: &Target, size: Option<Use>) -> bool {
+        let is_fixed = |it: Use| self.trail(it).birth().origin == rootward_slice::Origin::Constant;
+        self.slice
+            .input_buffer()
+            .is_some_and(|it| it == target.range)
+            || size.is_some_and(|it| !is_fixed(it))
+    }
+
+    fn size_suspects(&self, target: &Target, size: Use, weight: f32) -> Vec<Suspect> {
+        let mut suspects = self.number_suspects(size, weights::REMOTE);
+        for suspect in &mut suspects {
+            // A difference that is negative only on the way does no harm.
+            if matches!(suspect.fact, Fact::Wrapped { operation, .. } if operation != rootward_finding::Arithmetic::Subtract)
+            {
+                suspect.weight = weights::PROVEN;
+            }
+        }
+        let made = target
+            .block
+            .as_ref()
+            .and_then(|it| self.slice.allocation(it));
+        suspects.extend(made.and_then(|it| self.maker(it)).map(|spot| Suspect {
+            value: Some(size),
+            sources: vec![size],
+            ..Suspect::new(spot, Fact::SizesBlock, weight)
+        }));
+        suspects
+    }
+
+    /// A helper that is handed a pointer cannot know where its object ends, so the caller owed the check.
+    pub fn access_suspects(
+        &self,
+        access: &BadAccess,
+        pointer: &Provenance,
+        fact: &Fact,
+        weight: f32,
+    ) -> Vec<Suspect> {
+        let stack = self.stack(access.at);
+        let is_helper = |it: &Spot| self.is_shared(it) && self.is_parameter(&pointer.links, it);
+        let Some((spot, helper)) = self.lift(&stack, is_helper) else {
+            return Vec::new();
+        };
+        let sources = Vec::from_iter(
+            access.length.into_iter().chain(
+                pointer
+                    .addends
+                    .iter()
+                    .map(|it| it.used)
+                    .filter(Use::is_variable)
+                    .take(2),
+            ),
+        );
+        let suspect = |spot, fact, weight| Suspect {
+            sources: sources.clone(),
+            ..Suspect::new(spot, fact, weight)
+        };
+        let Some(helper) = helper else {
+            return vec![suspect(spot, fact.clone(), weight)];
+        };
+        let mut by_helper = fact.clone();
+        if let Fact::BadAccess { function, .. } = &mut by_helper {
+            *function = Some(crate::spot::name(&helper));
+        }
+        vec![
+            suspect(spot, by_helper, weight),
+            suspect(stack[0].clone(), fact.clone(), weight * weights::MINOR),
+        ]
+    }
+}

@@ -1,0 +1,100 @@
+//! A value that code chose: a constant, or what a library returned.
+
+use crate::number::Purpose;
+use crate::spot::name;
+use crate::suspect::{Suspect, scaled};
+use crate::{Case, weights};
+use rootward_finding::Fact;
+use rootward_slice::{Node, Origin, Role, Use, signed, truncate};
+
+impl Case<'_> {
+    /// The suspect for a constant, or for a library's result.
+    pub fn constant(&self, links: &[Node], purpose: Purpose, weight: f32) -> Vec<Suspect> {
+        let (last, birth) = (links.len() - 1, &links[links.len() - 1]);
+        let Some(handover) = self.handover(&self.stack(birth.at), links, last) else {
+            return Vec::new();
+        };
+        let call = self.slice.library_call(birth.at);
+        let gives_pointer = call
+            .as_ref()
+            .is_some_and(|it| it.routine.role.allocates() || it.routine.role == Role::Find);
+        let tested = || self.is_tested(&links[..=handover.link]);
+        // The program noticed that it had asked for too much, so the fault is in the size.
+        if let Some(call) = call
+            .as_ref()
+            .filter(|it| it.routine.role.allocates() && it.result == 0 && self.is_tested(links))
+            && self.symptom.access.is_none()
+        {
+            let asked = self
+                .huge_allocation(birth.at, call.routine)
+                .into_iter()
+                .flat_map(|it| it.1.1)
+                .collect();
+            return scaled(asked, weights::PROVEN).collect();
+        }
+        let routine = call.map(|it| it.routine.name.to_owned());
+        let function = handover.helper.as_ref().map(name).or(routine);
+        let value = birth
+            .used
+            .value
+            .map(|it| signed(it, birth.used.size.min(4)));
+        let is_null = birth.used.value == Some(0) && (gives_pointer || purpose == Purpose::Pointer);
+        let is_failure =
+            is_null || (!gives_pointer && value.is_some_and(|it| (-4096..0).contains(&it)));
+        let (fact, factor) = match function {
+            Some(function) if is_failure => {
+                let tested = tested();
+                (
+                    Fact::FailureReturned { function, tested },
+                    weights::FAILED_CALL,
+                )
+            }
+            Some(function) => (
+                Fact::Returned { function },
+                if gives_pointer {
+                    weights::REMOTE
+                } else {
+                    weights::USUAL
+                },
+            ),
+            // The program chose it, which is seldom the mistake.
+            None if self.slice.is_within(links[0].used.at, handover.spot.frame) => {
+                (Fact::SetToConstant, weights::MINOR)
+            }
+            None => (Fact::SetToConstant, weights::RIVAL),
+        };
+        vec![self.suspect_at(handover, links, fact, weight * factor)]
+    }
+
+    /// Whether a branch looked at a value while one of these links held it.
+    pub fn is_tested(&self, links: &[Node]) -> bool {
+        const FURTHEST: usize = 20_000;
+        let (Some(newest), Some(oldest)) = (links.first(), links.last()) else {
+            return false;
+        };
+        let made = Vec::from_iter(links.iter().map(|it| it.at));
+        let is_it = |operand: &Use| {
+            let copies =
+                std::iter::successors(Some(self.node(*operand)), |node| match node.origin {
+                    Origin::Copy(source) => Some(self.node(source)),
+                    _ => None,
+                });
+            operand
+                .value
+                .is_none_or(|it| Some(it) == oldest.used.value.map(|it| truncate(it, operand.size)))
+                && copies.take(32).any(|it| made.contains(&it.at))
+        };
+        let between = self
+            .slice
+            .steps_before(newest.used.at)
+            .take(FURTHEST)
+            .take_while(|it| *it != oldest.at);
+        let mut decisions = between
+            .filter(|it| self.slice.is_branch(*it))
+            .filter_map(|it| self.slice.decision(it));
+        (newest.used.address().is_none()
+            && self.slice.only_compares(newest.used.at)
+            && self.symptom.access.is_none())
+            || decisions.any(|it| it.operands.iter().any(is_it))
+    }
+}

@@ -1,0 +1,187 @@
+//! A pointer that outlived its object, and other misuse of the allocator.
+
+use crate::failure::{Accusation, BadAccess};
+use crate::object::Target;
+use crate::provenance::{Provenance, Root};
+use crate::spot::{Spot, name};
+use crate::suspect::{Fault, Suspect};
+use crate::{Case, weights};
+use rootward_finding::{Access, Fact, Kind};
+use rootward_slice::{Frame, Role, Time, Use};
+
+impl Case<'_> {
+    pub fn stale(
+        &self,
+        access: &BadAccess,
+        pointer: &Provenance,
+        target: &Target,
+        fact: &Fact,
+    ) -> Option<(Kind, Vec<Suspect>)> {
+        let mut suspects = self.access_suspects(access, pointer, fact, weights::RIVAL);
+        if let Root::Stack(taken, _) = pointer.root {
+            let kept = pointer
+                .links
+                .iter()
+                .rposition(|it| it.used.address().is_some() && !self.is_spilled(it));
+            suspects.push(Suspect {
+                links: pointer.links[..kept.unwrap_or(pointer.links.len())].to_vec(),
+                ..Suspect::new(
+                    self.spot(kept.map_or(taken, |it| pointer.links[it].at))?,
+                    Fact::AddressKept,
+                    weights::CORRUPT,
+                )
+            });
+            return Some((Kind::UseAfterScope, suspects));
+        }
+        let release = target.block.as_ref().and_then(|it| self.slice.release(it));
+        suspects.extend(release.and_then(|it| self.releaser(it, pointer)));
+        let kind = if self.symptom.kind == Kind::UseAfterScope {
+            Kind::UseAfterScope
+        } else {
+            Kind::UseAfterFree
+        };
+        Some((kind, suspects))
+    }
+
+    /// The call that had a block freed, past the functions that only free what they are handed.
+    fn releaser(&self, release: Time, stale: &Provenance) -> Option<Suspect> {
+        let routine = self.slice.library_call(release)?.routine;
+        let freed = self.provenance(&[(self.slice.register(release, routine.first?), 1)]);
+        let is_helper = |it: &Spot| {
+            (self.is_shared(it) || self.is_wrapper(it))
+                && self.is_parameter(&freed.links, it)
+                && self.does_little(it, release)
+        };
+        let (spot, _) = self.lift(&self.stack(release), is_helper)?;
+        // Many pointers may go stale at one release, and whoever kept each has a bug of its own.
+        let holder = stale
+            .links
+            .iter()
+            .position(|it| self.slice.order(it.at) < self.slice.order(release));
+        let keeper = holder.and_then(|it| self.spot(stale.links[it].at));
+        let fact = if routine.role == Role::Resize {
+            Fact::Moved
+        } else {
+            Fact::Released
+        };
+        Some(Suspect {
+            value: holder.map(|it| stale.links[it].used),
+            links: stale.links[..holder.unwrap_or(0)].to_vec(),
+            discriminator: keeper.filter(|_| fact == Fact::Moved).as_ref().map(name),
+            is_proven: true,
+            ..Suspect::new(spot, fact, weights::PROVEN)
+        })
+    }
+
+    /// Whether a function with one caller does nothing but pass the call on.
+    fn does_little(&self, spot: &Spot, release: Time) -> bool {
+        let last = self
+            .slice
+            .frame(spot.frame)
+            .last
+            .filter(|_| !self.is_shared(spot));
+        let own = last
+            .into_iter()
+            .flat_map(|it| self.slice.steps_before(it).take_while(|it| *it != release));
+        let mut writes = own
+            .take(200)
+            .flat_map(|it| self.slice.touches(it))
+            .filter(|it| it.is_write && self.slice.is_user(it.at));
+        writes.all(|it| {
+            self.slice.stack_owner(it.at, it.range.start) == Some(self.slice.frame_of(it.at))
+                || self.slice.is_shadow(it.range.start)
+        })
+    }
+
+    /// The run ended within `malloc`, `free` or their like.
+    pub fn in_allocator(&self, frame: &Frame, last: Time) -> Option<(Vec<Use>, Accusation)> {
+        let (at, routine) = (frame.call?, frame.routine?);
+        let given = routine
+            .first
+            .filter(|_| matches!(routine.role, Role::Release | Role::Resize));
+        if let Some(given) = given
+            .map(|it| self.slice.register(at, it))
+            .filter(|it| it.value != Some(0))
+        {
+            let access = BadAccess::through(at, given, Access::Write, 1);
+            let pointer = self.provenance(&access.terms);
+            let target = self.target(&access, &pointer);
+            let is_gone = target
+                .as_ref()
+                .is_some_and(|it| it.is_gone && it.block.is_some());
+            let is_block = target
+                .as_ref()
+                .is_some_and(|it| it.block.is_some() && it.range.start == access.address);
+            let is_unknown = target.is_none() && matches!(pointer.root, Root::Address(_));
+            if is_gone
+                || !(is_block || is_unknown)
+                || self.symptom.kind == Kind::InvalidFree && self.slice.has_shadow()
+            {
+                let fact = Fact::BadRelease { repeated: is_gone };
+                let (kind, suspects) = match &target {
+                    Some(target) if is_gone => (
+                        Kind::DoubleFree,
+                        self.stale(&access, &pointer, target, &fact)?.1,
+                    ),
+                    Some(_) => (
+                        Kind::InvalidFree,
+                        self.access_suspects(&access, &pointer, &fact, weights::USUAL),
+                    ),
+                    None => (Kind::InvalidFree, self.invalid(&access, &pointer, &fact).1),
+                };
+                return Some((
+                    vec![given],
+                    (
+                        Fault {
+                            target,
+                            ..Fault::new(kind, at, fact)
+                        },
+                        suspects,
+                    ),
+                ));
+            }
+        }
+        if matches!(
+            self.symptom.kind,
+            Kind::OutOfMemory | Kind::UncaughtException
+        ) && routine.role.allocates()
+        {
+            return self.huge_allocation(at, routine);
+        }
+        Some((
+            self.seeds_in_library(last),
+            (
+                Fault::new(Kind::HeapCorruption, at, Fact::DamageFound),
+                Vec::new(),
+            ),
+        ))
+    }
+
+    pub fn huge_allocation(
+        &self,
+        at: Time,
+        routine: rootward_slice::Routine,
+    ) -> Option<(Vec<Use>, Accusation)> {
+        let factors = Vec::from_iter(
+            routine
+                .second
+                .into_iter()
+                .chain(routine.length)
+                .map(|it| self.slice.register(at, it)),
+        );
+        let size = factors
+            .iter()
+            .fold(1_u64, |size, it| size.saturating_mul(it.value.unwrap_or(1)));
+        let fact = Fact::Requested { size };
+        let largest = *factors.iter().max_by_key(|it| it.value)?;
+        let trail = self.trail(largest);
+        let is_helper = |it: &Spot| self.is_shared(it) && self.is_parameter(&trail.links, it);
+        let (spot, _) = self.lift(&self.stack(at), is_helper)?;
+        let mut suspects = self.number_suspects(largest, weights::USUAL);
+        suspects.push(Suspect {
+            sources: vec![largest],
+            ..Suspect::new(spot, fact.clone(), weights::RIVAL)
+        });
+        Some((factors, (Fault::new(self.symptom.kind, at, fact), suspects)))
+    }
+}

@@ -1,0 +1,161 @@
+//! The object that a pointer was meant for.
+
+use crate::Case;
+use crate::failure::BadAccess;
+use crate::provenance::{Provenance, Root};
+use rootward_finding::{Object, Storage};
+use rootward_slice::{Block, Location, Time, Use, WORD};
+use std::ops::Range;
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub storage: Storage,
+    pub range: Range<u64>,
+    /// False if the range is only the most that it can be.
+    pub is_exact: bool,
+    pub block: Option<Block>,
+    /// Whether it had been freed, or its function had returned.
+    pub is_gone: bool,
+}
+
+impl Target {
+    pub fn size(&self) -> u64 {
+        self.range.end.saturating_sub(self.range.start)
+    }
+
+    pub fn fact(&self) -> Option<Object> {
+        self.is_exact.then_some(Object {
+            storage: self.storage,
+            start: self.range.start,
+            size: self.size(),
+            is_gone: self.is_gone,
+        })
+    }
+
+    pub fn holds(&self, range: &Range<u64>) -> bool {
+        self.range.start <= range.start && range.end <= self.range.end
+    }
+}
+
+impl Case<'_> {
+    /// The whole variable or block.
+    pub fn target(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
+        let exact = |storage, range| Target {
+            storage,
+            range,
+            is_exact: true,
+            block: None,
+            is_gone: false,
+        };
+        let reported = self
+            .symptom
+            .region
+            .clone()
+            .filter(|_| self.symptom.access.is_some_and(|it| it.1 == access.address));
+        let first = self.first_address(pointer);
+        match &pointer.root {
+            Root::Number => None,
+            Root::Block(block) => Some(Target {
+                is_gone: self.slice.life_at(block, access.at).1,
+                block: Some(block.clone()),
+                ..exact(Storage::Heap, block.range.clone())
+            }),
+            Root::Stack(taken, _) => {
+                let local = reported.or_else(|| self.local(*taken, pointer, first?));
+                let owner = self.slice.frame_of(*taken);
+                let frame = self.slice.stack_pointer(*taken)?.saturating_sub(128)
+                    ..self.slice.frame(owner).return_slot;
+                // A caller's arguments lie above the return address.
+                let is_own = first.is_some_and(|it| frame.contains(&it));
+                Some(Target {
+                    is_exact: local.is_some(),
+                    is_gone: is_own
+                        && access.at != *taken
+                        && self
+                            .slice
+                            .frame(owner)
+                            .last
+                            .is_some_and(|it| self.slice.order(it) < self.slice.order(access.at)),
+                    ..exact(Storage::Stack, local.or(is_own.then_some(frame))?)
+                })
+            }
+            Root::Address(address) => {
+                let input = self
+                    .slice
+                    .input_buffer()
+                    .filter(|it| (it.start..=it.end).contains(address));
+                let global = || {
+                    self.slice
+                        .global(first?)
+                        .or_else(|| self.slice.global(*address))
+                };
+                match (input, global(), reported) {
+                    (Some(input), ..) => Some(exact(Storage::Heap, input)),
+                    (_, Some(global), reported) => {
+                        // ASan counts a global's red zone in its symbol.
+                        let own = reported.filter(|it| it.start == global.range.start);
+                        Some(exact(Storage::Global, own.unwrap_or(global.range)))
+                    }
+                    (.., Some(region)) => Some(Target {
+                        is_gone: self.symptom.kind == rootward_finding::Kind::UseAfterFree,
+                        block: self.slice.block_at(access.at, region.start),
+                        ..exact(Storage::Heap, region)
+                    }),
+                    _ => None,
+                }
+            }
+        }
+    }
+
+    /// The pointer once the constants that name a variable have been added to it.
+    fn first_address(&self, pointer: &Provenance) -> Option<u64> {
+        let (Root::Stack(_, start) | Root::Address(start)) = pointer.root else {
+            return None;
+        };
+        let oldest = pointer.addends.iter().rev().map(|it| it.used.at);
+        let mut naming = Vec::from_iter(oldest.take(1));
+        // The frame pointer is the stack pointer at the function's start, and then a local is named.
+        if matches!(pointer.root, Root::Address(_)) {
+            naming.retain(|it| pointer.links.last().is_none_or(|link| link.used.at == *it));
+        }
+        let named = pointer
+            .addends
+            .iter()
+            .filter(|it| naming.contains(&it.used.at) && !it.used.is_variable() && !it.repeats);
+        Some(named.fold(start, |address, it| address.wrapping_add_signed(it.total)))
+    }
+
+    fn local(&self, taken: Time, pointer: &Provenance, address: u64) -> Option<Range<u64>> {
+        let named = pointer.addends.last().map_or(taken, |it| it.used.at);
+        Some(self.slice.local_at(named, address)?.1)
+    }
+
+    /// The array within a struct that an access started from, before any index or length moved it on.
+    pub fn field(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
+        let moving = pointer
+            .addends
+            .iter()
+            .filter(|it| it.repeats || (it.used.is_variable() && !self.is_constant(it.used)));
+        let moved = moving.fold(0_i64, |sum, it| sum.wrapping_add(it.total));
+        let is_indexed = moved != 0 || access.length.is_some_and(|it| !self.is_constant(it));
+        let Location::Memory(_, operand) = access.memory?.location else {
+            return None;
+        };
+        let location = Location::Memory(access.range.start.wrapping_sub(moved as u64), operand);
+        let range = self
+            .slice
+            .field_array(&Use {
+                location,
+                size: WORD,
+                ..access.memory?
+            })
+            .filter(|_| is_indexed)?;
+        Some(Target {
+            storage: Storage::Field,
+            range,
+            is_exact: true,
+            block: None,
+            is_gone: false,
+        })
+    }
+}

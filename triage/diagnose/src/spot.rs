@@ -1,0 +1,153 @@
+//! Where in the user's code a step is, counting inlined calls as calls.
+
+use crate::Case;
+use rootward_finding::Place;
+use rootward_slice::{FrameId, Time};
+
+const DEEPEST_STACK: usize = 48;
+/// How far from a step a line is looked for, when the optimiser has left it none.
+const NEAREST_LINE: usize = 24;
+
+/// One of the user's functions, in one of its calls, at one line.
+#[derive(Clone, Debug)]
+pub(crate) struct Spot {
+    /// The step, or the call that it ran in.
+    pub at: Time,
+    pub frame: FrameId,
+    pub pc: u64,
+    /// Its index among the user's places of `pc`, which is 0 unless it was inlined.
+    pub level: usize,
+    /// How many functions were inlined into it at `pc`.
+    pub depth: usize,
+    pub place: Place,
+}
+
+impl Spot {
+    pub fn is_on_line(&self, other: &Place) -> bool {
+        let key = |it: &'_ Place| (it.line, it.line.map_or(it.offset, |_| 0));
+        self.place.file == other.file && key(&self.place) == key(other)
+    }
+}
+
+impl Case<'_> {
+    /// An optimiser gives several checks one call to the panic. Only the message says which failed.
+    pub fn move_to_named_line(&self, spot: &mut Spot) {
+        let name = |place: &Place| Some(place.file.as_ref()?.rsplit('/').next()?.to_owned());
+        if let Some(named) = &self.symptom.location
+            && name(&spot.place) == name(named)
+        {
+            (spot.place.line, spot.place.column) = (named.line, named.column);
+        }
+    }
+
+    /// The user's calls that are running at a step, the innermost first.
+    pub fn stack(&self, at: Time) -> Vec<Spot> {
+        let (mut spots, slice) = (Vec::new(), self.slice);
+        let (mut step, mut pc) = (at, self.telling_pc(at));
+        for id in slice.ancestors(slice.frame_of(at)) {
+            let places = slice.user_places(pc);
+            spots.extend(
+                places
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .map(|(level, (depth, place))| Spot {
+                        at: step,
+                        frame: id,
+                        pc,
+                        level,
+                        depth: *depth,
+                        place: place.clone(),
+                    }),
+            );
+            // Whatever calls a harness is a fuzzer's driver.
+            if spots.len() >= DEEPEST_STACK || places.iter().any(|it| slice.is_harness(&it.1)) {
+                break;
+            }
+            let frame = slice.frame(id);
+            (step, pc) = frame
+                .call
+                .map_or((step, frame.call_pc), |call| (call, self.telling_pc(call)));
+        }
+        spots
+    }
+
+    /// The innermost of them.
+    pub fn spot(&self, at: Time) -> Option<Spot> {
+        self.stack(at).into_iter().next()
+    }
+
+    /// Code that the optimiser has merged has no line, so a step there takes that of the one before.
+    fn telling_pc(&self, at: Time) -> u64 {
+        let lacks_line = |&pc: &u64| {
+            let places = self.slice.user_places(pc);
+            places
+                .last()
+                .is_some_and(|(_, it)| it.file.is_some() && it.line.is_none_or(|line| line == 0))
+        };
+        let own = self.slice.pc(at);
+        let earlier = self
+            .slice
+            .own_steps_before(at)
+            .take(NEAREST_LINE)
+            .map(|it| self.slice.pc(it));
+        std::iter::once(own)
+            .chain(earlier)
+            .find(|pc| !lacks_line(pc))
+            .unwrap_or(own)
+    }
+
+    /// Whether a step ran in a spot's call of its function, or in something that this called.
+    pub fn is_in(&self, at: Time, spot: &Spot) -> bool {
+        let slice = self.slice;
+        if !slice.is_within(at, spot.frame) {
+            return false;
+        } else if spot.level == 0 {
+            return true;
+        }
+        let mut inner = slice
+            .ancestors(slice.frame_of(at))
+            .take_while(|it| *it != spot.frame);
+        let pc = match inner.next() {
+            Some(first) => slice.frame(inner.last().unwrap_or(first)).call_pc,
+            None => self.telling_pc(at),
+        };
+        is_same_inlining(
+            &slice.user_places(pc),
+            &slice.user_places(spot.pc),
+            spot.level,
+        )
+    }
+
+    /// Whether a step is on a spot's own line, or in something that the line called.
+    pub fn is_at(&self, at: Time, spot: &Spot) -> bool {
+        let is_it = |it: &Spot| {
+            (it.frame, it.level) == (spot.frame, spot.level) && it.is_on_line(&spot.place)
+        };
+        self.slice.is_within(at, spot.frame) && self.stack(at).iter().any(is_it)
+    }
+}
+
+/// Whether two instructions lie in one inlined copy of the function at `level`.
+pub(crate) fn is_same_inlining(
+    one: &[(usize, Place)],
+    other: &[(usize, Place)],
+    level: usize,
+) -> bool {
+    let (Some(one), Some(other)) = (one.get(..=level), other.get(..=level)) else {
+        return false;
+    };
+    let call = |it: &(usize, Place)| (it.1.line, it.1.column);
+    one[level].1.function == other[level].1.function
+        && one[..level]
+            .iter()
+            .map(call)
+            .eq(other[..level].iter().map(call))
+}
+
+pub(crate) fn name(spot: &Spot) -> String {
+    spot.place
+        .function
+        .clone()
+        .unwrap_or_else(|| spot.place.to_string())
+}

@@ -1,0 +1,278 @@
+//! The cause, how sure it is, and its guard.
+
+use crate::evidence::{Contrast, Side};
+use crate::story::number_value;
+use crate::suspect::Suspect;
+use crate::{Diagnosis, weights};
+use rootward_experiment::{Aspect, Change};
+use rootward_finding::{
+    Access, Cause, Condition, Confidence, Fact, Guard, Kind, Method, Operand, OtherCause, Runs,
+    Step, Subject, Support, Usual, Value,
+};
+use rootward_slice::{Time, signed};
+use std::ops::Range;
+
+const MOST_OTHER_CAUSES: usize = 4;
+/// A comparison with fewer clean runs than this confirms nothing by itself.
+const ENOUGH_CLEAN_RUNS: u32 = 5;
+
+/// What the experiments on the likeliest suspect gave.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trials {
+    /// How many changed inputs were run.
+    pub neighbours_tried: u32,
+    /// How many of those reached its place and passed.
+    pub neighbours_passed: u32,
+    /// The change with which the crashing input passed.
+    pub cure: Option<Change>,
+}
+
+/// A cause, and the evidence for it.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    /// What went wrong, judged at the cause.
+    pub kind: Kind,
+    /// The most dangerous bad access on the way.
+    pub access: Option<Access>,
+    /// Where it went wrong.
+    pub cause: Cause,
+    /// Where else it may have.
+    pub other_causes: Vec<OtherCause>,
+    /// What tells this crash from runs that pass.
+    pub guard: Option<Guard>,
+    /// The way from the cause to the crash.
+    pub steps: Vec<Step>,
+    /// When each of them happened.
+    pub times: Vec<Option<Time>>,
+    /// The bytes of the input that the bad value came from.
+    pub input_offsets: Vec<Range<u64>>,
+}
+
+impl Diagnosis<'_> {
+    /// Takes the likeliest suspect for the cause.
+    pub fn explain(&self, trials: Trials) -> Explanation {
+        let (case, best) = (&self.case, &self.suspects[0]);
+        let kind = best.kind.unwrap_or(self.fault.kind);
+        let mut story = case.story(&self.fault, best);
+        if kind == Kind::NullDereference {
+            let nulls = story.iter_mut().filter(|it| {
+                it.step.value == Some(Value::Unsigned(0))
+                    && !matches!(it.step.fact, Fact::ResultIgnored { .. })
+            });
+            nulls.for_each(|it| it.step.value = Some(Value::Pointer(0)));
+        }
+        let step = story.iter().position(|it| it.is_cause);
+        let own = step.map(|it| &story[it].step);
+        let (variable, shown) = (
+            own.and_then(|it| it.variable.clone()),
+            own.and_then(|it| it.value),
+        );
+        let guard = self.guard(best, variable.clone(), shown);
+        let support = self.support(best, guard.as_ref(), trials);
+        let other = |it: &Suspect| {
+            let Step {
+                place,
+                variable,
+                value,
+                fact,
+                ..
+            } = case.step(&it.spot, it.fact.clone(), it.value);
+            OtherCause {
+                place,
+                fact,
+                variable,
+                value,
+            }
+        };
+        Explanation {
+            kind,
+            access: self.fault.access,
+            cause: Cause {
+                place: best.spot.place.clone(),
+                variables: Vec::from_iter(variable),
+                method: Method::ReverseExecution,
+                confidence: self.confidence(&support),
+                fact: best.fact.clone(),
+                step,
+                support,
+                discriminator: best.discriminator.clone(),
+                unnamed_discriminator: None,
+                origin: best.origin.clone(),
+            },
+            other_causes: self.others().map(other).collect(),
+            guard,
+            input_offsets: case.offsets(&best.sources),
+            times: story.iter().map(|it| Some(it.at)).collect(),
+            steps: story.into_iter().map(|it| it.step).collect(),
+        }
+    }
+
+    /// A line next to one that is listed already adds nothing for a reader.
+    fn others(&self) -> impl Iterator<Item = &Suspect> {
+        let is_beside = |one: &Suspect, other: &Suspect| {
+            let (one, other) = (&one.spot.place, &other.spot.place);
+            one.file == other.file
+                && one
+                    .line
+                    .zip(other.line)
+                    .is_some_and(|(a, b)| a.abs_diff(b) <= 1)
+        };
+        let all = self.suspects.iter().enumerate().skip(1);
+        let apart = all.filter(move |(index, it)| {
+            !self.suspects[..*index]
+                .iter()
+                .any(|other| is_beside(it, other))
+        });
+        apart.map(|it| it.1).take(MOST_OTHER_CAUSES)
+    }
+
+    fn support(&self, best: &Suspect, guard: Option<&Guard>, trials: Trials) -> Vec<Support> {
+        let mut support = Vec::from_iter(best.is_proven.then_some(Support::Fault));
+        if let Some(guard) = guard {
+            let (here, usual) = match (guard.condition, best.contrast.zip(best.probe), &best.fact) {
+                (Condition::Equals(null @ Value::Pointer(_)), ..) => (null, Usual::NotZero),
+                (condition, Some((it, probe)), _) => (
+                    number_value(match condition {
+                        Condition::Below(_) if it.side == Side::Above => {
+                            signed(probe.value as u64, probe.size)
+                        }
+                        _ => probe.value,
+                    }),
+                    Usual::Between(number_value(it.least), number_value(it.most)),
+                ),
+                (.., Fact::BadAccess { address, .. }) => {
+                    (Value::Pointer(*address), Usual::InBounds)
+                }
+                _ => (Value::Pointer(0), Usual::InBounds),
+            };
+            support.push(Support::Contrast {
+                here,
+                usual,
+                runs: guard.runs,
+                exceptions: guard.exceptions,
+            });
+        }
+        if trials.neighbours_passed > 0 {
+            support.push(Support::InputChanged {
+                tried: trials.neighbours_tried,
+                passed: trials.neighbours_passed,
+            });
+        }
+        support.extend(trials.cure.map(|it| match it {
+            Change::Value(_, good) => Support::Replaced {
+                with: number_value(good),
+            },
+            Change::Branch(_) => Support::OtherBranch,
+        }));
+        support
+    }
+
+    /// An experiment shows that a value matters, but not that no other place would do. So the
+    /// cause must also be well ahead of every suspect in another function.
+    fn confidence(&self, support: &[Support]) -> Confidence {
+        let best = &self.suspects[0];
+        let is_elsewhere = |it: &&Suspect| it.spot.place.function != best.spot.place.function;
+        let rival = self
+            .suspects
+            .iter()
+            .find(is_elsewhere)
+            .map_or(0.0, |it| it.weight);
+        let confirms = |it: &Support| match it {
+            Support::Fault => true,
+            Support::Contrast {
+                usual: Usual::InBounds,
+                ..
+            } => false,
+            Support::Contrast { runs, .. } => {
+                runs.clean >= ENOUGH_CLEAN_RUNS || runs.neighbours > 0
+            }
+            Support::Replaced { .. } | Support::InputChanged { .. } | Support::OtherBranch => true,
+        };
+        match support.iter().any(confirms) && best.weight >= rival * weights::CLEAR_LEAD {
+            true => Confidence::High,
+            false => Confidence::Medium,
+        }
+    }
+
+    fn guard(
+        &self,
+        best: &Suspect,
+        variable: Option<String>,
+        shown: Option<Value>,
+    ) -> Option<Guard> {
+        let slice = self.case.slice;
+        let (condition, at, operand, size, runs, exceptions) = match (
+            best.contrast
+                .zip(best.probe)
+                .filter(|it| it.1.reading.aspect != Aspect::Taken),
+            &best.fact,
+        ) {
+            (Some((contrast, probe)), _) => {
+                let Contrast {
+                    side,
+                    least,
+                    most,
+                    runs,
+                    exceptions,
+                } = contrast;
+                let condition = match side {
+                    Side::Zero
+                        if shown == Some(Value::Pointer(0))
+                            || slice.mapping(least as u64).is_some() =>
+                    {
+                        Condition::Equals(Value::Pointer(0))
+                    }
+                    Side::Zero => Condition::Equals(Value::Unsigned(0)),
+                    // The instruction does not say that its number has a sign, but the variable does.
+                    Side::Above
+                        if matches!(shown, Some(Value::Signed(..0)))
+                            && most <= i32::MAX.into()
+                            && probe.value > i32::MAX.into() =>
+                    {
+                        Condition::Below(number_value(least))
+                    }
+                    Side::Above => Condition::Above(number_value(most)),
+                    Side::Below => Condition::Below(number_value(least)),
+                };
+                let operand = if probe.reading.aspect == Aspect::Loaded {
+                    Operand::Loaded
+                } else {
+                    Operand::Result
+                };
+                (condition, probe.at, operand, probe.size, runs, exceptions)
+            }
+            // Only a sanitizer makes sure that a run which passes has stayed in bounds.
+            (
+                None,
+                Fact::BadAccess {
+                    object: Some(_), ..
+                },
+            ) if slice.has_shadow() && self.fault.kind == Kind::OutOfBounds => {
+                let runs: Runs = (self.case.evidence)(self.place())?.runs;
+                (
+                    Condition::OutsideObject,
+                    self.fault.crash,
+                    Operand::Address,
+                    rootward_slice::WORD,
+                    runs,
+                    0,
+                )
+            }
+            _ => return None,
+        };
+        let place = slice.place(slice.pc(at));
+        Some(Guard {
+            place: best.spot.place.clone(),
+            variable,
+            condition,
+            subject: Subject {
+                module: place.module,
+                offset: place.offset,
+                operand,
+                size,
+            },
+            runs,
+            exceptions,
+        })
+    }
+}

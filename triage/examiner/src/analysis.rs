@@ -1,0 +1,317 @@
+//! From a recording to a cause: the slice, a first ranking, experiments on it, and a second.
+
+use crate::clean::Profiles;
+use crate::crash::Crash;
+use crate::printed::place_of;
+use crate::user_code::{UserCode, is_harness};
+use crate::{Job, fault, stack};
+use rootward_diagnose::{
+    Diagnosis, Explanation, Observed, Symptom, Trials, diagnose, explain_recursion,
+};
+use rootward_experiment::{Equipment, Lab, Profile, Reading, Setup, Verdict, neighbours};
+use rootward_finding::{Kind, Manner, Place};
+use rootward_sanitizer::Tool;
+use rootward_slice::{Program, Role, Slice, Source};
+use rootward_symbols::{AddressSpace, Function, Symbols};
+use rootward_timeline::{Moment, Timeline};
+use rootward_tracer::{Code, Pool, Translation};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+const MOST_NEIGHBOURS: usize = 24;
+/// So many that pass tell as much as more would.
+const ENOUGH_NEIGHBOURS: u32 = 6;
+/// A trial may run this many times as long as the crash did, and at least so many instructions.
+const TRIAL_FACTOR: u64 = 8;
+const LEAST_TRIAL_STEPS: u64 = 20_000_000;
+/// For all of one crash's neighbours together.
+const MOST_STEPS: u64 = 150_000_000;
+
+/// A cause, and where its steps are in the recording.
+#[derive(Clone, Debug)]
+pub struct Traced {
+    /// The cause and its evidence.
+    pub explanation: Explanation,
+    /// Just before each step, where it has a moment. Only a debugger asks for these.
+    pub moments: Vec<Option<Moment>>,
+    /// When the program failed, if that is before the end because the stack was unwound afterwards.
+    pub crash: Option<Moment>,
+    /// Whether the run was too long to be played again whole, or for all of its experiments.
+    pub partly_replayed: bool,
+}
+
+/// Why no cause was found.
+pub(crate) enum Untraced {
+    Slice(rootward_slice::Error),
+    NoOwnCode,
+}
+
+/// What the analyses of one build can save each other.
+#[derive(Default)]
+pub(crate) struct Shared {
+    profiles: Profiles,
+    translations: Arc<Pool<Translation>>,
+    equipment: Pool<Equipment>,
+}
+
+/// What an analysis works with, besides its crash.
+pub(crate) struct Analysis<'a> {
+    pub symbols: &'a Symbols,
+    pub shared: &'a Shared,
+    pub job: &'a Job<'a>,
+    pub wants_moments: bool,
+    pub deadline: Instant,
+}
+
+struct Build<'a> {
+    space: &'a AddressSpace,
+    user_code: &'a UserCode<'a>,
+}
+
+impl Analysis<'_> {
+    pub(crate) fn trace(&self, crash: &mut Crash<'_>) -> Result<Traced, Untraced> {
+        let symptom = symptom(crash);
+        let report = crash
+            .observation
+            .report
+            .as_ref()
+            .filter(|it| !it.is_signal());
+        let report = report.and_then(|it| match it.tool {
+            Tool::Address if it.kind != Kind::OutOfMemory => Some(Role::MemoryReport),
+            Tool::Undefined => Some(Role::UndefinedReport),
+            _ => None,
+        });
+        let recording = crash
+            .observation
+            .recording
+            .as_deref_mut()
+            .ok_or(Untraced::NoOwnCode)?;
+        let build = Build {
+            space: &stack::address_space(self.symbols, recording),
+            user_code: &crash.user_code,
+        };
+        recording.set_deadline(self.deadline);
+        if fault::exhausted_stack(recording) {
+            return recursion(recording, &build).ok_or(Untraced::NoOwnCode);
+        }
+        let setup = Setup {
+            launch: crash.launch,
+            symbols: self.symbols,
+            input: self.job.input,
+            is_user: &|place| build.is_user(place),
+            equipment: &self.shared.equipment,
+        };
+        // The clean runs serve every crash of the build, so they are charged to none.
+        let waited = Instant::now();
+        let clean = self.shared.profiles.of(&setup, self.job.clean);
+        let deadline = self.deadline + waited.elapsed();
+        recording.set_deadline(deadline);
+
+        let source = Source {
+            timeline: recording,
+            program: &build,
+            launch: crash.launch,
+            input: self.job.input,
+            report,
+            translations: &self.shared.translations,
+            deadline,
+        };
+        let started = Instant::now();
+        let slice = Slice::of(source).map_err(Untraced::Slice)?;
+        tracing::debug!(
+            "played {} steps in {:.0?}",
+            slice.length(),
+            started.elapsed()
+        );
+        let evidence = |reading| observed(reading, &clean, None);
+        let first = diagnose(&slice, &symptom, &evidence);
+        slice.check().map_err(Untraced::Slice)?;
+        let first = first.ok_or(Untraced::NoOwnCode)?;
+        tracing::debug!("ranked after {:.0?}", started.elapsed());
+
+        let mut bench = Bench::open(&setup, slice.length(), deadline);
+        let (near, tried) = bench
+            .as_mut()
+            .map(|it| it.try_neighbours(&first))
+            .unwrap_or_default();
+        let evidence = |reading| observed(reading, &clean, Some(&near));
+        let second = (near.runs > 0)
+            .then(|| diagnose(&slice, &symptom, &evidence))
+            .flatten();
+        let last = second
+            .as_ref()
+            .filter(|_| slice.check().is_ok())
+            .unwrap_or(&first);
+        let explanation = last.explain(Trials {
+            neighbours_tried: tried,
+            neighbours_passed: near.spread(last.place()).map_or(0, |it| it.runs),
+            cure: bench.and_then(|mut it| it.try_cure(last)),
+        });
+        tracing::debug!(
+            "{} of {tried} neighbours passed; done after {:.0?}",
+            near.runs,
+            started.elapsed()
+        );
+        let times = explanation.times.iter().filter(|_| self.wants_moments);
+        let is_unwound = matches!(symptom.kind, Kind::Panic | Kind::UncaughtException);
+        Ok(Traced {
+            moments: times.map(|it| slice.moment((*it)?)).collect(),
+            crash: is_unwound.then(|| slice.moment(last.crash())).flatten(),
+            partly_replayed: slice.has_leapt() || Instant::now() >= deadline,
+            explanation,
+        })
+    }
+}
+
+/// A lab in which the crash has been seen to come.
+struct Bench<'a> {
+    lab: Lab<'a>,
+    input: &'a [u8],
+    most_steps: u64,
+    deadline: Instant,
+}
+
+impl<'a> Bench<'a> {
+    fn open(setup: &Setup<'a>, crash_steps: u64, deadline: Instant) -> Option<Self> {
+        let lab = Lab::open(setup).inspect_err(|error| tracing::debug!("no experiments: {error}"));
+        let mut bench = Self {
+            lab: lab.ok()?,
+            input: setup.input,
+            most_steps: (crash_steps * TRIAL_FACTOR)
+                .max(LEAST_TRIAL_STEPS)
+                .min(MOST_STEPS),
+            deadline,
+        };
+        let verdict = bench.lab.observe(setup.input, bench.most_steps);
+        (verdict == Verdict::Crashed).then_some(bench)
+    }
+
+    fn can_go_on(&self) -> bool {
+        self.lab.is_open() && Instant::now() < self.deadline
+    }
+
+    /// What those that pass have shown, and how many were run.
+    fn try_neighbours(&mut self, diagnosis: &Diagnosis<'_>) -> (Profile, u32) {
+        let (mut profile, mut tried, mut passed) = (Profile::default(), 0, 0);
+        for neighbour in neighbours(self.input, &diagnosis.fields())
+            .iter()
+            .take(MOST_NEIGHBOURS)
+        {
+            if self.can_go_on() && self.lab.steps < MOST_STEPS && passed < ENOUGH_NEIGHBOURS {
+                passed +=
+                    u32::from(self.lab.observe(neighbour, self.most_steps) == Verdict::Passed);
+                tried += 1;
+            }
+        }
+        self.lab.add_to(&mut profile);
+        (profile, tried)
+    }
+
+    fn try_cure(&mut self, diagnosis: &Diagnosis<'_>) -> Option<rootward_experiment::Change> {
+        let (reading, change) = diagnosis.change().filter(|_| self.can_go_on())?;
+        let verdict = self
+            .lab
+            .change(self.input, self.most_steps, reading, change);
+        (verdict == Verdict::Passed).then_some(change)
+    }
+}
+
+fn observed(reading: Reading, clean: &Profile, neighbours: Option<&Profile>) -> Option<Observed> {
+    let mut observed = Observed::default();
+    if let Some(spread) = clean.spread(reading) {
+        observed.runs.clean = spread.runs;
+        observed.spread.absorb(spread);
+    }
+    if let Some(spread) = neighbours.and_then(|it| it.spread(reading)) {
+        observed.runs.neighbours = spread.runs;
+        observed.spread.absorb(spread);
+    }
+    (observed.spread.runs > 0).then_some(observed)
+}
+
+fn symptom(crash: &Crash<'_>) -> Symptom {
+    let report = crash
+        .observation
+        .report
+        .as_ref()
+        .filter(|it| !it.is_signal());
+    Symptom {
+        kind: crash.symptom.kind,
+        access: match crash.symptom.manner {
+            Manner::Fault {
+                access, address, ..
+            } => access.zip(address),
+            Manner::Reported { access, .. } => access,
+            _ => None,
+        },
+        is_about_null: report.is_some_and(|it| it.is_about_null()),
+        length: report.and_then(|it| it.access?.size),
+        region: report.and_then(|it| it.region.clone()),
+        location: report.and_then(|it| it.location.as_ref()).map(place_of),
+    }
+}
+
+/// A stack exhaustion has no bad value to follow. Its evidence is the whole stack.
+fn recursion(timeline: &mut dyn Timeline, build: &Build<'_>) -> Option<Traced> {
+    let end = timeline.end().0;
+    let frames = stack::frames(timeline, end, build.space, usize::MAX);
+    let mut known = HashMap::new();
+    for pc in frames.iter().map(|it| it.instruction()) {
+        known.entry(pc).or_insert_with(|| {
+            let own = build
+                .places(pc)
+                .into_iter()
+                .rev()
+                .filter(|it| build.is_user(it));
+            let entry = build.function(pc).map_or(pc, |it| it.entry);
+            let name = |place: &Place| {
+                place
+                    .function
+                    .clone()
+                    .unwrap_or_else(|| build.places(entry)[0].to_string())
+            };
+            Vec::from_iter(own.map(|place| (name(&place), place)))
+        });
+    }
+    let calls = frames.iter().rev().flat_map(|it| &known[&it.instruction()]);
+    let explanation = explain_recursion(&Vec::from_iter(calls.map(|it| (it.0.as_str(), &it.1))))?;
+    Some(Traced {
+        explanation,
+        moments: Vec::new(),
+        crash: None,
+        partly_replayed: false,
+    })
+}
+
+impl Code for Build<'_> {
+    fn bytes(&self, address: u64) -> &[u8] {
+        self.space.bytes(address)
+    }
+
+    fn function(&self, pc: u64) -> Option<Function> {
+        self.space.function(pc)
+    }
+
+    fn import_at(&self, slot: u64) -> Option<&str> {
+        self.space.import_at(slot)
+    }
+}
+
+impl Program for Build<'_> {
+    fn places(&self, pc: u64) -> Vec<Place> {
+        self.space.places(pc)
+    }
+
+    fn is_user(&self, place: &Place) -> bool {
+        self.user_code.contains(place)
+    }
+
+    fn is_harness(&self, place: &Place) -> bool {
+        is_harness(place)
+    }
+
+    fn space(&self) -> Option<&AddressSpace> {
+        Some(self.space)
+    }
+}

@@ -1,0 +1,80 @@
+//! Which step last set a register, and to what.
+
+use crate::window::{What, Window};
+use crate::{Slice, Time};
+use rootward_timeline::Registers;
+use rootward_x86::{Flow, Reg};
+
+impl Window {
+    /// The last step before `index` that set any of these bytes, or that is a mark.
+    pub fn last_change(&self, index: usize, wanted: rootward_x86::Slice) -> Option<usize> {
+        self.steps[..index]
+            .iter()
+            .rposition(|step| match step.what {
+                What::Instruction(number) => self.instructions[number as usize]
+                    .instruction
+                    .defines(wanted),
+                What::Call(_) => !wanted.reg.is_callee_saved() || wanted.reg == Reg::STACK,
+                What::Mark(_) => true,
+            })
+    }
+
+    /// A general register's value just before a step.
+    pub fn register_before(&self, index: usize, reg: Reg) -> Option<u64> {
+        let change = self
+            .last_change(index, reg.whole())
+            .filter(|_| reg.is_general())?;
+        self.register_after(&self.steps[change], reg)
+    }
+
+    /// The thread pointer, which stays the same for a whole window.
+    pub fn fs_base(&self) -> u64 {
+        self.marks.first().map_or(0, |it| it.registers.fs_base)
+    }
+}
+
+impl Slice<'_> {
+    /// The stack pointer just before a step.
+    pub fn stack_pointer(&self, at: Time) -> Option<u64> {
+        self.window(at.window)
+            .register_before(at.index as usize, Reg::STACK)
+    }
+
+    /// The general registers just before a step. Those that a library call has spoilt are zero.
+    pub(crate) fn registers(&self, at: Time) -> Registers {
+        let window = self.window(at.window);
+        let mut registers = Registers {
+            pc: self.pc(at),
+            fs_base: window.fs_base(),
+            ..Registers::default()
+        };
+        for reg in Reg::general() {
+            let value = window.register_before(at.index as usize, reg);
+            registers.general[reg.number()] = value.unwrap_or(0);
+        }
+        registers
+    }
+
+    /// Whether anything reads the result register after a step, before something else sets it.
+    /// A caller that returns leaves that to its own caller.
+    pub fn is_result_read(&self, after: Time) -> bool {
+        /// A value that waits longer than this is not followed further.
+        const LONGEST_WAIT: usize = 256;
+        let window = self.window(after.window);
+        let later = window.steps[after.index as usize + 1..].iter();
+        for step in later.take(LONGEST_WAIT) {
+            let Some(instruction) = window.logged(step).map(|it| &it.instruction) else {
+                return false;
+            };
+            // A push of it only keeps the stack aligned.
+            if instruction.reads.contains(Reg::RESULT) && !instruction.moves_stack() {
+                return true;
+            } else if instruction.changes.contains(Reg::RESULT)
+                || matches!(instruction.flow, Flow::Call(_))
+            {
+                return false;
+            }
+        }
+        false
+    }
+}
