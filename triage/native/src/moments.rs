@@ -20,8 +20,6 @@ pub(crate) struct Moments {
     entries: Vec<Entry>,
     /// The moments that look alike, in order of time.
     lookalikes: HashMap<Likeness, Vec<Moment>>,
-    /// Whether the first of a pair precedes the second.
-    compared: HashMap<(Moment, Moment), bool>,
 }
 
 impl Moments {
@@ -32,7 +30,6 @@ impl Moments {
                 later: None,
             }],
             lookalikes: HashMap::new(),
-            compared: HashMap::new(),
         }
     }
 
@@ -75,27 +72,6 @@ impl Moments {
             .or_default()
             .insert(range.start, moment);
         Ok(moment)
-    }
-
-    pub(crate) fn precedes(
-        &mut self,
-        first: Moment,
-        second: Moment,
-        compare: Compare<'_>,
-    ) -> Result<bool, Error> {
-        if first == END || self.leads_to(Some(second), first) {
-            return Ok(false);
-        }
-        if second == END || self.leads_to(Some(first), second) {
-            return Ok(true);
-        }
-        if let Some(&known) = self.compared.get(&(first, second)) {
-            return Ok(known);
-        }
-        let precedes = compare(&self.position(first), &self.position(second))?.is_lt();
-        self.compared
-            .extend([((first, second), precedes), ((second, first), !precedes)]);
-        Ok(precedes)
     }
 
     /// Whether `to` is `from`, or one of the moments through which searches came back to it.

@@ -22,10 +22,6 @@ pub(crate) struct Past {
     obstacle: &'static str,
     resident_bytes: u64,
     pub deadline: Option<Instant>,
-    /// The deadline for optional questions. None if they are like any other.
-    pub early_deadline: Option<Instant>,
-    /// Set while questions are optional, and true once one has been refused.
-    pub has_refused: Option<bool>,
     /// While this is set, it is as if the deadline had passed.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -46,8 +42,6 @@ impl Past {
             obstacle,
             resident_bytes,
             deadline: None,
-            early_deadline: None,
-            has_refused: None,
             interrupt: Arc::default(),
         }
     }
@@ -80,8 +74,7 @@ impl Past {
             )));
         };
         let started = Instant::now();
-        let sooner = self.early_deadline.filter(|_| self.has_refused.is_some());
-        rerunner.script.deadline = self.deadline.into_iter().chain(sooner).min();
+        rerunner.script.deadline = self.deadline;
         rerunner.script.interrupt.clone_from(&self.interrupt);
         rerunner.script.pin = Pin::new();
         let result = match work(rerunner) {
@@ -95,9 +88,6 @@ impl Past {
             result => result,
         };
         rerunner.script.pin = None;
-        if sooner.is_some() && matches!(result, Err(Error::OutOfTime)) {
-            self.has_refused = Some(true);
-        }
         let cost = rerunner.script.cost.take();
         tracing::trace!("{purpose} took {:.2?}: {cost:?}", started.elapsed());
         result

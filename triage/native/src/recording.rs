@@ -19,12 +19,8 @@ use rootward_tracee::program_registers;
 use rootward_tracee::{Fork, Tracee};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// In a run that has computed for this long, optional questions are answered only in the first
-/// part of the time.
-const LONG_RUN: Duration = Duration::from_millis(500);
-const OPTIONAL_SHARE: u32 = 4;
 const LONGEST_INSTRUCTION: u64 = 15;
 
 /// Runs a program once on an input, and records the process that crashed, or else the first.
@@ -131,10 +127,7 @@ impl Recording {
 
     /// Makes whatever needs a re-run fail with [`Error::OutOfTime`] from this instant on.
     pub fn set_deadline(&mut self, deadline: Instant) {
-        let is_long = self.log.length(0..self.log.events.len()) >= LONG_RUN;
-        let time = deadline.saturating_duration_since(Instant::now());
         self.past.deadline = Some(deadline);
-        self.past.early_deadline = is_long.then(|| Instant::now() + time / OPTIONAL_SHARE);
     }
 
     /// Whether searches have had to leave perf events for the slower debug registers.
@@ -145,72 +138,6 @@ impl Recording {
     fn start_of(&mut self, interval: usize) -> Result<Moment, Error> {
         let compare = &mut |one: &_, other: &_| self.past.order(one, other);
         (self.moments).name(Point::start_of(interval).into(), None, compare)
-    }
-
-    /// The nearest hit. A forward search may give one after `until`, but does not look far for it.
-    fn find(
-        &mut self,
-        from: Moment,
-        direction: Direction,
-        until: Option<Moment>,
-        probes: &[Probe],
-        filter: Filter<'_>,
-    ) -> Result<Option<Hit>, Error> {
-        if (from, direction) == (END, Direction::Forward) {
-            return Ok(None);
-        }
-        self.views.release_cheap();
-        let mut position = self.moments.position(from);
-        let by_kernel = self.kernel_hit(&position, direction, probes, filter);
-        let bound = by_kernel.as_ref().map(|&(point, ..)| point);
-        let query = Query::new(probes, filter);
-        let mut ceiling = self.moments.position(until.unwrap_or(END));
-        let interval = position.base.interval();
-        if ceiling.base.interval() <= interval {
-            ceiling = Point::start_of(interval + 1).into();
-        }
-        let ceiling = bound
-            .filter(|&it| it <= ceiling.base)
-            .map_or(ceiling, Position::from);
-        let found = self.past.rerun(
-            format_args!("search {direction:?} {probes:x?}"),
-            |rerunner| match direction {
-                Direction::Backward => {
-                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
-                }
-                Direction::Forward => {
-                    if until.is_some() {
-                        rerunner
-                            .script
-                            .check_time_for(position.base, ceiling.base)?;
-                    }
-                    rerunner.first_hit(&mut position, ceiling, &query)
-                }
-            },
-        );
-        self.moments.rename(from, position);
-
-        let (position, probe, kernel) = match (found?, by_kernel) {
-            (Some(found), _) => (found.position, found.probe, None),
-            (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
-            (None, None) => {
-                return match self.log.gap.filter(|_| direction == Direction::Backward) {
-                    Some(reason) => Err(Error::Unsupported(format!(
-                        "its earlier part cannot be replayed: {reason}"
-                    ))),
-                    None => Ok(None),
-                };
-            }
-        };
-        let later = (direction == Direction::Backward).then_some(from);
-        let moment = self.moments.name(position, later, &mut |one, other| {
-            self.past.order(one, other)
-        })?;
-        Ok(Some(Hit {
-            moment,
-            probe,
-            kernel,
-        }))
     }
 
     /// The nearest accepted write by the kernel, and the point just after it.
@@ -301,20 +228,54 @@ impl Timeline for Recording {
         probes: &[Probe],
         filter: Filter<'_>,
     ) -> Result<Option<Hit>, Error> {
-        self.find(from, direction, None, probes, filter)
-    }
-
-    fn search_between(
-        &mut self,
-        from: Moment,
-        until: Moment,
-        probes: &[Probe],
-        filter: Filter<'_>,
-    ) -> Result<Option<Hit>, Error> {
-        match self.find(from, Direction::Forward, Some(until), probes, filter)? {
-            Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
-            _ => Ok(None),
+        if (from, direction) == (END, Direction::Forward) {
+            return Ok(None);
         }
+        self.views.release_cheap();
+        let mut position = self.moments.position(from);
+        let by_kernel = self.kernel_hit(&position, direction, probes, filter);
+        let bound = by_kernel.as_ref().map(|&(point, ..)| point);
+        let query = Query::new(probes, filter);
+        let mut ceiling = self.moments.position(END);
+        let interval = position.base.interval();
+        if ceiling.base.interval() <= interval {
+            ceiling = Point::start_of(interval + 1).into();
+        }
+        let ceiling = bound
+            .filter(|&it| it <= ceiling.base)
+            .map_or(ceiling, Position::from);
+        let found = self.past.rerun(
+            format_args!("search {direction:?} {probes:x?}"),
+            |rerunner| match direction {
+                Direction::Backward => {
+                    rerunner.last_hit(bound.unwrap_or_default(), &mut position, &query)
+                }
+                Direction::Forward => rerunner.first_hit(&mut position, ceiling, &query),
+            },
+        );
+        self.moments.rename(from, position);
+
+        let (position, probe, kernel) = match (found?, by_kernel) {
+            (Some(found), _) => (found.position, found.probe, None),
+            (None, Some((point, probe, write))) => (point.into(), probe, Some(write)),
+            (None, None) => {
+                return match self.log.gap.filter(|_| direction == Direction::Backward) {
+                    Some(reason) => Err(Error::Unsupported(format!(
+                        "its earlier part cannot be replayed: {reason}"
+                    ))),
+                    None => Ok(None),
+                };
+            }
+        };
+        let later = (direction == Direction::Backward).then_some(from);
+        let moment = self.moments.name(position, later, &mut |one, other| {
+            self.past.order(one, other)
+        })?;
+        Ok(Some(Hit {
+            moment,
+            probe,
+            kernel,
+        }))
     }
 
     fn after_event(&mut self, from: Moment, next: u64) -> Result<Option<Resumed>, Error> {
@@ -348,32 +309,5 @@ impl Timeline for Recording {
         let copy = self.past.rerun(format_args!("vectors"), visit)?;
         self.moments.rename(at, position);
         Ok(Some(copy.tracee().vector_state()?))
-    }
-
-    fn may_call(
-        &mut self,
-        (from, until): (Moment, Moment),
-        entries: &[u64],
-        argument: u64,
-    ) -> Result<bool, Error> {
-        if from == END {
-            return Ok(false);
-        }
-        self.views.release_cheap();
-        let (from, until) = (self.moments.position(from), self.moments.position(until));
-        let last_interval = until.base.interval().min(self.ending.event);
-        self.past.rerun(format_args!("guard"), |rerunner| {
-            rerunner.may_call(&from, last_interval, entries, argument)
-        })
-    }
-
-    fn set_optional(&mut self, is_optional: bool) -> bool {
-        let has_refused = is_optional.then_some(false);
-        std::mem::replace(&mut self.past.has_refused, has_refused) == Some(true)
-    }
-
-    fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
-        self.moments
-            .precedes(first, second, &mut |one, other| self.past.order(one, other))
     }
 }

@@ -79,6 +79,13 @@ impl Replay {
         self.cursor.client.set_deadline(deadline);
     }
 
+    /// Whether `first` comes strictly before `second`, by the order that a search of several probes uses.
+    #[cfg(test)]
+    pub(crate) fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
+        let (first, second) = (self.positions[first.0], self.positions[second.0]);
+        self.travel(|cursor| cursor.precedes(&first, &second))
+    }
+
     /// Does work that needs rr. If the connection fails, rr's own words say why.
     fn travel<T>(
         &mut self,
@@ -305,11 +312,6 @@ impl Timeline for Replay {
         let was_alone = self.cursor.journal.threads.len() == 1;
         let resumed = search_for_resumption(self, from, next)?;
         Ok(resumed.map(|it| Resumed { was_alone, ..it }))
-    }
-
-    fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error> {
-        let (first, second) = (self.positions[first.0], self.positions[second.0]);
-        self.travel(|cursor| cursor.precedes(&first, &second))
     }
 }
 

@@ -45,20 +45,6 @@ pub trait Timeline {
         filter: Filter<'_>,
     ) -> Result<Option<Hit>, Error>;
 
-    /// Searches forward, but only for a hit that comes strictly before `until`.
-    fn search_between(
-        &mut self,
-        from: Moment,
-        until: Moment,
-        probes: &[Probe],
-        filter: Filter<'_>,
-    ) -> Result<Option<Hit>, Error> {
-        match self.search(from, Direction::Forward, probes, filter)? {
-            Some(hit) if self.precedes(hit.moment, until)? => Ok(Some(hit)),
-            _ => Ok(None),
-        }
-    }
-
     /// Where the thread at `from` runs on after the next thing that it takes from outside: a system
     /// call, the clock, or a fault that a handler deals with. `next` is the instruction after the
     /// one that asks. None if the thread never runs on.
@@ -69,27 +55,6 @@ pub trait Timeline {
     /// The floating-point and vector registers as `xsave` lays them out, if the engine has them.
     fn vectors(&mut self, _at: Moment) -> Result<Option<Box<[u8]>>, Error> {
         Ok(None)
-    }
-
-    /// False only if none of the functions at `entries` is called with this first argument between
-    /// two moments. An engine may know that much sooner than a search would.
-    fn may_call(
-        &mut self,
-        _between: (Moment, Moment),
-        _entries: &[u64],
-        _argument: u64,
-    ) -> Result<bool, Error> {
-        Ok(true)
-    }
-
-    /// Whether `first` comes strictly before `second`.
-    fn precedes(&mut self, first: Moment, second: Moment) -> Result<bool, Error>;
-
-    /// Says whether the caller can do without the next answers. While it can, an engine may refuse,
-    /// with [`Error::OutOfTime`], to replay much of a long run. Gives whether it has refused
-    /// anything since the last call.
-    fn set_optional(&mut self, _is_optional: bool) -> bool {
-        false
     }
 }
 

@@ -78,8 +78,4 @@ impl Timeline for Stopped {
     ) -> Result<Option<Hit>, Error> {
         Err(Error::Unsupported("the run was not recorded".to_owned()))
     }
-
-    fn precedes(&mut self, _: Moment, _: Moment) -> Result<bool, Error> {
-        Ok(false)
-    }
 }

@@ -82,13 +82,6 @@ impl Clock {
         Ok((!clock.patches.is_empty()).then_some(clock))
     }
 
-    /// One that counts nothing, and traps at a guarded site. Its number of ticks is the argument.
-    pub(super) fn guarding(tracee: Tracee, sites: Vec<Site>) -> io::Result<Option<Self>> {
-        let (mappings, mut clock) = (procfs::mappings(tracee)?, Self::default());
-        let added = (sites.into_iter()).try_for_each(|site| clock.add(site, &mappings));
-        Ok(added.filter(|()| !clock.patches.is_empty()).map(|()| clock))
-    }
-
     /// The index of an area that a site can jump to. It is added if need be.
     fn area_for(&mut self, site: &Site, mappings: &[Mapping]) -> Option<usize> {
         let distance = |address: &u64| address.abs_diff(site.address);
@@ -126,16 +119,13 @@ impl Clock {
         let (counter, area) = (self.counter(), &mut self.areas[area]);
         let stub = area.address + area.stubs.len() as u64;
         let opcode = match site.detour {
-            Detour::Moved { .. } | Detour::Guarded { .. } => &[JUMP][..],
+            Detour::Moved { .. } => &[JUMP][..],
             Detour::Squeezed { padding, .. } => &[IDLE_PREFIX, IDLE_PREFIX, JUMP][2 - padding..],
             Detour::Retargeted => &site.bytes[..site.bytes.len() - 4],
         };
         let mut replacement = Code::at(site.address);
         replacement.relative(opcode, stub)?;
-        let mut code = match site.detour {
-            Detour::Guarded { branch } => stubs::guard(&site, branch, stub, counter),
-            _ => stubs::tick(&site, stub, area.address + PAGE, counter),
-        }?;
+        let mut code = stubs::tick(&site, stub, area.address + PAGE, counter)?;
         code.resize(STUB_BYTES as usize, INT3);
         area.stubs.append(&mut code);
         self.patches.push(Patch {

@@ -9,7 +9,6 @@ mod dirt;
 mod event;
 mod footprint;
 mod frame;
-mod guard;
 mod perf;
 mod position;
 mod replica;
@@ -134,7 +133,7 @@ impl Script {
     }
 
     /// Fails at once if running from one point to another would take past the deadline.
-    pub(crate) fn check_time_for(&self, from: Point, to: Point) -> Result<(), Error> {
+    fn check_time_for(&self, from: Point, to: Point) -> Result<(), Error> {
         let first = from.interval() + usize::from(from > Point::start_of(from.interval()));
         let needed = self.log.length(first..to.interval());
         match self.deadline {

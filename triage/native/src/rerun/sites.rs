@@ -5,7 +5,7 @@ use rootward_tracee::Tracee;
 use std::collections::{HashSet, VecDeque};
 use std::io;
 
-pub(super) const JUMP_BYTES: usize = 5;
+const JUMP_BYTES: usize = 5;
 
 /// How many instructions are looked at from one starting place.
 const LOOKAHEAD: usize = 100;
@@ -30,17 +30,6 @@ pub(super) enum Detour {
     /// from what follows, and so lands within 256 bytes of `landing`. Idle prefixes before the
     /// jump make it borrow other bytes.
     Squeezed { padding: usize, landing: u64 },
-    /// It is the first few instructions of a function. They run in the stub, unless the first
-    /// argument equals the counter.
-    Guarded { branch: Option<Branch> },
-}
-
-/// A conditional jump that ends a site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Branch {
-    pub offset: usize,
-    pub condition: u8,
-    pub target: u64,
 }
 
 impl Site {

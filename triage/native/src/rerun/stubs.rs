@@ -1,6 +1,6 @@
 //! The machine code that patched instructions jump to.
 
-use super::sites::{Branch, Detour, Site};
+use super::sites::{Detour, Site};
 use rootward_tracee::INT3;
 
 pub(super) const JUMP: u8 = 0xe9;
@@ -34,26 +34,6 @@ pub(super) fn tick(site: &Site, address: u64, saved_rcx: u64, counter: u64) -> O
     code.relative(&[JUMP], site.continuation)?;
     code.relative(&LOAD_RCX, saved_rcx)?;
     code.put(&[INT3]);
-    Some(code.bytes)
-}
-
-/// Traps if the first argument equals the word at `wanted`, and runs the site otherwise. No function
-/// expects anything of the flags or of `r11` at its entry.
-pub(super) fn guard(
-    site: &Site,
-    branch: Option<Branch>,
-    address: u64,
-    wanted: u64,
-) -> Option<Vec<u8>> {
-    let mut code = Code::at(address);
-    code.put(&[0x49, 0xbb]).put(&wanted.to_le_bytes()); // mov r11, wanted
-    code.put(&[0x49, 0x3b, 0x3b]); // cmp rdi, [r11]
-    code.put(&[0x75, 1, INT3]); // jne over the trap
-    code.put(&site.bytes[..branch.map_or(site.bytes.len(), |it| it.offset)]);
-    if let Some(branch) = branch {
-        code.relative(&[0x0f, 0x80 | branch.condition], branch.target)?;
-    }
-    code.relative(&[JUMP], site.continuation)?;
     Some(code.bytes)
 }
 

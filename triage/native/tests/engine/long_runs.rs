@@ -4,8 +4,7 @@ use crate::support::{Inspect, Program, with_both_backends, word_at};
 use rootward_native::{Recording, Shortcuts, record_for_searching};
 use rootward_runner::Launch;
 use rootward_timeline::Direction::{Backward, Forward};
-use rootward_timeline::{End, Error, Probe, Timeline};
-use std::time::{Duration, Instant};
+use rootward_timeline::{End, Timeline};
 
 fn record(launch: &Launch, last_words: Option<&str>) -> Recording {
     let glimpse = launch.limits.time;
@@ -58,9 +57,6 @@ fn hits_on_both_sides_of_a_waypoint_are_found_once_and_in_order() {
     let hot = run.nearest(marks[6].0, Backward, &[word_at(last)]).unwrap();
     assert_eq!(run.word(hot.moment, last), ROUNDS / 12);
 
-    let (span, mark) = ((marks[6].0, marks[0].0), [run.told("mark")]);
-    assert!(run.may_call(span, &mark, 12).unwrap());
-    assert!(!run.may_call(span, &mark, 6).unwrap());
     assert!(
         !run.uses_debug_registers() || rootward_native::capabilities().perf_breakpoints.is_err()
     );
@@ -77,46 +73,6 @@ fn a_stretch_is_skipped_only_for_memory_that_it_leaves_alone() {
         run.history("during"),
         [7, 7],
         "the same value is a write too"
-    );
-}
-
-#[test]
-fn an_optional_question_about_the_start_of_a_long_run_is_refused() {
-    let program = Program::build("gcc -O0", "long_run.c");
-    let refusing = |rounds: u64| {
-        let mut run = record(&program.launch(&[&rounds.to_string()]), None);
-        let (end, first) = (run.end().0, [word_at(run.told("first"))]);
-        run.set_deadline(Instant::now() + Duration::from_secs(1));
-        run.set_optional(true);
-        let answer = run.search(end, Backward, &first, &|_, _, _| true);
-        run.set_optional(false).then_some((run, answer))
-    };
-    assert!(refusing(1000).is_none());
-    // How many rounds make a long run depends on the machine.
-    let (mut run, answer) = [600_000_000, 4_000_000_000]
-        .into_iter()
-        .find_map(refusing)
-        .unwrap();
-    assert!(matches!(answer, Err(Error::OutOfTime)), "{answer:?}");
-
-    run.set_deadline(Instant::now() + Duration::from_secs(600));
-    assert_eq!(run.history("first"), [1]);
-    assert!(!run.set_optional(false));
-}
-
-#[test]
-fn a_bounded_search_gives_no_later_hit() {
-    let program = Program::build("gcc -O0", "counter.c");
-    let mut run = program.record(&["5"], b"");
-    let (writes, step) = (run.writes("last"), [Probe::Execute(run.told("step"))]);
-    let mut between = |from: usize, until: usize, round: u64| {
-        let is_round = |_, _, at: &rootward_timeline::Registers| at.general[7] == round;
-        let found = run.search_between(writes[from].0, writes[until].0, &step, &is_round);
-        found.unwrap().is_some()
-    };
-    assert_eq!(
-        [1, 2, 3, 4].map(|it| between(4, 2, it)),
-        [false, true, true, false]
     );
 }
 

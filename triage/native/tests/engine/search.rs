@@ -115,9 +115,6 @@ fn hot_probes_in_a_long_run_are_exact() {
             }
             let next = run.nearest(middle, Forward, &step).unwrap().moment;
             assert_eq!(first_argument(&run.registers(next)), ROUNDS / 2 + 1);
-            assert!(
-                run.precedes(moment, next).unwrap() && run.precedes(next, late.moment).unwrap()
-            );
             run
         });
     }
@@ -153,14 +150,14 @@ fn moments_from_different_probes_are_ordered() {
         let mut run = program.record(&["6"], b"");
         let (end, cells) = (run.end().0, run.told("cells"));
         let mut last_write = |cell: u64| run.nearest(end, Backward, &[word_at(cells + 8 * cell)]);
-        let mut moments: Vec<_> = (1..=6)
+        let moments: Vec<_> = (1..=6)
             .map(|cell| last_write(cell).unwrap().moment)
             .collect();
-        moments.push(end);
-        for (at, &first) in moments.iter().enumerate() {
-            for (other, &second) in moments.iter().enumerate() {
-                assert_eq!(run.precedes(first, second).unwrap(), at < other);
-            }
+        for (pair, cell) in moments.windows(2).zip(2..) {
+            let later = [word_at(cells + 8 * cell)];
+            let next = run.nearest(pair[0], Forward, &later).unwrap();
+            assert_eq!(next.moment, pair[1]);
+            assert_eq!(run.nearest(pair[1], Forward, &later), None);
         }
         let byte = Probe::Write {
             address: cells + 9,
@@ -201,11 +198,7 @@ fn a_seeded_walk_through_library_code_is_the_same_however_it_is_run() {
             let direction = if below(4) == 0 { Forward } else { Backward };
             if let Some(hit) = run.nearest(from, direction, &probes[..1 + below(2) as usize]) {
                 run.word(hit.moment, address);
-                walk.push((
-                    run.registers(hit.moment).pc,
-                    run.precedes(other, hit.moment).unwrap(),
-                    hit.clone(),
-                ));
+                walk.push((run.registers(hit.moment).pc, hit.clone()));
                 moments.push(hit.moment);
             } else {
                 moments.push(other);

@@ -11,7 +11,7 @@ NOINLINE void mark(long twelfth) { marked = twelfth; }
 int main(int argc, char **argv) {
   long rounds = atol(argv[1]);
   before[0] = during[0] = 7;
-  TELL(first), TELL(last), TELL(marked), TELL(mark), TELL(before), TELL(during);
+  TELL(first), TELL(last), TELL(marked), TELL(before), TELL(during);
   first = 1;
   for (long twelfth = 1; twelfth <= 12; twelfth++) {
     for (long round = 1; round <= rounds / 12; round++) last = round;

@@ -35,7 +35,7 @@ fn journal(recording: &Recording) -> Journal {
 fn through_the_client<T: Send>(
     recording: &mut Recording,
     input: &[u8],
-    ask: impl FnOnce(&mut dyn Timeline) -> T + Send,
+    ask: impl FnOnce(&mut Replay) -> T + Send,
 ) -> T {
     let journal = journal(recording);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -100,7 +100,7 @@ fn agrees_with_the_native_engine(name: &str) {
             let mut recording = rootward_native::record(&Launch::new(&program), input).unwrap();
             let direct = last_stack_writes(&mut recording);
             assert!(!direct.is_empty());
-            let remote = through_the_client(&mut recording, input, last_stack_writes);
+            let remote = through_the_client(&mut recording, input, |it| last_stack_writes(it));
             assert_eq!(remote, direct, "at {level}");
         }
     }

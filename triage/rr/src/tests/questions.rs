@@ -4,13 +4,14 @@
 
 use super::tiny::{Crash, Tiny};
 use super::word;
+use crate::Replay;
 use rootward_timeline::Direction::{Backward, Forward};
 use rootward_timeline::{Direction, End, Hit, Moment, Probe, ThreadId, Timeline};
 
 /// The register in which the program counts its turns.
 const RBX: usize = 3;
 
-pub(super) fn ask(timeline: &mut dyn Timeline, tiny: &Tiny, crash: &Crash) {
+pub(super) fn ask(timeline: &mut Replay, tiny: &Tiny, crash: &Crash) {
     let end = timeline.end().0;
     let mut run = Run {
         timeline,
@@ -29,7 +30,7 @@ pub(super) fn ask(timeline: &mut dyn Timeline, tiny: &Tiny, crash: &Crash) {
 }
 
 struct Run<'a> {
-    timeline: &'a mut dyn Timeline,
+    timeline: &'a mut Replay,
     tiny: &'a Tiny,
     crash: &'a Crash,
     end: Moment,
