@@ -4,6 +4,8 @@
 
 mod mapping;
 mod registers;
+#[cfg(any(test, feature = "scripted"))]
+pub mod scripted;
 
 pub use mapping::Mapping;
 pub use registers::Registers;
