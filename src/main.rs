@@ -9,6 +9,7 @@ mod follow;
 mod inputs;
 mod interrupt;
 mod options;
+mod owner;
 mod secrets;
 mod terminal;
 mod traces;

@@ -95,6 +95,10 @@ fn store_health(path: &Path) -> Result<String, String> {
     let name = path.display();
     if let Some(service) = Service::open_if_present(path).map_err(|error| error.to_string())? {
         service.targets().map_err(|error| error.to_string())?;
+        let losses = service.losses().map_err(|error| error.to_string())?;
+        if !losses.is_empty() {
+            return Err(format!("{name} has lost records; run `rootward check`"));
+        }
         return Ok(format!("{name} opens, and has format {FORMAT_VERSION}"));
     }
     let absolute = path::absolute(path).map_err(|error| error.to_string())?;

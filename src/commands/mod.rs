@@ -25,6 +25,7 @@ mod worker;
 
 use crate::failure::Failure;
 use crate::options::StoreOption;
+use crate::owner::Owner;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -83,7 +84,23 @@ pub enum Command {
 }
 
 impl Command {
+    /// The others open no store, or also have a file of root's to read or write.
+    fn runs_as_owner(&self) -> bool {
+        use upkeep::Action::{Backup, Restore};
+        !matches!(
+            self,
+            Self::Worker(_)
+                | Self::WorkerAnalyst(_)
+                | Self::Upload(_)
+                | Self::Manuals(_)
+                | Self::Upkeep(Backup { .. } | Restore { .. })
+        )
+    }
+
     pub fn run(self, store: &StoreOption) -> Result<(), Failure> {
+        if let Some(owner) = Owner::of_store(&store.path()).filter(|_| self.runs_as_owner()) {
+            owner.assume()?;
+        }
         match self {
             Self::Demo(args) => demo::run(&args, store),
             Self::Triage(args) => triage::run(args, store),

@@ -6,7 +6,9 @@ use crate::options::{self, Hidden, NatsArgs, StoreOption};
 use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use rootward_feedback::campaign::{self, Settings};
-use rootward_service::{Input, Plan, Queue, QueueOptions, Refusal, Service, TargetName};
+use rootward_service::{
+    Error, Input, Plan, Queue, QueueOptions, Refusal, Service, StoreError, TargetName,
+};
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
@@ -80,9 +82,15 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
     if args.jobs != Some(0) {
         engine::choose(args.engine, &rootward_native::capabilities())?.warn_of_limits();
     }
-    let service = match args.watch.is_empty() {
-        true => Service::create(&store.path())?,
-        false => Service::open(&store.path())?,
+    let service = match Service::open_if_present(&store.path())? {
+        Some(service) => service,
+        None if args.watch.is_empty() => {
+            let service = Service::create(&store.path())?;
+            let path = service.store_path().display();
+            terminal::note(format!("made a new store at {path}, which has no tokens"));
+            service
+        }
+        None => return Err(Error::from(StoreError::Missing(store.path())).into()),
     };
     for (name, _) in &args.watch {
         service.target(name)?;

@@ -39,7 +39,8 @@ fn scope() -> impl TypedValueParser<Value = Scope> {
 pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
     match action {
         Action::Add { name, scope } => {
-            let secret = Service::create(&store.path())?.add_token(&name, scope)?;
+            // A token in a store made by a slip of the hand would leave the real one open to all.
+            let secret = Service::open(&store.path())?.add_token(&name, scope)?;
             terminal::note("only its hash is kept, so it cannot be shown again");
             terminal::print_line(secret)
         }

@@ -1,11 +1,12 @@
-//! `backup`, `restore` and `compact`.
+//! `backup`, `restore`, `check` and `compact`.
 
 use crate::failure::Failure;
 use crate::options::StoreOption;
+use crate::owner::Owner;
 use crate::terminal::{self, upkeep};
-use rootward_service::{Contents, Service};
+use rootward_service::{BackedUp, BackupFile, Error, Service};
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Subcommand)]
@@ -20,70 +21,102 @@ pub enum Action {
         /// The backup, or `-` for standard input
         file: PathBuf,
     },
+    /// Check every record and file of the store, repair what can be, and list what is missing
+    Check {
+        /// Give up what is missing, so that the warnings end and `compact` works again
+        #[arg(long)]
+        accept_loss: bool,
+    },
     /// Give back the space of removed targets, old builds and old results
     Compact,
 }
 
 pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
-    let store = store.path();
     match action {
-        Action::Backup { file } => {
-            let contents = back_up(&Service::open(&store)?, &file)?;
-            upkeep::copied("Backed up", &contents);
-        }
-        Action::Restore { file } if file == Path::new("-") => {
-            upkeep::copied("Restored", &Service::restore(&store, io::stdin().lock())?);
-        }
-        Action::Restore { file } => {
-            let unreadable = |error| format!("cannot read {}: {error}", file.display());
-            let backup = File::open(&file).map_err(|it| Failure::wrong_call(unreadable(it)))?;
-            upkeep::copied("Restored", &Service::restore(&store, backup)?);
-        }
+        Action::Backup { file } => back_up(store, &file),
+        Action::Restore { file } => restore(&store.path(), &file),
+        Action::Check { accept_loss } => check(store, accept_loss),
         Action::Compact => {
-            let done = Service::compact(&store)?;
+            let done = Service::compact(&store.path())?;
             if done.was_shared {
                 terminal::note(
                     "the store is in use, so what was needed lately stays; compact again later, or when it is idle",
                 );
             }
-            upkeep::compacted(done).print()?;
+            upkeep::compacted(done).print()
         }
+    }
+}
+
+fn back_up(store: &StoreOption, path: &Path) -> Result<(), Failure> {
+    let (done, name) = if path != Path::new("-") {
+        let draft = BackupFile::create(path).map_err(Error::from)?;
+        let done = write_backup(&store.path(), draft.file())?;
+        let path = draft.finish(&done).map_err(Error::from)?;
+        (done, path.display().to_string())
+    } else if io::stdout().is_terminal() {
+        return Err(Failure::wrong_call(
+            "a backup is not text; name a file, or redirect it",
+        ));
+    } else {
+        let done = write_backup(&store.path(), io::stdout().lock())?;
+        (done, "the backup".to_owned())
+    };
+    upkeep::copied("Backed up", &done.contents);
+    if done.is_whole() {
+        return Ok(());
+    }
+    upkeep::left_out(&done);
+    let check = store.suggest("check");
+    Err(Failure::new(format!(
+        "{name} has only what is left of a damaged store; run `{check}`"
+    )))
+}
+
+/// The backup's file stays root's, and may be where the store's owner cannot write.
+fn write_backup(store: &Path, out: impl Write) -> Result<BackedUp, Failure> {
+    let write = || Ok(Service::open(store)?.back_up(BufWriter::new(out))?);
+    match Owner::of_store(store) {
+        Some(owner) => owner.act(write),
+        None => write(),
+    }
+}
+
+fn restore(store: &Path, path: &Path) -> Result<(), Failure> {
+    let backup: Box<dyn Read> = match path == Path::new("-") {
+        true => Box::new(io::stdin().lock()),
+        false => Box::new(File::open(path).map_err(|error| {
+            Failure::wrong_call(format!("cannot read {}: {error}", path.display()))
+        })?),
+    };
+    let restore = || {
+        let contents = Service::restore(store, backup)?;
+        Ok((contents, Service::open(store)?.losses()?))
+    };
+    let (contents, losses) = match Owner::of_folder(store) {
+        Some(owner) => owner.act(restore)?,
+        None => restore()?,
+    };
+    upkeep::copied("Restored", &contents);
+    if contents.damaged > 0 || !losses.is_empty() {
+        terminal::warning("this backup is of a damaged store; `rootward check` says what it lacks");
     }
     Ok(())
 }
 
-fn back_up(service: &Service, path: &Path) -> Result<Contents, Failure> {
-    if path == Path::new("-") {
-        return match io::stdout().is_terminal() {
-            true => Err(Failure::wrong_call(
-                "a backup is not text; name a file, or redirect it",
-            )),
-            false => Ok(service.back_up(BufWriter::new(io::stdout().lock()))?),
-        };
+fn check(store: &StoreOption, accept_loss: bool) -> Result<(), Failure> {
+    let service = Service::open(&store.path())?;
+    let checked = service.check()?;
+    upkeep::checked(&checked).print()?;
+    if checked.is_whole() {
+        Ok(())
+    } else if accept_loss {
+        service.accept_loss(&checked)?;
+        terminal::print_line("the loss is accepted")
+    } else {
+        let accept = store.suggest("check --accept-loss");
+        Err(Failure::new(format!(
+            "the store is not whole; triage the inputs again or restore a backup, or give up what is missing with `{accept}`"
+        )))
     }
-    let is_backup = || File::open(path).is_ok_and(Service::is_backup);
-    if path
-        .metadata()
-        .is_ok_and(|it| !it.is_file() || it.len() > 0 && !is_backup())
-    {
-        let message = format!(
-            "{} exists and is not a backup; name another file",
-            path.display()
-        );
-        return Err(Failure::wrong_call(message));
-    }
-    let unwritable = |error: io::Error| {
-        Failure::new(format!("cannot write {}: {}", path.display(), error.kind()))
-    };
-    // An earlier backup stays until this one is whole.
-    let folder = path
-        .parent()
-        .filter(|it| *it != Path::new(""))
-        .unwrap_or(Path::new("."));
-    let draft = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-    let contents = service.back_up(BufWriter::new(draft.as_file()))?;
-    draft.as_file().sync_all().map_err(unwritable)?;
-    draft.persist(path).map_err(|it| unwritable(it.error))?;
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(contents)
 }

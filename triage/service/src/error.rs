@@ -54,11 +54,11 @@ pub enum Error {
 impl Error {
     /// Whether the request was wrong, and not the machine or the store.
     pub fn is_wrong_call(&self) -> bool {
-        use StoreError::{Missing, NotAStore, Occupied, UnknownTarget};
+        use StoreError::{Missing, NotABackup, NotAStore, Occupied, UnknownTarget};
         match self {
             Self::Store(error) => matches!(
                 error,
-                Missing(_) | NotAStore(_) | Occupied(_) | UnknownTarget(_)
+                Missing(_) | NotABackup(_) | NotAStore(_) | Occupied(_) | UnknownTarget(_)
             ),
             Self::Life(error) => !matches!(error, crate::LifeError::NotRepeatable(_)),
             Self::Start(_) | Self::Worker(_) | Self::Random(_) => false,

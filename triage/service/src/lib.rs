@@ -49,9 +49,10 @@ pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal, remote};
 pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
-    Arrival, BugId, Change, Compacted, Contents, Crash, CrashId, CrashList, CrashPage, Dates,
-    Digest, Error as StoreError, Event, FORMAT_VERSION, Group, IdPrefix, OsText, RunOptions, Scope,
-    Shelf, SourceMap, Standing, State, Target, TargetName, Token, Traits,
+    Arrival, BackedUp, BackupFile, BugId, Change, Checked, Compacted, Contents, Crash, CrashId,
+    CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION, Group,
+    IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap, Standing,
+    State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
 pub use survey::Sketch;

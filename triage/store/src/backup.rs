@@ -4,9 +4,12 @@
 
 use crate::error::{At, Error};
 use crate::layout::Layout;
-use crate::{Digest, FORMAT_VERSION, Store, kv};
+use crate::needs::{Needs, losses_in};
+use crate::records::{decode, encode};
+use crate::{Digest, FORMAT_VERSION, Loss, MissingFile, Store, kv};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
+use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -24,8 +27,26 @@ pub struct Contents {
     pub records: u64,
     /// Its inputs, binaries, source files and reports.
     pub files: u64,
-    /// The store's files that were left out because they no longer match their names.
+    /// The files that its records name and that the store had lost.
     pub damaged: u64,
+}
+
+/// What came of writing a backup.
+#[derive(Clone, Debug)]
+pub struct BackedUp {
+    /// What it holds.
+    pub contents: Contents,
+    /// The records that the store has lost.
+    pub losses: Vec<Loss>,
+    /// The files that the store has lost.
+    pub missing: Vec<MissingFile>,
+}
+
+impl BackedUp {
+    /// Whether nothing is missing.
+    pub fn is_whole(&self) -> bool {
+        self.losses.is_empty() && self.missing.is_empty()
+    }
 }
 
 /// Shows that nothing is missing.
@@ -37,7 +58,7 @@ struct End {
 
 impl Store {
     /// Writes the store as it is at one moment, while other processes go on using it.
-    pub fn back_up(&self, out: impl Write) -> Result<Contents, Error> {
+    pub fn back_up(&self, out: impl Write) -> Result<BackedUp, Error> {
         let mut archive = tar::Builder::new(out);
         let mut add = |name: &str, size: u64, content: &mut dyn Read| {
             let mut header = tar::Header::new_ustar();
@@ -50,33 +71,46 @@ impl Store {
         add(FORMAT, format.len() as u64, &mut format.as_bytes())?;
 
         // A file is written before any record names it, so the files are listed second.
-        let (snapshot, records) = self.snapshot()?;
-        let mut contents = Contents {
-            records,
-            ..Contents::default()
-        };
-        let (mut file, size, records) = open_hashed(snapshot.path()).at(snapshot.path())?;
-        add(RECORDS, size, &mut file)?;
+        let records = self.kv.snapshot()?;
+        let needs = Needs::of(self, &records)?;
+        let mut lines = Vec::new();
+        for record in &records {
+            lines.extend(encode(&record));
+            lines.push(b'\n');
+        }
+        add(RECORDS, lines.len() as u64, &mut lines.as_slice())?;
+        let mut copied = HashSet::new();
         for digest in self.file_names() {
             let path = self.file_path(digest?);
             match open_hashed(&path) {
                 Ok((mut file, size, found)) if path == self.file_path(found) => {
                     add(&format!("{FILES}{found}"), size, &mut file)?;
-                    contents.files += 1;
+                    copied.insert(found);
                 }
-                Ok(_) => contents.damaged += 1,
-                // Nothing named it, and it has just been reclaimed.
+                // A file that has changed or gone matters only if the records need it.
+                Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => return Err(error).at(&path),
             }
         }
-        let end = crate::records::encode(&End {
+        let missing = needs.missing(|digest| copied.contains(&digest));
+        let contents = Contents {
+            records: records.len() as u64,
+            files: copied.len() as u64,
+            damaged: missing.len() as u64,
+        };
+        let end = encode(&End {
             contents: contents.clone(),
-            records,
+            records: Digest::of(&lines),
         });
         add(END, end.len() as u64, &mut end.as_slice())?;
         let finished = archive.into_inner().and_then(|mut out| out.flush());
-        finished.map(|()| contents).map_err(Error::BackupWrite)
+        finished.map_err(Error::BackupWrite)?;
+        Ok(BackedUp {
+            contents,
+            losses: losses_in(&records)?,
+            missing,
+        })
     }
 
     /// Makes a store from a backup, in a missing or empty folder. It appears only if it is whole.
@@ -85,7 +119,7 @@ impl Store {
     }
 
     /// Whether what `file` holds starts as a backup does.
-    pub fn is_backup(file: impl Read) -> bool {
+    pub(crate) fn is_backup(file: impl Read) -> bool {
         let mut archive = tar::Archive::new(file);
         let entries = archive.entries().ok();
         entries.is_some_and(|mut entries| version(&mut entries).is_some())
@@ -122,7 +156,7 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
     }
     let (mut contents, mut records) = (Contents::default(), None);
     for entry in entries {
-        let entry = entry.map_err(|_| bad("it is cut short or damaged"))?;
+        let mut entry = entry.map_err(|_| bad("it is cut short or damaged"))?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if name == END {
             let end: End =
@@ -133,18 +167,18 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
                 false => Err(bad("it does not hold what its end says")),
             };
         } else if name == RECORDS && records.is_none() {
-            let path = layout.drafts()?.join(RECORDS);
-            records = Some(extract(entry, &path)?);
-            contents.records =
-                kv::load(&path, &layout.join("records")).map_err(|error| match error {
-                    Error::Damaged(_) => bad("it is cut short, or its records are damaged"),
-                    error => error,
-                })?;
-            fs::remove_file(&path).at(&path)?;
+            let damaged = || bad("it is cut short, or its records are damaged");
+            let mut text = Vec::new();
+            entry.read_to_end(&mut text).map_err(|_| damaged())?;
+            let lines = text.split_inclusive(|byte| *byte == b'\n');
+            let found = lines.map(|line| decode::<(String, String)>(RECORDS, line));
+            let found: kv::Records = found.collect::<Result<_, _>>().map_err(|_| damaged())?;
+            (records, contents.records) = (Some(Digest::of(&text)), found.len() as u64);
+            kv::load(layout, found)?;
         } else {
             let digest = name.strip_prefix(FILES).and_then(|hex| hex.parse().ok());
             let digest = digest.ok_or_else(|| bad("it holds an unknown entry"))?;
-            if extract(entry, &layout.file_path(digest))? != digest {
+            if extract(layout, entry, &layout.file_path(digest))? != digest {
                 return Err(bad(&format!("{FILES}{digest} is cut short or damaged")));
             }
             contents.files += 1;
@@ -153,14 +187,14 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
     Err(bad("it is cut short"))
 }
 
-fn extract(mut entry: impl Read, path: &Path) -> Result<Digest, Error> {
+fn extract(layout: &Layout, mut entry: impl Read, path: &Path) -> Result<Digest, Error> {
+    (path.parent().map(|folder| layout.make_folder(folder))).transpose()?;
     let mut write = || {
-        path.parent().map(fs::create_dir_all).transpose()?;
         let mut options = File::options();
         let mut file = options
             .write(true)
             .create_new(true)
-            .mode(crate::files::READ_ONLY)
+            .mode(layout.mode(crate::files::READ_ONLY))
             .open(path)?;
         io::copy(&mut entry, &mut file)?;
         Digest::of_reader(File::open(path)?)

@@ -2,7 +2,7 @@
 
 use crate::error::{At, Error};
 use crate::files::link;
-use crate::layout::{make_folder, sync_parent};
+use crate::layout::sync_parent;
 use crate::{Build, Store};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -16,8 +16,7 @@ impl Store {
         if folder.is_dir() {
             return Ok(folder);
         }
-        let drafts = self.layout.drafts()?;
-        let draft = tempfile::tempdir_in(&drafts).at(&drafts)?;
+        let draft = self.layout.draft_folder()?;
         for file in build.files() {
             let path = draft
                 .path()
@@ -32,7 +31,7 @@ impl Store {
             fs::set_permissions(&path, runnable).at(&path)?;
             sync_parent(&path)?;
         }
-        make_folder(&builds)?;
+        self.layout.make_folder(&builds)?;
         match fs::rename(draft.path(), &folder) {
             Err(error) if !folder.is_dir() => Err(error).at(&folder),
             _ => sync_parent(&folder).map(|()| folder),

@@ -1,21 +1,21 @@
 //! Gives back the space of what no target, crash or bug needs any more.
 
 use crate::error::{At, Error};
-use crate::layout::{Layout, sync_parent};
-use crate::records::{decode, encode};
-use crate::{CrashId, Digest, Store, Target, key, kv};
-use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
-use serde_json::Value;
+use crate::files::{children, crash_of_copy};
+use crate::kv::{self, Records};
+use crate::layout::{Layout, remove_draft};
+use crate::mentions::Mentions;
+use crate::needs::{Needs, losses_in};
+use crate::records::decode;
+use crate::{Digest, Store, key};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 /// Another process may be about to name a file that it wrote or found this recently.
 const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
-/// The fields that name files which in turn name files.
-const NESTED: [&str; 2] = ["report", "setup"];
 
 /// What came of compacting a store.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +30,7 @@ pub struct Compacted {
 
 impl Store {
     /// Deletes old results, and the files that nothing names. With no other process on the store,
-    /// it also rewrites the database, which sled never shrinks.
+    /// it also rewrites the journal and the index. While anything is missing it deletes nothing.
     pub fn compact(path: &Path) -> Result<Compacted, Error> {
         let layout = Layout::open(path)?;
         let (presence, was_shared) = layout.attend_alone()?;
@@ -40,19 +40,21 @@ impl Store {
             layout: layout.clone(),
             _presence: None,
         };
-        let needed = store.forget_old_results(was_shared)?;
-        for digest in store.file_names() {
-            let digest = digest?;
-            if !needed.contains(&digest) {
-                store.discard(digest, was_shared)?;
-            }
+        let records = store.kv.snapshot()?;
+        let is_whole = |digest| store.is_whole(digest);
+        if !losses_in(&records)?.is_empty()
+            || !Needs::of(&store, &records)?.missing(is_whole).is_empty()
+        {
+            return Err(Error::Incomplete);
         }
-        store.discard_copies()?;
         if !was_shared {
-            store.rewrite_records()?;
-            let drafts = layout.join("tmp");
-            fs::remove_dir_all(&drafts).at(&drafts)?;
+            children(&layout.join("tmp")).for_each(|draft| remove_draft(&draft));
         }
+        store.discard_unneeded(records, was_shared)?;
+        if !was_shared {
+            store.kv.shrink()?;
+        }
+        drop(store);
         let after = disk_use(layout.root(), &mut HashSet::new());
         drop(presence);
         Ok(Compacted {
@@ -62,42 +64,46 @@ impl Store {
         })
     }
 
-    /// Returns the files that are still needed.
-    fn forget_old_results(&self, is_shared: bool) -> Result<HashSet<Digest>, Error> {
-        let (snapshot, _) = self.snapshot()?;
-        let mut needs = Needs {
-            store: self,
-            files: HashSet::new(),
-            read: HashSet::new(),
-        };
-        let (mut cached, mut shelved) = (Vec::new(), Vec::new());
-        for entry in kv::entries(snapshot.path())? {
-            let (key, value) = entry?;
+    fn discard_unneeded(&self, records: Records, is_shared: bool) -> Result<(), Error> {
+        let mut mentions = Mentions::new(self);
+        let (mut cached, mut unneeded) = (Vec::new(), Vec::new());
+        for (key, text) in records {
             if key::is_cache(&key) {
-                cached.push((decode::<Digest>(&key, value.as_bytes())?, key));
-                continue;
+                cached.push((decode::<Digest>(&key, text.as_bytes())?, key));
             } else if key::is_on_cache_shelf(&key) {
-                shelved.push(key);
-                continue;
-            } else if key.starts_with(key::TARGETS) {
-                let target: Target = decode(&key, value.as_bytes())?;
-                needs.files.insert(Digest::of(&encode(&target.setup)));
+                unneeded.push(key);
+            } else {
+                mentions.add_record(&key, &text)?;
             }
-            needs.add("", &decode(&key, value.as_bytes())?)?;
         }
-        cached.retain(|(digest, _)| !needs.files.contains(digest));
-        let unneeded: Vec<_> = cached.iter().map(|(_, key)| key).chain(&shelved).collect();
+        let needed = mentions.files().clone();
+        for (digest, key) in cached.into_iter().filter(|(it, _)| !needed.contains(it)) {
+            mentions.add_nested(digest)?;
+            unneeded.push(key);
+        }
+        // First what takes no write, which makes room for the rest on a full disk.
+        self.keep_only(mentions.files(), is_shared)?;
         for page in unneeded.chunks(kv::Scan::MAX_LIMIT) {
             self.transact(|transaction| {
-                page.iter().for_each(|&key| transaction.remove(key.clone()));
+                page.iter().for_each(|key| transaction.remove(key.clone()));
                 Ok(())
             })?;
         }
-        // Another process may just have looked one of them up.
-        for (digest, _) in cached.iter().filter(|_| is_shared) {
-            needs.add_nested(*digest)?;
+        match is_shared {
+            // Another process may just have looked one of those results up.
+            true => Ok(()),
+            false => self.keep_only(&needed, is_shared),
         }
-        Ok(needs.files)
+    }
+
+    fn keep_only(&self, files: &HashSet<Digest>, is_shared: bool) -> Result<(), Error> {
+        for digest in self.file_names() {
+            let digest = digest?;
+            if !files.contains(&digest) {
+                self.discard(digest, is_shared)?;
+            }
+        }
+        self.discard_copies()
     }
 
     fn discard(&self, digest: Digest, is_shared: bool) -> Result<(), Error> {
@@ -120,9 +126,7 @@ impl Store {
     fn discard_copies(&self) -> Result<(), Error> {
         let is_kept = |digest| self.file_path(digest).exists();
         let has_crash = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let id = name.get(..CrashId::LENGTH).and_then(|id| id.parse().ok());
-            id.map_or(Ok(false), |id| self.crash(id).map(|it| it.is_some()))
+            crash_of_copy(path).map_or(Ok(false), |id| self.crash(id).map(|it| it.is_some()))
         };
         for build in children(&self.layout.join("builds")) {
             let mut files =
@@ -146,74 +150,11 @@ impl Store {
         }
         Ok(())
     }
-
-    /// The old database and the new change places in one step, so a kill leaves one of them whole.
-    fn rewrite_records(self) -> Result<(), Error> {
-        let (snapshot, _) = self.snapshot()?;
-        let drafts = self.layout.drafts()?;
-        let draft = tempfile::tempdir_in(&drafts).at(&drafts)?;
-        let (old, new) = (self.layout.join("records"), draft.path().join("records"));
-        drop(self);
-        kv::load(snapshot.path(), &new)?;
-        match renameat2(AT_FDCWD, &new, AT_FDCWD, &old, RenameFlags::RENAME_EXCHANGE) {
-            Ok(()) => sync_parent(&old),
-            Err(errno) => {
-                tracing::warn!(%errno, "this file system cannot swap in a smaller database");
-                Ok(())
-            }
-        }
-    }
-}
-
-/// Takes every hash in a record for a file's name, so a new kind of record is safe from the start.
-struct Needs<'a> {
-    store: &'a Store,
-    files: HashSet<Digest>,
-    read: HashSet<Digest>,
-}
-
-impl Needs<'_> {
-    fn add(&mut self, field: &str, value: &Value) -> Result<(), Error> {
-        match value {
-            Value::Array(items) => items.iter().try_for_each(|item| self.add(field, item)),
-            Value::Object(fields) => fields.iter().try_for_each(|(name, it)| self.add(name, it)),
-            Value::String(text) => match text.parse() {
-                Ok(digest) if NESTED.contains(&field) => self.add_nested(digest),
-                digest => {
-                    self.files.extend(digest.ok());
-                    Ok(())
-                }
-            },
-            _ => Ok(()),
-        }
-    }
-
-    fn add_nested(&mut self, digest: Digest) -> Result<(), Error> {
-        self.files.insert(digest);
-        if !self.read.insert(digest) {
-            return Ok(());
-        }
-        match self
-            .store
-            .read_file(digest)
-            .and_then(|bytes| decode(digest, &bytes))
-        {
-            Ok(value) => self.add("", &value),
-            // A source file is not JSON, and a lost report names nothing.
-            Err(Error::Damaged(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
 }
 
 fn is_recent(path: &Path) -> bool {
     let touched = path.metadata().and_then(|file| file.modified());
     !touched.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > GRACE))
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
 }
 
 /// A file with several names counts once.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// There is no store at this path.
-    #[error("there is no store at {}; run `rootward triage` first, or name one with --store", .0.display())]
+    #[error("there is no store at {}; run `rootward triage` or `rootward target add` first, or name one with --store", .0.display())]
     Missing(PathBuf),
     /// The path holds something else.
     #[error("{} is not a Rootward store and not an empty folder; name another with --store", .0.display())]
@@ -40,8 +40,30 @@ pub enum Error {
     #[error("another version of Rootward holds the store; use that version, or end it")]
     OtherProtocol,
     /// Something in the store is not as it was written.
-    #[error("the store is damaged: {0}; triage its inputs again, or start another with --store")]
+    #[error(
+        "the store is damaged: {0}; `rootward check` says what is missing, and repairs what it can"
+    )]
     Damaged(String),
+    /// Records or files are missing, so it is not known which files are still needed.
+    #[error("the store has lost records or files, so nothing was deleted; run `rootward check`")]
+    Incomplete,
+    /// Root would leave files that the store's owner cannot use.
+    #[error("the store at {} belongs to user {owner}; run the command as that user", path.display())]
+    OtherOwner {
+        /// The store's folder.
+        path: PathBuf,
+        /// The owner's id.
+        owner: u32,
+    },
+    /// No thread could be started.
+    #[error("cannot start a thread for the store: {0}")]
+    Thread(io::Error),
+    /// A backup would replace something else.
+    #[error("{} exists and is not a backup; name another file", .0.display())]
+    NotABackup(PathBuf),
+    /// A backup's file could not be made.
+    #[error("cannot write {}: {}", .0.display(), .1.kind())]
+    BackupFile(PathBuf, io::Error),
     /// A backup could not be written.
     #[error("cannot write the backup: {0}")]
     BackupWrite(io::Error),
@@ -61,23 +83,14 @@ fn remedy(error: &io::Error) -> &'static str {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             "; a store must be writable, so fix its permissions or name another with --store"
         }
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "; free some space and run the command again"
-        }
+        _ if is_full(error) => "; free some space and run the command again",
         _ => "",
     }
 }
 
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Self {
-        match &error {
-            sled::Error::Io(io) => Self::Database(format!("{io}{}", remedy(io))),
-            sled::Error::Corruption { .. } => Self::Database(
-                "it is corrupt; restore the store, or start another with --store".into(),
-            ),
-            _ => Self::Database(error.to_string()),
-        }
-    }
+pub(crate) fn is_full(error: &io::Error) -> bool {
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded)
 }
 
 /// Names the file in an I/O error.

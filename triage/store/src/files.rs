@@ -1,9 +1,9 @@
 //! Files named by their content.
 
 use crate::error::{At, Error};
-use crate::layout::{make_folder, publish, sync_file};
+use crate::layout::{publish, sync_file};
 use crate::records::{decode, encode};
-use crate::{Crash, Digest, Report, Setup, Store};
+use crate::{Crash, CrashId, Digest, Report, Setup, Store};
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
@@ -42,15 +42,24 @@ impl Store {
         // Compaction spares a file that was touched lately.
         let now = TimeSpec::UTIME_NOW;
         let _ = utimensat(AT_FDCWD, &path, &now, &now, UtimensatFlags::FollowSymlink);
-        if File::open(&path).and_then(Digest::of_reader).ok() != Some(digest) {
+        if !self.is_whole(digest) {
             return Ok(false);
         }
         sync_file(&path).map(|()| true)
     }
 
+    pub(crate) fn is_whole(&self, digest: Digest) -> bool {
+        let found = File::open(self.file_path(digest)).and_then(Digest::of_reader);
+        found.is_ok_and(|found| found == digest)
+    }
+
+    pub(crate) fn make_parent(&self, path: &Path) -> Result<(), Error> {
+        (path.parent()).map_or(Ok(()), |folder| self.layout.make_folder(folder))
+    }
+
     fn publish_file(&self, draft: tempfile::NamedTempFile, digest: Digest) -> Result<(), Error> {
         let path = self.file_path(digest);
-        path.parent().map(make_folder).transpose()?;
+        self.make_parent(&path)?;
         publish(draft, &path)
     }
 
@@ -120,17 +129,30 @@ impl Store {
 
     /// A short path at which the crash's input can be read, ending in `suffix`.
     pub fn input_path(&self, crash: &Crash, suffix: &str) -> Result<PathBuf, Error> {
-        let folder = self.layout.join("inputs");
-        let path = folder.join(format!("{}{}", crash.id, suffix.replace('/', "_")));
+        let name = format!("inputs/{}{}", crash.id, suffix.replace('/', "_"));
+        let path = self.layout.join(name);
         if !path.exists() {
             // A copy and not a link, because the target may write to its input.
-            make_folder(&folder)?;
+            self.make_parent(&path)?;
             let mut draft = self.layout.draft(0o666)?;
-            draft.write_all(&self.read_file(crash.input)?).at(&path)?;
+            let content = self.read_file(crash.input)?;
+            draft.as_file_mut().write_all(&content).at(&path)?;
             publish(draft, &path)?;
         }
         Ok(path)
     }
+}
+
+/// The crash after which a runnable input or a trace is named.
+pub(crate) fn crash_of_copy(path: &Path) -> Option<CrashId> {
+    let name = path.file_name()?.to_string_lossy();
+    name.get(..CrashId::LENGTH)?.parse().ok()
+}
+
+/// A folder that cannot be listed has none.
+pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }
 
 /// Gives a file a second name, or copies it where the file system has no hard links.

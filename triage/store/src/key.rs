@@ -5,9 +5,20 @@ use crate::{BugId, Crash, CrashId, Digest, Standing, TargetName, Ticket};
 pub const TARGETS: &str = "target/";
 pub const CRASHES: &str = "crash/";
 pub const TOKENS: &str = "token/";
+/// Holds a list of `Loss`es, until the user accepts them.
+pub const LOSSES: &str = "losses";
 pub const QUEUED: &str = "queued";
 pub const PENDING: &str = "pending";
 pub const UNREPRODUCED: &str = "unreproduced";
+
+// The kinds of record that a target owns, for those who go through them all.
+pub const COUNT: &str = "count";
+pub const GROUP: &str = "group";
+pub const LIFE: &str = "life";
+pub const MEMBER: &str = "in";
+pub const PLACE: &str = "ticket";
+pub const QUEUE: &str = "queue";
+pub const SHELF: &str = "shelf";
 
 /// Holds a `Target`.
 pub fn target(name: &TargetName) -> String {
@@ -19,13 +30,18 @@ pub fn crash(id: CrashId) -> String {
     format!("{CRASHES}{id}")
 }
 
-/// Starts every key that belongs to a target, but for the two above.
+/// Is present if the user has accepted that this file is gone.
+pub fn written_off(file: Digest) -> String {
+    format!("written-off/{file}")
+}
+
+/// Starts every key that belongs to a target, but for [`target`] and [`crash`].
 pub fn owned_by(target: &TargetName) -> String {
     format!("of/{target}/")
 }
 
 pub fn groups(target: &TargetName) -> String {
-    format!("{}group/", owned_by(target))
+    format!("{}{GROUP}/", owned_by(target))
 }
 
 /// Holds a `Group`.
@@ -34,7 +50,7 @@ pub fn group(target: &TargetName, id: Digest) -> String {
 }
 
 pub fn members(target: &TargetName) -> String {
-    format!("{}in/", owned_by(target))
+    format!("{}{MEMBER}/", owned_by(target))
 }
 
 pub fn pending(target: &TargetName) -> String {
@@ -60,7 +76,7 @@ pub fn member(crash: &Crash) -> String {
 }
 
 pub fn queue(target: &TargetName) -> String {
-    format!("{}queue/", owned_by(target))
+    format!("{}{QUEUE}/", owned_by(target))
 }
 
 /// Holds a `Ticket`, so that a scan gives the queue in order.
@@ -71,7 +87,7 @@ pub fn ticket(ticket: &Ticket) -> String {
 
 /// Holds the [`ticket`] key of a crash that is queued.
 pub fn place_in_queue(target: &TargetName, crash: CrashId) -> String {
-    format!("{}ticket/{crash}", owned_by(target))
+    format!("{}{PLACE}/{crash}", owned_by(target))
 }
 
 /// Holds how many queued crashes have had this look.
@@ -91,7 +107,7 @@ pub fn token(name: &str) -> String {
 
 /// Holds the length of the [`PENDING`], the [`UNREPRODUCED`] or the [`QUEUED`] list.
 pub fn count(target: &TargetName, list: &str) -> String {
-    format!("{}count/{list}", owned_by(target))
+    format!("{}{COUNT}/{list}", owned_by(target))
 }
 
 /// Holds the digest of a `Report`.
@@ -109,6 +125,12 @@ pub fn source(target: &TargetName, build: Digest, file: &str) -> String {
     format!("{}source/{id}", owned_by(target))
 }
 
+/// The target that a key is [`owned_by`], and the word that says what it holds.
+pub fn owner_and_kind(key: &str) -> Option<(TargetName, &str)> {
+    let mut parts = key.strip_prefix("of/")?.split('/');
+    Some((parts.next()?.parse().ok()?, parts.next()?))
+}
+
 /// Whether this is a [`result`] or a [`source`] key, which only saves work.
 pub fn is_cache(key: &str) -> bool {
     key.starts_with("of/") && matches!(key.split('/').nth(2), Some("result" | "source"))
@@ -116,7 +138,7 @@ pub fn is_cache(key: &str) -> bool {
 
 /// Starts the keys of a `Shelf`.
 pub fn shelf(target: &TargetName, name: &str) -> String {
-    format!("{}shelf/{name}/", owned_by(target))
+    format!("{}{SHELF}/{name}/", owned_by(target))
 }
 
 /// Starts the keys of a `Shelf` whose records only save work.
@@ -130,7 +152,7 @@ pub fn is_on_cache_shelf(key: &str) -> bool {
 }
 
 pub fn lives(target: &TargetName) -> String {
-    format!("{}life/", owned_by(target))
+    format!("{}{LIFE}/", owned_by(target))
 }
 
 /// Holds a `Life`.

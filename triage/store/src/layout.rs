@@ -1,22 +1,29 @@
 //! The store's folder: recognising one, making one, and where things are in it.
 
-use crate::Digest;
 use crate::error::{At, Error};
+use crate::files::children;
+use crate::{Digest, kv};
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 2;
 
+/// The folder for what damage leaves. Nothing ever deletes from it.
+pub(crate) const DAMAGED: &str = "damaged";
+
+const OWNER: u32 = 0o700;
 const MARKER: &str = "format";
 const MARKER_TEXT: &str = "rootward store ";
 const MARKER_DRAFT: &str = ".rootward-format";
+const RESTORE_DRAFT: &str = ".rootward-format-restore";
+const RESTORED_FOLDERS: [&str; 2] = ["files", kv::INDEX];
 const PRESENCE: &str = "users.lock";
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -27,6 +34,8 @@ pub(crate) type Presence = Flock<File>;
 #[derive(Clone)]
 pub(crate) struct Layout {
     root: PathBuf,
+    /// Whether new files are for the owner alone. If not, the umask decides.
+    is_private: bool,
 }
 
 impl Layout {
@@ -35,16 +44,26 @@ impl Layout {
         // another process is making for someone's folder.
         let vacant = is_vacant(path)?;
         match read_version(path)? {
-            Some(version) if version > FORMAT_VERSION => Err(Error::NewerFormat {
-                path: path.to_owned(),
-                version,
-            }),
-            Some(_) => Ok(Self {
-                root: path.canonicalize().at(path)?,
-            }),
-            None if vacant => Err(Error::Missing(path.to_owned())),
-            None => Err(Error::NotAStore(path.to_owned())),
+            Some(version) if version > FORMAT_VERSION => {
+                let path = path.to_owned();
+                return Err(Error::NewerFormat { path, version });
+            }
+            Some(_) => {}
+            None if vacant => return Err(Error::Missing(path.to_owned())),
+            // Only the marker is damaged.
+            None if kv::has_journal(path) => {}
+            None => return Err(Error::NotAStore(path.to_owned())),
         }
+        if let Some(owner) = first_file(path).filter(|owner| owner.uid() != 0)
+            && nix::unistd::geteuid().is_root()
+        {
+            let (path, owner) = (path.to_owned(), owner.uid());
+            return Err(Error::OtherOwner { path, owner });
+        }
+        Ok(Self {
+            root: path.canonicalize().at(path)?,
+            is_private: first_file(path).is_none_or(|file| file.mode() & 0o077 == 0),
+        })
     }
 
     pub fn create(path: &Path) -> Result<Self, Error> {
@@ -52,9 +71,21 @@ impl Layout {
             Err(Error::Missing(_)) => {}
             opened => return opened,
         }
-        make_folder(&std::path::absolute(path).at(path)?)?;
-        mark(path)?;
+        Self::found(path)?.mark()?;
         Self::open(path)
+    }
+
+    /// Makes the folder if it is missing, and closes it to other users.
+    fn found(path: &Path) -> Result<Self, Error> {
+        let root = std::path::absolute(path).at(path)?;
+        (root.parent().map(|parent| make_folder(parent, 0o777))).transpose()?;
+        make_folder(&root, OWNER)?;
+        // This fails on another user's folder. What is put in it is closed in any case.
+        let _ = fs::set_permissions(&root, fs::Permissions::from_mode(OWNER));
+        Ok(Self {
+            root,
+            is_private: true,
+        })
     }
 
     /// Fills a missing or empty folder. It becomes a store only once `fill` has succeeded.
@@ -62,34 +93,78 @@ impl Layout {
         path: &Path,
         fill: impl FnOnce(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let require_vacant = || match is_vacant(path)? {
-            true => Ok(()),
-            false => Err(Error::Occupied(path.to_owned())),
-        };
-        require_vacant()?;
-        let root = std::path::absolute(path).at(path)?;
-        make_folder(&root)?;
-        let draft = tempfile::TempDir::with_prefix_in(MARKER_DRAFT, &root).at(path)?;
-        let filled = fill(&Self {
-            root: draft.path().to_owned(),
-        })?;
-        let sync = || File::open(path).and_then(|folder| Ok(nix::unistd::syncfs(folder)?));
-        sync().at(path)?;
-        require_vacant()?;
-        for entry in fs::read_dir(&draft).at(path)? {
-            let entry = entry.at(path)?;
-            fs::rename(entry.path(), root.join(entry.file_name())).at(path)?;
+        let occupied = || Error::Occupied(path.to_owned());
+        let is_interrupted =
+            || path.join(RESTORE_DRAFT).join(kv::JOURNAL).exists() && first_file(path).is_none();
+        if !is_interrupted() && !is_vacant(path)? {
+            return Err(occupied());
         }
-        mark(path).map(|()| filled)
+        let store = Self::found(path)?;
+        let folder = File::open(path).at(path)?;
+        // Where folders cannot be locked, only a second restore at the same time goes unnoticed.
+        let folder = match Flock::lock(folder, FlockArg::LockExclusiveNonblock) {
+            Err((_, Errno::EWOULDBLOCK)) => return Err(occupied()),
+            locked => locked.map_err(|(folder, _)| folder),
+        };
+        let draft = Self {
+            root: store.join(RESTORE_DRAFT),
+            is_private: true,
+        };
+        if is_interrupted() {
+            for name in RESTORED_FOLDERS {
+                let _ = fs::remove_dir_all(store.join(name));
+            }
+        }
+        let _ = fs::remove_dir_all(&draft.root);
+        draft.make_folder(&draft.root)?;
+        let filled = fill(&draft).and_then(|filled| {
+            let synced = nix::unistd::syncfs(folder.as_deref().unwrap_or_else(|folder| folder));
+            synced.map_err(std::io::Error::from).at(path)?;
+            is_vacant(path)?.then_some(filled).ok_or_else(occupied)
+        });
+        let filled = filled.inspect_err(|_| drop(fs::remove_dir_all(&draft.root)))?;
+        // The journal makes the folder a store, so it goes last.
+        for name in RESTORED_FOLDERS.into_iter().chain([kv::JOURNAL]) {
+            if draft.join(name).exists() {
+                fs::rename(draft.join(name), store.join(name)).at(path)?;
+            }
+        }
+        store.mark()?;
+        fs::remove_dir_all(&draft.root).at(path).map(|()| filled)
     }
 
-    /// Brings an earlier format up to date. What format 1 holds is read as it is, so this only
-    /// keeps earlier releases from meeting what they cannot read.
+    /// Marks the store with this format, which keeps earlier releases from changing its index
+    /// behind the journal's back.
     pub fn upgrade(&self) -> Result<(), Error> {
-        match read_version(&self.root)? {
-            Some(..FORMAT_VERSION) => mark(&self.root),
-            _ => Ok(()),
+        if read_version(&self.root)? == Some(FORMAT_VERSION) {
+            return Ok(());
         }
+        // Whoever cannot write to a store cannot use it, and so has no need to read it.
+        let mode = self.root.metadata().at(&self.root)?.mode();
+        let unable = [(0o020, 0o070), (0o002, 0o007)]
+            .into_iter()
+            .filter(|(write, _)| mode & write == 0);
+        let closed = unable.fold(mode, |mode, (_, all)| mode & !all);
+        let _ = fs::set_permissions(&self.root, fs::Permissions::from_mode(closed));
+        self.mark()
+    }
+
+    fn mark(&self) -> Result<(), Error> {
+        let path = &self.root;
+        let mut marker = draft_in(path, MARKER_DRAFT, self.mode(0o666))?;
+        writeln!(marker.as_file_mut(), "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
+        publish(marker, &path.join(MARKER))?;
+        fs::write(path.join(".gitignore"), "*\n").at(path)
+    }
+
+    /// What a new file or folder gets of this mode.
+    pub fn mode(&self, mode: u32) -> u32 {
+        if self.is_private { mode & OWNER } else { mode }
+    }
+
+    /// Makes a folder and its parents, durably.
+    pub fn make_folder(&self, path: &Path) -> Result<(), Error> {
+        make_folder(path, self.mode(0o777))
     }
 
     /// Waits while a process compacts the store alone.
@@ -140,35 +215,40 @@ impl Layout {
     /// Where files are written before they are renamed into place.
     pub fn drafts(&self) -> Result<PathBuf, Error> {
         let folder = self.join("tmp");
-        make_folder(&folder)?;
+        self.make_folder(&folder)?;
         Ok(folder)
     }
 
     /// A new file that is deleted unless it is given to [`publish`].
     pub fn draft(&self, mode: u32) -> Result<NamedTempFile, Error> {
-        draft_in(&self.drafts()?, "draft", mode)
+        draft_in(&self.drafts()?, "draft", self.mode(mode))
+    }
+
+    /// A new folder that is deleted unless it is renamed.
+    pub fn draft_folder(&self) -> Result<TempDir, Error> {
+        let drafts = self.drafts()?;
+        tempfile::tempdir_in(&drafts).at(&drafts)
     }
 
     /// Deletes the drafts that killed processes left. One that resists only wastes space.
     pub fn sweep_drafts(&self) {
-        for entry in fs::read_dir(self.join("tmp"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let written = entry.metadata().and_then(|metadata| metadata.modified());
+        for draft in children(&self.join("tmp")) {
+            let written = draft.symlink_metadata().and_then(|it| it.modified());
             if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
-                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+                remove_draft(&draft);
             }
         }
     }
 }
 
-fn mark(path: &Path) -> Result<(), Error> {
-    let mut marker = draft_in(path, MARKER_DRAFT, 0o666)?;
-    writeln!(marker, "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
-    publish(marker, &path.join(MARKER))?;
-    fs::write(path.join(".gitignore"), "*\n").at(path)
+pub(crate) fn remove_draft(path: &Path) {
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
+/// The file whose owner and mode are the store's.
+pub(crate) fn first_file(path: &Path) -> Option<fs::Metadata> {
+    let mut files = [MARKER, kv::JOURNAL].into_iter();
+    files.find_map(|name| path.join(name).metadata().ok())
 }
 
 fn is_vacant(path: &Path) -> Result<bool, Error> {
@@ -215,15 +295,14 @@ pub(crate) fn publish(draft: NamedTempFile, path: &Path) -> Result<(), Error> {
     sync_parent(path)
 }
 
-/// Makes a folder and its parents, durably.
-pub(crate) fn make_folder(path: &Path) -> Result<(), Error> {
+fn make_folder(path: &Path, mode: u32) -> Result<(), Error> {
     if path.is_dir() {
         return Ok(());
     }
     if let Some(parent) = path.parent() {
-        make_folder(parent)?;
+        make_folder(parent, mode)?;
     }
-    match fs::create_dir(path) {
+    match fs::DirBuilder::new().mode(mode).create(path) {
         Err(error) if !path.is_dir() => Err(error).at(path),
         _ => sync_parent(path),
     }

@@ -1,11 +1,13 @@
 //! Targets, crashes and bugs on disk. `docs/store.md` describes the format.
 //!
-//! Records live in sled, and everything large in files named by their content. A method that
+//! Records live in a journal that sled indexes, and everything large in files named by their content. A method that
 //! writes returns only once the write is durable. Any number of processes may open one store.
 
 mod advances;
 mod backup;
+mod backup_file;
 mod builds;
+mod check;
 mod compact;
 mod crashes;
 mod dates;
@@ -16,6 +18,10 @@ mod key;
 mod kv;
 mod layout;
 mod lives;
+mod loss;
+mod mend;
+mod mentions;
+mod needs;
 mod pages;
 mod queue;
 mod records;
@@ -28,13 +34,16 @@ mod traces;
 mod transaction;
 
 pub use advances::Advance;
-pub use backup::Contents;
+pub use backup::{BackedUp, Contents};
+pub use backup_file::BackupFile;
+pub use check::Checked;
 pub use compact::Compacted;
 pub use dates::Dates;
 pub use error::Error;
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;
 pub use lives::{Change, Event, Life, Pin, Revision, State};
+pub use loss::{Loss, MissingFile, Repair, Role};
 pub use pages::{CrashList, CrashPage};
 pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
@@ -45,7 +54,9 @@ pub use shelves::Shelf;
 pub use text::OsText;
 pub use tokens::{Scope, Token};
 
+use error::At;
 use layout::Layout;
+use std::io::Write;
 use std::path::Path;
 
 /// An open store. It can be shared between threads.
@@ -70,13 +81,26 @@ impl Store {
     fn connect(layout: Layout) -> Result<Self, Error> {
         let _presence = Some(layout.attend()?);
         let kv = kv::Shared::open(layout.clone())?;
-        // Only now is it known that no earlier release holds the store.
-        layout.upgrade()?;
-        Ok(Self {
+        let store = Self {
             layout,
             kv,
             _presence,
-        })
+        };
+        store.warn_of_losses().map(|()| store)
+    }
+
+    /// The file whose user and group own the store at `path`, if there is a store.
+    pub fn ownership(path: &Path) -> Option<std::fs::Metadata> {
+        layout::first_file(path)
+    }
+
+    /// Fails while the store cannot take a write.
+    pub fn try_writing(&self) -> Result<(), Error> {
+        // A file system may keep a smaller file in its own tables.
+        let block = [0; 4096];
+        let mut draft = self.layout.draft(0o600)?;
+        draft.as_file_mut().write_all(&block).at(self.path())?;
+        self.kv.try_writing()
     }
 
     /// The store's folder, as an absolute path.

@@ -293,7 +293,11 @@ impl Group {
 }
 
 pub(crate) fn encode(record: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(record).expect("records hold only what JSON can")
+    to_text(record).into_bytes()
+}
+
+pub(crate) fn to_text(record: &impl Serialize) -> String {
+    serde_json::to_string(record).expect("records hold only what JSON can")
 }
 
 pub(crate) fn decode<T: serde::de::DeserializeOwned>(

@@ -1,7 +1,7 @@
 //! One recorded run for each bug. A trace can be made again, so the oldest give way to new ones.
 
 use crate::error::{At, Error};
-use crate::layout::{make_folder, sync_parent};
+use crate::layout::sync_parent;
 use crate::{BugId, CrashId, Digest, Store};
 use std::fs::{self, File};
 use std::io;
@@ -39,7 +39,7 @@ impl Store {
             return Ok(false);
         }
         let path = self.trace_path(bug, setup, crash);
-        let draft = tempfile::tempdir_in(self.layout.drafts()?).at(self.path())?;
+        let draft = self.layout.draft_folder()?;
         copy_files(
             trace,
             &draft.path().join(path.file_name().unwrap_or_default()),
@@ -48,7 +48,7 @@ impl Store {
 
         let all = self.layout.join("traces");
         let own = all.join(bug.to_string());
-        make_folder(&all)?;
+        self.layout.make_folder(&all)?;
         let _ = fs::remove_dir_all(&own);
         evict(&all, ALL_TRACES - bytes);
         match fs::rename(draft.path(), &own) {

@@ -1,7 +1,7 @@
 //! Typed reads and atomic updates, on top of the key-value operations.
 
 use crate::kv::{Batch, Scan};
-use crate::records::{decode, encode};
+use crate::records::{decode, to_text};
 use crate::{Error, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,8 +23,7 @@ impl Transaction<'_> {
     }
 
     pub fn put(&mut self, key: String, record: &impl Serialize) {
-        let text = String::from_utf8_lossy(&encode(record)).into_owned();
-        self.batch.write.insert(key, Some(text));
+        self.batch.write.insert(key, Some(to_text(record)));
     }
 
     /// Changes a counter, and returns what it was before.
@@ -62,14 +61,6 @@ impl Store {
                 return result;
             }
         }
-    }
-
-    /// A file with every record as it is at one moment, and their number.
-    pub(crate) fn snapshot(&self) -> Result<(tempfile::NamedTempFile, u64), Error> {
-        let draft = self.layout.draft(0o666)?;
-        let name = draft.path().file_name().unwrap_or_default();
-        let count = self.kv.snapshot(name.to_string_lossy().into_owned())?;
-        Ok((draft, count))
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {

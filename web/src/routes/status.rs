@@ -2,16 +2,26 @@
 
 use super::{Answer, json, typed};
 use crate::app::App;
+use crate::problem::Problem;
 use serde_json::json;
 use std::sync::Arc;
+use warp::http::StatusCode;
 
 pub fn openapi() -> Answer {
     typed("application/json", include_str!("../../openapi.json"))
 }
 
 pub async fn health(app: Arc<App>) -> Answer {
-    app.blocking(|app| Ok(app.service().target_names()?))
-        .await?;
+    app.blocking(|app| {
+        app.service().target_names()?;
+        app.queue.try_writing().map_err(|refusal| {
+            // Anyone may ask, so the path and the system's words go only to the log.
+            tracing::warn!("the server cannot write: {refusal}");
+            let message = "the server cannot write to its store; its log says why";
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })
+    })
+    .await?;
     json(&json!({"status": "ok"}))
 }
 

@@ -103,6 +103,12 @@ impl Queue {
         })
     }
 
+    /// Fails while a new input could not be stored.
+    pub fn try_writing(&self) -> Result<(), Refusal> {
+        self.shared.require_free(self.shared.options.min_free)?;
+        Ok(self.service().store.try_writing()?)
+    }
+
     /// How many bytes the store's disk has free.
     pub fn free_bytes(&self) -> Option<u64> {
         self.shared.free_bytes()
@@ -121,7 +127,6 @@ impl Shared {
         self.require_free(self.options.min_free / 2)
     }
 
-    /// sled does not recover from a write that fails, so writing stops before the disk is full.
     fn require_free(&self, needed: u64) -> Result<(), Refusal> {
         match self.free_bytes() {
             Some(free) if free < needed => Err(Refusal::DiskFull),

@@ -1,111 +1,184 @@
-//! The operations, on sled itself.
+//! The operations. A write goes to the journal, with one flush, and then to the index.
 
-use super::protocol::{Batch, Request, Response, Scan};
-use super::{PATIENCE, RETRY_PAUSE};
-use crate::Error;
-use std::ops::Bound;
-use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
-use std::thread;
-use std::time::Instant;
+use super::Changes;
+use super::index::Index;
+use super::journal::Journal;
+use super::protocol::{Batch, Request, Response};
+use super::recovery::recover;
+use crate::layout::Layout;
+use crate::{Error, Repair};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
+use std::time::{Duration, Instant};
 
-const CACHE_BYTES: u64 = 16 << 20;
+/// How long upkeep that has failed, as on a full disk, waits before it is tried again.
+const UPKEEP_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Database {
-    db: sled::Db,
-    drafts: PathBuf,
-    /// Makes a batch's check and its writes one step, and keeps scans from seeing half of them.
-    turn: RwLock<()>,
+    layout: Layout,
+    /// Makes a batch's check and its writes one step. It is locked before the index.
+    writer: Mutex<Writer>,
+    /// `None` once it has failed, until it is next needed. Readers never wait for a flush.
+    index: RwLock<Option<Index>>,
+}
+
+struct Writer {
+    journal: Journal,
+    /// Those that no check has reported yet.
+    repairs: Vec<Repair>,
+    has_failed: bool,
+    next_upkeep: Instant,
 }
 
 impl Database {
-    pub fn open(path: &Path, drafts: PathBuf) -> Result<Self, Error> {
-        let give_up = Instant::now() + PATIENCE;
-        loop {
-            match config(path).open() {
-                // sled's own lock lingers while the last holder's threads and forks wind down.
-                Err(sled::Error::Io(error))
-                    if error.to_string().contains("could not acquire lock")
-                        && Instant::now() < give_up =>
-                {
-                    thread::sleep(RETRY_PAUSE);
-                }
-                opened => {
-                    return Ok(Self {
-                        db: opened?,
-                        drafts,
-                        turn: RwLock::new(()),
-                    });
-                }
-            }
-        }
+    pub fn open(layout: &Layout) -> Result<Self, Error> {
+        let recovered = recover(layout, None, None)?;
+        Ok(Self {
+            layout: layout.clone(),
+            writer: Mutex::new(Writer {
+                journal: recovered.journal,
+                repairs: recovered.repairs,
+                has_failed: false,
+                next_upkeep: Instant::now(),
+            }),
+            index: RwLock::new(Some(recovered.index)),
+        })
     }
 
     pub fn answer(&self, request: &Request) -> Result<Response, Error> {
         Ok(match request {
-            Request::Get(key) => Response::Value(self.db.get(key)?.as_deref().map(text)),
-            Request::Scan(scan) => Response::Entries(self.scan(scan)?),
+            Request::Get(key) => Response::Value(self.read(|index| index.get(key))?),
+            Request::Scan(scan) => Response::Entries(self.read(|index| index.scan(scan))?),
             Request::Apply(batch) => Response::Applied(self.apply(batch)?),
-            Request::Snapshot(draft) => {
-                let name = Path::new(draft).file_name().unwrap_or_default();
-                let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-                Response::Count(super::snapshot::save(&self.db, &self.drafts.join(name))?)
+            Request::LastWrite => Response::Count(self.writer().journal.last()),
+            Request::Check => {
+                let mut writer = self.writer();
+                self.reopen(&mut writer)?;
+                Response::Repairs(std::mem::take(&mut writer.repairs))
+            }
+            Request::Shrink => self.shrink().map(|()| Response::Done)?,
+            Request::TryWriting => {
+                let mut writer = self.writer();
+                if writer.has_failed || !writer.journal.is_in_place() {
+                    self.write(&mut writer, Changes::new())?;
+                }
+                Response::Done
             }
         })
     }
 
-    fn scan(&self, scan: &Scan) -> Result<Vec<(String, String)>, Error> {
-        let start = match &scan.after {
-            Some(after) if *after >= scan.prefix => Bound::Excluded(after.as_str()),
-            _ => Bound::Included(scan.prefix.as_str()),
-        };
-        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        let mut entries = Vec::new();
-        let range = self.db.range::<&str, _>((start, Bound::Unbounded));
-        for entry in range.take(scan.limit.min(Scan::MAX_LIMIT)) {
-            let (key, value) = entry?;
-            if !key.starts_with(scan.prefix.as_bytes()) {
-                break;
-            }
-            entries.push((text(&key), text(&value)));
-        }
-        Ok(entries)
-    }
-
     fn apply(&self, batch: &Batch) -> Result<bool, Error> {
-        let turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
-        for (key, expected) in &batch.expect {
-            if self.db.get(key)?.as_deref() != expected.as_deref().map(str::as_bytes) {
-                return Ok(false);
+        let holds = |index: &Index| {
+            for (key, expected) in &batch.expect {
+                if index.get(key)? != *expected {
+                    return Ok(false);
+                }
             }
+            Ok(true)
+        };
+        let mut changes = batch.write.clone();
+        changes.retain(|key, value| batch.expect.get(key) != Some(value));
+        if changes.is_empty() {
+            // The index has only what is durable, so there is nothing to flush.
+            return self.read(holds);
         }
-        let mut writes = sled::Batch::default();
-        let mut changes = false;
-        for (key, value) in &batch.write {
-            if batch.expect.get(key) == Some(value) {
-                continue;
-            }
-            changes = true;
-            match value {
-                Some(value) => writes.insert(key.as_str(), value.as_str()),
-                None => writes.remove(key.as_str()),
-            }
+        let mut writer = self.writer();
+        if !self.read_as(&mut writer, holds)? {
+            return Ok(false);
         }
-        if changes {
-            self.db.apply_batch(writes)?;
-        }
-        // Outside the lock, so that writers share a flush. A batch that changed nothing flushes
-        // too: what it read may be another's write that is not yet durable.
-        drop(turn);
-        self.db.flush()?;
-        Ok(true)
+        self.write(&mut writer, changes).map(|()| true)
     }
-}
 
-pub fn config(path: &Path) -> sled::Config {
-    sled::Config::new().path(path).cache_capacity(CACHE_BYTES)
-}
+    fn write(&self, writer: &mut Writer, changes: Changes) -> Result<(), Error> {
+        writer.has_failed = true;
+        if !writer.journal.is_in_place() {
+            self.rewrite_journal(writer)?;
+            tracing::warn!("{}", Repair::Journal);
+        }
+        let number = writer.journal.append(&changes)?;
+        writer.has_failed = false;
+        // The write stands even if the index fails, and will get there from the journal.
+        let mut slot = self.index_to_change();
+        slot.take_if(|index| index.apply(number, changes).is_err());
+        let is_due = (slot.as_ref())
+            .is_some_and(|index| index.is_in_memory() || writer.journal.has_outgrown(index));
+        drop(slot);
+        if is_due
+            && Instant::now() >= writer.next_upkeep
+            && let Err(error) = self.upkeep(writer)
+        {
+            tracing::debug!(%error, "the store's upkeep must wait");
+            writer.next_upkeep = Instant::now() + UPKEEP_PAUSE;
+        }
+        Ok(())
+    }
 
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    fn upkeep(&self, writer: &mut Writer) -> Result<(), Error> {
+        if let Some(index) = self
+            .index_to_change()
+            .as_mut()
+            .filter(|it| it.is_in_memory())
+        {
+            return index.move_to_sled(&self.layout);
+        }
+        self.rewrite_journal(writer)
+    }
+
+    fn rewrite_journal(&self, writer: &mut Writer) -> Result<(), Error> {
+        // An index that is older than the journal's base could not stand in for it.
+        let rewrite = |journal: &mut Journal| {
+            self.look(|index| index.flush().and_then(|()| journal.rewrite(index)))
+        };
+        match rewrite(&mut writer.journal) {
+            Err(Error::Database(_)) => self.reopen(writer)?,
+            done => return done,
+        }
+        rewrite(&mut writer.journal)
+    }
+
+    /// Writes the journal and the index afresh, since neither shrinks by itself.
+    fn shrink(&self) -> Result<(), Error> {
+        let mut writer = self.writer();
+        let records = self.read_as(&mut writer, Index::records)?;
+        let index = Index::in_memory(records, writer.journal.last());
+        writer.journal.rewrite(&index)?;
+        let mut slot = self.index_to_change();
+        slot.insert(index).move_to_sled(&self.layout)
+    }
+
+    fn read<T>(&self, read: impl Fn(&Index) -> Result<T, Error>) -> Result<T, Error> {
+        (self.look(&read)).or_else(|_| self.read_as(&mut self.writer(), read))
+    }
+
+    /// If the index fails, it is mended and read again.
+    fn read_as<T>(
+        &self,
+        writer: &mut Writer,
+        read: impl Fn(&Index) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        (self.look(&read)).or_else(|_| self.reopen(writer).and_then(|()| self.look(&read)))
+    }
+
+    fn look<T>(&self, read: impl FnOnce(&Index) -> Result<T, Error>) -> Result<T, Error> {
+        let slot = self.index.read().unwrap_or_else(PoisonError::into_inner);
+        read((slot.as_ref()).ok_or_else(|| Error::Database("it is closed".into()))?)
+    }
+
+    /// Starts again from what is on disk, which sled's cache would hide.
+    fn reopen(&self, writer: &mut Writer) -> Result<(), Error> {
+        let mut slot = self.index_to_change();
+        let held = slot.take().filter(Index::is_in_memory);
+        let recovered = recover(&self.layout, held, Some(writer.journal.last()))?;
+        writer.journal = recovered.journal;
+        writer.repairs.extend(recovered.repairs);
+        *slot = Some(recovered.index);
+        Ok(())
+    }
+
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn index_to_change(&self) -> RwLockWriteGuard<'_, Option<Index>> {
+        self.index.write().unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -27,8 +27,10 @@ impl Holder {
         let Some(lock) = layout.try_lock("lock")? else {
             return Ok(None);
         };
-        let database = Arc::new(Database::open(&layout.join("records"), layout.drafts()?)?);
+        // Only now is it known that no earlier release holds the store, and none may from here on.
+        layout.upgrade()?;
         layout.sweep_drafts();
+        let database = Arc::new(Database::open(layout)?);
         // Some shared file systems have no sockets. One process at a time can still work there.
         let server = Server::start(layout, Arc::clone(&database))
             .inspect_err(|error| tracing::warn!(%error, "cannot share the store"))
@@ -101,11 +103,7 @@ fn accept(listener: &UnixListener, database: &Database) {
 fn serve(stream: &UnixStream, database: &Database) -> io::Result<()> {
     protocol::send(stream, &protocol::VERSION)?;
     loop {
-        let response = match database.answer(&protocol::receive(stream)?) {
-            Ok(response) => response,
-            Err(Error::Database(reason)) => Response::Failed(reason),
-            Err(error) => Response::Failed(error.to_string()),
-        };
-        protocol::send(stream, &response)?;
+        let response = database.answer(&protocol::receive(stream)?);
+        protocol::send(stream, &response.unwrap_or_else(Response::from))?;
     }
 }

@@ -1,22 +1,30 @@
-//! One sled database, shared between processes.
+//! The records, shared between processes. They are kept twice: in a journal, and in sled.
 //!
 //! sled admits one process. The one that wins the store's lock is the *holder*: it opens the
 //! database and serves it on a socket. The others are its clients, and race for the lock again
 //! when it goes.
 
 mod database;
+mod guarded;
 mod holder;
+mod index;
+mod journal;
 mod protocol;
-mod snapshot;
+mod recovery;
 mod socket;
+mod unjournaled;
 
+pub(crate) use guarded::FOLDER as INDEX;
+pub(crate) use journal::{NAME as JOURNAL, is_in as has_journal};
 pub(crate) use protocol::{Batch, Scan};
-pub(crate) use snapshot::{entries, load};
 
-use crate::Error;
 use crate::layout::Layout;
+use crate::{Error, Repair};
 use holder::Holder;
+use index::Index;
+use journal::{Journal, Survey};
 use protocol::{Client, Request, Response};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
@@ -25,6 +33,27 @@ use std::time::{Duration, Instant};
 /// How long a holder may stay silent, or keep the lock without listening.
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
+
+/// Keys, and their values as JSON.
+pub(crate) type Records = BTreeMap<String, String>;
+/// Keys and their new values. `None` removes one.
+pub(crate) type Changes = BTreeMap<String, Option<String>>;
+
+fn change(records: &mut Records, changes: Changes) {
+    for (key, value) in changes {
+        match value {
+            Some(value) => records.insert(key, value),
+            None => records.remove(&key),
+        };
+    }
+}
+
+/// Gives a folder that is to become a store its records.
+pub(crate) fn load(layout: &Layout, records: Records) -> Result<(), Error> {
+    let mut index = Index::in_memory(records, 0);
+    Journal::unwritten(layout, 0).rewrite(&index)?;
+    index.move_to_sled(layout)
+}
 
 pub(crate) struct Shared {
     layout: Layout,
@@ -66,10 +95,45 @@ impl Shared {
         }
     }
 
-    /// Fills the draft of this name with every record, and returns their number.
-    pub fn snapshot(&self, draft: String) -> Result<u64, Error> {
-        match self.call(&Request::Snapshot(draft))? {
-            Response::Count(count) => Ok(count),
+    /// Every record at one moment. They come from the journal, so no writer waits.
+    pub fn snapshot(&self) -> Result<Records, Error> {
+        if let Some(records) = self.read_journal()? {
+            return Ok(records);
+        }
+        self.check()?;
+        (self.read_journal()?).ok_or_else(|| Error::Damaged("its journal lacks records".into()))
+    }
+
+    fn read_journal(&self) -> Result<Option<Records>, Error> {
+        let last = match self.call(&Request::LastWrite)? {
+            Response::Count(last) => last,
+            other => return Err(other.into_error()),
+        };
+        let survey = Survey::of(&self.layout)?;
+        (survey.is_sound(last).then(|| survey.records(last))).transpose()
+    }
+
+    /// Mends the journal and the index. Returns what that, or opening them, has taken.
+    pub fn check(&self) -> Result<Vec<Repair>, Error> {
+        match self.call(&Request::Check)? {
+            Response::Repairs(repairs) => Ok(repairs),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Gives back the space of replaced and removed records.
+    pub fn shrink(&self) -> Result<(), Error> {
+        self.order(&Request::Shrink)
+    }
+
+    /// Fails while records cannot be written.
+    pub fn try_writing(&self) -> Result<(), Error> {
+        self.order(&Request::TryWriting)
+    }
+
+    fn order(&self, request: &Request) -> Result<(), Error> {
+        match self.call(request)? {
+            Response::Done => Ok(()),
             other => Err(other.into_error()),
         }
     }

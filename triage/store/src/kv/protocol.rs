@@ -3,9 +3,9 @@
 //! Each message is JSON after its length in four bytes. The holder starts with its protocol's
 //! version; then each request gets one response.
 
-use super::{PATIENCE, socket};
-use crate::Error;
+use super::{Changes, PATIENCE, socket};
 use crate::layout::Layout;
+use crate::{Error, OsText, Repair};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -22,8 +22,14 @@ pub enum Request {
     Get(String),
     Scan(Scan),
     Apply(Batch),
-    /// Names a file among the store's drafts, for the holder to fill.
-    Snapshot(String),
+    /// Asks for the number of the last write, up to which the journal can be read.
+    LastWrite,
+    /// Has the journal and the index checked and mended.
+    Check,
+    /// Has both written afresh.
+    Shrink,
+    /// Fails if the last write did, and another does now.
+    TryWriting,
 }
 
 /// Asks for the entries whose keys start with `prefix` and come after `after`, in order.
@@ -42,7 +48,7 @@ impl Scan {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Batch {
     pub expect: BTreeMap<String, Option<String>>,
-    pub write: BTreeMap<String, Option<String>>,
+    pub write: Changes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +58,10 @@ pub enum Response {
     Entries(Vec<(String, String)>),
     Applied(bool),
     Count(u64),
+    Repairs(Vec<Repair>),
+    Done,
+    /// There was no room for this file.
+    Full(OsText),
     Failed(String),
 }
 
@@ -59,8 +69,24 @@ impl Response {
     /// The error to report when this is not the kind of response that was wanted.
     pub fn into_error(self) -> Error {
         match self {
+            Self::Full(path) => Error::Io {
+                path: path.path().to_owned(),
+                source: ErrorKind::StorageFull.into(),
+            },
             Self::Failed(reason) => Error::Database(reason),
             _ => Error::OtherProtocol,
+        }
+    }
+}
+
+impl From<Error> for Response {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Io { path, source } if crate::error::is_full(&source) => {
+                Self::Full(path.as_os_str().into())
+            }
+            Error::Database(reason) => Self::Failed(reason),
+            error => Self::Failed(error.to_string()),
         }
     }
 }

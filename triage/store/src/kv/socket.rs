@@ -5,6 +5,7 @@ use crate::layout::Layout;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
 
@@ -12,11 +13,14 @@ const NAME: &str = "socket";
 
 /// Listens in place of whatever socket an earlier holder left. Only the holder may call this.
 ///
-/// The socket takes its mode from the umask as the database does, so those who can connect are
-/// those who could write the database themselves.
+/// The socket gets its mode as the journal does, so those who can connect are those who could
+/// write the records themselves.
 pub fn listen(layout: &Layout) -> io::Result<UnixListener> {
     remove(layout);
-    with_short_path(layout, |path| UnixListener::bind(path))
+    let listener = with_short_path(layout, |path| UnixListener::bind(path))?;
+    let path = layout.join(NAME);
+    let mode = layout.mode(fs::metadata(&path)?.permissions().mode());
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).map(|()| listener)
 }
 
 pub fn connect(layout: &Layout) -> Result<UnixStream, Error> {

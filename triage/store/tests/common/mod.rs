@@ -192,6 +192,7 @@ pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -
 pub fn store() -> (tempfile::TempDir, Store, Target) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::create(folder.path()).unwrap();
+    store.put_file(PROGRAM).unwrap();
     store.put_target(&target("app")).unwrap();
     (folder, store, target("app"))
 }
