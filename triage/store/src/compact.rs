@@ -1,6 +1,6 @@
 //! Gives back the space of what no target, crash or bug needs any more.
 
-use crate::error::{At, Error};
+use crate::error::{At, Error, is_full};
 use crate::files::{children, crash_of_copy};
 use crate::kv::{self, Records};
 use crate::layout::{Layout, remove_draft};
@@ -52,7 +52,13 @@ impl Store {
         }
         store.discard_unneeded(records, was_shared)?;
         if !was_shared {
-            store.kv.shrink()?;
+            match store.kv.shrink() {
+                // The files' space has come back all the same.
+                Err(Error::Io { source, .. }) if is_full(&source) => {
+                    tracing::warn!("the disk is too full to write the records afresh");
+                }
+                shrunk => shrunk?,
+            }
         }
         drop(store);
         let after = disk_use(layout.root(), &mut HashSet::new());

@@ -193,6 +193,12 @@ impl Layout {
         self.join("files").join(&hex[..2]).join(&hex)
     }
 
+    pub fn free_bytes(&self) -> Option<u64> {
+        let disk = nix::sys::statvfs::statvfs(&self.root).ok()?;
+        // Some file systems report no size at all.
+        (disk.blocks() > 0).then(|| disk.blocks_available().saturating_mul(disk.fragment_size()))
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -94,6 +94,11 @@ impl Store {
         layout::first_file(path)
     }
 
+    /// How many bytes the store's disk has free, if it says.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.layout.free_bytes()
+    }
+
     /// Fails while the store cannot take a write.
     pub fn try_writing(&self) -> Result<(), Error> {
         // A file system may keep a smaller file in its own tables.

@@ -2,12 +2,11 @@
 
 mod common;
 
-use common::{conditions, finding, group, target, triage};
+use common::{conditions, finding, group, target, triage, unpack_format_1};
 use rootward_finding::Outcome;
 use rootward_store::{Error, Store};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
@@ -16,16 +15,10 @@ fn names_in(folder: &Path) -> Vec<String> {
         .collect()
 }
 
-/// The fixture was written once, by the first release. Never write it again: add another.
 #[test]
 fn a_store_of_format_1_opens_and_takes_more() {
     let folder = tempfile::tempdir().unwrap();
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1.tar.gz");
-    let mut unpack = Command::new("tar");
-    unpack
-        .args(["-xzf", fixture, "--no-same-owner", "-C"])
-        .arg(folder.path());
-    assert!(unpack.status().unwrap().success());
+    unpack_format_1(folder.path());
 
     let store = Store::open(folder.path()).unwrap();
     let marker = fs::read_to_string(folder.path().join("format")).unwrap();

@@ -111,24 +111,18 @@ impl Queue {
 
     /// How many bytes the store's disk has free.
     pub fn free_bytes(&self) -> Option<u64> {
-        self.shared.free_bytes()
+        self.service().store.free_bytes()
     }
 }
 
 impl Shared {
-    fn free_bytes(&self) -> Option<u64> {
-        let disk = nix::sys::statvfs::statvfs(self.service.store_path()).ok()?;
-        // Some file systems report no size at all.
-        (disk.blocks() > 0).then(|| disk.blocks_available().saturating_mul(disk.fragment_size()))
-    }
-
     /// Half the reserve is for finishing what was accepted.
     fn require_room_to_finish(&self) -> Result<(), Refusal> {
         self.require_free(self.options.min_free / 2)
     }
 
     fn require_free(&self, needed: u64) -> Result<(), Refusal> {
-        match self.free_bytes() {
+        match self.service.store.free_bytes() {
             Some(free) if free < needed => Err(Refusal::DiskFull),
             _ => Ok(()),
         }

@@ -55,7 +55,7 @@ impl Database {
                 self.reopen(&mut writer)?;
                 Response::Repairs(std::mem::take(&mut writer.repairs))
             }
-            Request::Shrink => self.shrink().map(|()| Response::Done)?,
+            Request::Shrink => self.shrink(&mut self.writer()).map(|()| Response::Done)?,
             Request::TryWriting => {
                 let mut writer = self.writer();
                 if writer.has_failed || !writer.journal.is_in_place() {
@@ -104,23 +104,12 @@ impl Database {
         drop(slot);
         if is_due
             && Instant::now() >= writer.next_upkeep
-            && let Err(error) = self.upkeep(writer)
+            && let Err(error) = self.shrink(writer)
         {
             tracing::debug!(%error, "the store's upkeep must wait");
             writer.next_upkeep = Instant::now() + UPKEEP_PAUSE;
         }
         Ok(())
-    }
-
-    fn upkeep(&self, writer: &mut Writer) -> Result<(), Error> {
-        if let Some(index) = self
-            .index_to_change()
-            .as_mut()
-            .filter(|it| it.is_in_memory())
-        {
-            return index.move_to_sled(&self.layout);
-        }
-        self.rewrite_journal(writer)
     }
 
     fn rewrite_journal(&self, writer: &mut Writer) -> Result<(), Error> {
@@ -136,13 +125,20 @@ impl Database {
     }
 
     /// Writes the journal and the index afresh, since neither shrinks by itself.
-    fn shrink(&self) -> Result<(), Error> {
-        let mut writer = self.writer();
-        let records = self.read_as(&mut writer, Index::records)?;
+    fn shrink(&self, writer: &mut Writer) -> Result<(), Error> {
+        let records = self.read_as(writer, Index::records)?;
         let index = Index::in_memory(records, writer.journal.last());
         writer.journal.rewrite(&index)?;
-        let mut slot = self.index_to_change();
-        slot.insert(index).move_to_sled(&self.layout)
+        // Readers go on from memory meanwhile.
+        *self.index_to_change() = Some(index);
+        let index = self.look(|index| index.to_sled(&self.layout))?;
+        *self.index_to_change() = index;
+        Ok(())
+    }
+
+    /// Lets the index stand in for the journal after a kill, too. A failure shows at the next write.
+    pub fn flush_index(&self) {
+        let _ = self.look(Index::flush);
     }
 
     fn read<T>(&self, read: impl Fn(&Index) -> Result<T, Error>) -> Result<T, Error> {

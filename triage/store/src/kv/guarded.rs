@@ -19,9 +19,15 @@ const BYTES_A_SECOND: u64 = 4 << 20;
 /// How long sled may show no progress, where giving up on it costs only a rebuild.
 pub const STALL: Duration = Duration::from_secs(10);
 
+/// A thread that is stuck in sled holds a lock that all of the process's databases share.
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
+
 /// An open database.
 pub struct Sled {
     db: Option<sled::Db>,
+    config: sled::Config,
+    /// Whether a write has failed in a way that sled has not taken note of.
+    is_jammed: bool,
     path: PathBuf,
 }
 
@@ -34,6 +40,9 @@ impl Sled {
         mut state: S,
         fold: fn(&mut S, &[u8], &[u8]),
     ) -> (Option<S>, Result<Self, Error>) {
+        if IS_STUCK.load(Ordering::Relaxed) {
+            return (None, Err(no_answer()));
+        }
         remove_torn_snapshots(path);
         let size = fs::metadata(path.join("db")).map_or(0, |file| file.len());
         let stall = stall + Duration::from_secs(size / BYTES_A_SECOND);
@@ -57,10 +66,12 @@ impl Sled {
 
     fn open(path: PathBuf, is_alive: &AtomicBool) -> Result<Self, Error> {
         let give_up = Instant::now() + PATIENCE;
-        let config = || sled::Config::new().path(&path).cache_capacity(CACHE_BYTES);
+        // sled's own flushing thread writes too, and so could jam it unseen.
+        let config = sled::Config::new().path(&path).flush_every_ms(None);
+        let config = config.cache_capacity(CACHE_BYTES);
         let db = caught(&path, || {
             loop {
-                match config().open() {
+                match config.open() {
                     // sled's own lock lingers while the last holder's threads and forks wind down.
                     Err(sled::Error::Io(error))
                         if error.to_string().contains("could not acquire lock")
@@ -73,20 +84,40 @@ impl Sled {
                 }
             }
         })?;
-        Ok(Self { db: Some(db), path })
+        Ok(Self {
+            db: Some(db),
+            config,
+            is_jammed: false,
+            path,
+        })
     }
 
     pub fn call<T>(&self, act: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T, Error> {
         let db = self.db.as_ref().expect("only dropping takes the database");
         caught(&self.path, || act(db))
     }
+
+    /// After a failure nothing may be done but to drop this.
+    pub fn write(&mut self, act: impl FnOnce(&sled::Db) -> sled::Result<()>) -> Result<(), Error> {
+        let written = self.call(act);
+        self.is_jammed = written.is_err() && self.config.global_error().is_ok();
+        written
+    }
 }
 
 impl Drop for Sled {
     fn drop(&mut self) {
-        // What it fails to flush is in the journal.
         let db = self.db.take();
-        let _ = watched(STALL, move |_| drop(db));
+        if self.is_jammed {
+            // Once a large page has found no room, closing waits for it for ever. The file stays
+            // open and locked, so it gives up its space and its name.
+            std::mem::forget(db);
+            let _ = fs::write(self.path.join("db"), "");
+            let _ = fs::remove_dir_all(&self.path);
+        } else {
+            // What it fails to flush is in the journal.
+            let _ = watched(STALL, move |_| drop(db));
+        }
     }
 }
 
@@ -132,10 +163,15 @@ fn watched<T: Send + 'static>(
     while silence < stall {
         match done.recv_timeout(TICK) {
             Ok(done) => return Ok(done),
-            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Disconnected) => return Err(no_answer()),
             Err(_) if is_alive.swap(false, Ordering::Relaxed) => silence = Duration::ZERO,
             Err(_) => silence += TICK,
         }
     }
-    Err(Error::Database("it does not answer".into()))
+    IS_STUCK.store(true, Ordering::Relaxed);
+    Err(no_answer())
+}
+
+fn no_answer() -> Error {
+    Error::Database("it does not answer".into())
 }

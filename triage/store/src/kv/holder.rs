@@ -11,12 +11,17 @@ use std::io;
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+const FLUSH_PAUSE: Duration = Duration::from_millis(500);
 
 /// The fields drop in this order: stop serving, close the database, then let the next one in.
 pub struct Holder {
     _server: Option<Server>,
+    _flusher: Flusher,
     database: Arc<Database>,
     _lock: Flock<File>,
 }
@@ -38,6 +43,7 @@ impl Holder {
         tracing::debug!(store = %layout.root().display(), "holding the store");
         Ok(Some(Self {
             _server: server,
+            _flusher: Flusher::start(Arc::clone(&database))?,
             database,
             _lock: lock,
         }))
@@ -45,6 +51,32 @@ impl Holder {
 
     pub fn answer(&self, request: &Request) -> Result<Response, Error> {
         self.database.answer(request)
+    }
+}
+
+/// Flushes the index now and then, until it is dropped.
+struct Flusher {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Flusher {
+    fn start(database: Arc<Database>) -> Result<Self, Error> {
+        let (stop, stopped) = mpsc::channel();
+        let flush = move || {
+            while stopped.recv_timeout(FLUSH_PAUSE) == Err(RecvTimeoutError::Timeout) {
+                database.flush_index();
+            }
+        };
+        let thread = Some(thread::Builder::new().spawn(flush).map_err(Error::Thread)?);
+        Ok(Self { stop, thread })
+    }
+}
+
+impl Drop for Flusher {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        self.thread.take().map(JoinHandle::join);
     }
 }
 

@@ -16,6 +16,8 @@ use std::{fs, io};
 
 /// It is not UTF-8, so it is no record's key, and it sorts after them all.
 pub const STAMP: &[u8] = b"\xffstamp";
+/// sled takes its room in large pieces.
+const LEAST_ROOM: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Stamp {
@@ -88,31 +90,36 @@ impl Index {
         matches!(self.place, Place::Memory(_))
     }
 
-    /// Replaces sled's files by new ones, if the records are in memory. The journal must be sound.
-    pub fn move_to_sled(&mut self, layout: &Layout) -> Result<(), Error> {
+    /// Replaces sled's files by new ones with the records in memory. The journal must be sound.
+    pub fn to_sled(&self, layout: &Layout) -> Result<Option<Self>, Error> {
         let Place::Memory(records) = &self.place else {
-            return Ok(());
+            return Ok(None);
         };
         let path = layout.join(FOLDER);
         match fs::remove_dir_all(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             removed => removed.at(&path)?,
         }
+        // The journal has the first claim to what room there is.
+        if (layout.free_bytes()).is_some_and(|free| free < self.bytes() * 2 + LEAST_ROOM) {
+            return Err(io::Error::from(io::ErrorKind::StorageFull)).at(&path);
+        }
         layout.make_folder(&path)?;
         let filled = Sled::read(&path, STALL, (), |(), _, _| {}).1;
-        let filled = filled.and_then(|sled| {
-            sled.call(|db| {
+        let filled = filled.and_then(|mut sled| {
+            sled.write(|db| {
                 for (key, value) in records {
                     db.insert(key, value.as_str())?;
                 }
                 db.insert(STAMP, encode(&self.stamp))?;
-                db.flush()
+                db.flush().map(drop)
             })?;
             Ok(sled)
         });
-        // Half an index is of no use, and the journal may need its room.
-        self.place = Place::Sled(filled.inspect_err(|_| drop(fs::remove_dir_all(&path)))?);
-        Ok(())
+        Ok(Some(Self {
+            place: Place::Sled(filled.inspect_err(|_| drop(fs::remove_dir_all(&path)))?),
+            stamp: self.stamp,
+        }))
     }
 
     /// Brings sled's files up to date, so that they can stand in for the journal.
@@ -219,7 +226,7 @@ impl Index {
                     }
                 }
                 batch.insert(STAMP, encode(&stamp));
-                sled.call(|db| db.apply_batch(batch))?;
+                sled.write(|db| db.apply_batch(batch))?;
             }
             Place::Memory(records) => super::change(records, changes),
         }

@@ -50,9 +50,9 @@ fn change(records: &mut Records, changes: Changes) {
 
 /// Gives a folder that is to become a store its records.
 pub(crate) fn load(layout: &Layout, records: Records) -> Result<(), Error> {
-    let mut index = Index::in_memory(records, 0);
+    let index = Index::in_memory(records, 0);
     Journal::unwritten(layout, 0).rewrite(&index)?;
-    index.move_to_sled(layout)
+    index.to_sled(layout).map(drop)
 }
 
 pub(crate) struct Shared {

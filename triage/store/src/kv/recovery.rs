@@ -104,10 +104,11 @@ fn start_afresh(
 }
 
 fn finish(layout: &Layout, journal: Journal, mut index: Index, repairs: Vec<Repair>) -> Recovered {
-    if journal.is_in_place()
-        && let Err(error) = index.move_to_sled(layout)
-    {
-        tracing::warn!("the store's index is kept in memory for now: {error}");
+    if journal.is_in_place() {
+        match index.to_sled(layout) {
+            Ok(new) => index = new.unwrap_or(index),
+            Err(error) => tracing::warn!("the store's index is kept in memory for now: {error}"),
+        }
     }
     for repair in &repairs {
         tracing::warn!("{repair}");

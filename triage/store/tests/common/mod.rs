@@ -6,11 +6,14 @@ use rootward_finding::{
     Method, Outcome, Place, Severity, Step,
 };
 use rootward_store::{
-    Build, Crash, Digest, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing, Store,
-    Target, TargetName, Traits,
+    Build, Crash, Digest, Error, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing,
+    Store, Target, TargetName, Traits,
 };
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub const PROGRAM: &[u8] = b"#!/bin/sh\nexit 7\n";
 
@@ -153,9 +156,16 @@ pub fn group(line: u32) -> Group {
 
 /// Adds an input that crashes with its cause on `line`, or that does not crash.
 pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -> Crash {
-    let mut crash = store
-        .add_crash(&target.name, "input".into(), input)
-        .unwrap();
+    try_triage(store, target, input, line).unwrap()
+}
+
+pub fn try_triage(
+    store: &Store,
+    target: &Target,
+    input: &[u8],
+    line: Option<u32>,
+) -> Result<Crash, Error> {
+    let mut crash = store.add_crash(&target.name, "input".into(), input)?;
     let reason = "exited with status 0 in 5 of 5 runs";
     let outcome = match line {
         Some(line) => Outcome::Crashed(Box::new(finding(line))),
@@ -165,11 +175,11 @@ pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -
         },
     };
     let report = Report {
-        setup: store.put_setup(&target.setup).unwrap(),
+        setup: store.put_setup(&target.setup)?,
         outcome,
         sources: Default::default(),
     };
-    let report = store.put_report(&report).unwrap();
+    let report = store.put_report(&report)?;
     let group = line.map(group);
     crash.standing = match &group {
         Some(group) => Standing::Grouped {
@@ -184,8 +194,8 @@ pub fn triage(store: &Store, target: &Target, input: &[u8], line: Option<u32>) -
             reason: reason.into(),
         },
     };
-    store.settle(&crash, conditions(), group.as_ref()).unwrap();
-    crash
+    store.settle(&crash, conditions(), group.as_ref())?;
+    Ok(crash)
 }
 
 /// A new store with one target, named `app`.
@@ -195,4 +205,51 @@ pub fn store() -> (tempfile::TempDir, Store, Target) {
     store.put_file(PROGRAM).unwrap();
     store.put_target(&target("app")).unwrap();
     (folder, store, target("app"))
+}
+
+/// The fixture was written once, by the first release. Never write it again: add another.
+pub fn unpack_format_1(folder: &Path) {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1.tar.gz");
+    // It names a program that it does not hold.
+    let program = Digest::of(PROGRAM).to_string();
+    let files = folder.join("files").join(&program[..2]);
+    fs::create_dir_all(&files).unwrap();
+    fs::write(files.join(program), PROGRAM).unwrap();
+    let mut unpack = Command::new("tar");
+    unpack.args(["-xzf", fixture, "--no-same-owner", "-C"]);
+    assert!(unpack.arg(folder).status().unwrap().success());
+}
+
+/// The plain files in a folder and below it, in order, by their paths from there.
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = PathBuf::from(entry.file_name());
+        files.extend(files_below(&entry.path()).iter().map(|it| name.join(it)));
+        files.extend(entry.path().is_file().then_some(name));
+    }
+    files.sort();
+    files
+}
+
+/// Each count of `app` is the length of its list, and each listed crash is found by its id.
+pub fn assert_counts_agree(store: &Store) {
+    let app = name("app");
+    let (unreproduced, pending) = store.ungrouped_counts(&app).unwrap();
+    let mut lists = vec![
+        (unreproduced, store.unreproduced(&app, None, usize::MAX)),
+        (pending, store.pending(&app, None, usize::MAX)),
+    ];
+    for group in store.groups(&app).unwrap() {
+        lists.push((group.count, store.members(&app, group.id, None, usize::MAX)));
+    }
+    for (count, crashes) in lists {
+        let crashes = crashes.unwrap();
+        assert_eq!(crashes.len() as u64, count);
+        for crash in crashes {
+            assert_eq!(store.crash(crash.id).unwrap(), Some(crash));
+        }
+    }
+    let tickets = store.tickets(&app, usize::MAX).unwrap();
+    assert_eq!(tickets.len() as u64, store.queued_count(&app).unwrap());
 }
