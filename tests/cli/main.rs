@@ -2,6 +2,7 @@
 
 mod clean;
 mod compare;
+mod damage;
 mod desk;
 mod evidence;
 mod installing;

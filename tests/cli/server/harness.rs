@@ -66,11 +66,14 @@ impl Server {
 
     /// By any command line that serves.
     pub fn launch(desk: &Desk, line: &str) -> Self {
+        Self::spawn(desk, desk.command(line))
+    }
+
+    pub fn spawn(desk: &Desk, mut command: Command) -> Self {
         let log = File::options()
             .append(true)
             .create(true)
             .open(desk.path("log"));
-        let mut command = desk.command(line);
         let mut process = Running::start(command.stderr(log.unwrap()));
         let mut line = String::new();
         let mut stdout = BufReader::new(process.0.stdout.as_mut().unwrap());

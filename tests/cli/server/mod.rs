@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod browser;
 mod campaign;
+mod disk;
 mod harness;
 mod killed;
 mod limits;

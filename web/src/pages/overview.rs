@@ -5,7 +5,7 @@ use super::text::{Ago, DAY, MINUTE, Prose, Text, now, sentence};
 use super::{Page, Section, View, bugs, campaigns, parts, workers};
 use crate::problem::Problem;
 use maud::{Markup, html};
-use rootward_service::{Scope, Sketch, TargetName};
+use rootward_service::{Loss, Scope, Sketch, TargetName};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -15,9 +15,16 @@ const REFRESH_SECONDS: u32 = 5;
 
 pub fn page(view: &View<'_>) -> Result<Page, Problem> {
     let names = view.service().target_names()?;
+    let losses = Vec::from_iter(view.service().losses()?.iter().map(Loss::to_string));
     let body = html! {
         h1.unseen { "Overview" }
         #targets .stack data-live {
+            @if !losses.is_empty() {
+                p.card.notice {
+                    "The store is damaged, and has lost " (losses.join(" and ")) ". "
+                    code { (Text(&view.command("check"))) } " says more."
+                }
+            }
             @for name in &names { (target(view, name)?) }
             @if names.is_empty() { .card { (no_targets(view)) } }
             (workers::card(view))

@@ -1,0 +1,46 @@
+//! Root on another user's store. It is a program of its own, so that it can show as skipped.
+
+#[expect(dead_code, reason = "the other tests use the rest")]
+mod desk;
+
+use desk::{Desk, assert_has};
+use libtest_mimic::{Arguments, Failed, Trial};
+
+const AS_OWNER: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups ./rootward";
+
+fn main() {
+    let is_root = nix::unistd::geteuid().is_root();
+    let trial = Trial::test("root_leaves_a_store_to_its_owner", leaves_it_to_its_owner);
+    let trial = match is_root {
+        true => trial,
+        false => trial.with_kind("needs root").with_ignored_flag(true),
+    };
+    libtest_mimic::run(&Arguments::from_args(), vec![trial]).exit();
+}
+
+fn leaves_it_to_its_owner() -> Result<(), Failed> {
+    let desk = Desk::new();
+    let rootward = env!("CARGO_BIN_EXE_rootward");
+    let set_up = format!(
+        "cp '{rootward}' rootward && chmod -R a+rX . && mkdir -m 700 vault store copy &&
+         chown 65534:65534 store copy && {AS_OWNER} triage --store store in/null -- ./app @@"
+    );
+    desk.shell(&set_up).ok();
+    for line in [
+        "compact --store store",
+        "triage --store store in/zero -- ./app @@",
+        "token add admin --scope manage --store store",
+        "check --store store",
+        "backup vault/all.tar --store store",
+        "restore vault/all.tar --store copy",
+    ] {
+        desk.run(line).ok();
+        assert_eq!(desk.shell("find store copy -user 0").ok(), "", "{line}");
+    }
+    for store in ["store", "copy"] {
+        let bugs = desk.shell(&format!("{AS_OWNER} bugs app --store {store}"));
+        assert_has(bugs.ok(), "division by zero");
+    }
+    assert_eq!(desk.shell("stat -c %u vault/all.tar").ok(), "0\n");
+    Ok(())
+}
