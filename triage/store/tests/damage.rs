@@ -7,7 +7,7 @@ use common::{
 };
 use rootward_store::{BackupFile, Digest, Error, Loss, Repair, Role, Store};
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 use tempfile::TempDir;
 
@@ -226,7 +226,12 @@ fn a_store_of_format_1_that_a_kill_made_corrupt_opens_whole_and_private() {
 
 #[test]
 fn a_damaged_store_of_format_1_says_so_and_loses_no_file() {
-    let damages: [fn(&Path); 3] = [
+    let damages: [fn(&Path); 5] = [
+        |records| damage(&records.join("db"), "grouped"),
+        |records| {
+            let log = fs::File::options().write(true).open(records.join("db"));
+            log.unwrap().write_all_at(b"oops", 0).unwrap();
+        },
         |records| fs::remove_dir_all(records).unwrap(),
         |records| fs::write(records.join("db"), "").unwrap(),
         |records| damage(&records.join("db"), &Digest::of(b"crashes").to_string()),

@@ -6,8 +6,9 @@ use super::recovery::mirror;
 use super::{PATIENCE, Records};
 use crate::error::{At, Error};
 use crate::layout::Layout;
-use crate::{Crash, Loss, Target, key};
-use std::collections::HashSet;
+use crate::{Crash, CrashId, Loss, Standing, Target, key};
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -37,10 +38,14 @@ pub fn read(layout: &Layout) -> Result<(Records, Vec<Loss>), Error> {
     }
     // With a stamp there was a journal, and it may have had later writes.
     is_whole &= !found.has_stamp;
-    let count = dropped_crashes(&log, &found.records).at(&log)?;
+    // sled starts anew on a log whose first bytes are damaged.
+    is_whole &= !(found.is_new && has_files);
+    let dropped = dropped_crashes(&log, &copy.path().join("db"), &found.records)?;
+    let is_gone = |id: &&CrashId| !found.records.contains_key(&key::crash(**id));
+    let count = dropped.iter().filter(is_gone).count() as u64;
     let losses = [
         (count > 0).then_some(Loss::Crashes { count }),
-        (count > 0 || !is_whole).then_some(UNKNOWN),
+        (!dropped.is_empty() || !is_whole).then_some(UNKNOWN),
     ];
     Ok((found.records, losses.into_iter().flatten().collect()))
 }
@@ -49,6 +54,7 @@ pub fn read(layout: &Layout) -> Result<(Records, Vec<Loss>), Error> {
 struct Found {
     records: Records,
     has_stamp: bool,
+    is_new: bool,
 }
 
 /// Also says whether sled read to its end.
@@ -59,7 +65,16 @@ fn read_sled(path: &Path) -> Result<(Found, bool), Error> {
     };
     // These are the only records, so a slow machine must not pass for damage.
     match Sled::read(path, PATIENCE * 4, Found::default(), add) {
-        (found, Ok(_)) => Ok((found.unwrap_or_default(), true)),
+        (found, Ok(sled)) => {
+            let is_new = !sled.call(|db| Ok(db.was_recovered()))?;
+            Ok((
+                Found {
+                    is_new,
+                    ..found.unwrap_or_default()
+                },
+                true,
+            ))
+        }
         (found, Err(Error::Database(_))) => Ok((found.unwrap_or_default(), false)),
         (_, Err(error)) => Err(error),
     }
@@ -78,27 +93,49 @@ fn remove_snapshots(folder: &Path) -> Result<bool, Error> {
     Ok(found)
 }
 
-/// sled takes damage in its log for the log's end, and says nothing. The crashes that came later
-/// are still in the bytes. Only the removal of its target takes a crash away on purpose.
-fn dropped_crashes(log: &Path, records: &Records) -> io::Result<u64> {
-    let mut dropped = HashSet::new();
-    let is_dropped = |crash: &Crash| {
+/// sled takes damage in its log for the log's end, and says nothing. The crashes that came or were
+/// run later are still in the bytes. Only the removal of its target takes a crash back on purpose.
+fn dropped_crashes(
+    log: &Path,
+    opened_log: &Path,
+    records: &Records,
+) -> Result<HashSet<CrashId>, Error> {
+    let mut absent = crashes_in(log).at(log)?;
+    absent.retain(|_, crash| {
+        let waiting = Crash {
+            standing: Standing::Pending,
+            ..crash.clone()
+        };
+        !records.contains_key(&key::crash(crash.id))
+            || *crash != waiting && records.contains_key(&key::member(&waiting))
+    });
+    // In opening a log, sled wipes what follows the end that it found.
+    let unwiped = crashes_in(opened_log).unwrap_or_default();
+    let is_dropped = |crash: &&Crash| {
         let target = records.get(&key::target(&crash.target));
         let target = target.and_then(|text| serde_json::from_str::<Target>(text).ok());
-        target.is_some_and(|target| target.updated <= crash.received)
+        // A crash that is older than its target belonged to an earlier one of that name.
+        target.is_some_and(|target| match crash.received.cmp(&target.updated) {
+            Ordering::Less => false,
+            Ordering::Equal => !unwiped.contains_key(&key::member(crash)),
+            Ordering::Greater => true,
+        })
     };
+    Ok(absent.values().filter(is_dropped).map(|it| it.id).collect())
+}
+
+/// By the key that each had.
+fn crashes_in(log: &Path) -> io::Result<HashMap<String, Crash>> {
+    let mut crashes = HashMap::new();
     // JSON holds no zero byte, so no record is split.
     for piece in BufReader::new(File::open(log)?).split(0) {
         let piece = text(&piece?);
         for (start, _) in piece.match_indices(r#"{"id":"c-"#) {
             let mut values = serde_json::Deserializer::from_str(&piece[start..]).into_iter();
-            if let Some(Ok::<Crash, _>(crash)) = values.next()
-                && !records.contains_key(&key::crash(crash.id))
-                && is_dropped(&crash)
-            {
-                dropped.insert(crash.id);
+            if let Some(Ok::<Crash, _>(crash)) = values.next() {
+                crashes.insert(key::member(&crash), crash);
             }
         }
     }
-    Ok(dropped.len() as u64)
+    Ok(crashes)
 }
