@@ -116,10 +116,13 @@ fn compact_beside_a_triage_spares_what_is_recent() {
     assert_has(desk.run("show b").ok(), CAUSE);
 }
 
-/// `scripts/write-store-fixture` wrote the archive once. Never write it again: add another.
-fn format_1() -> Desk {
+/// `scripts/write-store-fixture` wrote each archive once. Never write one again: add another.
+fn of_format(number: u32) -> Desk {
     let desk = Desk::empty();
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/format-1.tar.gz");
+    let fixture = format!(
+        "{}/tests/cli/format-{number}.tar.gz",
+        env!("CARGO_MANIFEST_DIR")
+    );
     desk.shell(&format!("tar -xzf '{fixture}' --no-same-owner"))
         .ok();
     desk
@@ -127,7 +130,7 @@ fn format_1() -> Desk {
 
 #[test]
 fn bugs_of_format_1_keep_their_words_and_then_their_lives_when_their_causes_move() {
-    let desk = format_1();
+    let desk = of_format(1);
     let run = |line: &str| desk.run(&format!("{line} --store store"));
     let before = run("bugs app --json").json()["bugs"].take();
     let cause = &before[0]["cause"];
@@ -153,7 +156,15 @@ fn bugs_of_format_1_keep_their_words_and_then_their_lives_when_their_causes_move
 
 #[test]
 fn a_store_and_a_backup_of_format_1_open() {
-    let desk = format_1();
+    assert_opens_whole(&of_format(1));
+}
+
+#[test]
+fn a_store_and_a_backup_of_format_2_open() {
+    assert_opens_whole(&of_format(2));
+}
+
+fn assert_opens_whole(desk: &Desk) {
     desk.run("restore backup.tar --store restored").ok();
     for store in ["store", "restored"] {
         let run = |line: &str| desk.run(&format!("{line} --store {store}"));
