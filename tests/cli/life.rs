@@ -150,7 +150,9 @@ fn later_triage_respects_a_split() {
     desk.write("in/null-3", "nnn");
     let report = desk.run("triage --json in -- ./app @@").json();
     let inputs = |id| each(&bug(&report, id)["crashes"], "input");
-    assert_eq!(inputs(&null), ["in/null", "in/null-3"]);
+    let mut stayed = inputs(&null);
+    stayed.sort();
+    assert_eq!(stayed, ["in/null", "in/null-3"]);
     assert_eq!(inputs(&new), ["in/null-2"]);
     let report = desk.run("verify app --json -- ./app").json();
     assert_eq!(verdict(&report, &new), ["still-crashing", "open"]);

@@ -259,13 +259,13 @@ fn follows_a_value_into_a_library_that_was_loaded_late(bench: &Bench) -> Outcome
 
 fn starts_a_panic_before_the_stack_is_unwound(bench: &Bench) -> Outcome {
     let (_, id) = crash(bench, "unwrap.rs", RUSTC)?;
-    let commands = ["backtrace", "monitor cause", "print letter", "continue"];
+    let commands = ["backtrace", "monitor cause", "up", "print name", "continue"];
     expect_in_order(
         &debug(bench, &id, &commands)?,
         &[
             "unwrap::greet",
             "// cause: lookup",
-            "$1 = [33]",
+            "None",
             "No more reverse-execution history",
         ],
     )

@@ -86,10 +86,7 @@ fn steps_lead_from_the_cause_to_the_crash(bench: &Bench) -> Outcome {
         let step = step?;
         Some((step.place.function.as_deref()?, &*step.evidence))
     });
-    ensure_eq!(
-        ends,
-        [Some(("detach", "watchpoint")), Some(("weigh", "fault"))]
-    );
+    ensure_eq!(ends, [Some(("detach", "replay")), Some(("weigh", "fault"))]);
     Ok(())
 }
 

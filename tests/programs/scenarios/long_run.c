@@ -30,7 +30,7 @@ int main(int argc, char **argv) {
         job->result = NULL; // cause: cleared
     if (command == 'i') {
         long slot = (long)read_byte() << 32; // cause: index
-        job->slots[slot] = 1;
+        job->slots[slot] = 1; // cause: index
     }
     *job->result = state;
 }

@@ -16,5 +16,8 @@ SEPARATE int shift(int amount) {
 int main(void) {
     load_input();
     unsigned command = read_byte();
-    printf("%d\n", command == '+' ? add(read_byte()) : shift(read_byte()));
+    if (command == '+')
+        printf("%d\n", add(read_byte()));
+    else
+        printf("%d\n", shift(read_byte()));
 }

@@ -154,7 +154,8 @@ impl Case<'_> {
             ));
         }
         if let (Some(size), Some(target)) = (size, target) {
-            let is_measured = access.access == Access::Write && walks && self.is_tally(size);
+            let is_measured =
+                access.access == Access::Write && (walks || is_at_edge) && self.is_tally(size);
             suspects.extend(self.size_suspects(
                 target,
                 size,
@@ -164,6 +165,9 @@ impl Case<'_> {
                     for_size
                 },
             ));
+        }
+        if self.locality(access, target) < weights::USUAL {
+            own = weights::USUAL;
         }
         suspects.extend(self.access_suspects(access, pointer, fact, own));
         suspects

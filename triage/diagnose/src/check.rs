@@ -207,12 +207,22 @@ impl Case<'_> {
                 function: crate::spot::name(&it),
             });
             suspects.push(Suspect {
+                value: operands
+                    .first()
+                    .copied()
+                    .filter(|_| fact == Fact::DividesByZero),
                 sources: operands.clone(),
-                discriminator: column.map(|it| format!("column {it}")),
+                discriminator: column.map(|it| match &self.symptom.check {
+                    Some(check) => format!("column {it}: {check}"),
+                    None => format!("column {it}"),
+                }),
                 ..Suspect::new(
                     spot,
                     fact,
-                    if inner.is_some() && self.symptom.kind != Kind::DivisionByZero {
+                    if inner.is_some()
+                        && self.symptom.kind != Kind::DivisionByZero
+                        && purpose != Purpose::Pointer
+                    {
                         weights::CORRUPT
                     } else {
                         weights::USUAL

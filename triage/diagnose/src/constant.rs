@@ -1,17 +1,29 @@
 //! A value that code chose: a constant, or what a library returned.
 
+use crate::helpers::Handover;
 use crate::number::Purpose;
-use crate::spot::name;
+use crate::spot::{Spot, name};
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
 use rootward_finding::Fact;
 use rootward_slice::{Node, Origin, Role, Use, signed, truncate};
 
+const DEEPEST_HELPER: usize = 16;
+
 impl Case<'_> {
     /// The suspect for a constant, or for a library's result.
     pub fn constant(&self, links: &[Node], purpose: Purpose, weight: f32) -> Vec<Suspect> {
         let (last, birth) = (links.len() - 1, &links[links.len() - 1]);
-        let Some(handover) = self.handover(&self.stack(birth.at), links, last) else {
+        let stack = self.stack(birth.at);
+        // A constant that a procedure stores is its own decision, and no result.
+        let is_result = |it: &Handover| {
+            let has_result = |it: &Spot| self.slice.has_result(it.at, it.depth) == Some(true);
+            links[it.link].used.address().is_none() || it.helper.as_ref().is_none_or(has_result)
+        };
+        let mut depths = (1..=stack.len().min(DEEPEST_HELPER)).rev();
+        let handover =
+            depths.find_map(|it| self.handover(&stack[..it], links, last).filter(is_result));
+        let Some(handover) = handover else {
             return Vec::new();
         };
         let call = self.slice.library_call(birth.at);
@@ -57,6 +69,7 @@ impl Case<'_> {
                     weights::USUAL
                 },
             ),
+            None if is_null => return vec![self.cleared(handover, links, weight)],
             // The program chose it, which is seldom the mistake.
             None if self.slice.is_within(links[0].used.at, handover.spot.frame) => {
                 (Fact::SetToConstant, weights::MINOR)
@@ -94,7 +107,8 @@ impl Case<'_> {
             .filter_map(|it| self.slice.decision(it));
         (newest.used.address().is_none()
             && self.slice.only_compares(newest.used.at)
-            && self.symptom.access.is_none())
+            && self.symptom.access.is_none()
+            && !self.symptom.is_about_null)
             || decisions.any(|it| it.operands.iter().any(is_it))
     }
 }

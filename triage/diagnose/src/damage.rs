@@ -203,7 +203,12 @@ impl Case<'_> {
             value: slice.stored(first),
             ..*field
         };
-        let was_set = slice.written(first) == Some(address..address + u64::from(field.size))
+        // A call's part of the stack holds leftovers at first, and those are no fields.
+        let owner = slice
+            .stack_owner(link.at, address)
+            .and_then(|it| slice.frame(it).call);
+        let was_set = owner.is_none_or(|it| slice.order(it) < slice.order(first))
+            && slice.written(first) == Some(address..address + u64::from(field.size))
             && before.value.is_some_and(|it| it != 0);
         // A whole word may be meant to change, unless a valid pointer becomes nonsense.
         let is_spoilt = match self.is_pointer(&before) {
@@ -236,6 +241,11 @@ impl Case<'_> {
         let target = self
             .target(&access, &pointer)
             .filter(|it| !it.holds(&access.range));
+        // The types may know better.
+        let array = self.field(&access, &pointer);
+        if target.is_none() && array.is_some_and(|it| it.holds(&access.range)) {
+            return None;
+        }
         Some(Stray {
             access,
             pointer,

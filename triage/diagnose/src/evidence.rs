@@ -170,7 +170,10 @@ impl Case<'_> {
             return;
         }
         suspect.contrast = observed.contrast(probe.value);
-        let witnesses = observed.runs.clean + observed.runs.neighbours.min(neighbours_past);
+        // Nor is a value cleared if changing it was one of the cures.
+        let was_kept = observed.spread.least().first() == observed.spread.most().first();
+        let neighbours = observed.runs.neighbours.min(neighbours_past);
+        let witnesses = observed.runs.clean + if was_kept { neighbours } else { 0 };
         suspect.weight *= match suspect.contrast {
             Some(_) => weights::ODD,
             None if witnesses >= ENOUGH_RUNS => weights::COMMON,

@@ -96,8 +96,15 @@ impl Case<'_> {
                 ..earlier
             };
         }
-        suspects.extend(self.ignored_failures(fault.crash, &suspects));
-        suspects.extend(self.early_exit(fault.crash));
+        // What comes after a stray access did not lead to it.
+        let is_stray = |it: &&(Time, Fact)| matches!(it.1, Fact::BadAccess { .. });
+        let first = fault
+            .events
+            .iter()
+            .find(is_stray)
+            .map_or(fault.crash, |it| it.0);
+        suspects.extend(self.ignored_failures(first, &suspects));
+        suspects.extend(self.early_exit(first));
         // The answer can always be as good as the stack's.
         let stack = self.stack(fault.crash);
         let callees = std::iter::once(None).chain(stack.iter().map(Some));

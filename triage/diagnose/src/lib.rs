@@ -60,6 +60,8 @@ pub struct Symptom {
     pub region: Option<Range<u64>>,
     /// The line that a panic's, an assertion's or UBSan's message names.
     pub location: Option<Place>,
+    /// Which check on arithmetic failed there. All those of one expression have one column.
+    pub check: Option<String>,
 }
 
 /// What passing runs have shown of a reading.

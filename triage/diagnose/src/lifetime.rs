@@ -6,7 +6,7 @@ use crate::provenance::{Provenance, Root};
 use crate::spot::{Spot, name};
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact, Kind};
+use rootward_finding::{Access, Fact, Kind, Storage};
 use rootward_slice::{Frame, Role, Time, Use};
 
 impl Case<'_> {
@@ -109,9 +109,10 @@ impl Case<'_> {
             let is_gone = target
                 .as_ref()
                 .is_some_and(|it| it.is_gone && it.block.is_some());
+            // A harness's input may be a block that was made before the replay began.
             let is_block = target
                 .as_ref()
-                .is_some_and(|it| it.block.is_some() && it.range.start == access.address);
+                .is_some_and(|it| it.storage == Storage::Heap && it.range.start == access.address);
             let is_unknown = target.is_none() && matches!(pointer.root, Root::Address(_));
             if is_gone
                 || !(is_block || is_unknown)

@@ -151,7 +151,7 @@ impl Case<'_> {
         };
         let (own, others): (Vec<_>, Vec<_>) = terms.iter().partition(|it| it.0 == *operand);
         let is_pointers = terms.iter().any(|it| self.is_pointer(&it.0));
-        match own.iter().map(|it| size(it)).max() < others.iter().map(|it| size(it) / 4).max() {
+        match own.into_iter().map(size).max() < others.into_iter().map(|it| size(it) / 4).max() {
             _ if self.is_pointer(operand) => weights::MINOR,
             true if !is_pointers => weights::MINOR,
             _ => weights::USUAL,

@@ -2,9 +2,9 @@
 
 use crate::Case;
 use crate::failure::BadAccess;
-use crate::provenance::{Provenance, Root};
+use crate::provenance::{Addend, Provenance, Root};
 use rootward_finding::{Object, Storage};
-use rootward_slice::{Block, Location, Time, Use, WORD};
+use rootward_slice::{Block, Location, Origin, Time, Use, WORD, signed};
 use std::ops::Range;
 
 #[derive(Clone)]
@@ -130,13 +130,45 @@ impl Case<'_> {
         Some(self.slice.local_at(named, address)?.1)
     }
 
+    /// A compiler may add an array's offset within its struct to the index, before it scales that.
+    fn folded_offset(&self, addend: &Addend) -> i64 {
+        const LONGEST_CHAIN: usize = 6;
+        let number = |it: &Use| it.value.map_or(0, |value| signed(value, it.size));
+        let (mut used, mut offset) = (addend.used, 0_i64);
+        let factor = addend.total.checked_div(number(&used));
+        let Some(mut factor) = factor.filter(|_| !addend.repeats) else {
+            return 0;
+        };
+        for _ in 0..LONGEST_CHAIN {
+            let node = self.node(used);
+            match (&node.origin, &self.variables(&node)[..]) {
+                _ if used.address().is_some() => break,
+                (Origin::Copy(source), _) => used = *source,
+                (Origin::Sum(terms), [only]) => {
+                    let (own, others): (Vec<&(Use, i64)>, Vec<_>) =
+                        terms.iter().partition(|it| it.0 == *only);
+                    for (constant, by) in others {
+                        offset = offset
+                            .wrapping_add(number(constant).wrapping_mul(*by).wrapping_mul(factor));
+                    }
+                    (used, factor) = (*only, factor.wrapping_mul(own.iter().map(|it| it.1).sum()));
+                }
+                _ => break,
+            }
+        }
+        offset.max(0)
+    }
+
     /// The array within a struct that an access started from, before any index or length moved it on.
     pub fn field(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
         let moving = pointer
             .addends
             .iter()
             .filter(|it| it.repeats || (it.used.is_variable() && !self.is_constant(it.used)));
-        let moved = moving.fold(0_i64, |sum, it| sum.wrapping_add(it.total));
+        let moved = moving.fold(0_i64, |sum, it| {
+            sum.wrapping_add(it.total)
+                .wrapping_sub(self.folded_offset(it))
+        });
         let is_indexed = moved != 0 || access.length.is_some_and(|it| !self.is_constant(it));
         let Location::Memory(_, operand) = access.memory?.location else {
             return None;

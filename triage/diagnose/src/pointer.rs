@@ -104,35 +104,18 @@ impl Case<'_> {
 
     pub fn null_suspects(&self, access: &BadAccess, links: &[Node]) -> Vec<Suspect> {
         let birth = &links[links.len() - 1];
-        let is_field = |it: &Node| {
-            it.used.address().is_some()
-                && !self.is_spilled(it)
-                && !self.slice.only_moves_stack(it.used.at)
-        };
-        let load = links
-            .iter()
-            .position(|it| is_field(it) || (it.at == it.used.at && it.used.address().is_some()));
+        let load = links.iter().position(|it| {
+            self.is_field(it) || (it.at == it.used.at && it.used.address().is_some())
+        });
         let mut suspects = match birth.origin {
             Origin::Constant | Origin::Returned => {
                 self.constant(links, Purpose::Pointer, weights::USUAL)
             }
             _ => self.never_set(links, weights::RIVAL),
         };
-        let mut has_failed = false;
-        for suspect in &mut suspects {
-            has_failed |= matches!(suspect.fact, Fact::FailureReturned { .. });
-            if suspect.fact == Fact::SetToConstant {
-                // Clearing a pointer is a step in an object's life. A null that it has from the start is no event.
-                let stored = links.iter().rfind(|it| is_field(it));
-                suspect.is_proven = stored.is_some_and(|it| self.replaces_pointer(it));
-                suspect.weight = if suspect.is_proven {
-                    weights::PROVEN
-                } else {
-                    weights::MINOR
-                };
-                suspect.probe = None;
-            }
-        }
+        let has_failed = suspects
+            .iter()
+            .any(|it| matches!(it.fact, Fact::FailureReturned { .. }));
         if let Some(load) = load {
             let handover = self.handover(
                 &self.stack(links[load].used.at),
@@ -142,7 +125,7 @@ impl Case<'_> {
             let is_tested = self.is_tested(&links[..load]);
             // Every use of one field that was never set is one bug.
             let global = || self.slice.global(birth.used.address()?)?.declared;
-            let is_unset = |it: &&Suspect| matches!(it.fact, Fact::LeftZero | Fact::SetToConstant);
+            let is_unset = |it: &&Suspect| matches!(it.fact, Fact::LeftZero | Fact::SetToNull);
             let origin = suspects
                 .iter()
                 .find(is_unset)
@@ -190,6 +173,28 @@ impl Case<'_> {
         within_global.map_or(constant.map_or(0, |it| it.total), |it| it as i64)
     }
 
+    fn is_field(&self, link: &Node) -> bool {
+        link.used.address().is_some()
+            && !self.is_spilled(link)
+            && !self.slice.only_moves_stack(link.used.at)
+    }
+
+    /// Clearing a pointer is a step in an object's life. A null that it has from the start is no event.
+    pub fn cleared(&self, handover: Handover, links: &[Node], weight: f32) -> Suspect {
+        let stored = links.iter().rfind(|it| self.is_field(it));
+        let is_proven = stored.is_some_and(|it| self.replaces_pointer(it));
+        let factor = if is_proven {
+            weights::PROVEN
+        } else {
+            weights::MINOR
+        };
+        Suspect {
+            is_proven,
+            probe: None,
+            ..self.suspect_at(handover, links, Fact::SetToNull, weight * factor)
+        }
+    }
+
     /// Whether a store of null overwrote a valid pointer.
     fn replaces_pointer(&self, stored: &Node) -> bool {
         let Some(address) = stored.used.address() else {
@@ -201,7 +206,11 @@ impl Case<'_> {
             .links
             .iter()
             .find_map(|it| it.used.value)
-            .or_else(|| self.slice.stored(birth.at));
+            .or_else(|| {
+                self.slice
+                    .stored(birth.at)
+                    .filter(|_| birth.at != stored.at)
+            });
         let is_valid = |value| {
             self.is_pointer(&Use {
                 value: Some(value),
@@ -209,10 +218,7 @@ impl Case<'_> {
                 ..stored.used
             })
         };
-        let has_no_story = matches!(
-            birth.origin,
-            Origin::Fresh { .. } | Origin::Filled | Origin::Unknown
-        );
+        let has_no_story = matches!(birth.origin, Origin::Fresh { .. } | Origin::Filled);
         let is_in_file = self
             .slice
             .mapping(birth.used.address().unwrap_or(0))

@@ -165,6 +165,7 @@ impl Case<'_> {
             }
             let node = self.node(used);
             next = match &node.origin {
+                _ if self.changes_object(&node) => None,
                 Origin::Copy(source) if source.size == WORD => Some(*source),
                 Origin::Sum(terms)
                     if used.size == WORD
@@ -191,6 +192,22 @@ impl Case<'_> {
         }
     }
 
+    /// Where steps were dropped, an earlier run of an instruction stands in for the one that counts.
+    /// That will do for a cursor, but not if it then dealt with another object.
+    fn changes_object(&self, node: &Node) -> bool {
+        let made = match &node.origin {
+            Origin::Copy(source) if source.size == WORD => source.value,
+            Origin::Sum(terms) if node.used.size == WORD => total(terms),
+            _ => None,
+        };
+        let block = |address| Some(self.slice.block_at(node.used.at, address)?.range);
+        made.zip(node.used.value).is_some_and(|(made, used)| {
+            made != used
+                && self.is_pointer(&node.used)
+                && block(used).is_some_and(|it| !(it.start..=it.end).contains(&made))
+        })
+    }
+
     /// Whether a sum is one pointer less another.
     fn is_distance(&self, terms: &[(Use, i64)]) -> bool {
         terms.iter().any(|it| it.1 == -1 && self.is_pointer(&it.0))
@@ -200,7 +217,8 @@ impl Case<'_> {
     fn root(&self, node: &Node) -> Root {
         let made =
             matches!(node.origin, Origin::Returned).then(|| self.slice.block_made_at(node.at));
-        match (made.flatten(), node.used.value) {
+        let is_its = |it: &Block| node.used.value.is_none_or(|used| used == it.range.start);
+        match (made.flatten().filter(is_its), node.used.value) {
             (Some(block), _) => Root::Block(block),
             (None, Some(address))
                 if self.is_pointer(&Use {

@@ -133,6 +133,15 @@ impl Case<'_> {
                     .or(parts.first())
                     .copied()
             }
+            // What a constant is divided by is no form of the result.
+            (_, [only])
+                if self
+                    .slice
+                    .divisor(node.at)
+                    .is_some_and(|it| it.location == only.location) =>
+            {
+                None
+            }
             (_, [only]) => Some(*only),
             // Bits are picked out of the first operand, by a count or a mask that says only which.
             (Origin::Computed(Operation::Mask, _), [first, second]) => {

@@ -102,7 +102,7 @@ impl Diagnosis<'_> {
             other_causes: self.others().map(other).collect(),
             guard,
             input_offsets: case.offsets(&best.sources),
-            times: story.iter().map(|it| Some(it.at)).collect(),
+            times: story.iter().map(|it| Some(case.spot(it.at)?.at)).collect(),
             steps: story.into_iter().map(|it| it.step).collect(),
         }
     }

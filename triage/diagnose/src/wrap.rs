@@ -10,14 +10,13 @@ impl Case<'_> {
     pub fn wrap(&self, links: &[Node], purpose: Purpose) -> Option<(usize, Fact)> {
         /// A larger factor is a compiler's way to divide.
         const LARGEST_FACTOR: i64 = 1 << 24;
-        let is_used_as_huge = |link: usize| {
+        let is_used_as_huge = |link: usize, size: u8| {
             let wide = links[..=link]
                 .iter()
-                .find(|it| it.used.size > links[link].used.size)
+                .find(|it| it.used.size > size)
                 .unwrap_or(&links[0])
                 .used;
-            wide.size > links[link].used.size
-                && wide.value.is_some_and(|it| signed(it, wide.size) > 0)
+            wide.size > size && wide.value.is_some_and(|it| signed(it, wide.size) > 0)
         };
         links.iter().enumerate().rev().find_map(|(index, link)| {
             let meaning = |it: &Use| Some(i128::from(likely_meaning(it.value?, it.size)));
@@ -70,7 +69,7 @@ impl Case<'_> {
                     false
                 }
                 ..0 => {
-                    is_used_as_huge(index)
+                    is_used_as_huge(index, size)
                         || (purpose == Purpose::Count
                             && links[0]
                                 .used

@@ -3,19 +3,17 @@
 use crate::clean::Profiles;
 use crate::crash::Crash;
 use crate::printed::place_of;
+use crate::recursion::recursion;
 use crate::user_code::{UserCode, is_harness};
 use crate::{Job, fault, stack};
-use rootward_diagnose::{
-    Diagnosis, Explanation, Observed, Symptom, Trials, diagnose, explain_recursion,
-};
+use rootward_diagnose::{Diagnosis, Explanation, Observed, Symptom, Trials, diagnose};
 use rootward_experiment::{Equipment, Lab, Profile, Reading, Setup, Verdict, neighbours};
 use rootward_finding::{Kind, Manner, Place};
 use rootward_sanitizer::Tool;
 use rootward_slice::{Program, Role, Slice, Source};
 use rootward_symbols::{AddressSpace, Function, Symbols};
-use rootward_timeline::{Moment, Timeline};
+use rootward_timeline::Moment;
 use rootward_tracer::{Code, Pool, Translation};
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -64,8 +62,8 @@ pub(crate) struct Analysis<'a> {
     pub deadline: Instant,
 }
 
-struct Build<'a> {
-    space: &'a AddressSpace,
+pub(crate) struct Build<'a> {
+    pub space: &'a AddressSpace,
     user_code: &'a UserCode<'a>,
 }
 
@@ -93,7 +91,7 @@ impl Analysis<'_> {
         };
         recording.set_deadline(self.deadline);
         if fault::exhausted_stack(recording) {
-            return recursion(recording, &build).ok_or(Untraced::NoOwnCode);
+            return recursion(recording, &build, self.wants_moments).ok_or(Untraced::NoOwnCode);
         }
         let setup = Setup {
             launch: crash.launch,
@@ -178,9 +176,7 @@ impl<'a> Bench<'a> {
         let mut bench = Self {
             lab: lab.ok()?,
             input: setup.input,
-            most_steps: (crash_steps * TRIAL_FACTOR)
-                .max(LEAST_TRIAL_STEPS)
-                .min(MOST_STEPS),
+            most_steps: (crash_steps * TRIAL_FACTOR).clamp(LEAST_TRIAL_STEPS, MOST_STEPS),
             deadline,
         };
         let verdict = bench.lab.observe(setup.input, bench.most_steps);
@@ -248,40 +244,9 @@ fn symptom(crash: &Crash<'_>) -> Symptom {
         is_about_null: report.is_some_and(|it| it.is_about_null()),
         length: report.and_then(|it| it.access?.size),
         region: report.and_then(|it| it.region.clone()),
+        check: report.and_then(|it| Some(it.arithmetic_check()?.to_owned())),
         location: report.and_then(|it| it.location.as_ref()).map(place_of),
     }
-}
-
-/// A stack exhaustion has no bad value to follow. Its evidence is the whole stack.
-fn recursion(timeline: &mut dyn Timeline, build: &Build<'_>) -> Option<Traced> {
-    let end = timeline.end().0;
-    let frames = stack::frames(timeline, end, build.space, usize::MAX);
-    let mut known = HashMap::new();
-    for pc in frames.iter().map(|it| it.instruction()) {
-        known.entry(pc).or_insert_with(|| {
-            let own = build
-                .places(pc)
-                .into_iter()
-                .rev()
-                .filter(|it| build.is_user(it));
-            let entry = build.function(pc).map_or(pc, |it| it.entry);
-            let name = |place: &Place| {
-                place
-                    .function
-                    .clone()
-                    .unwrap_or_else(|| build.places(entry)[0].to_string())
-            };
-            Vec::from_iter(own.map(|place| (name(&place), place)))
-        });
-    }
-    let calls = frames.iter().rev().flat_map(|it| &known[&it.instruction()]);
-    let explanation = explain_recursion(&Vec::from_iter(calls.map(|it| (it.0.as_str(), &it.1))))?;
-    Some(Traced {
-        explanation,
-        moments: Vec::new(),
-        crash: None,
-        partly_replayed: false,
-    })
 }
 
 impl Code for Build<'_> {

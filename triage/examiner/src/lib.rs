@@ -15,6 +15,7 @@ mod live;
 mod named_line;
 mod observation;
 mod printed;
+mod recursion;
 mod reproduce;
 mod severity;
 mod sighting;

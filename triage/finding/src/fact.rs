@@ -61,6 +61,8 @@ pub enum Fact {
     },
     /// The value is a constant of the program's.
     SetToConstant,
+    /// That constant is a null pointer.
+    SetToNull,
     /// The value is computed from others.
     Computed,
     /// The true result of an operation does not fit, so the value is what is left of it.

@@ -45,6 +45,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         Fact::Stored => format!("a value is stored in {}", named("memory")),
         Fact::Copied { function: f } => format!("{it} is copied by {}", function(f)),
         Fact::SetToConstant => format!("{it} is set to a constant"),
+        Fact::SetToNull => format!("{} is set to null", named("a pointer")),
         Fact::Computed => format!("{it} is computed"),
         Fact::Wrapped {
             operation,

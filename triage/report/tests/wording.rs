@@ -120,7 +120,7 @@ fn each_setback_says_which_build_and_engine_had_it() {
     ];
     assert_eq!(
         report::fallback_reason(&setbacks).unwrap(),
-        "in the ASan build, the chain is too long to follow; with the rr engine, the time for analysis ran out"
+        "in the ASan build, the run is too long to follow; with the rr engine, the time for analysis ran out"
     );
     assert_eq!(report::fallback_reason(&[]), None);
 }

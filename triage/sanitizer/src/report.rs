@@ -114,6 +114,13 @@ impl Report {
         ) || (self.kind == Kind::Panic && self.message.starts_with("null pointer dereference"))
     }
 
+    /// Which of Rust's checks on arithmetic failed, in the compiler's own fixed words.
+    pub fn arithmetic_check(&self) -> Option<&str> {
+        let check = self.message.strip_prefix("attempt to ")?;
+        let is_fixed = check.ends_with(" with overflow") || check.ends_with(" zero");
+        (self.kind == Kind::Panic && is_fixed).then_some(check)
+    }
+
     /// Whether a handler merely describes a signal that would have ended any build.
     pub fn is_signal(&self) -> bool {
         let signals = ["SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP"];

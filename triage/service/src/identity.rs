@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::sources::{Shelf, Source};
-use rootward_finding::{Fact, Finding, Kind, Manner, Method, Place};
+use rootward_finding::{Fact, Finding, Kind, Manner, Method, OtherCause, Place};
 use rootward_store::{Digest, TargetName, Traits};
 use std::collections::BTreeMap;
 
@@ -24,11 +24,22 @@ pub fn traits(
     };
     let line = key(&cause.place)?;
     let mut other_lines = Vec::new();
-    let others = finding.other_causes.iter().take(OTHER_CAUSES_COUNTED);
-    let others = others.map(|it| &it.place).chain([&ending.site]);
-    // Whoever finds damage finds every bug's, and shares its suspects with them all.
+    // Whoever finds damage finds every bug's, so its stack and the damaged block tell nothing.
     let is_found_late = finding.steps.iter().any(|it| it.fact == Fact::DamageFound);
-    for place in others.filter(|_| !is_found_late) {
+    let is_telling = |it: &&OtherCause| {
+        !is_found_late
+            || !matches!(
+                it.fact,
+                Fact::Shows(_) | Fact::FailsIn { .. } | Fact::SizesBlock
+            )
+    };
+    let others = finding
+        .other_causes
+        .iter()
+        .take(OTHER_CAUSES_COUNTED)
+        .filter(is_telling);
+    let ended_at = Some(&ending.site).filter(|_| !is_found_late);
+    for place in others.map(|it| &it.place).chain(ended_at) {
         other_lines.extend(key(place)?.filter(|it| Some(*it) != line));
     }
     other_lines.sort();

@@ -384,6 +384,9 @@ impl Slice<'_> {
 
     /// The moment just before a step, for a debugger to go to.
     pub fn moment(&self, at: Time) -> Option<Moment> {
+        if self.end() == (at, Ending::Fault) {
+            return Some(self.past.borrow().source.timeline.end().0);
+        }
         let window = self.window(at.window);
         let at = match window.steps[at.index as usize].what {
             What::Call(_) => self.steps_before(at).next()?,

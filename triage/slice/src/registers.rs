@@ -1,22 +1,59 @@
 //! Which step last set a register, and to what.
 
-use crate::window::{What, Window};
+use crate::window::{Step, What, Window};
 use crate::{Slice, Time};
 use rootward_timeline::Registers;
 use rootward_x86::{Flow, Reg};
 
+/// How many steps share one entry of [`Window::changed`].
+const CHUNK: usize = 512;
+
+fn bit(reg: Reg) -> u16 {
+    1 << reg.number()
+}
+
+fn is_spoilt_by_calls(reg: Reg) -> bool {
+    !reg.is_callee_saved() || reg == Reg::STACK
+}
+
 impl Window {
     /// The last step before `index` that set any of these bytes, or that is a mark.
     pub fn last_change(&self, index: usize, wanted: rootward_x86::Slice) -> Option<usize> {
-        self.steps[..index]
-            .iter()
-            .rposition(|step| match step.what {
-                What::Instruction(number) => self.instructions[number as usize]
-                    .instruction
-                    .defines(wanted),
-                What::Call(_) => !wanted.reg.is_callee_saved() || wanted.reg == Reg::STACK,
-                What::Mark(_) => true,
-            })
+        let sets_it = |step: &Step| match step.what {
+            What::Instruction(number) => self.instructions[number as usize]
+                .instruction
+                .defines(wanted),
+            What::Call(_) => is_spoilt_by_calls(wanted.reg),
+            What::Mark(_) => true,
+        };
+        let may_set_it = |chunk: usize| {
+            let changed = self.changed.get(chunk).filter(|_| wanted.reg.is_general());
+            changed.is_none_or(|it| it & bit(wanted.reg) != 0)
+        };
+        let mut chunks = self.steps[..index].chunks(CHUNK).enumerate().rev();
+        chunks.find_map(|(chunk, steps)| {
+            let within = may_set_it(chunk).then(|| steps.iter().rposition(sets_it))??;
+            Some(chunk * CHUNK + within)
+        })
+    }
+
+    /// Unoptimised code leaves some registers alone for millions of steps, which a search can then skip.
+    pub fn index_registers(&mut self) {
+        let mask = |all: &mut dyn Iterator<Item = Reg>| all.fold(0, |mask, it| mask | bit(it));
+        let by_call = mask(&mut Reg::general().filter(|it| is_spoilt_by_calls(*it)));
+        let instructions = self.instructions.iter();
+        let by_instruction =
+            Vec::from_iter(instructions.map(|it| mask(&mut it.instruction.changes.general())));
+        let add = |mask: u16, step: &Step| match step.what {
+            What::Instruction(number) => mask | by_instruction[number as usize],
+            What::Call(_) => mask | by_call,
+            What::Mark(_) => u16::MAX,
+        };
+        self.changed = self
+            .steps
+            .chunks(CHUNK)
+            .map(|it| it.iter().fold(0, add))
+            .collect();
     }
 
     /// A general register's value just before a step.

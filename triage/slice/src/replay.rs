@@ -59,6 +59,7 @@ impl<'a> Builder<'a> {
                 has_leapt: false,
                 stores: Vec::new(),
                 wide_stores: Vec::new(),
+                changed: Vec::new(),
             },
             registers: Registers::default(),
             tick: 0,
@@ -323,6 +324,7 @@ impl<'a> Builder<'a> {
             window.values.truncate(last.values as usize);
         }
         window.index_stores();
+        window.index_registers();
         window
     }
 }

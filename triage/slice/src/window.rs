@@ -42,6 +42,8 @@ pub(crate) struct Window {
     pub stores: Vec<(u64, u32)>,
     /// The steps that wrote too much for that.
     pub wide_stores: Vec<(Range<u64>, u32)>,
+    /// The general registers that each chunk of steps may set, once the window is whole.
+    pub changed: Vec<u16>,
 }
 
 #[derive(Clone, Copy)]

@@ -39,6 +39,7 @@ fn symptom(kind: Kind, access: Option<(Access, u64)>) -> Symptom {
         length: None,
         region: None,
         location: None,
+        check: None,
     }
 }
 

@@ -69,7 +69,7 @@ fn clearing_a_live_pointer_is_the_cause_of_its_later_use() -> Assembled {
 
     let found = explain_null(code, 18)?;
     assert_eq!(cause_line(&found), 15);
-    assert_eq!(found.cause.fact, Fact::SetToConstant);
+    assert_eq!(found.cause.fact, Fact::SetToNull);
     Ok(())
 }
 
@@ -177,7 +177,6 @@ fn a_length_that_went_below_zero_is_blamed_on_the_subtraction() -> Assembled {
 }
 
 #[test]
-#[ignore = "a wrap below zero is seen only if a later instruction widens it"]
 fn so_is_one_that_the_subtraction_itself_widens() -> Assembled {
     assert_subtraction_is_blamed(false)
 }

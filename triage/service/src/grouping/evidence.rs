@@ -68,7 +68,9 @@ impl<'a> Keyed<'a> {
         let suspects = |it: &Traits, line: Option<Digest>| {
             line.is_some_and(|line| it.line == Some(line) || it.other_lines.contains(&line))
         };
-        suspects(self.traits, other.line) || suspects(other, self.traits.line)
+        // Panics on one line that have different causes are different checks.
+        let is_other_check = other.kind == Kind::Panic && other.line == self.traits.line;
+        !is_other_check && (suspects(self.traits, other.line) || suspects(other, self.traits.line))
     }
 }
 

@@ -13,7 +13,7 @@ fn sure_causes_are_kept_apart_by_a_shared_stack_and_likely_ones_are_not() {
     assert_eq!(
         partition(&[
             "traced 5 a at=9",
-            "traced 6 a at=9",
+            "traced 6 a at=9 or=5",
             "traced 6 b at=8",
             "traced 7 a at=8"
         ]),
@@ -22,11 +22,24 @@ fn sure_causes_are_kept_apart_by_a_shared_stack_and_likely_ones_are_not() {
 }
 
 #[test]
+fn one_stack_joins_likely_causes_only_if_one_is_among_the_suspects_of_the_other() {
+    for (second, bug) in [
+        ("traced 6 a at=9", 1),
+        ("traced 6 a at=9 or=7", 1),
+        ("traced 6 a at=9 or=5", 0),
+        ("traced 9 a at=9", 0),
+    ] {
+        assert_eq!(partition(&["traced 5 a at=9", second])[1], bug, "{second}");
+    }
+}
+
+#[test]
 fn a_likely_cause_joins_by_its_cause_then_its_stack_then_its_other_causes() {
     let sure = ["sure 5 a at=20", "sure 6 b at=21", "sure 7 c at=21"];
     for (script, bug) in [
         ("traced 5 b at=21", 0),
-        ("traced 9 b at=21 or=7", 1),
+        ("traced 9 b at=21 or=6", 1),
+        ("traced 9 b at=21 or=7", 2),
         ("traced 9 d at=21 or=7", 2),
         ("traced 9 d at=20 or=7", 3),
         ("traced 9 d at=21", 3),
@@ -44,12 +57,12 @@ fn likely_causes_never_bridge_two_sure_ones() {
     let scripts = [
         "sure 5 a at=20",
         "sure 6 b at=21",
-        "traced 9 a at=20",
-        "traced 9 b at=21",
+        "traced 9 a at=20 or=5",
+        "traced 9 b at=21 or=6",
     ];
     assert_eq!(partition(&scripts), [0, 1, 0, 1]);
     assert_eq!(
-        partition(&["sure 5 a at=20", "sure 6 a at=20", "traced 9 a at=20"]),
+        partition(&["sure 5 a at=20", "sure 6 a at=20", "traced 20 a at=20"]),
         [0, 1, 2]
     );
 }
@@ -58,9 +71,9 @@ fn likely_causes_never_bridge_two_sure_ones() {
 fn a_chain_of_likely_causes_has_one_id_in_any_order() {
     let mut scripts = [
         "traced 5 a at=20",
-        "traced 6 a at=20",
+        "traced 6 a at=20 or=5",
         "traced 6 b at=21",
-        "traced 7 b at=21",
+        "traced 7 b at=21 or=6",
         "sure 8 c",
     ];
     let expected = ids(&Bench::new().triage(&scripts));
@@ -81,7 +94,7 @@ fn a_bug_shows_its_surest_cause_then_its_commonest_and_its_worst_severity() {
     let bench = Bench::new();
     bench.triage(&[
         "traced 5 a at=20 harm=worse",
-        "traced 6 a at=20",
+        "traced 6 a at=20 or=5",
         "traced 6 b at=21",
     ]);
     let shown = || {
@@ -94,8 +107,8 @@ fn a_bug_shows_its_surest_cause_then_its_commonest_and_its_worst_severity() {
         (cause.place.line.unwrap(), cause.confidence)
     };
     assert_eq!(shown(), (6, Confidence::Medium));
-    bench.triage(&["sure 7 a at=20"]);
-    assert_eq!(shown(), (7, Confidence::High));
+    bench.triage(&["sure 20 a at=20"]);
+    assert_eq!(shown(), (20, Confidence::High));
     assert_eq!(
         bench
             .service

@@ -187,6 +187,6 @@ fn a_bug_with_a_history_keeps_its_id_when_a_surer_cause_comes() {
     let bench = Bench::new();
     let id = bench.triage(&["traced 5 a at=20"]).bugs[0].id;
     bench.mark(id, State::Ignored);
-    let bug = bench.triage(&["sure 6 a at=20"]).bugs.remove(0);
+    let bug = bench.triage(&["sure 6 a at=20 or=5"]).bugs.remove(0);
     assert_eq!((bug.id, bug.state), (id, State::Ignored));
 }
