@@ -88,6 +88,8 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             discriminator: Some(discriminator.into()),
             unnamed_discriminator: None,
             origin: None,
+            rivals: Vec::new(),
+            topics: Vec::new(),
         },
         other_causes: vec![OtherCause {
             place: at(6),

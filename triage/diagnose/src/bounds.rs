@@ -9,7 +9,8 @@ use crate::spot::Spot;
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
 use rootward_finding::{Access, Fact};
-use rootward_slice::Use;
+use rootward_slice::{Origin, Use};
+use std::ops::Range;
 
 /// How many of the numbers that were added to a pointer are looked into.
 const MOST_ADDENDS: usize = 5;
@@ -33,7 +34,7 @@ impl Case<'_> {
         let size = target.and_then(|it| self.size_of(it));
         let is_sized_by = |used: Use| size.is_some_and(|size| self.are_kin(size, used));
         let (mut suspects, mut own) = (Vec::new(), weights::USUAL);
-        let mut for_size = weights::REMOTE;
+        let (mut for_size, locality) = (weights::REMOTE, self.locality(access, target));
 
         let starts_inside = is_inside(access.range.start)
             || extent
@@ -61,11 +62,7 @@ impl Case<'_> {
             } else {
                 for_size
             };
-            suspects.extend(self.suspects_for(
-                length,
-                Purpose::Count,
-                weight * self.locality(access, target),
-            ));
+            suspects.extend(self.suspects_for(length, Purpose::Count, weight * locality));
         }
 
         let crossing = pointer
@@ -118,7 +115,7 @@ impl Case<'_> {
             } else {
                 own
             };
-            let found = self.number_suspects(addend.used, weight * self.locality(access, target));
+            let found = self.number_suspects(addend.used, weight * locality);
             suspects.extend(
                 found
                     .into_iter()
@@ -146,16 +143,13 @@ impl Case<'_> {
             };
             suspects.extend(scaled(
                 found,
-                if is_data {
-                    weights::MINOR
-                } else {
-                    self.locality(access, target)
-                },
+                if is_data { weights::MINOR } else { locality },
             ));
         }
         if let (Some(size), Some(target)) = (size, target) {
-            let is_measured =
-                access.access == Access::Write && (walks || is_at_edge) && self.is_tally(size);
+            let is_measured = access.access == Access::Write
+                && (walks || is_at_edge)
+                && self.is_tally(target, size);
             suspects.extend(self.size_suspects(
                 target,
                 size,
@@ -166,11 +160,50 @@ impl Case<'_> {
                 },
             ));
         }
-        if self.locality(access, target) < weights::USUAL {
+        if locality < weights::USUAL {
             own = weights::USUAL;
         }
+        let overshoot = extent
+            .as_ref()
+            .and_then(|it| self.overshoot(access, pointer, it));
+        let own = if overshoot.is_some() {
+            own.min(weights::RIVAL)
+        } else {
+            own
+        };
+        suspects.extend(overshoot);
         suspects.extend(self.access_suspects(access, pointer, fact, own));
+        let topic = target.and_then(|it| self.access_topic(access, it));
+        let is_about_access =
+            |it: &&mut Suspect| matches!(it.fact, Fact::BadAccess { .. } | Fact::LoopGoesOn);
+        for suspect in suspects.iter_mut().filter(is_about_access) {
+            suspect.topics.extend(topic.clone());
+        }
         suspects
+    }
+
+    /// The statement that moved a cursor beyond its object, if an earlier one than the access did.
+    /// A parser checks what is left before it moves on, so that is where the check is missing.
+    fn overshoot(
+        &self,
+        access: &BadAccess,
+        pointer: &Provenance,
+        extent: &Range<u64>,
+    ) -> Option<Suspect> {
+        let is_beyond = |it: &&Addend| it.after.is_some_and(|it| it > extent.end);
+        let addend = pointer.addends.iter().take_while(is_beyond).last();
+        // A loop's own step is the business of its condition.
+        let addend = addend.filter(|it| !it.repeats || it.used.is_variable())?;
+        let links = self.trail(addend.used).links;
+        let is_helper = |it: &Spot| {
+            self.is_shared(it) && (self.is_parameter(&links, it) || !addend.used.is_variable())
+        };
+        let (spot, _) = self.lift(&self.stack(addend.used.at), is_helper)?;
+        let is_at_access = |it: &Spot| it.is_same_call(&spot) && it.is_on_line(&spot.place);
+        (!self.stack(access.at).iter().any(is_at_access)).then(|| Suspect {
+            sources: vec![addend.used],
+            ..Suspect::new(spot, Fact::MovedOutside, weights::USUAL)
+        })
     }
 
     /// Where both the value and the limit are first known, the check can be made. An object that
@@ -193,9 +226,15 @@ impl Case<'_> {
     /// Whether an addend is an index that a loop has stepped there.
     fn is_walk(&self, addend: &Addend, access: &BadAccess) -> bool {
         let trail = self.trail(addend.used);
-        let starts_known = matches!(trail.birth().origin, rootward_slice::Origin::Constant)
+        let starts_known = matches!(trail.birth().origin, Origin::Constant)
             || self.slice.earlier_runs(access.at).next().is_some();
-        trail.is_counter && starts_known
+        // Rows and columns: `at[i * 4 + k]`.
+        let is_cell = || {
+            let operands = self.variables(trail.birth());
+            matches!(trail.birth().origin, Origin::Sum(_))
+                && operands.iter().any(|it| self.trail(*it).is_counter)
+        };
+        starts_known && (trail.is_counter || is_cell())
     }
 
     fn then_along(&self, mut suspect: Suspect, pointer: &Provenance, addend: &Addend) -> Suspect {
@@ -224,19 +263,28 @@ impl Case<'_> {
             .copied()
     }
 
-    /// Whether a loop added a number up.
-    fn is_tally(&self, size: Use) -> bool {
+    /// Whether a loop added a size up, for the call that then made the block or for its caller.
+    fn is_tally(&self, target: &Target, size: Use) -> bool {
+        let made = target
+            .block
+            .as_ref()
+            .and_then(|it| self.slice.allocation(it));
+        let Some(maker) = made.and_then(|it| self.maker(it)) else {
+            return false;
+        };
+        let around = self.slice.frame(maker.frame).parent.unwrap_or(maker.frame);
         let is_in_loop = |link: &rootward_slice::Node| {
             let mut own = self.slice.own_steps_before(link.at).take(200);
-            matches!(link.origin, rootward_slice::Origin::Sum(_))
+            matches!(link.origin, Origin::Sum(_))
                 && self.slice.is_user(link.at)
+                && self.slice.is_within(link.at, around)
                 && own.any(|it| self.slice.pc(it) == self.slice.pc(link.at))
         };
         self.trail(size).links.iter().any(is_in_loop)
     }
 
     fn is_sized_by_input(&self, target: &Target, size: Option<Use>) -> bool {
-        let is_fixed = |it: Use| self.trail(it).birth().origin == rootward_slice::Origin::Constant;
+        let is_fixed = |it: Use| self.trail(it).birth().origin == Origin::Constant;
         self.slice
             .input_buffer()
             .is_some_and(|it| it == target.range)
@@ -299,7 +347,11 @@ impl Case<'_> {
             *function = Some(crate::spot::name(&helper));
         }
         vec![
-            suspect(spot, by_helper, weight),
+            // What the helper returns can be another bug of the same line.
+            Suspect {
+                discriminator: Some("access".to_owned()),
+                ..suspect(spot, by_helper, weight)
+            },
             suspect(stack[0].clone(), fact.clone(), weight * weights::MINOR),
         ]
     }

@@ -9,7 +9,7 @@ use crate::spot::Spot;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
 use rootward_finding::{Fact, Kind};
-use rootward_slice::{Decision, Role, Time, Use};
+use rootward_slice::{Decision, Origin, Role, Time, Use};
 
 /// How many branches of a runtime's dying may lie between the check and the end.
 const MOST_BRANCHES: usize = 400;
@@ -212,6 +212,7 @@ impl Case<'_> {
                     .copied()
                     .filter(|_| fact == Fact::DividesByZero),
                 sources: operands.clone(),
+                topics: self.overflow_topics(&spot, &operands),
                 discriminator: column.map(|it| match &self.symptom.check {
                     Some(check) => format!("column {it}: {check}"),
                     None => format!("column {it}"),
@@ -231,13 +232,18 @@ impl Case<'_> {
             });
             suspects.extend(inner);
         }
+        // Neither operand of a sum or a product is wrong by itself.
+        let is_joint = self.symptom.is_overflow && operands.len() > 1;
         for operand in &operands {
             for mut suspect in self.suspects_for(*operand, purpose, weights::RIVAL) {
-                if self.symptom.kind == Kind::Panic
-                    && !self.is_better_place(&suspect, operand, stack)
-                {
-                    suspect.weight *= weights::RIVAL;
-                }
+                let whole = Some(operand).filter(|_| !is_joint);
+                suspect.weight *= match self.symptom.kind {
+                    Kind::Panic if !self.is_better_place(&suspect, whole, stack) => weights::RIVAL,
+                    Kind::Assertion if self.breaks_promise(&suspect, stack) => {
+                        weights::UNCHECKED_PROMISE
+                    }
+                    _ => weights::USUAL,
+                };
                 suspects.push(suspect);
             }
         }
@@ -246,8 +252,11 @@ impl Case<'_> {
 
     /// Safe code checks every use, so a panic is left only for a fault of its own, or for another
     /// function that took in the very value which failed, knowing what it meant.
-    fn is_better_place(&self, suspect: &Suspect, operand: &Use, stack: &[Spot]) -> bool {
-        let is_same_value = suspect.value.is_some_and(|it| it.value == operand.value);
+    fn is_better_place(&self, suspect: &Suspect, operand: Option<&Use>, stack: &[Spot]) -> bool {
+        let is_same_value = suspect
+            .value
+            .zip(operand)
+            .is_some_and(|(it, operand)| it.value == operand.value);
         let is_here = stack
             .first()
             .is_some_and(|it| it.place.function == suspect.spot.place.function);
@@ -257,6 +266,16 @@ impl Case<'_> {
             Fact::ReadFromInput | Fact::Loaded if self.is_shared(&suspect.spot) => false,
             _ => is_same_value && !is_here,
         }
+    }
+
+    /// An assertion states what other code has promised. So a function that took the number from
+    /// the input, and did not look at it, is where the promise was not kept.
+    fn breaks_promise(&self, suspect: &Suspect, stack: &[Spot]) -> bool {
+        let is_elsewhere = stack
+            .first()
+            .is_some_and(|it| it.place.function != suspect.spot.place.function);
+        let is_input = |it: &Use| matches!(self.trail(*it).birth().origin, Origin::Input(_));
+        is_elsewhere && suspect.sources.iter().any(is_input)
     }
 
     /// Whether a call has run so few of its lines that the check is all that it is for.

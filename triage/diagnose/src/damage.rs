@@ -8,7 +8,7 @@ use crate::provenance::{Provenance, Root};
 use crate::suspect::Fault;
 use rootward_finding::{Access, Kind};
 use rootward_slice::{Node, Origin, Time, Touch, Use, WORD};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
 /// How many values of the slice are followed, and how many accesses are checked.
@@ -17,10 +17,23 @@ const MOST_CHECKS: usize = 300;
 /// The allocator's records lie this near a block.
 const HEADER: u64 = 16;
 
+const CHECKS_OF_ONE_INSTRUCTION: u8 = 4;
+
 struct Stray {
     access: BadAccess,
     pointer: Provenance,
     target: Option<Target>,
+}
+
+fn is_about_memory(kind: Kind) -> bool {
+    matches!(
+        kind,
+        Kind::OutOfBounds
+            | Kind::HeapCorruption
+            | Kind::StackSmash
+            | Kind::WildPointer
+            | Kind::InvalidFree
+    )
 }
 
 impl Case<'_> {
@@ -28,8 +41,15 @@ impl Case<'_> {
     pub fn earlier_fault(&self, seeds: &[Use], fault: &Fault) -> Option<Accusation> {
         let is_damage = matches!(fault.kind, Kind::HeapCorruption | Kind::StackSmash);
         let mut strays = self.strays_behind(seeds, fault.kind == Kind::StackSmash);
-        if strays.is_empty() && fault.kind == Kind::HeapCorruption {
-            strays.extend(self.first_write_near_block());
+        if !self.slice.has_shadow() {
+            // Once a run has gone astray, a later fault may depend on the first by branches alone.
+            let has_gone_astray = !strays.is_empty() || is_about_memory(fault.kind);
+            let mut all = self.strays_of_run();
+            let is_write = |it: &Stray| it.access.access == Access::Write;
+            let first = all.next();
+            strays.extend(
+                first.filter(|it| has_gone_astray || is_write(it) || all.any(|it| is_write(&it))),
+            );
         }
         let began = self.slice.order(fault.events.first()?.0);
         strays.retain(|it| is_damage || self.slice.order(it.access.at) < began);
@@ -59,13 +79,16 @@ impl Case<'_> {
                 continue;
             }
             let trail = self.trail(used);
-            for (index, link) in trail.links.iter().enumerate() {
+            // What a dead call left on the stack says nothing about what that call did.
+            let leftover = trail.links.iter().position(|it| self.is_leftover(it));
+            let live = &trail.links[..leftover.unwrap_or(trail.links.len())];
+            for (index, link) in live.iter().enumerate() {
                 if let Origin::Parts(parts) = &link.origin {
                     pending.extend(parts);
                     let broken = parts
                         .iter()
                         .map(|it| self.node(*it))
-                        .filter(|it| self.breaks_field(it, &link.used));
+                        .filter(|it| !self.is_leftover(it) && self.breaks_field(it, &link.used));
                     strays.extend(broken.filter_map(|it| self.known_stray(&it)));
                 }
                 let Some(address) = link.used.address() else {
@@ -102,7 +125,9 @@ impl Case<'_> {
                     );
                 }
             }
-            pending.extend(trail.birth().origin.sources());
+            if leftover.is_none() {
+                pending.extend(trail.birth().origin.sources());
+            }
         }
         strays
     }
@@ -140,8 +165,18 @@ impl Case<'_> {
                         && self.slice.is_user(access.at) | access.routine.is_some())
             }
         };
+        // Where steps were dropped the pointer may be another's, so the address must speak for itself.
+        let is_nowhere = |it: &Target| {
+            let is_beside = (it.range.start.saturating_sub(HEADER)
+                ..it.range.end.saturating_add(HEADER))
+                .contains(&access.range.start);
+            let holder = self.slice.block_at(access.at, access.range.end - 1);
+            it.block.is_some()
+                && is_beside
+                && holder.is_none_or(|it| self.slice.life_at(&it, access.at).1)
+        };
         let target = target
-            .filter(is_sure)
+            .filter(|it| is_sure(it) && (pointer.is_whole || is_nowhere(it)))
             .or_else(|| self.field(&access, &pointer).filter(has_left))?;
         Some(Stray {
             access,
@@ -204,10 +239,8 @@ impl Case<'_> {
             ..*field
         };
         // A call's part of the stack holds leftovers at first, and those are no fields.
-        let owner = slice
-            .stack_owner(link.at, address)
-            .and_then(|it| slice.frame(it).call);
-        let was_set = owner.is_none_or(|it| slice.order(it) < slice.order(first))
+        let owner = slice.stack_owner(link.at, address);
+        let was_set = owner.is_none_or(|it| slice.is_within(first, it))
             && slice.written(first) == Some(address..address + u64::from(field.size))
             && before.value.is_some_and(|it| it != 0);
         // A whole word may be meant to change, unless a valid pointer becomes nonsense.
@@ -270,15 +303,8 @@ impl Case<'_> {
             .block
             .as_ref()
             .and_then(|it| self.slice.allocation(it));
-        let steps = Vec::from_iter(
-            self.slice
-                .steps_before(access.at)
-                .take_while(|it| Some(*it) != made),
-        );
-        let touches = steps
-            .into_iter()
-            .rev()
-            .flat_map(|it| self.slice.touches(it));
+        let steps = self.slice.steps_between(made, access.at);
+        let touches = steps.flat_map(|it| self.slice.touches(it));
         let at_edge = touches.filter(|it| it.range.start < edge.end && edge.start < it.range.end);
         let mut strays = at_edge.take(MOST_CHECKS).filter_map(|it| self.stray(&it));
         let is_same = |it: &Stray| {
@@ -289,38 +315,18 @@ impl Case<'_> {
         strays.find(is_same).map_or(access, |it| it.access)
     }
 
-    /// The first write just outside a block, or into one that was freed.
-    fn first_write_near_block(&self) -> Option<Stray> {
-        let mut blocks = self.slice.blocks();
-        blocks.sort_by_key(|it| it.range.start);
-        let (last, _) = self.slice.end();
-        let steps = Vec::from_iter(self.slice.steps_before(last));
-        let is_suspicious = |touch: &Touch| {
-            let after = blocks
-                .partition_point(|it| it.range.start <= touch.range.start.saturating_add(HEADER));
-            let near = Vec::from_iter(
-                blocks[..after]
-                    .iter()
-                    .rev()
-                    .take(8)
-                    .filter(|it| touch.range.start < it.range.end.saturating_add(HEADER)),
-            );
-            let is_home = |it: &&rootward_slice::Block| {
-                it.range.start <= touch.range.start
-                    && touch.range.end <= it.range.end
-                    && self.slice.life_at(it, touch.at) == (true, false)
-            };
-            !near.is_empty() && !near.iter().any(is_home)
+    /// The accesses of the whole run that left a block or found it freed, oldest first.
+    fn strays_of_run(&self) -> impl Iterator<Item = Stray> {
+        let mut turns = FxHashMap::<u64, u8>::default();
+        let is_new = move |it: &Touch| {
+            let turns = turns.entry(self.slice.pc(it.at)).or_default();
+            *turns = turns.saturating_add(1);
+            *turns <= CHECKS_OF_ONE_INSTRUCTION
         };
-        let writes = steps
-            .into_iter()
-            .rev()
-            .flat_map(|it| self.slice.touches(it))
-            .filter(|it| it.is_write);
-        writes
-            .filter(is_suspicious)
+        let suspicious = self.slice.touches_outside_blocks().filter(is_new);
+        suspicious
             .take(MOST_CHECKS)
-            .find_map(|it| self.stray(&it))
+            .filter_map(|it| self.stray(&it))
     }
 
     /// What a library was looking at when it gave up.

@@ -96,6 +96,17 @@ impl Case<'_> {
         })
     }
 
+    /// Which way a branch went.
+    pub fn probe_of_branch(&self, at: Time) -> Option<Probe> {
+        let was_taken = self.slice.was_taken(at)?;
+        Some(Probe {
+            reading: self.reading(self.slice.pc(at), Aspect::Taken),
+            at,
+            value: was_taken.into(),
+            size: 1,
+        })
+    }
+
     /// Measures a link's value where it is loaded, or else where it is made.
     pub fn probe(&self, link: &Node) -> Option<Probe> {
         let (used, slice) = (link.used, self.slice);
@@ -141,11 +152,14 @@ impl Case<'_> {
 
     /// How many changed inputs came as far as the fault, and passed it.
     pub fn neighbours_past(&self, fault: &Fault) -> u32 {
-        let place = fault.events.first().and_then(|it| self.spot(it.0));
-        let reading = place.map(|it| self.reading(self.slice.pc(it.at), Aspect::Reached));
-        reading
-            .and_then(self.evidence)
-            .map_or(0, |it| it.runs.neighbours)
+        let observed = self.reach_of_fault(fault).and_then(self.evidence);
+        observed.map_or(0, |it| it.runs.neighbours)
+    }
+
+    /// Tells whether a run has come to the place of the first fault.
+    pub fn reach_of_fault(&self, fault: &Fault) -> Option<Reading> {
+        let spot = self.spot(fault.events.first()?.0)?;
+        Some(self.reading(self.slice.pc(spot.at), Aspect::Reached))
     }
 
     /// A changed input that never comes to the fault does not clear the values that it kept.

@@ -131,11 +131,7 @@ impl Case<'_> {
         let given = frame
             .call
             .and_then(|it| self.slice.register(it, Reg::ARGUMENTS[0]).value);
-        let is_rust = inner
-            .place
-            .file
-            .as_ref()
-            .is_some_and(|it| it.ends_with(".rs"));
+        let is_rust = inner.is_rust();
         let returned = frame.last.and_then(|it| self.slice.result(it, WORD).value);
         let has_result = self.slice.has_result(inner.at, inner.depth);
         given.is_some_and(|it| address.wrapping_sub(it) < LARGEST_RESULT)

@@ -6,7 +6,6 @@
 use crate::evidence::Probe;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
-use rootward_experiment::Aspect;
 use rootward_finding::Fact;
 use rootward_slice::{Frame, Origin, Time, Use, WORD};
 use rustc_hash::FxHashMap;
@@ -63,6 +62,12 @@ impl Case<'_> {
                 continue;
             }
             let is_near = self.is_in(crash, &spot);
+            // A changed input may well have failed there itself, so it speaks only of a running call.
+            let by_neighbours =
+                (self.evidence)(outcome.probe.reading).is_some_and(|it| it.runs.clean == 0);
+            if by_neighbours && !is_near {
+                continue;
+            }
             let is_in_call = |at: Time| {
                 (self.slice.order(outcome.probe.at)
                     ..=outcome.frame.last.map_or(0, |it| self.slice.order(it)))
@@ -108,16 +113,13 @@ impl Case<'_> {
         let recent = running
             .iter()
             .take(4)
+            // Rust does not let a failure be dropped in silence.
+            .filter(|it| !it.is_rust())
             .flat_map(|it| self.slice.own_steps_before(it.at).take(RECENT_STEPS));
         recent
-            .filter_map(|at| Some((at, self.slice.was_taken(at)?)))
-            .find_map(|(at, was_taken)| {
-                let probe = Probe {
-                    reading: self.reading(self.slice.pc(at), Aspect::Taken),
-                    at,
-                    value: was_taken.into(),
-                    size: 1,
-                };
+            .filter_map(|at| self.probe_of_branch(at))
+            .find_map(|probe| {
+                let at = probe.at;
                 let seen = (self.evidence)(probe.reading)?;
                 let is_new = seen.runs.clean >= 5 && self.is_odd(&probe)?;
                 let decision = is_new.then(|| self.slice.decision(at))??;
@@ -127,6 +129,9 @@ impl Case<'_> {
                     .take_while(|it| it.level > 0 && !self.is_in(crash, it))
                     .count();
                 let (inner, caller) = (stack.get(ended.checked_sub(1)?)?, stack.get(ended)?);
+                if self.slice.has_result(inner.at, inner.depth) == Some(false) {
+                    return None;
+                }
                 let rest = self
                     .slice
                     .steps_after(at)

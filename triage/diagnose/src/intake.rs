@@ -125,7 +125,7 @@ impl Case<'_> {
                 Origin::Computed(Operation::Mask | Operation::Divide, _)
             )
         };
-        let is_kept = |it: &Node| it.used.address().is_some() && !self.is_spilled(it);
+        let is_kept = |it: &Node| self.is_kept(it);
         let pick = filled.and_then(|filled| {
             let pick = links[..filled].iter().rposition(is_pick)?;
             let is_by_reader = self
@@ -149,9 +149,7 @@ impl Case<'_> {
         let is_tagged = self.is_tagged(&handover.spot, links);
         let mut suspect = self.suspect_at(handover, links, fact, weight);
         // A line that only puts what was just read into its field belongs to the read.
-        let stores_it = |it: &&Node| {
-            it.used.address().is_some() && !self.is_spilled(it) && self.slice.is_user(it.at)
-        };
+        let stores_it = |it: &&Node| self.is_kept(it) && self.slice.is_user(it.at);
         let kept = suspect
             .links
             .iter()

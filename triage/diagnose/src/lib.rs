@@ -26,6 +26,7 @@ mod recursion;
 mod spot;
 mod story;
 mod suspect;
+mod topic;
 mod trail;
 mod unset;
 mod verdict;
@@ -62,6 +63,8 @@ pub struct Symptom {
     pub location: Option<Place>,
     /// Which check on arithmetic failed there. All those of one expression have one column.
     pub check: Option<String>,
+    /// Whether that is a check for overflow.
+    pub is_overflow: bool,
 }
 
 /// What passing runs have shown of a reading.
@@ -124,6 +127,11 @@ impl Diagnosis<'_> {
     /// Tells whether a run has come to the likeliest suspect's place.
     pub fn place(&self) -> Reading {
         self.case.reach_of(&self.suspects[0])
+    }
+
+    /// Tells whether a run has come to the place of the fault.
+    pub fn place_of_fault(&self) -> Option<Reading> {
+        self.case.reach_of_fault(&self.fault)
     }
 
     /// The change that should cure the crash, if the likeliest suspect is its cause.

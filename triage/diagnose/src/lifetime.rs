@@ -19,10 +19,7 @@ impl Case<'_> {
     ) -> Option<(Kind, Vec<Suspect>)> {
         let mut suspects = self.access_suspects(access, pointer, fact, weights::RIVAL);
         if let Root::Stack(taken, _) = pointer.root {
-            let kept = pointer
-                .links
-                .iter()
-                .rposition(|it| it.used.address().is_some() && !self.is_spilled(it));
+            let kept = pointer.links.iter().rposition(|it| self.is_kept(it));
             suspects.push(Suspect {
                 links: pointer.links[..kept.unwrap_or(pointer.links.len())].to_vec(),
                 ..Suspect::new(

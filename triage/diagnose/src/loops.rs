@@ -1,11 +1,9 @@
 //! What let a loop take the turn that left the object.
 
-use crate::evidence::Probe;
 use crate::failure::BadAccess;
 use crate::number::Purpose;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
-use rootward_experiment::Aspect;
 use rootward_finding::Fact;
 use rootward_slice::{Decision, Origin, Use};
 
@@ -100,12 +98,7 @@ impl Case<'_> {
     pub fn loop_suspects(&self, bound: &Bound, is_sound: bool) -> Vec<Suspect> {
         let at = bound.decision.at;
         let condition = self.spot(at).map(|spot| Suspect {
-            probe: Some(Probe {
-                reading: self.reading(self.slice.pc(at), Aspect::Taken),
-                at,
-                value: self.slice.was_taken(at).unwrap_or(true).into(),
-                size: 1,
-            }),
+            probe: self.probe_of_branch(at),
             sources: vec![bound.limit],
             ..Suspect::new(
                 spot,

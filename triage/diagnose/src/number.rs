@@ -177,7 +177,7 @@ impl Case<'_> {
             .iter()
             .rev()
             .take(3)
-            .find(|it| it.used.address().is_some() && !self.is_spilled(it));
+            .find(|it| self.is_kept(it));
         if let Some(spot) = stored
             .filter(|_| handover.helper.as_ref().is_some_and(|it| it.level > 0))
             .and_then(|it| self.spot(it.at))

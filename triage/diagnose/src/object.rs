@@ -61,7 +61,7 @@ impl Case<'_> {
                 ..exact(Storage::Heap, block.range.clone())
             }),
             Root::Stack(taken, _) => {
-                let local = reported.or_else(|| self.local(*taken, pointer, first?));
+                let local = reported.or_else(|| self.local(*taken, pointer, first?, access));
                 let owner = self.slice.frame_of(*taken);
                 let frame = self.slice.stack_pointer(*taken)?.saturating_sub(128)
                     ..self.slice.frame(owner).return_slot;
@@ -125,9 +125,41 @@ impl Case<'_> {
         Some(named.fold(start, |address, it| address.wrapping_add_signed(it.total)))
     }
 
-    fn local(&self, taken: Time, pointer: &Provenance, address: u64) -> Option<Range<u64>> {
+    fn local(
+        &self,
+        taken: Time,
+        pointer: &Provenance,
+        first: u64,
+        access: &BadAccess,
+    ) -> Option<Range<u64>> {
         let named = pointer.addends.last().map_or(taken, |it| it.used.at);
-        Some(self.slice.local_at(named, address)?.1)
+        let at = |address| self.slice.local_at(named, address);
+        // An optimiser may add the index to the stack pointer first, and the variable's place later.
+        let is_index_first = pointer
+            .addends
+            .iter()
+            .any(|it| it.used.at == named && it.used.is_variable());
+        let unmoved = || {
+            access
+                .range
+                .start
+                .wrapping_sub(self.moved_by(pointer) as u64)
+        };
+        let holder = is_index_first.then(|| at(unmoved())).flatten();
+        holder
+            .filter(|it| it.contains(&access.range.start))
+            .or_else(|| at(first))
+    }
+
+    /// How far indexes and loops have moved a pointer.
+    fn moved_by(&self, pointer: &Provenance) -> i64 {
+        let is_moving =
+            |it: &&Addend| it.repeats || (it.used.is_variable() && !self.is_constant(it.used));
+        let moving = pointer.addends.iter().filter(is_moving);
+        moving.fold(0, |sum, it| {
+            sum.wrapping_add(it.total)
+                .wrapping_sub(self.folded_offset(it))
+        })
     }
 
     /// A compiler may add an array's offset within its struct to the index, before it scales that.
@@ -161,14 +193,7 @@ impl Case<'_> {
 
     /// The array within a struct that an access started from, before any index or length moved it on.
     pub fn field(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
-        let moving = pointer
-            .addends
-            .iter()
-            .filter(|it| it.repeats || (it.used.is_variable() && !self.is_constant(it.used)));
-        let moved = moving.fold(0_i64, |sum, it| {
-            sum.wrapping_add(it.total)
-                .wrapping_sub(self.folded_offset(it))
-        });
+        let moved = self.moved_by(pointer);
         let is_indexed = moved != 0 || access.length.is_some_and(|it| !self.is_constant(it));
         let Location::Memory(_, operand) = access.memory?.location else {
             return None;

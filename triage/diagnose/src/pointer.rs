@@ -73,7 +73,7 @@ impl Case<'_> {
             suspects.extend(confused);
         }
         // The pointer may be no pointer, but whatever lay where a bad index led.
-        let is_field = |it: &&Node| it.used.address().is_some() && !self.is_spilled(it);
+        let is_field = |it: &&Node| self.is_kept(it);
         if let Some(load) = links.iter().find(is_field) {
             let weight = if matches!(load.origin, Origin::Parts(_)) {
                 weights::CORRUPT
@@ -174,9 +174,7 @@ impl Case<'_> {
     }
 
     fn is_field(&self, link: &Node) -> bool {
-        link.used.address().is_some()
-            && !self.is_spilled(link)
-            && !self.slice.only_moves_stack(link.used.at)
+        self.is_kept(link) && !self.slice.only_moves_stack(link.used.at)
     }
 
     /// Clearing a pointer is a step in an object's life. A null that it has from the start is no event.
@@ -239,11 +237,9 @@ impl Case<'_> {
         let is_nested = caller.is_on_line(&giver.spot.place)
             && matches!(giver.fact, Fact::FailureReturned { .. });
         let is_known = self.is_tested(&giver.links[entry.min(giver.links.len())..]);
-        let is_kept = links[entry..].iter().any(|it| {
-            it.used.address().is_some()
-                && !self.is_spilled(it)
-                && !self.slice.only_moves_stack(it.at)
-        });
+        let is_kept = links[entry..]
+            .iter()
+            .any(|it| self.is_kept(it) && !self.slice.only_moves_stack(it.at));
         let is_cleanup = is_kept && self.slice.frame(user.frame).call.is_some() && self.frees(user);
         let weight = match is_nested || is_known || is_cleanup {
             true => giver.weight * weights::ODD * weights::CORRUPT,
@@ -286,35 +282,41 @@ impl Case<'_> {
     /// Suspects for a pointer that was taken out of a tagged union which held something else.
     fn confusion(&self, links: &[Node], birth: &Node) -> Vec<Suspect> {
         let is_member = |it: &&Node| {
-            it.used.address().is_some()
-                && self
-                    .slice
-                    .name(&it.used)
-                    .is_some_and(|it| it.is_in_tagged_union())
+            self.slice
+                .name(&it.used)
+                .is_some_and(|it| it.is_in_tagged_union())
         };
         let Some(load) = links.iter().take(24).position(|it| is_member(&it)) else {
             return Vec::new();
         };
+        // A move into another register, as at a function's start, does not use it yet.
+        let frame = self.slice.frame_of(links[load].used.at);
+        let is_use = |&it: &usize| {
+            let is_put_aside =
+                it > 0 && links[it].used.address().is_none() && !self.is_kept(&links[it - 1]);
+            self.slice.frame_of(links[it].used.at) == frame && !is_put_aside
+        };
+        let used = (0..=load).rev().find(is_use).unwrap_or(load);
         let member = &links[load];
         let written = links[load..]
             .iter()
             .rfind(|it| it.used.address().is_some())
             .and_then(|it| self.slice.destination(it));
-        let was_pointer = written
+        let was_number = written
             .and_then(|it| self.slice.name(&it))
-            .is_some_and(|it| it.is_pointer());
+            .is_some_and(|it| it.is_signed().is_some());
         let is_whole_null = birth.used.value == Some(0)
             && birth.used.size == WORD
             && !matches!(birth.origin, Origin::Input(_));
         let Some(spot) = self
-            .spot(member.used.at)
-            .filter(|_| !(is_whole_null && was_pointer))
+            .spot(links[used].used.at)
+            .filter(|_| !is_whole_null || was_number)
         else {
             return Vec::new();
         };
         let reader = Suspect {
             value: Some(member.used),
-            links: links[..load].to_vec(),
+            links: links[..used].to_vec(),
             ..Suspect::new(
                 spot,
                 Fact::ReadAsPointer,
@@ -342,12 +344,9 @@ impl Case<'_> {
             .filter_map(|it| self.slice.decision(it));
         let equalities = decisions
             .filter(|it| it.is_comparison && it.relation == rootward_slice::Relation::Equality);
-        let mut loads = equalities.flat_map(|it| it.operands).filter_map(|it| {
-            self.trail(it)
-                .links
-                .into_iter()
-                .find(|it| it.used.address().is_some() && !self.is_spilled(it))
-        });
+        let mut loads = equalities
+            .flat_map(|it| it.operands)
+            .filter_map(|it| self.trail(it).links.into_iter().find(|it| self.is_kept(it)));
         // A tag that was set before its payload was right then.
         let is_later = |tag: &Node| {
             self.slice.order(tag.at) > self.slice.order(member.at)
@@ -364,17 +363,7 @@ impl Case<'_> {
 
     /// A local that holds what an earlier call left in that part of the stack.
     pub fn unset_local(&self, links: &[Node]) -> Option<Suspect> {
-        let is_leftover = |link: &&Node| {
-            let owner = link
-                .used
-                .address()
-                .and_then(|it| self.slice.stack_owner(link.used.at, it));
-            let began = owner.and_then(|it| self.slice.frame(it).call);
-            began.is_some_and(|it| {
-                link.at != link.used.at && self.slice.order(link.at) < self.slice.order(it)
-            }) && !self.slice.only_moves_stack(link.used.at)
-        };
-        let link = links.iter().find(is_leftover)?;
+        let link = links.iter().find(|it| self.is_leftover(it))?;
         Some(Suspect {
             value: Some(link.used),
             kind: Some(Kind::UninitializedValue),

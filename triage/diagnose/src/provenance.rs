@@ -13,6 +13,8 @@ pub(crate) struct Provenance {
     /// The newest first. Of a loop's, only the last turn's is kept.
     pub addends: Vec<Addend>,
     pub root: Root,
+    /// Whether every step on the way was seen, so that the root is sure to be this pointer's.
+    pub is_whole: bool,
 }
 
 /// Something that was added to a pointer.
@@ -103,8 +105,8 @@ impl Case<'_> {
         let mut is_fetched = false;
         for _ in 0..12 {
             let node = self.node(used);
-            is_fetched |= (used.address().is_some() && !self.is_spilled(&node))
-                || !self.slice.is_within(used.at, self.slice.frame_of(node.at));
+            is_fetched |=
+                self.is_kept(&node) || !self.slice.is_within(used.at, self.slice.frame_of(node.at));
             match node.origin {
                 _ if used.size < WORD && used.address().is_some() || !used.is_variable() => {
                     return 0;
@@ -157,13 +159,14 @@ impl Case<'_> {
             }
             Some(terms[base].0)
         };
-        let mut next = split(terms, total(terms));
+        let (mut next, mut is_whole) = (split(terms, total(terms)), true);
         let root = loop {
             let Some(used) = next else { break Root::Number };
             if matches!(used.location, Location::Register(it) if it.reg == Reg::STACK) {
                 break Root::Stack(used.at, used.value.unwrap_or(0));
             }
             let node = self.node(used);
+            is_whole &= !self.slice.may_stand_in(&node);
             next = match &node.origin {
                 _ if self.changes_object(&node) => None,
                 Origin::Copy(source) if source.size == WORD => Some(*source),
@@ -185,11 +188,37 @@ impl Case<'_> {
                 break self.root(&node);
             }
         };
+        let root = self
+            .carved_from_stack(&root, &mut addends, terms)
+            .unwrap_or(root);
         Provenance {
             links: links.kept,
             addends,
             root,
+            is_whole,
         }
+    }
+
+    /// `alloca` takes its size from the stack pointer, which makes an object and moves no pointer.
+    fn carved_from_stack(
+        &self,
+        root: &Root,
+        addends: &mut Vec<Addend>,
+        terms: &[(Use, i64)],
+    ) -> Option<Root> {
+        let (&Root::Stack(taken, top), now) =
+            (root, self.slice.stack_pointer(terms.first()?.0.at)?)
+        else {
+            return None;
+        };
+        let size = addends.iter().rposition(|it| it.used.is_variable())?;
+        let Addend {
+            used, after, total, ..
+        } = addends[size];
+        let is_same_call = self.slice.frame_of(used.at) == self.slice.frame_of(taken);
+        let start = after.filter(|it| is_same_call && total < 0 && (now..top).contains(it))?;
+        addends.truncate(size);
+        Some(Root::Stack(used.at, start))
     }
 
     /// Where steps were dropped, an earlier run of an instruction stands in for the one that counts.
@@ -230,7 +259,12 @@ impl Case<'_> {
                     .slice
                     .block_at(node.used.at, address)
                     .filter(|it| !it.range.is_empty());
-                block.map_or(Root::Address(address), Root::Block)
+                // A number stored over half of a pointer may still point into mapped memory.
+                let unowned = match node.origin {
+                    Origin::Parts(ref parts) if parts.len() < WORD.into() => Root::Number,
+                    _ => Root::Address(address),
+                };
+                block.map_or(unowned, Root::Block)
             }
             _ => Root::Number,
         }

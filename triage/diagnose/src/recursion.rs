@@ -76,6 +76,8 @@ pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
             discriminator: head.map(str::to_owned),
             unnamed_discriminator: None,
             origin: None,
+            rivals: Vec::new(),
+            topics: Vec::new(),
         },
         other_causes: Vec::new(),
         guard: None,

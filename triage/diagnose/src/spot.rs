@@ -23,6 +23,18 @@ pub(crate) struct Spot {
 }
 
 impl Spot {
+    pub fn is_rust(&self) -> bool {
+        self.place
+            .file
+            .as_ref()
+            .is_some_and(|it| it.ends_with(".rs"))
+    }
+
+    pub fn is_same_call(&self, other: &Self) -> bool {
+        (self.frame, self.level) == (other.frame, other.level)
+            && self.place.function == other.place.function
+    }
+
     pub fn is_on_line(&self, other: &Place) -> bool {
         let key = |it: &'_ Place| (it.line, it.line.map_or(it.offset, |_| 0));
         self.place.file == other.file && key(&self.place) == key(other)

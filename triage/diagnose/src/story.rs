@@ -141,7 +141,7 @@ impl Case<'_> {
             {
                 Fact::Computed
             }
-            _ if link.used.address().is_some() && !self.is_spilled(link) => Fact::Stored,
+            _ if self.is_kept(link) => Fact::Stored,
             _ if link.used.address().is_some() || maker.frame == user.frame => return None,
             _ if self.slice.is_within(link.used.at, maker.frame) => {
                 let stack = self.stack(link.used.at);

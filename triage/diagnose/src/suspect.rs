@@ -5,7 +5,7 @@ use crate::helpers::Handover;
 use crate::object::Target;
 use crate::spot::Spot;
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact, Kind, Place};
+use rootward_finding::{Access, Fact, Kind, Place, Topic};
 use rootward_slice::{Node, Operation, Origin, Time, Use};
 
 #[derive(Clone)]
@@ -25,6 +25,7 @@ pub(crate) struct Suspect {
     /// The place by which its bug is known, if that is not its own.
     pub origin: Option<Place>,
     pub discriminator: Option<String>,
+    pub topics: Vec<Topic>,
     /// The kind of fault, if it is this suspect that makes it one.
     pub kind: Option<Kind>,
     /// Whether the fault itself shows it to be the cause.
@@ -55,6 +56,7 @@ impl Suspect {
             sources: Vec::new(),
             origin: None,
             discriminator: None,
+            topics: Vec::new(),
             kind: None,
             is_proven: false,
         }

@@ -85,6 +85,20 @@ impl Case<'_> {
         owner == Some(self.slice.frame_of(link.at))
     }
 
+    /// Whether a link is memory that the call which wrote it does not own: a field, a global or a
+    /// caller's local.
+    pub fn is_kept(&self, link: &Node) -> bool {
+        link.used.address().is_some() && !self.is_spilled(link)
+    }
+
+    /// Whether a link is what an earlier call left in that part of the stack.
+    pub fn is_leftover(&self, link: &Node) -> bool {
+        let (slice, used) = (self.slice, link.used);
+        let owner = used.address().and_then(|it| slice.stack_owner(used.at, it));
+        let is_older = |it| link.at.is_beside(used.at) && !slice.is_within(link.at, it);
+        owner.is_some_and(is_older) && !slice.only_moves_stack(used.at)
+    }
+
     /// Whether a value is a constant of the code that uses it, or of its callers.
     pub fn is_constant(&self, first: Use) -> bool {
         let mut used = first;

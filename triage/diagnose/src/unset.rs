@@ -55,18 +55,20 @@ impl Case<'_> {
                 .chain(it.second.filter(|_| it.role.allocates()))
         }));
         let passes_it_on = |spot: &Spot| {
-            let returned = self
-                .slice
-                .frame(spot.frame)
-                .last
-                .and_then(|it| self.slice.result(it, WORD).value);
+            let last = self.slice.frame(spot.frame).last;
+            let returns_it = |last| {
+                let returned = self.slice.result(last, WORD).value;
+                // After a tail call there is no return of its own.
+                !self.slice.is_return(last)
+                    || returned.is_some_and(|it| (block.start..=block.end).contains(&it))
+            };
             let is_sized_by_caller = || {
                 sizes
                     .iter()
                     .any(|it| self.is_from_parameters(self.slice.register(at, *it), spot, 0))
             };
             let is_handed_on = if spot.level == 0 {
-                returned.is_some_and(|it| (block.start..=block.end).contains(&it))
+                last.is_some_and(returns_it)
             } else {
                 self.is_short(spot)
             };

@@ -6,8 +6,8 @@ use crate::suspect::Suspect;
 use crate::{Diagnosis, weights};
 use rootward_experiment::{Aspect, Change};
 use rootward_finding::{
-    Access, Cause, Condition, Confidence, Fact, Guard, Kind, Method, Operand, OtherCause, Runs,
-    Step, Subject, Support, Usual, Value,
+    Access, Cause, Condition, Confidence, Fact, Guard, Kind, Method, Operand, OtherCause, Place,
+    Runs, Step, Subject, Support, Usual, Value,
 };
 use rootward_slice::{Time, signed};
 use std::ops::Range;
@@ -98,6 +98,8 @@ impl Diagnosis<'_> {
                 discriminator: best.discriminator.clone(),
                 unnamed_discriminator: None,
                 origin: best.origin.clone(),
+                rivals: self.rivals(),
+                topics: best.topics.clone(),
             },
             other_causes: self.others().map(other).collect(),
             guard,
@@ -105,6 +107,17 @@ impl Diagnosis<'_> {
             times: story.iter().map(|it| Some(case.spot(it.at)?.at)).collect(),
             steps: story.into_iter().map(|it| it.step).collect(),
         }
+    }
+
+    fn rivals(&self) -> Vec<Place> {
+        let best = &self.suspects[0];
+        let is_open = best.contrast.is_none() && !best.is_proven;
+        let is_close = |it: &&Suspect| is_open && it.weight >= best.weight * weights::CLOSE_SECOND;
+        let others = self.suspects[1..].iter().take(MOST_OTHER_CAUSES);
+        others
+            .filter(is_close)
+            .map(|it| it.spot.place.clone())
+            .collect()
     }
 
     /// A line next to one that is listed already adds nothing for a reader.
@@ -179,16 +192,22 @@ impl Diagnosis<'_> {
             .map_or(0.0, |it| it.weight);
         let confirms = |it: &Support| match it {
             Support::Fault => true,
-            Support::Contrast {
-                usual: Usual::InBounds,
-                ..
-            } => false,
             Support::Contrast { runs, .. } => {
                 runs.clean >= ENOUGH_CLEAN_RUNS || runs.neighbours > 0
             }
             Support::Replaced { .. } | Support::InputChanged { .. } | Support::OtherBranch => true,
         };
-        match support.iter().any(confirms) && best.weight >= rival * weights::CLEAR_LEAD {
+        let is_decisive = |it: &Support| {
+            matches!(
+                it,
+                Support::Fault | Support::Replaced { .. } | Support::OtherBranch
+            )
+        };
+        let lead = match support.iter().any(is_decisive) {
+            true => weights::CLEAR_LEAD,
+            false => weights::WIDE_LEAD,
+        };
+        match support.iter().any(confirms) && best.weight >= rival * lead {
             true => Confidence::High,
             false => Confidence::Medium,
         }

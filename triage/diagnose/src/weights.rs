@@ -19,6 +19,8 @@ pub const REMOTE: f32 = 0.35;
 pub const ONE_STEP_BACK: f32 = 0.85;
 /// A call failed, and the failure was taken for a result.
 pub const FAILED_CALL: f32 = 1.3;
+/// An assertion trusts a number that another function took from the input.
+pub const UNCHECKED_PROMISE: f32 = 1.6;
 /// What came before the crash was a fault already.
 pub const EARLIER_FAULT: f32 = 2.0;
 /// The value means different things by a tag that came with it, so only its user can check it.
@@ -33,3 +35,7 @@ pub const COMMON: f32 = 0.6;
 
 /// The cause must outweigh every suspect in another function by this much to be called sure.
 pub const CLEAR_LEAD: f32 = 1.3;
+/// Or by this much, if it only differs from runs that pass and no change there has cured the crash.
+pub const WIDE_LEAD: f32 = 1.75;
+/// A suspect with this much of the cause's weight might as well have been the cause.
+pub const CLOSE_SECOND: f32 = 0.75;

@@ -4,10 +4,11 @@ use crate::clean::Profiles;
 use crate::crash::Crash;
 use crate::printed::place_of;
 use crate::recursion::recursion;
+use crate::trials::Bench;
 use crate::user_code::{UserCode, is_harness};
 use crate::{Job, fault, stack};
-use rootward_diagnose::{Diagnosis, Explanation, Observed, Symptom, Trials, diagnose};
-use rootward_experiment::{Equipment, Lab, Profile, Reading, Setup, Verdict, neighbours};
+use rootward_diagnose::{Explanation, Observed, Symptom, Trials, diagnose};
+use rootward_experiment::{Equipment, Profile, Reading, Setup};
 use rootward_finding::{Kind, Manner, Place};
 use rootward_sanitizer::Tool;
 use rootward_slice::{Program, Role, Slice, Source};
@@ -16,15 +17,6 @@ use rootward_timeline::Moment;
 use rootward_tracer::{Code, Pool, Translation};
 use std::sync::Arc;
 use std::time::Instant;
-
-const MOST_NEIGHBOURS: usize = 24;
-/// So many that pass tell as much as more would.
-const ENOUGH_NEIGHBOURS: u32 = 6;
-/// A trial may run this many times as long as the crash did, and at least so many instructions.
-const TRIAL_FACTOR: u64 = 8;
-const LEAST_TRIAL_STEPS: u64 = 20_000_000;
-/// For all of one crash's neighbours together.
-const MOST_STEPS: u64 = 150_000_000;
 
 /// A cause, and where its steps are in the recording.
 #[derive(Clone, Debug)]
@@ -162,57 +154,6 @@ impl Analysis<'_> {
     }
 }
 
-/// A lab in which the crash has been seen to come.
-struct Bench<'a> {
-    lab: Lab<'a>,
-    input: &'a [u8],
-    most_steps: u64,
-    deadline: Instant,
-}
-
-impl<'a> Bench<'a> {
-    fn open(setup: &Setup<'a>, crash_steps: u64, deadline: Instant) -> Option<Self> {
-        let lab = Lab::open(setup).inspect_err(|error| tracing::debug!("no experiments: {error}"));
-        let mut bench = Self {
-            lab: lab.ok()?,
-            input: setup.input,
-            most_steps: (crash_steps * TRIAL_FACTOR).clamp(LEAST_TRIAL_STEPS, MOST_STEPS),
-            deadline,
-        };
-        let verdict = bench.lab.observe(setup.input, bench.most_steps);
-        (verdict == Verdict::Crashed).then_some(bench)
-    }
-
-    fn can_go_on(&self) -> bool {
-        self.lab.is_open() && Instant::now() < self.deadline
-    }
-
-    /// What those that pass have shown, and how many were run.
-    fn try_neighbours(&mut self, diagnosis: &Diagnosis<'_>) -> (Profile, u32) {
-        let (mut profile, mut tried, mut passed) = (Profile::default(), 0, 0);
-        for neighbour in neighbours(self.input, &diagnosis.fields())
-            .iter()
-            .take(MOST_NEIGHBOURS)
-        {
-            if self.can_go_on() && self.lab.steps < MOST_STEPS && passed < ENOUGH_NEIGHBOURS {
-                passed +=
-                    u32::from(self.lab.observe(neighbour, self.most_steps) == Verdict::Passed);
-                tried += 1;
-            }
-        }
-        self.lab.add_to(&mut profile);
-        (profile, tried)
-    }
-
-    fn try_cure(&mut self, diagnosis: &Diagnosis<'_>) -> Option<rootward_experiment::Change> {
-        let (reading, change) = diagnosis.change().filter(|_| self.can_go_on())?;
-        let verdict = self
-            .lab
-            .change(self.input, self.most_steps, reading, change);
-        (verdict == Verdict::Passed).then_some(change)
-    }
-}
-
 fn observed(reading: Reading, clean: &Profile, neighbours: Option<&Profile>) -> Option<Observed> {
     let mut observed = Observed::default();
     if let Some(spread) = clean.spread(reading) {
@@ -245,6 +186,7 @@ fn symptom(crash: &Crash<'_>) -> Symptom {
         length: report.and_then(|it| it.access?.size),
         region: report.and_then(|it| it.region.clone()),
         check: report.and_then(|it| Some(it.arithmetic_check()?.to_owned())),
+        is_overflow: report.is_some_and(|it| it.is_overflow()),
         location: report.and_then(|it| it.location.as_ref()).map(place_of),
     }
 }

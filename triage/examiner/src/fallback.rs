@@ -153,6 +153,8 @@ fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<S
         discriminator,
         unnamed_discriminator: None,
         origin: None,
+        rivals: Vec::new(),
+        topics: Vec::new(),
     }
 }
 

@@ -22,6 +22,7 @@ mod sighting;
 mod stack;
 mod stuck;
 mod symptom;
+mod trials;
 mod user_code;
 
 pub use analysis::Traced;

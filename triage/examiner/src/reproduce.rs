@@ -13,6 +13,9 @@ pub(crate) const MOST_RUNS: u32 = 5;
 /// The runs that must all crash before a program that may vary counts as steady.
 const STEADY_RUNS: u32 = 3;
 
+/// The last recording of an input that has not crashed comes after this many runs.
+const RUNS_BEFORE_RANDOM_LAYOUT: u32 = MOST_RUNS - 1;
+
 /// The statuses with which the dynamic loader and shells say that they could not start a program.
 const NOT_STARTED: [i32; 2] = [126, 127];
 
@@ -155,8 +158,13 @@ impl<'a> Trials<'a> {
         } else {
             self.launch.limits.time.saturating_mul(2)
         };
+        // With fixed addresses the heap follows the globals, and an overrun of one finds no gap to fault in.
+        let launch = Launch {
+            randomises_layout: self.crashed == 0 && self.runs() == RUNS_BEFORE_RANDOM_LAYOUT,
+            ..self.launch.clone()
+        };
         let recorded =
-            Observation::recorded((self.engine, self.purpose), self.launch, time, self.input);
+            Observation::recorded((self.engine, self.purpose), &launch, time, self.input);
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {

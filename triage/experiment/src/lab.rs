@@ -110,6 +110,11 @@ impl<'a> Lab<'a> {
         verdict
     }
 
+    /// Whether the values that have been kept include a reading.
+    pub fn has_met(&self, reading: Reading) -> bool {
+        self.equipment.meter.has_met(reading)
+    }
+
     /// Hands over the values that have been kept since the last call.
     pub fn add_to(&mut self, profile: &mut Profile) {
         self.equipment.meter.add_to(profile);

@@ -189,6 +189,11 @@ impl Meter {
         (self.has_returned, self.branch) = (false, None);
     }
 
+    pub fn has_met(&self, reading: Reading) -> bool {
+        let slot = self.slots.get(&reading);
+        slot.is_some_and(|&it| self.spreads[it as usize].1.runs > 0)
+    }
+
     /// Hands over what the runs so far have shown.
     pub fn add_to(&mut self, profile: &mut Profile) {
         profile.runs += std::mem::take(&mut self.runs);

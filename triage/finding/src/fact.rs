@@ -76,6 +76,8 @@ pub enum Fact {
     },
     /// A pointer or an index is moved on.
     Advanced,
+    /// A pointer is moved out of its object, and is used only later.
+    MovedOutside,
     /// The memory is zero from the start here, and nothing writes it before it is read.
     LeftZero,
     /// The memory is made here, and nothing writes it before it is read.

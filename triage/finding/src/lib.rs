@@ -19,7 +19,7 @@ pub use place::Place;
 pub use setback::{Obstacle, Setback};
 pub use severity::{Harm, Level, Severity};
 pub use support::{
-    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Support, Usual,
+    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Support, Topic, Usual,
 };
 
 use serde::{Deserialize, Serialize};
@@ -120,6 +120,12 @@ pub struct Cause {
     /// was left unset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Place>,
+    /// The lines that came a close second, where no evidence told them from this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<Place>,
+    /// What a fault on a line next to this one must share to be the same bug.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topics: Vec<Topic>,
 }
 
 /// How a cause is known, best first.

@@ -1,6 +1,6 @@
 //! How sure a cause is, and what that rests on.
 
-use crate::{Fact, Method, Place, Value};
+use crate::{Access, Fact, Method, Place, Value};
 use serde::{Deserialize, Serialize};
 
 /// How far to trust a cause, the surest first. `docs/benchmarks.md` says how often each is right.
@@ -90,6 +90,18 @@ pub struct OtherCause {
     pub variable: Option<String>,
     /// Its value.
     pub value: Option<Value>,
+}
+
+/// What a missing check is about. One such check often leaves several lines in a row to fail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    /// Reads or writes outside the blocks that this line allocates, or outside a harness's input.
+    Block(Access, Option<Place>),
+    /// Reads or writes outside a local, a global or a field of this size.
+    Variable(Access, u64),
+    /// Overflow in this computation, or in one that uses its result.
+    Computation(Place),
 }
 
 /// A condition at one place that holds in the crash and not in clean runs.

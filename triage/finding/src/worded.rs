@@ -119,6 +119,8 @@ impl WordedCause {
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
             origin: None,
+            rivals: Vec::new(),
+            topics: Vec::new(),
         }
     }
 }

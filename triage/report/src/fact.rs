@@ -66,6 +66,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
                 None => format!("{what} wraps around"),
             }
         }
+        Fact::MovedOutside => format!("{} is moved out of its object", named("a pointer")),
         Fact::Advanced => format!("{} is moved on", named("a position")),
         Fact::LeftZero => format!(
             "{} starts as zero, and is read before any write",

@@ -19,6 +19,8 @@ fn cause(fact: Fact, confidence: Confidence) -> Cause {
         discriminator: None,
         unnamed_discriminator: None,
         origin: None,
+        rivals: Vec::new(),
+        topics: Vec::new(),
     }
 }
 

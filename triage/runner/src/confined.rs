@@ -183,6 +183,7 @@ fn spawn(
         output: output.as_fd(),
         address_space: launch.limits.address_space,
         channel,
+        randomises_layout: launch.randomises_layout,
         traced: mode == Mode::Traced,
         traps_rdtsc: matches!(role, Role::Once(Mode::Traced)),
         pretences: sandbox::pretences(launch),

@@ -18,6 +18,8 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
     /// Ends the input's file name, for programs that go by extension.
     pub input_suffix: String,
+    /// Whether addresses are random, as under a fuzzer. They are fixed by default, so that runs agree.
+    pub randomises_layout: bool,
     /// Where the run is cut off.
     pub limits: Limits,
     /// What it may touch.
@@ -54,6 +56,7 @@ impl Launch {
             env: BTreeMap::new(),
             cwd: None,
             input_suffix: String::new(),
+            randomises_layout: false,
             limits: Limits::default(),
             access: Access::default(),
         }

@@ -121,6 +121,12 @@ impl Report {
         (self.kind == Kind::Panic && is_fixed).then_some(check)
     }
 
+    /// Whether that check is one for overflow.
+    pub fn is_overflow(&self) -> bool {
+        self.arithmetic_check()
+            .is_some_and(|it| it.ends_with(" with overflow"))
+    }
+
     /// Whether a handler merely describes a signal that would have ended any build.
     pub fn is_signal(&self) -> bool {
         let signals = ["SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP"];

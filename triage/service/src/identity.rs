@@ -2,12 +2,12 @@
 
 use crate::Error;
 use crate::sources::{Shelf, Source};
-use rootward_finding::{Fact, Finding, Kind, Manner, Method, OtherCause, Place};
+use rootward_finding::{Cause, Fact, Finding, Kind, Manner, Method, Place, Topic};
 use rootward_store::{Digest, TargetName, Traits};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Those that rank lower are too often wrong to be evidence.
-const OTHER_CAUSES_COUNTED: usize = 4;
+/// Causes at most this many lines apart can be the same mistake.
+const NEIGHBOURING_LINES: u32 = 2;
 
 /// `sources` are the copies of the files that the finding names.
 pub fn traits(
@@ -23,27 +23,12 @@ pub fn traits(
         Ok::<_, Error>(line_key(place, source.as_deref()))
     };
     let line = key(&cause.place)?;
-    let mut other_lines = Vec::new();
-    // Whoever finds damage finds every bug's, so its stack and the damaged block tell nothing.
-    let is_found_late = finding.steps.iter().any(|it| it.fact == Fact::DamageFound);
-    let is_telling = |it: &&OtherCause| {
-        !is_found_late
-            || !matches!(
-                it.fact,
-                Fact::Shows(_) | Fact::FailsIn { .. } | Fact::SizesBlock
-            )
+    let keys = |places: &mut dyn Iterator<Item = &Place>| {
+        let all: BTreeSet<_> = places.map(key).collect::<Result<_, _>>()?;
+        Ok::<_, Error>(Vec::from_iter(
+            all.into_iter().flatten().filter(|it| Some(*it) != line),
+        ))
     };
-    let others = finding
-        .other_causes
-        .iter()
-        .take(OTHER_CAUSES_COUNTED)
-        .filter(is_telling);
-    let ended_at = Some(&ending.site).filter(|_| !is_found_late);
-    for place in others.map(|it| &it.place).chain(ended_at) {
-        other_lines.extend(key(place)?.filter(|it| Some(*it) != line));
-    }
-    other_lines.sort();
-    other_lines.dedup();
     // A line that is merely the top of a stack may be shared by many bugs.
     let needs_stack = line.is_none() || cause.method == Method::Stack;
     let detail = match &cause.discriminator {
@@ -74,9 +59,54 @@ pub fn traits(
         signature: ending.signature.clone(),
         site: site(&ending.site),
         confidence: Some(cause.confidence),
-        other_lines,
+        other_lines: keys(&mut finding.other_causes.iter().map(|it| &it.place))?,
+        rival_lines: keys(&mut cause.rivals.iter())?,
+        aliases: aliases(cause, sources),
         past: None,
     })
+}
+
+/// A macro can compile one line into several functions, and one missing check can leave a few
+/// lines in a row to fail. Line numbers compare only within one version of a file.
+fn aliases(cause: &Cause, sources: &BTreeMap<String, Digest>) -> Vec<Digest> {
+    let Place {
+        file,
+        function,
+        line,
+        ..
+    } = &cause.place;
+    let is_traced =
+        cause.method == Method::ReverseExecution && !matches!(cause.fact, Fact::Worded { .. });
+    let (Some(file), Some(line), true) = (file, *line, is_traced) else {
+        return Vec::new();
+    };
+    let name = |place: &Place| format!("{:?} {:?}", place.file, place.line);
+    let version = sources
+        .get(file)
+        .map_or_else(|| format!("{file} {function:?}"), Digest::to_string);
+    let alias = |line: u32, about: &str| Digest::of_parts([&version, &line.to_string(), about]);
+    let own = format!(
+        "{:?} {:?}",
+        cause.discriminator,
+        cause.origin.as_ref().map(name)
+    );
+    let around = |object: String| {
+        let lines = line..=line.saturating_add(NEIGHBOURING_LINES);
+        Vec::from_iter(lines.map(|line| alias(line, &object)))
+    };
+    let near = cause.topics.iter().flat_map(|topic| match topic {
+        Topic::Block(access, made) => {
+            around(format!("{access:?} block {:?}", made.as_ref().map(name)))
+        }
+        Topic::Variable(access, size) => around(format!("{access:?} variable {size}")),
+        Topic::Computation(at) => vec![alias(
+            at.line.unwrap_or(line),
+            &format!("computation {:?}", at.column),
+        )],
+    });
+    // A macro that defines whole functions puts all of their lines on one.
+    let own = (cause.place.function_line != Some(line)).then(|| alias(line, &own));
+    Vec::from_iter(BTreeSet::from_iter(near.chain(own)))
 }
 
 /// Whether two crashes, perhaps of different builds, end with the same top of stack.

@@ -12,6 +12,7 @@
 mod control;
 mod flow_graph;
 mod frames;
+mod heap;
 mod memory;
 mod names;
 mod program;
@@ -48,6 +49,13 @@ use window::Window;
 pub struct Time {
     window: u8,
     index: u32,
+}
+
+impl Time {
+    /// Whether two steps were played in one stretch, so that they share their calls.
+    pub fn is_beside(self, other: Self) -> bool {
+        self.window == other.window
+    }
 }
 
 /// Why there is no slice.

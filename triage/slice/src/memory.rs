@@ -1,6 +1,6 @@
-//! What each step read and wrote, and the blocks that the allocator handed out.
+//! What each step read and wrote.
 
-use crate::window::{Block, Step, Touch, What, Window, span};
+use crate::window::{Step, Touch, What, Window, span};
 use crate::{Slice, Time};
 use rootward_tracer::KernelEffect;
 use rootward_tracer::library::Role;
@@ -168,75 +168,5 @@ impl Slice<'_> {
                     is_write,
                 })
             })
-    }
-
-    /// The blocks that were allocated or freed on the way to the crash, oldest first.
-    pub fn blocks(&self) -> Vec<Block> {
-        self.window(0).blocks.clone()
-    }
-
-    /// The block that a step allocated.
-    pub fn block_made_at(&self, at: Time) -> Option<Block> {
-        let mut block = self.with_step(at, |window, step| {
-            window
-                .blocks
-                .iter()
-                .find(|it| it.allocated == step.tick)
-                .cloned()
-        })?;
-        // One from an earlier window may be freed in the main one.
-        if at.window != 0 && block.released.is_none() {
-            let later = self.window(0);
-            let mut freed = later.blocks.iter().filter(|it| it.allocated == 0);
-            if let Some(same) = freed.find(|it| it.range.start == block.range.start) {
-                block = Block {
-                    range: block.range,
-                    ..same.clone()
-                };
-            }
-        }
-        Some(block)
-    }
-
-    /// The latest block before a step that started at an address or held it.
-    pub fn block_at(&self, before: Time, address: u64) -> Option<Block> {
-        self.with_step(before, |window, step| {
-            let mut earlier = window
-                .blocks
-                .iter()
-                .rev()
-                .filter(|it| it.allocated < step.tick);
-            earlier
-                .find(|it| it.range.start == address || it.range.contains(&address))
-                .cloned()
-        })
-    }
-
-    /// The step that allocated a block, if it was kept.
-    pub fn allocation(&self, block: &Block) -> Option<Time> {
-        self.library_step(block.window, block.allocated)
-    }
-
-    /// The step that freed or moved it.
-    pub fn release(&self, block: &Block) -> Option<Time> {
-        self.library_step(block.window, block.released?)
-    }
-
-    /// Whether it had been allocated, and whether it had been freed, before a step.
-    pub fn life_at(&self, block: &Block, at: Time) -> (bool, bool) {
-        let now = self.order(at) >> 32;
-        let is_past = |tick: u32| block.window != 0 || u64::from(tick) < now;
-        (
-            is_past(block.allocated),
-            block.released.is_some_and(is_past),
-        )
-    }
-
-    fn library_step(&self, window: u8, tick: u32) -> Option<Time> {
-        let at = self.window(window).at_tick(tick);
-        self.with_step(at, |_, step| {
-            step.tick == tick && matches!(step.what, What::Call(_))
-        })
-        .then_some(at)
     }
 }

@@ -31,6 +31,8 @@ impl Name {
         for part in &parts {
             match &part.selector {
                 Selector::Field(field) if is_internal(field) => break,
+                // A word may be any of a union's members.
+                Selector::Field(_) if size == WORD && part.owner.shape() == Shape::Union => break,
                 Selector::Field(field) if text.ends_with("->") => text.push_str(field),
                 Selector::Field(field) => text = format!("{text}.{field}"),
                 Selector::Index(index) => text = format!("{text}[{index}]"),
@@ -211,10 +213,14 @@ impl Slice<'_> {
         None
     }
 
-    /// The local variable in scope at a step that holds an address, with its bytes.
-    pub fn local_at(&self, at: Time, address: u64) -> Option<(String, Range<u64>)> {
-        let mut locals = self.locals(at).into_iter();
-        locals.find_map(|it| Some((it.name.clone(), locate(&it, address)?.1)))
+    /// The bytes of the local in scope at a step that holds an address. An optimiser may keep one
+    /// variable in a field of another, so it is the largest.
+    pub fn local_at(&self, at: Time, address: u64) -> Option<Range<u64>> {
+        let holders = self
+            .locals(at)
+            .into_iter()
+            .filter_map(|it| Some(locate(&it, address)?.1));
+        holders.max_by_key(|it| it.end - it.start)
     }
 
     /// The array within a struct that holds the first byte of some memory, by the type of its pointer.

@@ -59,6 +59,7 @@ impl<'a> Builder<'a> {
                 has_leapt: false,
                 stores: Vec::new(),
                 wide_stores: Vec::new(),
+                thinned: Vec::new(),
                 changed: Vec::new(),
             },
             registers: Registers::default(),
@@ -325,6 +326,7 @@ impl<'a> Builder<'a> {
         }
         window.index_stores();
         window.index_registers();
+        window.index_thinning();
         window
     }
 }

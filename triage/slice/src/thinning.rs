@@ -4,6 +4,7 @@
 //! and in between each instruction keeps its first few runs.
 
 use crate::window::{Mark, Step, What, Window};
+use crate::{Node, Slice};
 use rootward_timeline::Registers;
 use rootward_tracer::KernelEffect;
 use rootward_x86::Reg;
@@ -91,6 +92,27 @@ impl Thinning {
                 *runs <= KEPT_RUNS
             }
         }
+    }
+}
+
+impl Window {
+    pub fn index_thinning(&mut self) {
+        let is_thinned = |step: &Step| matches!(step.what, What::Mark(it) if self.marks[it as usize].moment.is_none());
+        let steps = (0..).zip(&self.steps);
+        self.thinned = steps.filter(|it| is_thinned(it.1)).map(|it| it.0).collect();
+    }
+}
+
+impl Slice<'_> {
+    /// Whether steps were dropped between a value's making and its use. An earlier run of an
+    /// instruction may then stand in for the one that counts.
+    pub fn may_stand_in(&self, node: &Node) -> bool {
+        let thinned = &self.window(node.at.window).thinned;
+        let after = thinned.partition_point(|&it| it <= node.at.index);
+        node.at.is_beside(node.used.at)
+            && thinned
+                .get(after)
+                .is_some_and(|&it| it <= node.used.at.index)
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Window {
     pub stores: Vec<(u64, u32)>,
     /// The steps that wrote too much for that.
     pub wide_stores: Vec<(Range<u64>, u32)>,
+    /// The marks before which steps were thinned out. Sorted.
+    pub thinned: Vec<u32>,
     /// The general registers that each chunk of steps may set, once the window is whole.
     pub changed: Vec<u16>,
 }
@@ -221,6 +223,18 @@ impl Slice<'_> {
     pub fn steps_after(&self, at: Time) -> impl Iterator<Item = Time> + use<> {
         let count = self.window(at.window).steps.len() as u32;
         (at.index + 1..count).map(move |index| Time { index, ..at })
+    }
+
+    /// The steps before `last`, oldest first, from `first` on if that is in the same stretch.
+    pub fn steps_between(
+        &self,
+        first: Option<Time>,
+        last: Time,
+    ) -> impl Iterator<Item = Time> + use<> {
+        let first = first
+            .filter(|it| it.is_beside(last))
+            .map_or(0, |it| it.index);
+        (first..last.index).map(move |index| Time { index, ..last })
     }
 
     /// The earlier runs of a step's instruction, the nearest first.

@@ -244,6 +244,12 @@ pub struct Traits {
     /// Identifies the lines of the other causes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_lines: Vec<Digest>,
+    /// Identifies the lines that came a close second to the cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rival_lines: Vec<Digest>,
+    /// Causes that have one of these in common are the same mistake in the source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<Digest>,
     /// Where the crash was before its latest triage. It decides ids, and not what is one bug.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub past: Option<Past>,

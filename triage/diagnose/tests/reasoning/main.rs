@@ -40,6 +40,7 @@ fn symptom(kind: Kind, access: Option<(Access, u64)>) -> Symptom {
         region: None,
         location: None,
         check: None,
+        is_overflow: false,
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) struct Command<'a> {
     pub output: BorrowedFd<'a>,
     pub address_space: Option<u64>,
     pub channel: Option<Channel<'a>>,
+    pub randomises_layout: bool,
     pub traced: bool,
     pub traps_rdtsc: bool,
     pub pretences: &'a BpfProgram,
@@ -169,7 +170,9 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
         if let Some(bytes) = command.address_space {
             set_limit(libc::RLIMIT_AS as c_int, bytes);
         }
-        libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
+        if !command.randomises_layout {
+            libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
+        }
         if sandbox::add_filter(command.pretences, 0) != 0 && command.needs_filters() {
             return Step::Sandbox;
         }

@@ -10,9 +10,11 @@ use std::hash::Hash;
 pub enum Link {
     /// Its cause is the bug's.
     Cause,
+    /// Its cause is the same mistake in the source: the same line, or the same fault on one next to it.
+    Alias,
     /// It ends with a stack that the bug has.
     Stack,
-    /// The bug's cause is among its other causes, and it ends where the bug does.
+    /// The bug's cause came a close second to its own, and it ends where the bug does.
     OtherCause,
     /// Its guess falls on the line of the bug's cause.
     Line,
@@ -43,13 +45,19 @@ pub fn bugs_by_evidence<'a>(crashes: &[&'a Traits]) -> Vec<Home> {
             .or_else(|| traced.like_guess(crash.traits))
             .unwrap_or((crash.traits.cause, Link::Cause)),
     };
-    all.iter().map(home).collect()
+    let linked = |crash: &Keyed<'a>| match home(crash) {
+        (bug, Link::Cause) if crash.is_aliased => (bug, Link::Alias),
+        other => other,
+    };
+    all.iter().map(linked).collect()
 }
 
 struct Keyed<'a> {
     traits: &'a Traits,
     /// Identifies its cause: the line and the discriminator.
     key: BugId,
+    /// Whether that is the key of another cause, with which it shares an alias.
+    is_aliased: bool,
 }
 
 /// A signature, and the crash site.
@@ -63,18 +71,16 @@ impl<'a> Keyed<'a> {
         is_telling.then_some((&traits.signature, &traits.site))
     }
 
-    /// One stack may end many bugs, so one crash's cause must also be among the other's suspects.
+    /// One stack may end many bugs, so one crash's cause must also have nearly been the other's.
     fn may_be(&self, other: &Traits) -> bool {
-        let suspects = |it: &Traits, line: Option<Digest>| {
-            line.is_some_and(|line| it.line == Some(line) || it.other_lines.contains(&line))
-        };
-        // Panics on one line that have different causes are different checks.
-        let is_other_check = other.kind == Kind::Panic && other.line == self.traits.line;
-        !is_other_check && (suspects(self.traits, other.line) || suspects(other, self.traits.line))
+        let is_rival =
+            |of: &Traits, it: &Traits| it.line.is_some_and(|it| of.rival_lines.contains(&it));
+        is_rival(self.traits, other) || is_rival(other, self.traits)
     }
 }
 
-/// A cause whose variable has no name is the named one like it, if there is just one.
+/// Causes that share an alias get one key. So does a cause whose variable has no name, with the
+/// named one like it, if there is just one.
 fn with_keys<'a>(crashes: &[&'a Traits]) -> Vec<Keyed<'a>> {
     let mut named = Index::default();
     for traits in crashes
@@ -83,9 +89,24 @@ fn with_keys<'a>(crashes: &[&'a Traits]) -> Vec<Keyed<'a>> {
     {
         named.add(traits.unnamed, traits.cause);
     }
-    let keyed = |&traits: &&'a Traits| Keyed {
-        traits,
-        key: named.only(&traits.cause).unwrap_or(traits.cause),
+    let key = |traits: &Traits| named.only(&traits.cause).unwrap_or(traits.cause);
+    let (mut same, mut first_with) = (
+        Clusters::among(crashes.iter().map(|it| (*it, key(it)))),
+        HashMap::new(),
+    );
+    for (traits, alias) in crashes
+        .iter()
+        .flat_map(|it| it.aliases.iter().map(move |alias| (it, alias)))
+    {
+        same.join(*first_with.entry(alias).or_insert(key(traits)), key(traits));
+    }
+    let keyed = |&traits: &&'a Traits| {
+        let root = same.root(key(traits));
+        Keyed {
+            traits,
+            key: root,
+            is_aliased: root != key(traits),
+        }
     };
     crashes.iter().map(keyed).collect()
 }
@@ -138,7 +159,7 @@ impl<'a> Bugs<'a> {
     fn with_other_cause(&self, Keyed { traits, .. }: &Keyed<'a>) -> Option<Home> {
         let at_site = self.by_site.all(&&traits.site);
         let on_lines =
-            (traits.other_lines.iter()).flat_map(|line| self.by_line.all(line) & at_site);
+            (traits.rival_lines.iter()).flat_map(|line| self.by_line.all(line) & at_site);
         Some((only(&on_lines.collect())?, Link::OtherCause))
     }
 
@@ -161,47 +182,66 @@ impl<'a> Bugs<'a> {
     }
 }
 
-/// Causes that are one bug because some of their crashes share a stack and a suspect.
+/// Sets of causes that are one bug.
 struct Clusters {
     /// Leads from each cause to the one that names its cluster.
     parents: HashMap<BugId, BugId>,
+    /// An id of format 1 is one that people know.
+    stored: HashSet<BugId>,
 }
 
 impl Clusters {
-    fn of<'a: 'b, 'b>(crashes: impl Iterator<Item = &'b Keyed<'a>>) -> Self {
-        let (mut by_stack, mut stored) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
-        let mut seen = HashSet::new();
+    fn among<'a>(crashes: impl Iterator<Item = (&'a Traits, BugId)>) -> Self {
+        let stored = crashes.filter(|it| it.0.confidence.is_none());
+        Self {
+            parents: HashMap::new(),
+            stored: stored.map(|it| it.1).collect(),
+        }
+    }
+
+    /// Joins two causes if each was nearly the other, or if one was and their crashes share a stack.
+    fn of<'a: 'b, 'b>(crashes: impl Iterator<Item = &'b Keyed<'a>> + Clone) -> Self {
+        let mut clusters = Self::among(crashes.clone().map(|it| (it.traits, it.key)));
+        let (mut by_stack, mut seen) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut by_lines = HashMap::<_, BTreeSet<_>>::new();
         for crash in crashes {
-            let is_new = |stack: &Stack<'a>| {
-                seen.insert((
-                    *stack,
-                    crash.key,
-                    crash.traits.line,
-                    &crash.traits.other_lines,
-                ))
-            };
+            let Traits {
+                line, rival_lines, ..
+            } = crash.traits;
+            for rival in rival_lines {
+                by_lines
+                    .entry((*line, Some(*rival)))
+                    .or_default()
+                    .insert(crash.key);
+            }
+            let is_new = |stack: &Stack<'a>| seen.insert((*stack, crash.key, line, rival_lines));
             if let Some(stack) = crash.stack().filter(is_new) {
                 by_stack.entry(stack).or_default().push(crash);
             }
-            stored.extend(crash.traits.confidence.is_none().then_some(crash.key));
         }
-        let mut clusters = Self {
-            parents: HashMap::new(),
-        };
-        for (crash, alike) in by_stack
-            .values()
-            .flat_map(|all| all.iter().map(move |it| (it, all)))
-        {
-            let kin = alike
+        for (&(line, rival), keys) in &by_lines {
+            if let Some((one, other)) = only(keys).zip(by_lines.get(&(rival, line)).and_then(only))
+            {
+                clusters.join(one, other);
+            }
+        }
+        for alike in by_stack.values() {
+            let pairs = alike
                 .iter()
-                .filter(|it| it.key == crash.key || crash.may_be(it.traits));
-            let mut roots = Vec::from_iter(kin.map(|it| clusters.root(it.key)));
-            // An id of format 1 is one that people know.
-            roots.sort_by_key(|root| (!stored.contains(root), *root));
-            roots.dedup();
-            (clusters.parents).extend(roots.iter().skip(1).map(|other| (*other, roots[0])));
+                .flat_map(|one| alike.iter().map(move |other| (one, other)));
+            for (one, other) in pairs.filter(|(one, other)| one.may_be(other.traits)) {
+                clusters.join(one.key, other.key);
+            }
         }
         clusters
+    }
+
+    fn join(&mut self, one: BugId, other: BugId) {
+        let mut roots = [one, other].map(|it| self.root(it));
+        roots.sort_by_key(|root| (!self.stored.contains(root), *root));
+        if roots[0] != roots[1] {
+            self.parents.insert(roots[1], roots[0]);
+        }
     }
 
     fn root(&self, mut key: BugId) -> BugId {

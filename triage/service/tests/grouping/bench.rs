@@ -12,7 +12,8 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 
 /// Reads `METHOD LINE STACK [DISCRIMINATOR]`, or one of a few words. After that `at=LINE` is the
-/// crash site, `or=LINE` another cause, and `harm=worse` a stray write.
+/// crash site, `or=LINE` a close second, `far=LINE` any other cause, `array=SIZE` what was
+/// overrun, `in=NAME` the function, and `harm=worse` a stray write.
 fn outcome(script: &str) -> Result<Outcome, String> {
     let words: Vec<_> = script
         .split(' ')
@@ -35,7 +36,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
     };
     let place = Place {
         module: "true".into(),
-        function: Some("parse".into()),
+        function: Some(option("in=").unwrap_or("parse").into()),
         file: Some("/no/such/parse.c".into()),
         line: words[1].parse().ok(),
         function_line: Some(1),
@@ -45,7 +46,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         line: line.parse().ok(),
         ..place.clone()
     };
-    let other = option("or=").map(|line| OtherCause {
+    let other = option("or=").or(option("far=")).map(|line| OtherCause {
         place: at(line),
         fact: Fact::Loaded,
         variable: None,
@@ -70,6 +71,10 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             support: Vec::new(),
             unnamed_discriminator: words.get(4).map(|word| (*word).into()),
             origin: None,
+            rivals: Vec::from_iter(option("or=").map(at)),
+            topics: Vec::from_iter(
+                option("array=").map(|size| Topic::Variable(Access::Read, size.parse().unwrap())),
+            ),
             discriminator: words.get(3).map(|word| (*word).into()),
         },
         steps: Vec::new(),

@@ -93,6 +93,8 @@ pub fn finding(line: u32) -> Finding {
             discriminator: None,
             unnamed_discriminator: None,
             origin: None,
+            rivals: Vec::new(),
+            topics: Vec::new(),
         },
         steps: vec![Step {
             place: place(line),
@@ -147,6 +149,8 @@ pub fn group(line: u32) -> Group {
         unnamed: None,
         confidence: None,
         other_lines: Vec::new(),
+        rival_lines: Vec::new(),
+        aliases: Vec::new(),
         past: None,
         needs_asan: false,
         signature: finding.ending.signature,

@@ -116,9 +116,10 @@ fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
                 }
             }
             Reason::Joined(Link::Cause) => "led back to another of this bug's causes, which a shared stack or variable ties to this one.",
+            Reason::Joined(Link::Alias) => "led back to the same line of source, or to the same fault on a line next to it.",
             Reason::Joined(Link::Stack) => "had no sure cause, and joined by sharing a stack with another crash of this bug.",
             Reason::Joined(Link::OtherCause) => {
-                "had no sure cause, and joined by ending at this bug's crash site with its cause among the suspects."
+                "had no sure cause, and joined by ending at this bug's crash site with its cause a close second."
             }
             Reason::Joined(Link::Line) => "had only a guess, and joined because that falls on this bug's line.",
             Reason::Merged => "came from bugs that were merged in by hand.",

@@ -1,0 +1,70 @@
+//! What a fault is about, so that faults on neighbouring lines can be known as one bug.
+
+use crate::Case;
+use crate::failure::BadAccess;
+use crate::object::Target;
+use crate::spot::Spot;
+use rootward_finding::{Storage, Topic};
+use rootward_slice::{Operation, Origin, Use};
+
+/// How many of the values that an operand was computed from are looked at.
+const MOST_NODES: usize = 64;
+/// In lines.
+const LONGEST_FORMULA: u32 = 8;
+
+impl Case<'_> {
+    /// The object that an access left.
+    pub fn access_topic(&self, access: &BadAccess, target: &Target) -> Option<Topic> {
+        let made = target
+            .block
+            .as_ref()
+            .and_then(|it| self.slice.allocation(it));
+        let is_input = self
+            .slice
+            .input_buffer()
+            .is_some_and(|it| it == target.range);
+        match target.storage {
+            Storage::Heap if is_input => Some(Topic::Block(access.access, None)),
+            Storage::Heap => Some(Topic::Block(access.access, Some(self.maker(made?)?.place))),
+            _ => target
+                .is_exact
+                .then(|| Topic::Variable(access.access, target.size())),
+        }
+    }
+
+    /// The computations of one formula: the one that overflowed, and those just above it whose
+    /// results it used. Each could be the first to overflow on the same large numbers.
+    pub fn overflow_topics(&self, spot: &Spot, operands: &[Use]) -> Vec<Topic> {
+        let (Some(line), true) = (spot.place.line, self.symptom.is_overflow) else {
+            return Vec::new();
+        };
+        let lines = line.saturating_sub(LONGEST_FORMULA)..=line;
+        let is_near = |it: &Spot| {
+            it.frame == spot.frame
+                && it.place.file == spot.place.file
+                && it.place.line.is_some_and(|it| lines.contains(&it))
+        };
+        let mut pending = Vec::from(operands);
+        let mut steps = Vec::from_iter(operands.first().map(|it| it.at));
+        for turn in 0..MOST_NODES {
+            let Some(node) = pending.get(turn).map(|it| self.node(*it)) else {
+                break;
+            };
+            if !self.is_kept(&node) {
+                let is_arithmetic = matches!(
+                    node.origin,
+                    Origin::Sum(_) | Origin::Computed(Operation::Multiply, _)
+                );
+                steps.extend((is_arithmetic && !self.is_assembly(&node)).then_some(node.at));
+                pending.extend(self.variables(&node));
+            }
+        }
+        let spots = steps
+            .into_iter()
+            .filter_map(|it| self.spot(it))
+            .filter(is_near);
+        let mut topics = Vec::from_iter(spots.map(|it| Topic::Computation(it.place)));
+        topics.dedup();
+        topics
+    }
+}

@@ -1,0 +1,86 @@
+//! The experiments on one crash: its neighbours, and a change in a fork.
+
+use rootward_diagnose::Diagnosis;
+use rootward_experiment::{Change, Lab, Profile, Setup, Verdict, neighbours};
+use std::time::Instant;
+
+const MOST_NEIGHBOURS: usize = 24;
+/// So many that pass tell as much as more would.
+const ENOUGH_NEIGHBOURS: u32 = 6;
+/// A trial may run this many times as long as the crash did, and at least so many instructions.
+const TRIAL_FACTOR: u64 = 8;
+const LEAST_TRIAL_STEPS: u64 = 20_000_000;
+/// For all of one crash's neighbours together.
+const MOST_STEPS: u64 = 150_000_000;
+
+pub(crate) struct Bench<'a> {
+    lab: Lab<'a>,
+    input: &'a [u8],
+    most_steps: u64,
+    deadline: Instant,
+    /// Whether the crash comes again in a fork, once that has been tried.
+    crashes: Option<bool>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn open(setup: &Setup<'a>, crash_steps: u64, deadline: Instant) -> Option<Self> {
+        let lab = Lab::open(setup).inspect_err(|error| tracing::debug!("no experiments: {error}"));
+        Some(Self {
+            lab: lab.ok()?,
+            input: setup.input,
+            most_steps: (crash_steps * TRIAL_FACTOR).clamp(LEAST_TRIAL_STEPS, MOST_STEPS),
+            deadline,
+            crashes: None,
+        })
+    }
+
+    fn can_go_on(&self) -> bool {
+        self.crashes != Some(false) && self.lab.is_open() && Instant::now() < self.deadline
+    }
+
+    /// A run that passes shows nothing unless the crash itself comes in a fork.
+    fn is_telling(&mut self) -> bool {
+        let (lab, input, most_steps) = (&mut self.lab, self.input, self.most_steps);
+        *self
+            .crashes
+            .get_or_insert_with(|| lab.observe(input, most_steps) == Verdict::Crashed)
+    }
+
+    /// What those that pass have shown, and how many were run.
+    ///
+    /// Most changes make a parser give up early, and such a run passes whatever else it holds. So
+    /// it counts only if no neighbour passed the place of the fault.
+    pub fn try_neighbours(&mut self, diagnosis: &Diagnosis<'_>) -> (Profile, u32) {
+        let (mut through, mut aside, mut tried) = (Profile::default(), Profile::default(), 0);
+        let fault = diagnosis.place_of_fault();
+        for neighbour in neighbours(self.input, &diagnosis.fields())
+            .iter()
+            .take(MOST_NEIGHBOURS)
+        {
+            if !self.can_go_on()
+                || self.lab.steps >= MOST_STEPS
+                || through.runs >= ENOUGH_NEIGHBOURS
+            {
+                break;
+            }
+            tried += 1;
+            if self.lab.observe(neighbour, self.most_steps) == Verdict::Passed {
+                let is_through = fault.is_some_and(|it| self.lab.has_met(it));
+                self.lab
+                    .add_to(if is_through { &mut through } else { &mut aside });
+                if !self.is_telling() {
+                    return (Profile::default(), 0);
+                }
+            }
+        }
+        (if through.runs > 0 { through } else { aside }, tried)
+    }
+
+    pub fn try_cure(&mut self, diagnosis: &Diagnosis<'_>) -> Option<Change> {
+        let (reading, change) = diagnosis.change().filter(|_| self.can_go_on())?;
+        let verdict = self
+            .lab
+            .change(self.input, self.most_steps, reading, change);
+        (verdict == Verdict::Passed && self.is_telling()).then_some(change)
+    }
+}
