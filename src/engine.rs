@@ -4,10 +4,9 @@ use crate::failure::Failure;
 use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
 use rootward_examiner::{Examiner, Job};
-use rootward_finding::Outcome;
 use rootward_native::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
-use rootward_service::{Engine, Plan};
+use rootward_service::{Engine, Plan, Tried};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
@@ -34,7 +33,7 @@ pub struct Chosen {
 }
 
 impl Chosen {
-    pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Outcome, String> {
+    pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Tried, String> {
         let job = Job {
             launch: &plan.launch,
             asan: plan.asan.as_ref(),
@@ -43,9 +42,8 @@ impl Chosen {
             ignore: &plan.ignore,
             budget: plan.budget,
         };
-        self.examiner
-            .examine(&job)
-            .map_err(|error| error.to_string())
+        let outcome = self.examiner.examine(&job);
+        Ok(plan.survey(input, outcome.map_err(|error| error.to_string())?))
     }
 
     /// Says what this machine cannot do, before any target is run.

@@ -98,7 +98,7 @@ impl Meter {
             sheet = self.first_run(input, &[])?;
             sheet.runs += 1;
         }
-        if matches!(sheet.first.status, Status::Timeout | Status::OutOfMemory) {
+        if sheet.first.status.is_cut_off() {
             return Ok(self.conclude(&sheet, |_, _| None));
         }
         let tallies = take(&mut sheet.first.reading.tallies);

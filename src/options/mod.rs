@@ -58,6 +58,12 @@ pub struct RunArgs {
     /// The limit on resident memory, in MiB or with a unit [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = values::bytes, allow_negative_numbers = true)]
     memory: Option<u64>,
+    /// The limit on the files that one run writes, in MiB or with a unit [default: 1G]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, allow_negative_numbers = true)]
+    disk: Option<u64>,
+    /// The limit on the processes that one run has at a time [default: 256]
+    #[arg(long, value_name = "N", value_parser = values::processes, allow_negative_numbers = true)]
+    processes: Option<u64>,
     /// A limit on address space, for crashes that need `malloc` to fail [default: none]
     #[arg(long, value_name = "SIZE", value_parser = values::bytes_or_none, allow_negative_numbers = true)]
     address_space: Option<u64>,
@@ -76,7 +82,7 @@ pub struct RunArgs {
     /// Place no cause in matching functions, source paths or modules
     #[arg(long, value_name = "GLOB", value_parser = values::ignore_pattern)]
     ignore: Vec<String>,
-    /// Let the target read this file or folder, which the sandbox would hide
+    /// Let the target read this file or folder, if it is not beside the build
     #[arg(long, value_name = "PATH", value_parser = OsStringValueParser::new().try_map(values::existing))]
     allow_read: Vec<OsText>,
     /// Let the target write this file, or in this folder
@@ -107,6 +113,8 @@ impl RunArgs {
             options: RunOptions {
                 timeout_ms: self.timeout,
                 memory: self.memory,
+                disk: self.disk,
+                processes: self.processes,
                 address_space: self.address_space,
                 budget_ms: self.budget,
                 env: self.env,

@@ -74,6 +74,11 @@ pub fn bytes_or_none(text: &str) -> Result<u64, &'static str> {
     }
 }
 
+pub fn processes(text: &str) -> Result<u64, &'static str> {
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.ok_or("give a number from 1 up")
+}
+
 pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {
     let jobs = text
         .parse()

@@ -3,7 +3,7 @@
 use super::words::near;
 use super::{note, warning};
 use rootward_finding::{Fact, Step};
-use rootward_service::{Bug, Listing, Plan, Target};
+use rootward_service::{Bug, Listing, Plan, Target, describe_lack};
 use std::fmt::Display;
 
 const ALLOW: &str =
@@ -81,7 +81,16 @@ pub fn on_batch(listing: &Listing, target: &Target) {
             "cannot find {file}; say where it is with --source-map FROM=TO"
         ));
     }
-    if listing.bugs.iter().any(was_refused) && !target.setup.options.no_sandbox {
+    let lacks = listing
+        .bugs
+        .iter()
+        .flat_map(|bug| &bug.example.finding.lacks);
+    if let Some(lack) = lacks.min() {
+        warning(format!(
+            "{}, which may have caused a crash",
+            describe_lack(lack)
+        ));
+    } else if listing.bugs.iter().any(was_refused) && !target.setup.options.no_sandbox {
         warning(format!(
             "the sandbox may have caused a crash by denying the target something; {ALLOW}"
         ));

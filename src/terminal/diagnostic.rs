@@ -124,6 +124,10 @@ impl<'a> Diagnostic<'a> {
         if let Some(reason) = report::fallback_reason(&finding.setbacks) {
             self.field("not traced").line(reason);
         }
+        for lack in &finding.lacks {
+            self.field("warning")
+                .line(rootward_service::describe_lack(lack));
+        }
         if finding.partly_replayed {
             self.field("note").line(report::PARTLY_REPLAYED);
         }

@@ -77,6 +77,11 @@ fn flags(options: &RunOptions) -> Vec<OsString> {
         ("--timeout", options.timeout_ms.map(seconds)),
         ("--budget", options.budget_ms.map(seconds)),
         ("--memory", options.memory.map(size)),
+        ("--disk", options.disk.map(size)),
+        (
+            "--processes",
+            options.processes.map(|it| it.to_string().into()),
+        ),
         (
             "--address-space",
             options.address_space.filter(|bytes| *bytes > 0).map(size),

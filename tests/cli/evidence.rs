@@ -138,6 +138,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             runs: 1,
         },
         sanitizer_report: None,
+        lacks: Vec::new(),
         needs_asan: false,
     }
 }
@@ -162,7 +163,7 @@ pub fn explained() -> (Desk, [String; 2]) {
                     reason: String::new(),
                     has_watchpoints: true,
                 },
-                examine: &|_, _| Ok(Outcome::Crashed(finding.clone())),
+                examine: &|_, _| Ok(Outcome::Crashed(finding.clone()).into()),
                 on_done: &|| {},
             };
             service.triage(&target, &batch).unwrap().bugs[0]

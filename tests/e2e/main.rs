@@ -18,6 +18,7 @@ mod life;
 mod lifetime;
 mod options;
 mod processes;
+mod reading;
 mod reports;
 mod rr;
 mod sanitizers;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
     lifetime::register(&mut suite);
     options::register(&mut suite);
     processes::register(&mut suite);
+    reading::register(&mut suite);
     reports::register(&mut suite);
     rr::register(&mut suite);
     sanitizers::register(&mut suite);

@@ -67,7 +67,7 @@ impl From<Measurement> for Profile {
     fn from(measurement: Measurement) -> Self {
         let ending = match measurement.status {
             _ if measurement.crashed => Ending::Crashed,
-            Status::Timeout => Ending::Hung,
+            Status::Timeout | Status::OverQuota(_) => Ending::Hung,
             Status::OutOfMemory => Ending::OutOfMemory,
             _ => Ending::Clean,
         };

@@ -4,8 +4,8 @@ use nix::unistd::Pid;
 use object::elf::{STT_FUNC, STT_GNU_IFUNC};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
+use rootward_timeline::Mapping;
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -69,14 +69,14 @@ pub(super) fn loaded(process: Pid, wanted: &Wanted) -> Vec<Image> {
     // Later libraries lie lower.
     files.reverse();
     files.sort_by_key(|(path, _)| (*path != program, is_c_library(path)));
-    let read = |(path, start): (&Path, u64)| {
+    let read = |(path, start): (PathBuf, u64)| {
         // The link still leads to a program that has been rebuilt since.
-        let bytes = fs::read(if path == program { &link } else { path }).ok()?;
+        let bytes = fs::read(if path == program { &link } else { &path }).ok()?;
         parse(
             &bytes,
             start,
             path == program,
-            is_c_library(path) && path != program,
+            is_c_library(&path) && path != program,
             wanted,
         )
     };
@@ -91,21 +91,14 @@ fn is_c_library(path: &Path) -> bool {
 }
 
 /// The files that have code mapped, each with the address of its start.
-fn code_files(maps: &[u8]) -> Vec<(&Path, u64)> {
+fn code_files(maps: &[u8]) -> Vec<(PathBuf, u64)> {
     let mut starts = HashMap::new();
     let mut files = Vec::new();
-    for line in maps.split(|byte| *byte == b'\n') {
-        let Some(slash) = line.iter().position(|byte| *byte == b'/') else {
-            continue;
-        };
-        let path = Path::new(OsStr::from_bytes(&line[slash..]));
-        let head = String::from_utf8_lossy(&line[..slash]);
-        let Some(Ok(address)) = head.split('-').next().map(|it| u64::from_str_radix(it, 16)) else {
-            continue;
-        };
-        let start = *starts.entry(path).or_insert(address);
-        if head.contains("xp ") && !files.contains(&(path, start)) {
-            files.push((path, start));
+    for mapping in Mapping::list(maps) {
+        let start = *(starts.entry(mapping.path.clone())).or_insert(mapping.range.start);
+        let file = (mapping.path, start);
+        if mapping.executable && file.0.is_absolute() && !files.contains(&file) {
+            files.push(file);
         }
     }
     files

@@ -239,7 +239,7 @@ impl Run<'_> {
             Status::Signalled(_) => true,
             // A program may handle a fault, and go on to end well.
             Status::Exited(code) => code != 0 && self.at_fault.is_some(),
-            Status::Timeout | Status::OutOfMemory => false,
+            Status::Timeout | Status::OutOfMemory | Status::OverQuota(_) => false,
         };
         let reading = self
             .at_fault

@@ -134,8 +134,7 @@ impl Server {
         // Only the end of the whole group is sure to catch processes that are still forking.
         self.is_spoilt |= left_processes || breach.is_some();
         match (status, breach) {
-            (Status::Signalled(libc::SIGKILL), Some(Breach::Time)) => Status::Timeout,
-            (Status::Signalled(libc::SIGKILL), Some(Breach::Memory)) => Status::OutOfMemory,
+            (Status::Signalled(libc::SIGKILL), Some(breach)) => breach.into(),
             _ => status,
         }
     }
@@ -177,6 +176,7 @@ impl Group {
         let deed = match self.0.breach() {
             Some(Breach::Time) => "passed its time limit while starting",
             Some(Breach::Memory) => "passed its memory limit while starting",
+            Some(Breach::Quota(_)) => "wrote too much or made too many processes while starting",
             None => deed,
         };
         Error::NotReady(match output.lines().rfind(|line| !line.trim().is_empty()) {

@@ -259,6 +259,7 @@ impl Circumstances {
             attempts: self.attempts,
             sanitizer_report: self.sanitizer_report,
             needs_asan: self.needs_asan,
+            lacks: Vec::new(),
         }
     }
 }

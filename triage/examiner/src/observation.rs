@@ -1,9 +1,8 @@
 //! One run, recorded or plain, and whether it counts as a crash.
 
 use crate::engine::{Engine, Recording};
-use crate::reproduce::with_time;
 use crate::sighting::Sighting;
-use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
+use nix::libc::{SIGABRT, SIGALRM, SIGILL, SIGPROF, SIGTRAP, SIGVTALRM, SIGXCPU};
 use rootward_finding::Kind;
 use rootward_native::Shortcuts;
 use rootward_rr::Rr;
@@ -41,8 +40,6 @@ pub(crate) struct Observation {
     pub earlier_report: Option<Report>,
     pub duration: Duration,
     pub recording: Option<Box<dyn Recording>>,
-    /// Whether it ran past its whole time limit without being slowed down.
-    pub proves_hang: bool,
     pub sighting: Option<Sighting>,
 }
 
@@ -53,21 +50,16 @@ impl Observation {
         Ok(Self::new(run.status, run.output, started))
     }
 
-    /// The run has `glimpse` if it is slowed down, and may have its whole time limit if it is not.
     pub(crate) fn recorded(
         (engine, purpose): (Engine, Purpose),
         launch: &Launch,
-        glimpse: Duration,
         input: &[u8],
     ) -> Result<Self, Error> {
         let started = Instant::now();
         let recording = match (engine, purpose) {
-            (Engine::Rr, _) => return Self::recorded_by_rr(&with_time(launch, glimpse), input),
-            (_, Purpose::Debugging) => rootward_native::record(&with_time(launch, glimpse), input),
-            (_, Purpose::Triage) => {
-                let launch = with_time(launch, launch.limits.time.max(glimpse));
-                record_briefly(&launch, input, glimpse)
-            }
+            (Engine::Rr, _) => return Self::recorded_by_rr(launch, input),
+            (_, Purpose::Debugging) => rootward_native::record(launch, input),
+            (_, Purpose::Triage) => record_briefly(launch, input),
         }?;
         let status = match recording.end().1 {
             End::Signal { number, .. } => Status::Signalled(number),
@@ -77,12 +69,8 @@ impl Observation {
         };
         let output = recording.output().to_owned();
         let observation = Self::new(status, output, started);
-        let proves_hang = status == Status::Timeout
-            && recording.ran_freely()
-            && observation.duration >= launch.limits.time;
         Ok(Self {
-            recording: (!proves_hang).then(|| Box::new(recording) as Box<dyn Recording>),
-            proves_hang,
+            recording: Some(Box::new(recording)),
             ..observation
         })
     }
@@ -93,8 +81,7 @@ impl Observation {
         let started = Instant::now();
         let trace = rr.record(launch, input)?;
         let mut observation = Self::new(trace.status(), trace.output().to_owned(), started);
-        if observation.crashed() && !matches!(trace.status(), Status::Timeout | Status::OutOfMemory)
-        {
+        if observation.crashed() && !trace.status().is_cut_off() {
             let deadline =
                 Instant::now() + RR_REPLAY_START + observation.duration * RR_REPLAY_SLOWDOWN;
             observation.recording = Some(Box::new(trace.replay(deadline)?));
@@ -114,7 +101,6 @@ impl Observation {
             earlier_report,
             duration: started.elapsed(),
             recording: None,
-            proves_hang: false,
             sighting: None,
         }
     }
@@ -130,8 +116,17 @@ impl Observation {
                 report.stack.is_empty() && !report.tool.is_runtime()
             }
             Some(report) => report.kind == Kind::Timeout,
-            None => matches!(self.status, Status::Timeout | Status::OutOfMemory),
+            None => self.status.is_cut_off(),
         }
+    }
+
+    /// Whether time or space ended the run, by Rootward's measure or by the program's own.
+    pub(crate) fn ran_out(&self) -> bool {
+        let by_timer = matches!(
+            self.status,
+            Status::Signalled(SIGALRM | SIGVTALRM | SIGPROF | SIGXCPU)
+        );
+        by_timer || self.status.is_cut_off() || self.hit_limit()
     }
 
     /// Whether a signal ended the run, and nothing says where.
@@ -153,21 +148,9 @@ impl Observation {
 }
 
 /// Printing its report takes ASan hundreds of system calls, which every search would have to replay.
-fn record_briefly(
-    launch: &Launch,
-    input: &[u8],
-    glimpse: Duration,
-) -> Result<rootward_native::Recording, Error> {
-    let record = |last_words| {
-        rootward_native::record_for_searching(
-            launch,
-            input,
-            Shortcuts {
-                glimpse,
-                last_words,
-            },
-        )
-    };
+fn record_briefly(launch: &Launch, input: &[u8]) -> Result<rootward_native::Recording, Error> {
+    let record =
+        |last_words| rootward_native::record_for_searching(launch, input, Shortcuts { last_words });
     let brief = record(Some(ASAN_OPENING))?;
     let output = brief.output();
     let was_fatal = output.matches(ASAN_OPENING).count() == 1 && output.contains(ASAN_CLOSING);
@@ -191,7 +174,9 @@ fn explains(report: &Report, status: Status) -> bool {
             is_abort(signal) || report.kind == Kind::StackExhaustion
         }
         Status::Signalled(_) => true,
-        Status::Timeout | Status::OutOfMemory => report.is_memory_error() || report.is_signal(),
+        Status::Timeout | Status::OutOfMemory | Status::OverQuota(_) => {
+            report.is_memory_error() || report.is_signal()
+        }
     }
 }
 
@@ -204,7 +189,7 @@ mod tests {
         let is_brief = |complaint: String| {
             let mut launch = Launch::new("/bin/cat");
             launch.args = vec![complaint.into()];
-            let recording = record_briefly(&launch, b"", launch.limits.time).unwrap();
+            let recording = record_briefly(&launch, b"").unwrap();
             recording.ends_at_last_words()
         };
         assert!(is_brief(format!("{ASAN_OPENING}{ASAN_CLOSING}")));

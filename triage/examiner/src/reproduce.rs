@@ -3,7 +3,7 @@
 use crate::engine::Engine;
 use crate::observation::{Observation, Purpose, SHELL_SIGNAL_BASE};
 use rootward_finding::{Attempts, Hindrance, Obstacle};
-use rootward_runner::{Error, Launch, Status};
+use rootward_runner::{Error, Launch, Limits, Quota, Status};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -37,8 +37,8 @@ pub(crate) fn with_time(launch: &Launch, time: Duration) -> Launch {
     launch
 }
 
-/// How long the first recording may take if it slows the program down. Only a plain run can then
-/// prove a hang, and a hang should not cost the whole limit twice.
+/// How long the first recording may take. Only a plain run can prove a hang, and a hang should not
+/// cost the whole limit twice.
 pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
     let limit = launch.limits.time;
     (limit / 4).max(Duration::from_millis(500)).min(limit)
@@ -96,7 +96,14 @@ impl<'a> Trials<'a> {
             if self.are_spent(most) || is_settled {
                 break;
             }
-            if let Some(observation) = self.count(Observation::plain(self.launch, self.input)?) {
+            let plain = Observation::plain(self.launch, self.input)?;
+            if let (Status::OverQuota(quota), None) = (plain.status, &plain.report) {
+                match plain_crash {
+                    Some(_) => break,
+                    None => return Ok(self.stopped(quota)),
+                }
+            }
+            if let Some(observation) = self.count(plain) {
                 if observation.leaked() || observation.hit_limit() {
                     return Ok(self.crashed(observation));
                 }
@@ -155,14 +162,18 @@ impl<'a> Trials<'a> {
         } else {
             self.launch.limits.time.saturating_mul(2)
         };
-        let recorded =
-            Observation::recorded((self.engine, self.purpose), self.launch, time, self.input);
+        let launch = with_time(self.launch, time);
+        let recorded = Observation::recorded((self.engine, self.purpose), &launch, self.input);
+        // Recording takes time and memory, so only a plain run shows that either runs out. A
+        // debugger is given a known crash, and needs its last state.
+        let stands = |it: &Observation| match self.purpose {
+            Purpose::Triage => !it.ran_out(),
+            Purpose::Debugging => it.status != Status::Timeout,
+        };
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {
-            Ok(observation) if observation.status != Status::Timeout || observation.proves_hang => {
-                return self.count(observation);
-            }
+            Ok(observation) if stands(&observation) => return self.count(observation),
             Ok(_) if is_first => self.is_owed_recording = true,
             Ok(_) => self.obstacle = Some(Obstacle::SlowRecording),
             Err(error) => self.obstacle = Some(Obstacle::Unrecordable(error.to_string())),
@@ -183,7 +194,7 @@ impl<'a> Trials<'a> {
                 return;
             };
             match (crash.status, repeat.status) {
-                (_, Status::Timeout) => return,
+                (_, status) if status.is_cut_off() => return,
                 (Status::Signalled(signal), Status::Exited(status))
                     if status == SHELL_SIGNAL_BASE + signal =>
                 {
@@ -211,6 +222,23 @@ impl<'a> Trials<'a> {
             unrecorded,
             engine: self.engine_ran.then_some(self.engine),
         }))
+    }
+
+    fn stopped(&self, quota: Quota) -> Reproduction {
+        let Limits {
+            disk, processes, ..
+        } = self.launch.limits;
+        let reason = match quota {
+            Quota::Disk => format!(
+                "was stopped for writing over {} MiB; allow more with --disk",
+                disk >> 20
+            ),
+            Quota::Processes => format!(
+                "was stopped for having over {processes} processes, or too many threads; \
+                 allow more with --processes"
+            ),
+        };
+        Reproduction::Never(reason, Some(Hindrance::Stopped))
     }
 
     fn describe_exits(&self) -> String {

@@ -2,7 +2,7 @@
 
 use crate::fault::{exhausted_stack, faulting_access};
 use crate::observation::Observation;
-use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
 use rootward_diagnose::NULL_PAGES;
 use rootward_finding::{Access, Kind, Manner};
@@ -56,6 +56,7 @@ impl Symptom {
                 let bytes = limits.memory;
                 Self::new(Kind::OutOfMemory, Manner::OutOfMemory { bytes })
             }
+            Status::OverQuota(_) => Self::of_status(Status::Signalled(SIGKILL), limits),
             Status::Exited(status) => Self::new(Kind::Other, Manner::Exit(status)),
             Status::Signalled(number) => {
                 let kind = match number {

@@ -6,6 +6,7 @@
 mod ending;
 mod fact;
 mod kind;
+mod lack;
 mod place;
 mod setback;
 mod severity;
@@ -15,6 +16,7 @@ mod worded;
 pub use ending::{Ending, Manner};
 pub use fact::{Access, Arithmetic, Fact, Object, Storage, Value};
 pub use kind::Kind;
+pub use lack::{Lack, LackKind};
 pub use place::Place;
 pub use setback::{Obstacle, Setback};
 pub use severity::{Harm, Level, Severity};
@@ -49,6 +51,10 @@ pub enum Hindrance {
     NotStarted,
     /// Rootward failed on it each time.
     SetAside,
+    /// It passed the limit on writes or on processes.
+    Stopped,
+    /// It could not have a file that it asked for.
+    LackedFile,
 }
 
 /// One crash, explained.
@@ -84,6 +90,9 @@ pub struct Finding {
     pub sanitizer_report: Option<String>,
     /// Whether only the target's ASan build showed this, so that it takes that build to repeat it.
     pub needs_asan: bool,
+    /// Files that the run could not have, which may be why it crashed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<Lack>,
 }
 
 impl Finding {

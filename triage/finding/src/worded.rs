@@ -96,6 +96,7 @@ impl From<WordedFinding> for Finding {
             attempts: old.attempts,
             sanitizer_report: old.sanitizer_report,
             needs_asan: old.needs_asan,
+            lacks: Vec::new(),
         }
     }
 }

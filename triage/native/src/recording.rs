@@ -57,7 +57,6 @@ fn record_with(
         output: group.0.take_output(),
         program: recorded.program,
         may_vary: recorded.may_vary,
-        ran_freely: followed.ran_freely,
         moments: Moments::new(Point::start_of(log.events.len()).into()),
         views: Views::default(),
         past: Past::new(
@@ -78,7 +77,6 @@ pub struct Recording {
     output: String,
     program: PathBuf,
     may_vary: bool,
-    ran_freely: bool,
     log: Rc<Log>,
     moments: Moments,
     views: Views,
@@ -113,11 +111,6 @@ impl Recording {
     /// Whether another run may well go differently: this one used time, chance, threads or processes.
     pub fn may_vary(&self) -> bool {
         self.may_vary
-    }
-
-    /// Whether it ran as fast as it would have untraced, so that a timeout is the program's own.
-    pub fn ran_freely(&self) -> bool {
-        self.ran_freely
     }
 
     /// Whether the timeline ends early, at [`Shortcuts::last_words`].

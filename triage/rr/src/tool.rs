@@ -71,6 +71,7 @@ impl Tool {
         }
         launch.args.push(target.program.clone().into());
         launch.access.read.push(target.program.clone());
+        launch.access.build.push(target.program.clone());
         launch
             .access
             .write
@@ -116,13 +117,15 @@ impl Tool {
             ("OUTPUT", output),
         ];
         launch.env = paths.map(|(name, path)| (name.into(), path.into())).into();
-        launch.access.read.push(trace.to_owned());
+        // A trace names the files that the run mapped. None of the program's calls is made again.
+        launch.access.read = vec!["/".into(), self.program.clone(), trace.to_owned()];
         launch
             .access
             .write
             .extend(output.parent().map(Path::to_owned));
         launch.limits = Limits {
             time: CHORE_TIME,
+            disk: u64::MAX,
             ..Limits::default()
         };
         launch
@@ -165,6 +168,7 @@ pub(crate) fn describe(status: Status) -> String {
         Status::Signalled(signal) => format!("it was killed by signal {signal}"),
         Status::Timeout => "it ran out of time".to_owned(),
         Status::OutOfMemory => "it ran out of memory".to_owned(),
+        Status::OverQuota(_) => "it wrote too much or made too many processes".to_owned(),
     }
 }
 

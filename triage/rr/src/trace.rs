@@ -61,7 +61,7 @@ impl Trace {
             output: run.output,
             input: input.to_vec(),
         };
-        if matches!(run.status, Status::Timeout | Status::OutOfMemory) {
+        if run.status.is_cut_off() {
             return Ok(trace);
         }
         // rr ends as its program did, so its status says nothing about itself.

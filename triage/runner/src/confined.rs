@@ -1,9 +1,10 @@
 //! A started program with everything that holds it in.
 
 use crate::guardian::Ward;
-use crate::sandbox::{self, Referee, Sandbox};
+use crate::sandbox::{self, Duties, Referee, Sandbox};
 use crate::scratch::Scratch;
 use crate::sys::{self, Command, Spawned, Step};
+use crate::usage::Disk;
 use crate::watchdog::{Watch, Watchdog};
 use crate::{Channel, Error, Launch, environment};
 use nix::errno::Errno;
@@ -32,6 +33,7 @@ pub enum Mode {
 #[derive(Clone, Copy)]
 pub(crate) enum Role<'a> {
     Once(Mode),
+    Surveyed,
     Resident(Option<Channel<'a>>),
 }
 
@@ -50,9 +52,13 @@ pub struct Confined {
 impl Confined {
     /// Starts a program on an input.
     pub fn start(launch: &Launch, input: &[u8], mode: Mode) -> Result<Self, Error> {
+        Self::start_as(launch, input, Role::Once(mode))
+    }
+
+    pub(crate) fn start_as(launch: &Launch, input: &[u8], role: Role<'_>) -> Result<Self, Error> {
         let scratch = Scratch::new(input, &launch.input_suffix)?;
         let stdin = standard_input(launch, &scratch)?;
-        Self::start_in(scratch, launch, &stdin, Role::Once(mode))
+        Self::start_in(scratch, launch, &stdin, role)
     }
 
     pub(crate) fn start_in(
@@ -61,14 +67,24 @@ impl Confined {
         stdin: &File,
         role: Role<'_>,
     ) -> Result<Self, Error> {
+        let input_bytes = scratch.input.metadata()?.len();
+        let disk = Disk::new(
+            scratch.root().into(),
+            launch.access.write.clone(),
+            input_bytes,
+        );
         let (reader, writer) = io::pipe()?;
         let Spawned { pid, listener } = spawn(launch, &scratch, role, stdin, writer)?;
         // A resident's tracer has no use for a run that has passed a limit.
         let mode = match role {
             Role::Once(mode) => mode,
-            Role::Resident(_) => Mode::Plain,
+            Role::Surveyed | Role::Resident(_) => Mode::Plain,
         };
-        let referee = listener.map(|it| Referee::new(it, scratch.temporary.clone()));
+        let duties = Duties {
+            makes_files: !launch.access.unconfined,
+            notes_files: matches!(role, Role::Surveyed),
+        };
+        let referee = listener.map(|it| Referee::new(it, &scratch, duties));
         let mut confined = Self {
             pid,
             group: Some(Ward::new(pid.to_string())),
@@ -77,7 +93,7 @@ impl Confined {
             scratch,
         };
         match Watchdog::start(
-            pid,
+            (pid, disk),
             launch.limits,
             mode,
             reader,
@@ -159,6 +175,7 @@ fn spawn(
 ) -> Result<Spawned, Error> {
     let (mode, channel) = match role {
         Role::Once(mode) => (mode, None),
+        Role::Surveyed => (Mode::Plain, None),
         Role::Resident(channel) => (Mode::Traced, channel),
     };
     let program = c_string(launch.program.as_os_str().as_bytes())?;
@@ -186,6 +203,7 @@ fn spawn(
         traced: mode == Mode::Traced,
         traps_rdtsc: matches!(role, Role::Once(Mode::Traced)),
         pretences: sandbox::pretences(launch),
+        referrals: sandbox::referrals(launch, matches!(role, Role::Surveyed)),
         sandbox: sandbox.as_ref(),
     };
     spawn_when_written(&command).map_err(|(step, errno)| match step {

@@ -34,6 +34,14 @@ const NO_RSEQ: &str = "glibc.pthread.rseq=0";
 const NO_FAST_STRINGS: &str = "glibc.cpu.x86_rep_movsb_threshold=0x7fffffffffffffff:\
                                glibc.cpu.x86_rep_stosb_threshold=0x7fffffffffffffff";
 
+/// The values that a run gets from Rootward's own environment.
+pub(crate) fn inherited_values() -> impl Iterator<Item = OsString> {
+    let names = SANITIZER_DEFAULTS.into_iter().map(|(name, _)| name);
+    names
+        .chain(["LD_LIBRARY_PATH"])
+        .filter_map(std::env::var_os)
+}
+
 pub(crate) fn build(
     launch: &Launch,
     home: &Path,

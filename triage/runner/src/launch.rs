@@ -27,12 +27,25 @@ pub struct Launch {
 /// Where a run is cut off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Wall-clock time.
+    /// Wall-clock time, less the time spent waiting for a processor.
     pub time: Duration,
-    /// Resident bytes, over all the run's processes.
+    /// Resident bytes, over all the run's processes, with a shared page counted once.
     pub memory: u64,
+    /// The bytes that the files which it writes may take together.
+    pub disk: u64,
+    /// Processes at one time. It may have 16 times as many threads.
+    pub processes: u64,
     /// Address space in bytes, for crashes that need the fuzzer's limit to make `malloc` fail.
     pub address_space: Option<u64>,
+}
+
+/// A limit that guards the machine. Passing it is no fault of the program's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quota {
+    /// [`Limits::disk`].
+    Disk,
+    /// [`Limits::processes`].
+    Processes,
 }
 
 impl Default for Limits {
@@ -40,6 +53,8 @@ impl Default for Limits {
         Self {
             time: Duration::from_secs(10),
             memory: 2 << 30,
+            disk: 1 << 30,
+            processes: 256,
             address_space: None,
         }
     }

@@ -1,7 +1,7 @@
 //! Starts programs under limits and in a sandbox, and leaves nothing of them behind.
 //!
 //! [`run`] is one plain run. A tracer starts from [`Confined`] and waits for the processes itself.
-//! A [`Resident`] is started once, and forked for many inputs.
+//! A [`Resident`] is started once, and forked for many inputs. [`survey`] says which files a run uses.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Rootward runs on x86-64 Linux only");
@@ -16,15 +16,19 @@ mod plain;
 mod resident;
 mod sandbox;
 mod scratch;
+mod survey;
 #[allow(unsafe_code)]
 mod sys;
+mod usage;
 mod watchdog;
 
 pub use confined::{Confined, Mode};
 pub use error::Error;
-pub use launch::{Launch, Limits};
+pub use launch::{Launch, Limits, Quota};
 pub use plain::{Run, Status, run};
 pub use resident::{Channel, Resident};
-pub use sandbox::{Access, check_sandbox};
+pub use sandbox::{Access, INSTALLED_PARTS, check_sandbox};
 pub use scratch::SharedFolder;
-pub use watchdog::{Breach, Watch, resident_bytes};
+pub use survey::{Purpose, Survey, Touch, survey};
+pub use usage::resident_bytes;
+pub use watchdog::{Breach, Watch};

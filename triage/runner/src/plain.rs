@@ -1,6 +1,6 @@
 //! One run at full speed.
 
-use crate::{Breach, Confined, Error, Launch, Mode, sys};
+use crate::{Breach, Confined, Error, Launch, Mode, Quota, sys};
 use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
@@ -24,11 +24,33 @@ pub enum Status {
     Timeout,
     /// It passed the memory limit.
     OutOfMemory,
+    /// It wrote too much, or started too many processes.
+    OverQuota(Quota),
+}
+
+impl Status {
+    /// Whether a limit ended the run.
+    pub fn is_cut_off(self) -> bool {
+        !matches!(self, Self::Exited(_) | Self::Signalled(_))
+    }
+}
+
+impl From<Breach> for Status {
+    fn from(breach: Breach) -> Self {
+        match breach {
+            Breach::Time => Self::Timeout,
+            Breach::Memory => Self::OutOfMemory,
+            Breach::Quota(quota) => Self::OverQuota(quota),
+        }
+    }
 }
 
 /// Runs a program once on an input, untraced. The run ends when its first process does.
 pub fn run(launch: &Launch, input: &[u8]) -> Result<Run, Error> {
-    let mut confined = Confined::start(launch, input, Mode::Plain)?;
+    finish(&mut Confined::start(launch, input, Mode::Plain)?)
+}
+
+pub(crate) fn finish(confined: &mut Confined) -> Result<Run, Error> {
     let pid = confined.pid();
     // Left as a zombie, the process keeps its group's id taken until the group has been killed.
     let ended = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
@@ -39,8 +61,7 @@ pub fn run(launch: &Launch, input: &[u8]) -> Result<Run, Error> {
 
     let signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
     let status = match (signal, confined.watch().breach()) {
-        (Some(libc::SIGKILL), Some(Breach::Time)) => Status::Timeout,
-        (Some(libc::SIGKILL), Some(Breach::Memory)) => Status::OutOfMemory,
+        (Some(libc::SIGKILL), Some(breach)) => breach.into(),
         (Some(signal), _) => Status::Signalled(signal),
         (None, _) => Status::Exited(libc::WEXITSTATUS(status)),
     };

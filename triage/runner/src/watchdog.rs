@@ -2,12 +2,13 @@
 
 use crate::output::Output;
 use crate::sandbox::Referee;
-use crate::{Limits, Mode, sys};
+use crate::usage::{Disk, Usage};
+use crate::{Limits, Mode, Quota, Touch, sys};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, getpgid};
-use std::fs;
+use nix::unistd::Pid;
+use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,10 +16,14 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 const CHECK_EVERY_MS: u16 = 10;
-/// Finding the group's processes means going through all of `/proc`, so it is done less often.
-const CHECKS_PER_CENSUS: u64 = 10;
+/// A run with many processes or files is measured less often, so that measuring stays cheap.
+const REST_PER_MEASURE: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_millis(50);
 /// However much of the time is the tracer's, a run ends after this many times its limit.
 const MOST_SLOWDOWN: u32 = 5;
+/// However busy the machine is, it ends after this many times.
+const MOST_LOAD: u32 = 20;
+const MOST_TOUCHES: usize = 20_000;
 
 /// A limit that a run went past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +32,8 @@ pub enum Breach {
     Time,
     /// [`Limits::memory`].
     Memory,
+    /// Another limit.
+    Quota(Quota),
 }
 
 /// A tracer's line to the watchdog.
@@ -42,6 +49,9 @@ struct State {
     exempt: Vec<Pid>,
     interrupt: Option<(Pid, Pid, Instant)>,
     shift: Shift,
+    touches: BTreeSet<Touch>,
+    /// Whether some may be missing from them.
+    is_blind: bool,
 }
 
 /// What a resident program is doing. Any other is always on its first run.
@@ -53,7 +63,7 @@ pub(crate) enum Shift {
     Working {
         since: Instant,
         limit: Duration,
-        /// Its memory counts at once, and not from the next census.
+        /// Once there is one, the program's own memory no longer counts.
         copy: Option<Pid>,
     },
 }
@@ -84,6 +94,21 @@ impl Watch {
         self.state().interrupt = None;
     }
 
+    /// The files that the run has named, and whether those are all.
+    pub(crate) fn take_touches(&self) -> (Vec<Touch>, bool) {
+        let mut state = self.state();
+        let touches = std::mem::take(&mut state.touches);
+        (touches.into_iter().collect(), !state.is_blind)
+    }
+
+    fn note(&self, touch: io::Result<Option<Touch>>) {
+        let mut state = self.state();
+        match touch {
+            Ok(touch) if state.touches.len() < MOST_TOUCHES => state.touches.extend(touch),
+            _ => state.is_blind = true,
+        }
+    }
+
     pub(crate) fn change_shift(&self, change: impl FnOnce(&mut Shift)) {
         change(&mut self.state().shift);
     }
@@ -91,13 +116,6 @@ impl Watch {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The memory that a process has in RAM. Zero if it is gone.
-pub fn resident_bytes(process: Pid) -> u64 {
-    let statm = fs::read_to_string(format!("/proc/{process}/statm")).unwrap_or_default();
-    let pages = statm.split(' ').nth(1).and_then(|field| field.parse().ok());
-    pages.unwrap_or(0) * 4096
 }
 
 #[derive(Debug)]
@@ -108,7 +126,7 @@ pub(crate) struct Watchdog {
 
 impl Watchdog {
     pub(crate) fn start(
-        group: Pid,
+        (group, disk): (Pid, Disk),
         limits: Limits,
         mode: Mode,
         output: PipeReader,
@@ -117,14 +135,15 @@ impl Watchdog {
     ) -> io::Result<Self> {
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (dismissed, dismissal) = io::pipe()?;
+        watch.state().is_blind = referee.is_none();
         let patrol = Patrol {
             group,
             limits,
             mode,
             watch,
             started: Instant::now(),
-            members: vec![group],
-            checks: 0,
+            usage: Usage::new(group, disk),
+            next_measure: Instant::now(),
         };
         let thread = thread::Builder::new()
             .name("watchdog".into())
@@ -145,8 +164,8 @@ struct Patrol {
     mode: Mode,
     watch: Arc<Watch>,
     started: Instant,
-    members: Vec<Pid>,
-    checks: u64,
+    usage: Usage,
+    next_measure: Instant,
 }
 
 impl Patrol {
@@ -168,7 +187,7 @@ impl Patrol {
             let done = waits[0].any() == Some(true);
             let calls = waits[2].revents().filter(|_| listener.is_some());
             match (calls, &mut referee) {
-                (Some(PollFlags::POLLIN), Some(referee)) => referee.serve(),
+                (Some(PollFlags::POLLIN), Some(referee)) => self.watch.note(referee.serve()),
                 (Some(calls), _) => listening = !calls.contains(PollFlags::POLLHUP),
                 (None, _) => {}
             }
@@ -185,40 +204,22 @@ impl Patrol {
 
     fn check(&mut self) {
         let shift = self.watch.state().shift;
-        match shift {
-            Shift::Resting => return,
-            Shift::Working {
-                copy: Some(copy), ..
-            } if !self.members.contains(&copy) => {
-                self.members = vec![copy];
-            }
-            _ => {}
+        if matches!(shift, Shift::Resting) {
+            return;
         }
-        self.checks += 1;
-        if self.checks.is_multiple_of(CHECKS_PER_CENSUS) {
-            self.members = members_of(self.group);
-        }
-        let mut exempt = self.watch.state().exempt.clone();
-        if matches!(shift, Shift::Working { copy: Some(_), .. }) {
-            exempt.push(self.group);
-        }
-        let counted = self.members.iter().filter(|pid| !exempt.contains(pid));
-        let resident: u64 = counted.map(|&pid| resident_bytes(pid)).sum();
-
+        let breach = self.measure(shift);
         let mut state = self.watch.state();
-        let (elapsed, limit) = match state.shift {
-            Shift::First => (self.started.elapsed(), self.limits.time),
+        let is_late = match state.shift {
+            Shift::First => {
+                let elapsed = self.started.elapsed();
+                let own = self.usage.without_load(elapsed);
+                let charged = own.saturating_sub(state.overhead).max(own / MOST_SLOWDOWN);
+                charged.max(elapsed / MOST_LOAD) > self.limits.time
+            }
             Shift::Resting => return,
-            Shift::Working { since, limit, .. } => (since.elapsed(), limit),
+            Shift::Working { since, limit, .. } => since.elapsed() > limit,
         };
-        let charged = elapsed
-            .saturating_sub(state.overhead)
-            .max(elapsed / MOST_SLOWDOWN);
-        if resident > self.limits.memory {
-            state.breach.get_or_insert(Breach::Memory);
-        } else if charged > limit {
-            state.breach.get_or_insert(Breach::Time);
-        }
+        state.breach = (state.breach.or(breach)).or(is_late.then_some(Breach::Time));
         if state.breach.is_some() {
             let _ = match self.mode {
                 Mode::Plain => killpg(self.group, Signal::SIGKILL),
@@ -229,6 +230,21 @@ impl Patrol {
         if let Some((process, thread, _)) = state.interrupt.take_if(due) {
             sys::stop_thread(process, thread);
         }
+    }
+
+    fn measure(&mut self, shift: Shift) -> Option<Breach> {
+        let now = Instant::now();
+        if now < self.next_measure {
+            return None;
+        }
+        let mut exempt = self.watch.state().exempt.clone();
+        if matches!(shift, Shift::Working { copy: Some(_), .. }) {
+            exempt.push(self.group);
+        }
+        let breach = self.usage.check(self.limits, &exempt);
+        let cost = now.elapsed();
+        self.next_measure = now + cost + (cost * REST_PER_MEASURE).min(LONGEST_REST);
+        breach
     }
 }
 
@@ -243,13 +259,4 @@ fn drain(pipe: &mut PipeReader, output: &mut Output) -> bool {
         }
     }
     true
-}
-
-fn members_of(group: Pid) -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .map(Pid::from_raw)
-        .filter(|&pid| getpgid(Some(pid)) == Ok(group))
-        .collect()
 }

@@ -42,10 +42,16 @@ static int open_memory(const char *entry) {
     return openat(open(entry, O_PATH), "mem", O_RDWR | O_CLOEXEC) < 0;
 }
 
+static int open_what_it_names(const char *file) {
+    char path[4096] = "";
+    return read(open(file, O_RDONLY), path, sizeof path - 1) <= 0 || open(path, O_RDONLY) < 0;
+}
+
 static int fails(const char *action, char *object) {
     struct rlimit no_core = {0, 0};
 #define ON(name, result) if (!strcmp(action, name)) return result
     ON("read", open(object, O_RDONLY) < 0);
+    ON("follow", open_what_it_names(object));
     ON("write", write(open(object, O_WRONLY), "x", 1) != 1);
     ON("create", open(object, O_WRONLY | O_CREAT | O_EXCL, 0600) < 0);
     ON("truncate", truncate(object, 0));
@@ -64,5 +70,5 @@ static int fails(const char *action, char *object) {
 }
 
 int main(int argc, char **argv) {
-    return argc == 3 ? !!fails(argv[1], argv[2]) : 2;
+    return argc >= 3 ? !!fails(argv[1], argv[2]) : 2;
 }

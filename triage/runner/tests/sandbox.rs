@@ -1,8 +1,8 @@
 //! What a run cannot do to the test's own files, listeners and processes, and what it still can.
 
 use libtest_mimic::{Arguments, Completion, Trial};
-use rootward_runner::{Confined, Error, Launch, Mode, Status, check_sandbox, run};
-use std::fs;
+use rootward_runner::{Confined, Error, Launch, Mode, Purpose, Status, check_sandbox, run, survey};
+use std::fs::{self, Permissions};
 use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -17,7 +17,9 @@ fn main() -> ExitCode {
     let trials = trials![
         it_cannot_write_outside_its_scratch_directory,
         it_cannot_read_the_store_beyond_its_own_build,
-        a_crowded_folder_still_gives_what_the_command_names,
+        it_reads_beside_its_build_but_for_what_is_private,
+        it_reads_elsewhere_only_what_is_named,
+        a_survey_names_the_files_and_the_refusals,
         it_cannot_read_the_input_of_another_run,
         it_cannot_reach_a_listener,
         it_cannot_touch_another_process,
@@ -117,12 +119,7 @@ fn it_cannot_write_outside_its_scratch_directory() {
 fn it_cannot_read_the_store_beyond_its_own_build() {
     let project = Project::new();
     symlink(project.path("store"), project.path("link")).unwrap();
-    for path in [
-        "store/secret",
-        "store",
-        "link/secret",
-        "/proc/self/cwd/store/secret",
-    ] {
+    for path in ["store/secret", "link/secret", "/proc/self/cwd/store/secret"] {
         project.stops("read", path, || ());
     }
     assert!(succeeds(&project.launch("read", "data/table")));
@@ -131,11 +128,87 @@ fn it_cannot_read_the_store_beyond_its_own_build() {
     assert!(succeeds(&launch));
 }
 
-fn a_crowded_folder_still_gives_what_the_command_names() {
+/// The input names the file, so that the command does not.
+fn reads(launch: &Launch, path: &Path) -> bool {
+    let mut launch = launch.clone();
+    launch.args.splice(..2, ["follow".into(), "@@".into()]);
+    run(&launch, path.as_os_str().as_encoded_bytes())
+        .unwrap()
+        .status
+        == Status::Exited(0)
+}
+
+fn it_reads_beside_its_build_but_for_what_is_private() {
     let project = Project::new();
-    (0..1001).for_each(|number| fs::write(project.path(&number.to_string()), "").unwrap());
-    assert!(succeeds(&project.launch("read", "data/table")));
-    project.stops("read", "store/secret", || ());
+    let mut launch = project.launch("", "");
+    launch.cwd = None;
+    let mode = |name, mode| fs::set_permissions(project.path(name), Permissions::from_mode(mode));
+    for name in [".env", "key"] {
+        fs::write(project.path(name), "content").unwrap();
+    }
+    for (name, bits) in [("probe", 0o755), ("data", 0o755), ("key", 0o600)] {
+        mode(name, bits).unwrap();
+    }
+    let names = ["data/table", "", ".env", "key", "store/secret"];
+    let read = || names.map(|name| reads(&launch, &project.path(name)));
+    assert_eq!(read(), [true, true, false, false, false]);
+    // As /tmp is.
+    mode("", 0o1777).unwrap();
+    assert_eq!(read(), [false; 5]);
+}
+
+fn it_reads_elsewhere_only_what_is_named() {
+    let (project, other) = (Project::new(), Project::new());
+    let (table, plain) = (other.path("data/table"), project.launch("", ""));
+    assert!(!reads(&plain, &table));
+    assert!(reads(&plain, Path::new("/etc/passwd")));
+    assert!(!reads(&plain, Path::new("/etc/shadow")));
+    let changed = |change: &dyn Fn(&mut Launch)| {
+        let mut launch = plain.clone();
+        change(&mut launch);
+        [&table, &other.path("store/secret")].map(|it| reads(&launch, it))
+    };
+    let option = format!("--table={}", table.display());
+    let list = format!("a=1:tables={}", other.path("data").display());
+    assert_eq!(changed(&|it| it.args.push((&option).into())), [true, false]);
+    assert_eq!(
+        changed(&|it| it.env.extend([("A".into(), (&list).into())])),
+        [true, false]
+    );
+    assert_eq!(
+        changed(&|it| it.cwd = Some(other.path("data"))),
+        [true, false]
+    );
+    let all_but_the_store = |it: &mut Launch| {
+        it.access.hidden.push(other.path("store"));
+        it.access.read.push(other.path(""));
+    };
+    assert_eq!(changed(&all_but_the_store), [true, false]);
+}
+
+fn a_survey_names_the_files_and_the_refusals() {
+    let project = Project::new();
+    let mut launch = project.launch("", "");
+    launch.program = "/bin/sh".into();
+    let script =
+        "./probe read data/table; ./probe read store/secret; test -e absent; echo >new; cat @@";
+    launch.args = vec!["-c".into(), script.into()];
+    let survey = survey(&launch, b"").unwrap();
+    let folder = project.path("").canonicalize().unwrap();
+    let seen = survey.touches.iter().filter_map(|it| {
+        let name = it.path.strip_prefix(&folder).ok()?.to_str()?;
+        (!name.is_empty()).then_some((name, it.purpose, it.is_refused))
+    });
+    let expected = [
+        ("absent", Purpose::Look, false),
+        ("data/table", Purpose::Read, false),
+        ("new", Purpose::Write, true),
+        ("probe", Purpose::Read, false),
+        ("store/secret", Purpose::Read, true),
+    ];
+    assert_eq!(Vec::from_iter(seen), expected);
+    assert!(survey.is_complete);
+    assert!(!survey.touches.iter().any(|it| it.path.ends_with("input")));
 }
 
 fn it_cannot_read_the_input_of_another_run() {

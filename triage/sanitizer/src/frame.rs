@@ -86,6 +86,28 @@ fn split_module(text: &str) -> Option<(&str, &str, u64)> {
     Some((&front[..open], &front[open + 1..], offset))
 }
 
+/// Puts back on one line each frame whose module has newlines in its path. Those become U+FFFD, as
+/// bytes that are not UTF-8 have.
+pub(crate) fn rejoin(output: &str) -> String {
+    const MOST_PIECES: usize = 4;
+    let lines = Vec::from_iter(output.split('\n'));
+    let (mut joined, mut at) = (Vec::new(), 0);
+    while let Some(line) = lines.get(at) {
+        let is_frame = |line: &str| line.trim_start().starts_with('#');
+        let is_open = is_frame(line) && line.contains(" (/") && !line.contains("+0x");
+        let rest = lines[at + 1..]
+            .iter()
+            .take(if is_open { MOST_PIECES } else { 0 });
+        let last = rest
+            .take_while(|it| !is_frame(it))
+            .position(|it| it.contains("+0x"));
+        let end = last.map_or(at + 1, |last| at + last + 2);
+        joined.push(lines[at..end].join("\u{fffd}"));
+        at = end;
+    }
+    joined.join("\n")
+}
+
 /// Collects one stack from lines that other output may interrupt.
 pub(crate) fn read_stack(lines: &[&str]) -> Vec<Frame> {
     let mut stack = Vec::new();

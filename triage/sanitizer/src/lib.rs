@@ -22,7 +22,7 @@ use rootward_finding::Kind;
 /// A memory error comes first, since all that follows may be its consequence. Next is whatever
 /// stopped the program, then an error that it survived, and last a leak.
 pub fn parse(output: &str) -> Option<Report> {
-    let output = text::without_colours(output);
+    let output = frame::rejoin(&text::without_colours(output));
     let mut reports = all_reports(&output.lines().collect::<Vec<_>>());
     if let Some(index) = reports.iter().position(Report::is_memory_error) {
         return Some(reports.swap_remove(index));

@@ -186,9 +186,11 @@ impl<'a> Reader<'a> {
         };
         let plan = match self.plans.entry(report.setup) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(Plan::new(self.store, &self.store.setup(report.setup)?)?)
-            }
+            Entry::Vacant(entry) => entry.insert(Plan::new(
+                self.store,
+                &crash.target,
+                &self.store.setup(report.setup)?,
+            )?),
         };
         let launch = plan
             .asan

@@ -3,6 +3,7 @@
 //! How one input is examined is the caller's business: see [`Batch::examine`].
 
 mod batch;
+mod beside;
 mod bug;
 mod clean;
 mod corpus;
@@ -21,6 +22,7 @@ mod queries;
 mod queue;
 mod read;
 mod repeat;
+mod reuse;
 mod setup;
 pub mod shell;
 mod sources;
@@ -28,6 +30,7 @@ mod survey;
 mod tokens;
 mod traces;
 mod trial;
+mod tried;
 mod upkeep;
 mod verify;
 pub mod wire;
@@ -58,6 +61,7 @@ pub use setup::{Command, Definition, Program, TargetError};
 pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
+pub use tried::{Tried, describe_lack};
 pub use verify::{Candidate, Evidence, Verdict, Verified};
 
 use rootward_store::Store;

@@ -1,6 +1,6 @@
 //! What the crates above need to run a target themselves, and to keep records of their own.
 
-use crate::{BugId, Crash, Digest, Error, Plan, Service, Shelf, Target, TargetName};
+use crate::{BugId, Crash, Digest, Error, Plan, Service, Shelf, Target, TargetName, read};
 use rootward_finding::Kind;
 use std::collections::HashMap;
 
@@ -19,7 +19,7 @@ pub struct Classified {
 impl Service {
     /// How a target is started: as it was set up, or from the store's copy if the build has gone.
     pub fn plan(&self, target: &Target) -> Result<Plan, Error> {
-        Plan::new(&self.store, &target.setup)
+        Plan::new(&self.store, &target.name, &target.setup)
     }
 
     /// Identifies all that a run of the target depends on, but for its input and its options.
@@ -31,6 +31,9 @@ impl Service {
         }
         let mut parts = self.plan(target)?.surroundings(&target.setup);
         parts.push(build.id().to_string());
+        let beside = self.store.files_beside(&target.name, build)?;
+        let digests = beside.iter().filter_map(|it| read::digest(it.path.path()));
+        parts.extend(digests.map(|digest| digest.to_string()));
         Ok(Some(Digest::of_parts(parts)))
     }
 

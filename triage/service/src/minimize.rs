@@ -103,6 +103,7 @@ impl Service {
             setup,
             outcome: Outcome::Crashed(crashed.finding),
             sources: crashed.sources,
+            used: None,
         })?;
         crash.standing = Standing::Grouped {
             report,

@@ -1,9 +1,10 @@
 //! From a stored setup to what is actually started.
 
+use crate::reuse::is_packaged;
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
-use crate::{Engine, Error, Program, clean, read};
+use crate::{Engine, Error, Program, beside, clean, read};
 use rootward_runner::{Access, Launch, Limits};
-use rootward_store::{Build, Digest, FORMAT_VERSION, OsText, RunOptions, Setup, Store};
+use rootward_store::{Build, Digest, FORMAT_VERSION, OsText, RunOptions, Setup, Store, TargetName};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
@@ -47,13 +48,13 @@ fn stamps(setup: &Setup) -> Vec<Option<Stamp>> {
 }
 
 impl Plan {
-    pub(crate) fn new(store: &Store, setup: &Setup) -> Result<Self, Error> {
+    pub(crate) fn new(store: &Store, target: &TargetName, setup: &Setup) -> Result<Self, Error> {
         let stamps = stamps(setup);
-        let launch = launch(store, setup, &setup.build)?;
+        let launch = launch(store, target, setup, &setup.build)?;
         let asan = setup
             .asan
             .as_ref()
-            .map(|build| self::launch(store, setup, build));
+            .map(|build| self::launch(store, target, setup, build));
         Ok(Self {
             runs_copy: launch.program != setup.build.program.path.path(),
             stamps,
@@ -62,8 +63,12 @@ impl Plan {
     }
 
     /// A plan that has the clean inputs too, as an analysis needs.
-    pub(crate) fn for_analysis(store: &Store, setup: &Setup) -> Result<Self, Error> {
-        let mut plan = Self::new(store, setup)?;
+    pub(crate) fn for_analysis(
+        store: &Store,
+        target: &TargetName,
+        setup: &Setup,
+    ) -> Result<Self, Error> {
+        let mut plan = Self::new(store, target, setup)?;
         if let Some(file) = setup.options.clean {
             plan.clean = clean::unpack(&store.read_file(file.digest)?);
         }
@@ -81,6 +86,16 @@ impl Plan {
             runs_copy: true,
             stamps: Vec::new(),
         }
+    }
+
+    /// Each build, with what starts it.
+    pub(crate) fn launches<'a>(
+        &'a self,
+        setup: &'a Setup,
+    ) -> impl Iterator<Item = (&'a Build, &'a Launch)> {
+        setup
+            .builds()
+            .zip([&self.launch].into_iter().chain(&self.asan))
     }
 
     /// Whether any of the setup's files has been written since the plan was made.
@@ -133,11 +148,18 @@ pub(crate) fn takes_path(args: &[OsString]) -> bool {
     pairs.any(|pair| pair == PLACEHOLDER)
 }
 
-fn launch(store: &Store, setup: &Setup, build: &Build) -> Result<Launch, Error> {
+fn launch(
+    store: &Store,
+    target: &TargetName,
+    setup: &Setup,
+    build: &Build,
+) -> Result<Launch, Error> {
     let mut launch = bare_launch(setup, build);
     launch.access.hidden.push(store.path().to_owned());
     if !is_in_place(build) {
-        use_copy(&mut launch, build, &store.build_folder(build)?);
+        let (tree, folder) = beside::copy_of(store, target, setup, build)?;
+        launch.access.read.push(tree);
+        use_copy(&mut launch, build, &folder);
     }
     Ok(launch)
 }
@@ -154,6 +176,8 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     launch.limits = Limits {
         time: time_limits(options).0,
         memory: options.memory.unwrap_or(defaults.memory),
+        disk: options.disk.unwrap_or(defaults.disk),
+        processes: options.processes.unwrap_or(defaults.processes),
         address_space: options
             .address_space
             .filter(|bytes| *bytes > 0 && !build.shadow_memory),
@@ -161,6 +185,15 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     let paths = |paths: &[OsText]| paths.iter().map(|it| it.path().to_owned()).collect();
     launch.access = Access {
         hidden: Vec::new(),
+        build: (build.files().map(|file| &file.path))
+            .chain(
+                build
+                    .system_libraries
+                    .iter()
+                    .filter(|it| !is_packaged(it.path())),
+            )
+            .map(|it| it.path().to_owned())
+            .collect(),
         read: paths(&options.allow_read),
         write: paths(&options.allow_write),
         network: options.allow_network,
@@ -193,22 +226,34 @@ pub(crate) fn is_in_place(build: &Build) -> bool {
         .all(|file| read::digest(file.path.path()) == Some(file.digest))
 }
 
+/// The launch must be able to read `folder`.
 pub(crate) fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) {
     launch.program = folder.join(build.program.name.path());
-    launch.access.read.push(folder.to_owned());
     if build.libraries.is_empty() {
         return;
     }
-    prepend(launch, LIBRARY_PATH, folder.as_os_str());
+    // The loader's lists have no way to quote these.
+    let is_odd = (folder.as_os_str().as_encoded_bytes().iter()).any(|it| b" :;$".contains(it));
+    let spelt = if is_odd { Path::new("$ORIGIN") } else { folder };
+    prepend(launch, LIBRARY_PATH, spelt.as_os_str());
     // `DT_RPATH` and libraries named by path beat the search path. Only preloading beats them.
     let loaded = Program::find(launch.program.as_os_str())
         .and_then(|program| list_libraries(&program, &launch.env, launch.cwd.as_deref()))
         .unwrap_or_default();
-    for library in build.libraries.iter().rev() {
-        let copy = folder.join(library.name.path());
-        if !loaded.iter().any(|loaded| loaded.path == copy) {
-            prepend(launch, "LD_PRELOAD", copy.as_os_str());
-        }
+    let mut names = Vec::from_iter(build.libraries.iter().map(|it| it.name.path()));
+    names.retain(|name| !loaded.iter().any(|it| it.path == folder.join(name)));
+    for name in names.iter().rev() {
+        prepend(launch, "LD_PRELOAD", spelt.join(name).as_os_str());
+    }
+    // ASan does not start unless its runtime is the first library.
+    let is_asan = |name: &&OsString| {
+        ["libasan.", "libclang_rt.asan"]
+            .iter()
+            .any(|it| name.as_encoded_bytes().starts_with(it.as_bytes()))
+    };
+    let runtime = loaded.iter().map(|it| &it.name).find(is_asan);
+    if let Some(runtime) = runtime.filter(|_| !names.is_empty()) {
+        prepend(launch, "LD_PRELOAD", runtime);
     }
 }
 

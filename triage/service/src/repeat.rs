@@ -35,7 +35,7 @@ impl Service {
             }
         }
         Ok(Some(Repeat {
-            plan: Plan::for_analysis(&self.store, &setup)?,
+            plan: Plan::for_analysis(&self.store, &crash.target, &setup)?,
             input: self.store.read_file(crash.input)?,
             source_maps,
             former_sources,

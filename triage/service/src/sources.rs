@@ -171,7 +171,7 @@ impl<'a> Keeper<'a> {
 }
 
 /// Debug info gives bytes that are not UTF-8 as U+FFFD. Each folder knows their true spelling.
-fn respell(path: &Path) -> PathBuf {
+pub fn respell(path: &Path) -> PathBuf {
     path.iter().fold(PathBuf::new(), |folder, part| {
         let lossy = part
             .to_str()

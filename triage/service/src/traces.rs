@@ -36,7 +36,7 @@ impl Service {
         if self.store.trace(bug.id, setup).is_some() {
             return Ok(true);
         }
-        let plan = Plan::new(&self.store, &self.store.setup(setup)?)?;
+        let plan = Plan::new(&self.store, &crash.target, &self.store.setup(setup)?)?;
         match record(&plan, &self.store.read_file(crash.input)?) {
             Some(trace) => Ok(self
                 .store

@@ -2,12 +2,13 @@
 
 use crate::setup::Modules;
 use crate::sources::{Keeper, Shelf};
-use crate::{Error, Examine, Plan, identity};
+use crate::{Error, Examine, Plan, beside, identity};
 use rootward_finding::{Finding, Hindrance, Outcome};
 use rootward_store::{Digest, Store, Target, Traits};
 use std::collections::BTreeMap;
 
 pub struct Trial<'a> {
+    store: &'a Store,
     target: &'a Target,
     examine: Examine<'a>,
     modules: Modules,
@@ -24,8 +25,9 @@ pub struct Crashed {
 
 impl<'a> Trial<'a> {
     pub fn new(store: &'a Store, target: &'a Target, examine: Examine<'a>) -> Result<Self, Error> {
-        let plan = Plan::for_analysis(store, &target.setup)?;
+        let plan = Plan::for_analysis(store, &target.name, &target.setup)?;
         Ok(Self {
+            store,
             target,
             examine,
             modules: Modules::of(&target.setup),
@@ -37,12 +39,16 @@ impl<'a> Trial<'a> {
 
     /// The crash, or else why the run shows nothing, if it does not show that the input passes.
     pub fn run(&self, input: &[u8]) -> Result<Result<Crashed, Option<String>>, Error> {
-        let finding = match (self.examine)(&self.plan, input).map_err(Error::Start)? {
+        let mut tried = (self.examine)(&self.plan, input).map_err(Error::Start)?;
+        beside::attend(self.store, self.target, &self.plan, &mut tried)?;
+        let finding = match tried.into_outcome() {
             Outcome::Crashed(finding) => finding,
             Outcome::Unreproduced { reason, hindrance } => {
                 return Ok(Err(hindrance.map(|it| match it {
                     Hindrance::NotStarted => format!("the program did not start: it {reason}"),
-                    Hindrance::SetAside => format!("it {reason}"),
+                    Hindrance::SetAside | Hindrance::Stopped | Hindrance::LackedFile => {
+                        format!("it {reason}")
+                    }
                 })));
             }
         };

@@ -1,5 +1,6 @@
 //! Checks every record and file, repairs what it can, and says what is left.
 
+use crate::builds::copies_in;
 use crate::error::{At, Error};
 use crate::files::{children, crash_of_copy, link};
 use crate::kv::{Records, Scan};
@@ -105,7 +106,7 @@ impl Store {
                 .filter(|path| crash_of_copy(path) == Some(*id))
                 .collect(),
             Role::Build(_, path) => children(&self.layout.join("builds"))
-                .flat_map(|build| children(&build))
+                .flat_map(|build| copies_in(&build))
                 .chain([path.clone()])
                 .collect(),
             Role::Source(name) => vec![name.into()],
@@ -135,7 +136,7 @@ impl Store {
             digest_at(path).is_some_and(|it| whole.contains(&it) || self.is_whole(it))
         };
         for build in children(&self.layout.join("builds")) {
-            if !children(&build).all(|file| is_copy(&file)) {
+            if !copies_in(&build).iter().all(|file| is_copy(file)) {
                 fs::remove_dir_all(&build).at(&build)?;
             }
         }

@@ -1,5 +1,6 @@
 //! Gives back the space of what no target, crash or bug needs any more.
 
+use crate::builds::copies_in;
 use crate::error::{At, Error, is_full};
 use crate::files::{children, crash_of_copy};
 use crate::kv::{self, Records};
@@ -72,14 +73,22 @@ impl Store {
 
     fn discard_unneeded(&self, records: Records, is_shared: bool) -> Result<(), Error> {
         let mut mentions = Mentions::new(self);
-        let (mut cached, mut unneeded) = (Vec::new(), Vec::new());
+        let (mut cached, mut beside, mut unneeded) = (Vec::new(), Vec::new(), Vec::new());
         for (key, text) in records {
             if key::is_cache(&key) {
                 cached.push((decode::<Digest>(&key, text.as_bytes())?, key));
             } else if key::is_on_cache_shelf(&key) {
                 unneeded.push(key);
+            } else if let Some(program) = key::program_beside(&key) {
+                beside.push((program, key, text));
             } else {
                 mentions.add_record(&key, &text)?;
+            }
+        }
+        for (program, key, text) in beside {
+            match mentions.files().contains(&program) {
+                true => mentions.add_record(&key, &text)?,
+                false => unneeded.push(key),
             }
         }
         let needed = mentions.files().clone();
@@ -135,8 +144,9 @@ impl Store {
             crash_of_copy(path).map_or(Ok(false), |id| self.crash(id).map(|it| it.is_some()))
         };
         for build in children(&self.layout.join("builds")) {
-            let mut files =
-                children(&build).map(|file| File::open(file).and_then(Digest::of_reader));
+            let mut files = copies_in(&build)
+                .into_iter()
+                .map(|file| File::open(file).and_then(Digest::of_reader));
             if !files.all(|digest| digest.is_ok_and(is_kept)) {
                 fs::remove_dir_all(&build).at(&build)?;
             }

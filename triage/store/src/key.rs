@@ -1,6 +1,6 @@
 //! Every key in the database. Names and ids hold no `/`, so no prefix takes in a neighbour.
 
-use crate::{BugId, Crash, CrashId, Digest, Standing, TargetName, Ticket};
+use crate::{BugId, Build, Crash, CrashId, Digest, Standing, TargetName, Ticket};
 
 pub const TARGETS: &str = "target/";
 pub const CRASHES: &str = "crash/";
@@ -123,6 +123,18 @@ pub fn result(crash: &Crash, conditions: Digest) -> String {
 pub fn source(target: &TargetName, build: Digest, file: &str) -> String {
     let id = Digest::of_parts([build.as_ref(), file.as_bytes()]);
     format!("{}source/{id}", owned_by(target))
+}
+
+/// Starts the keys that hold the `KeptFile`s beside a build.
+pub fn beside(target: &TargetName, build: &Build) -> String {
+    let (program, id) = (build.program.digest, build.id());
+    format!("{}beside/{program}/{id}/", owned_by(target))
+}
+
+/// The program, if this key starts with [`beside`].
+pub fn program_beside(key: &str) -> Option<Digest> {
+    let is_beside = owner_and_kind(key)?.1 == "beside";
+    key.split('/').nth(3).filter(|_| is_beside)?.parse().ok()
 }
 
 /// The target that a key is [`owned_by`], and the word that says what it holds.

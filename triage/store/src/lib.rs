@@ -48,7 +48,7 @@ pub use pages::{CrashList, CrashPage};
 pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
     Build, CleanFile, Crash, Group, KeptFile, Past, Report, RunOptions, Setup, SourceMap, Standing,
-    Target, Traits,
+    Target, Traits, UsedFile,
 };
 pub use shelves::Shelf;
 pub use text::OsText;

@@ -49,6 +49,12 @@ pub struct RunOptions {
     pub timeout_ms: Option<u64>,
     /// The limit on resident memory, in bytes.
     pub memory: Option<u64>,
+    /// The limit on what a run writes, in bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk: Option<u64>,
+    /// The limit on a run's processes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<u64>,
     /// The limit on address space, in bytes. Zero lifts it.
     pub address_space: Option<u64>,
     /// The time limit of one analysis, in milliseconds.
@@ -63,7 +69,7 @@ pub struct RunOptions {
     pub source_maps: Vec<SourceMap>,
     /// Globs on functions, source paths and modules that cannot hold a cause.
     pub ignore: Vec<String>,
-    /// What the target may read although the sandbox hides it.
+    /// What the target may read besides what the sandbox allows by itself.
     pub allow_read: Vec<OsText>,
     /// What it may write.
     pub allow_write: Vec<OsText>,
@@ -212,6 +218,20 @@ pub struct Report {
     pub outcome: Outcome,
     /// Copies of the source files that the outcome names, by the name that it gives them.
     pub sources: BTreeMap<String, Digest>,
+    /// What the outcome depends on besides the setup. Without this it is not reused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used: Option<Vec<UsedFile>>,
+}
+
+/// A file that a run read, listed or looked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsedFile {
+    /// Where.
+    pub path: OsText,
+    /// Whether it is known by what it held, and not by its size and date.
+    pub by_content: bool,
+    /// Identifies what was there.
+    pub state: Digest,
 }
 
 /// All that grouping and ranking know of a crash.

@@ -47,13 +47,28 @@ fn select_mappings(maps: &[u8], wanted: impl Fn(&str) -> bool) -> Vec<Mapping> {
             readable: access.contains('r'),
             writable: access.contains('w'),
             executable: access.contains('x'),
-            path: OsStr::from_bytes(name).into(),
+            path: path_named(name),
             file_offset: hex(offset)?,
         })
     };
     maps.split(|&byte| byte == b'\n')
         .filter_map(parse)
         .collect()
+}
+
+/// The kernel spells a newline as `\012`, and leaves a name that has those four characters as it is.
+fn path_named(name: &[u8]) -> PathBuf {
+    let spelt = PathBuf::from(OsStr::from_bytes(name));
+    if !name.contains(&b'\\') || spelt.exists() {
+        return spelt;
+    }
+    let (mut bytes, mut rest) = (Vec::new(), name);
+    while let Some((&first, tail)) = rest.split_first() {
+        let after_newline = rest.strip_prefix(br"\012");
+        bytes.push(after_newline.map_or(first, |_| b'\n'));
+        rest = after_newline.unwrap_or(tail);
+    }
+    OsStr::from_bytes(&bytes).into()
 }
 
 #[cfg(test)]

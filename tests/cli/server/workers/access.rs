@@ -20,7 +20,12 @@ done";
 fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
     let site = Site::new();
     site.far.shell(CERTIFICATES).ok();
-    let here = site.far.path("").display().to_string();
+    // The target is let into the folder, so that only Rootward's hiding keeps the key from it.
+    let copy = "mkdir keys && install -m 644 *.pem *.key keys";
+    site.far.shell(copy).ok();
+    let here = site.far.path("keys").display().to_string();
+    let update = format!("target update app --env PATH={here}");
+    site.desk.run(&update).ok();
     let nats = Nats::start(&format!(
         "tls {{ cert_file: '{here}/server.pem', key_file: '{here}/server.key', \
                 ca_file: '{here}/ca.pem', verify: true, timeout: 60 }}

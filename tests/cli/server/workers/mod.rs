@@ -2,6 +2,7 @@
 
 mod access;
 mod answers;
+mod beside;
 mod nats;
 mod setbacks;
 mod site;

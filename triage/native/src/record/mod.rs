@@ -31,8 +31,6 @@ use waypoints::Waypoints;
 /// What a recording may leave out.
 #[derive(Clone, Copy, Debug)]
 pub struct Shortcuts<'a> {
-    /// A run that tracing slows down a lot ends with [`End::Timeout`] after this time.
-    pub glimpse: Duration,
     /// The timeline of a process with one thread ends where it starts a write to standard error
     /// with these words. It runs on unrecorded, and its [`End`] says how it died.
     pub last_words: Option<&'a str>,
@@ -53,8 +51,6 @@ pub(crate) struct Recorded {
 pub(crate) struct Followed {
     pub process: Recorded,
     pub waypoints: Vec<Waypoint>,
-    /// Whether tracing made next to no difference to its speed.
-    pub ran_freely: bool,
 }
 
 /// The last moment of a process.
@@ -111,12 +107,11 @@ pub(crate) fn follow(
     limits: Limits,
     shortcuts: Option<Shortcuts<'_>>,
 ) -> Result<Followed, Error> {
-    let glimpse = shortcuts.map(|it| it.glimpse);
     let first = Tracee(confined.pid());
     let mut run = Run {
         live: vec![Process::first(first)?],
         ended: Vec::new(),
-        cost: TracingCost::new(glimpse),
+        cost: TracingCost::new(),
         around: Surroundings {
             confined,
             input: Input::new(confined.input_path(), input)?,
@@ -124,7 +119,7 @@ pub(crate) fn follow(
             newborn: Vec::new(),
             saved_files: 0,
             saved_bytes: 0,
-            longest_wait: glimpse.unwrap_or(limits.time) / 2,
+            longest_wait: limits.time / 2,
             leaves_waypoints: shortcuts.is_some(),
             last_words: shortcuts.and_then(|it| it.last_words),
             has_threads: false,
@@ -140,7 +135,6 @@ pub(crate) fn follow(
     Ok(Followed {
         process: recorded,
         waypoints,
-        ran_freely: run.cost.is_negligible() && !run.around.has_threads,
     })
 }
 
@@ -163,9 +157,7 @@ impl Run<'_> {
                 self.around.unclaimed.insert(tracee, stop);
                 continue;
             };
-            let has_had_glimpse = self.cost.has_had_glimpse(self.around.has_threads);
-            let breach = watch.breach().or(has_had_glimpse.then_some(Breach::Time));
-            if let Some(breach) = breach.filter(|_| !stop.is_death()) {
+            if let Some(breach) = watch.breach().filter(|_| !stop.is_death()) {
                 return self.cut_off(breach, tracee);
             }
             if let Err(error) = self.live[at].on_stop(tracee, stop, &mut self.around)
@@ -216,12 +208,13 @@ impl Run<'_> {
         // Of equals, the last is chosen: the youngest, for which the others probably wait.
         let blame = |process: &Process| match breach {
             Breach::Time => u64::from(process.is_computing()),
-            Breach::Memory => rootward_runner::resident_bytes(process.leader.0),
+            Breach::Memory | Breach::Quota(_) => rootward_runner::resident_bytes(process.leader.0),
         };
         let at = (0..self.live.len()).max_by_key(|&at| blame(&self.live[at]));
         let end = match breach {
             Breach::Time => End::Timeout,
-            Breach::Memory => End::OutOfMemory,
+            // Which limit a program passes by itself is for a plain run to say.
+            Breach::Memory | Breach::Quota(_) => End::OutOfMemory,
         };
         Ok(self.live.remove(at.unwrap_or(0)).cut_off(end, stopped)?)
     }

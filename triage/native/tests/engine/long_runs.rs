@@ -7,16 +7,7 @@ use rootward_timeline::Direction::{Backward, Forward};
 use rootward_timeline::{End, Timeline};
 
 fn record(launch: &Launch, last_words: Option<&str>) -> Recording {
-    let glimpse = launch.limits.time;
-    record_for_searching(
-        launch,
-        b"",
-        Shortcuts {
-            glimpse,
-            last_words,
-        },
-    )
-    .unwrap()
+    record_for_searching(launch, b"", Shortcuts { last_words }).unwrap()
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The seccomp filters. Each has one action.
 
+use super::requests::{BY_FOLDER, BY_PATH};
+use crate::sys::FIRST_EXEC;
 use libc::c_long;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
@@ -133,16 +135,34 @@ pub fn referrals() -> &'static BpfProgram {
             int(2, SeccompCmpOp::Eq, MEMORY_FLAGS as u32),
         ]));
         let rules = [(libc::SYS_open, exclusive(1)), (libc::SYS_openat, openat)];
-        // seccompiler has no word for this action, so another stands in while it compiles.
-        let mut filter = compile(rules.into(), SeccompAction::Log);
-        for instruction in &mut filter {
-            if (instruction.code, instruction.k) == (RETURN, libc::SECCOMP_RET_LOG) {
-                instruction.k = libc::SECCOMP_RET_USER_NOTIF;
-            }
-        }
-        filter
+        compile_referrals(rules.into())
     });
     &FILTER
+}
+
+/// Every call that names a file, to wait for Rootward's answer.
+pub fn uses_of_files() -> &'static BpfProgram {
+    static FILTER: LazyLock<BpfProgram> = LazyLock::new(|| {
+        let mut rules = always(BY_PATH.iter().chain(&BY_FOLDER));
+        let later = SeccompCondition::new(3, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, FIRST_EXEC);
+        rules.insert(
+            libc::SYS_execve,
+            vec![rule([later.expect("a valid argument")])],
+        );
+        compile_referrals(rules)
+    });
+    &FILTER
+}
+
+fn compile_referrals(rules: Rules) -> BpfProgram {
+    // seccompiler has no word for this action, so another stands in while it compiles.
+    let mut filter = compile(rules, SeccompAction::Log);
+    for instruction in &mut filter {
+        if (instruction.code, instruction.k) == (RETURN, libc::SECCOMP_RET_LOG) {
+            instruction.k = libc::SECCOMP_RET_USER_NOTIF;
+        }
+    }
+    filter
 }
 
 const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;

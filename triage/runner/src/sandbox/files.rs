@@ -1,6 +1,6 @@
 //! The Landlock ruleset of one run.
 
-use super::readable;
+use super::{Readable, real};
 use crate::scratch::Scratch;
 use crate::{Error, Launch};
 use landlock::{
@@ -25,7 +25,6 @@ const DEVICES: [&str; 5] = [
 
 /// None where the kernel has no Landlock.
 pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Error> {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let hidden: Vec<_> = launch.access.hidden.iter().map(|it| real(it)).collect();
     for path in &launch.access.write {
         let path = real(path);
@@ -42,14 +41,17 @@ pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Er
     let write = AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let contents = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
 
-    for path in readable::paths(launch, hidden) {
-        // One that has just become a link could lead anywhere.
-        rules.allow(&path, read, OFlag::O_NOFOLLOW)?;
+    let readable = Readable::of(launch);
+    for (paths, rights) in [
+        (readable.trees, read),
+        (readable.listed, AccessFs::ReadDir.into()),
+    ] {
+        for path in paths {
+            // One that has just become a link could lead anywhere.
+            rules.allow(&path, rights, OFlag::O_NOFOLLOW)?;
+        }
     }
     let mut allow = |path: &Path, rights| rules.allow(path, rights, OFlag::empty());
-    for path in launch.access.read.iter().chain([&launch.program]) {
-        allow(path, read)?;
-    }
     for path in launch.access.write.iter().chain([&scratch.home]) {
         allow(path, write)?;
     }

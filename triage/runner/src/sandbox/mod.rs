@@ -4,10 +4,16 @@
 
 mod calls;
 mod files;
+mod named;
+mod places;
 mod readable;
 mod referee;
+mod requests;
 
-pub(crate) use referee::Referee;
+pub(crate) use named::interpreter;
+pub use readable::INSTALLED_PARTS;
+pub(crate) use readable::{Readable, real};
+pub(crate) use referee::{Duties, Referee};
 
 use crate::scratch::Scratch;
 use crate::{Error, Launch, sys};
@@ -25,7 +31,9 @@ const GUARDS_SIGNALS: u32 = 6;
 pub struct Access {
     /// Folders that it cannot read, such as the store.
     pub hidden: Vec<PathBuf>,
-    /// What it can read although that is hidden.
+    /// The files of its build besides the program. It can read what lies beside them.
+    pub build: Vec<PathBuf>,
+    /// What else it can read, even in a hidden folder.
     pub read: Vec<PathBuf>,
     /// What it can write, besides its scratch directory.
     pub write: Vec<PathBuf>,
@@ -41,8 +49,6 @@ pub(crate) struct Sandbox {
     pub ruleset: Option<OwnedFd>,
     /// None where the kernel has no seccomp.
     pub refusals: Option<Cow<'static, BpfProgram>>,
-    /// Hands a few calls to the [`Referee`].
-    pub referrals: &'static BpfProgram,
 }
 
 impl Sandbox {
@@ -58,8 +64,15 @@ impl Sandbox {
         Ok(Some(Self {
             ruleset: files::ruleset(launch, scratch)?,
             refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network, segments)),
-            referrals: calls::referrals(),
         }))
+    }
+}
+
+/// The filter that hands calls to the [`Referee`], if it has any work.
+pub(crate) fn referrals(launch: &Launch, is_surveyed: bool) -> Option<&'static BpfProgram> {
+    match is_surveyed {
+        true => Some(calls::uses_of_files()),
+        false => (!launch.access.unconfined).then(calls::referrals),
     }
 }
 

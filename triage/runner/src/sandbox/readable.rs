@@ -1,90 +1,159 @@
-//! Everything but what is hidden, as a list of paths.
+//! What a run may read: the system's folders, what lies beside its build, and what its command names.
 //!
-//! A target may need any file, as a wrapper script may start any program. Landlock can only allow,
-//! so each folder on the way to a hidden one is replaced by its other entries.
+//! Landlock can only allow, so a folder that holds something hidden is replaced by its other entries.
 
+use super::{named, places};
 use crate::{Launch, guardian, scratch};
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-/// Disks can be read through `/dev`, and terminals typed into.
-const SYSTEM_SECRETS: [&str; 3] = ["/dev", "/run/secrets", "/run/credentials"];
-const HOME_SECRETS: [&str; 12] = [
-    ".aws",
-    ".azure",
-    ".cargo/credentials.toml",
-    ".config/gcloud",
-    ".config/gh",
-    ".docker",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".netrc",
-    ".password-store",
-    ".ssh",
-];
-/// A rule for each entry of a larger folder would slow every run.
-const CROWDED: usize = 1000;
+/// Where a program in `bin` has the rest of its files.
+pub const INSTALLED_PARTS: [&str; 5] = ["lib", "lib64", "libexec", "share", "pyvenv.cfg"];
+/// libtool leaves a script where the program should be, and the program in here.
+const LIBTOOL: &str = ".libs";
 
-/// `hidden` holds paths without links.
-pub fn paths(launch: &Launch, mut hidden: Vec<PathBuf>) -> Vec<PathBuf> {
-    let home = env::var_os("HOME").map(PathBuf::from);
-    let in_home = home
-        .iter()
-        .flat_map(|home| HOME_SECRETS.map(|it| home.join(it)));
-    let secrets = in_home.chain(SYSTEM_SECRETS.map(PathBuf::from));
-    let present = secrets.filter(|path| path.exists());
-    hidden.extend(present.filter_map(|path| path.canonicalize().ok()));
-    let temporary = guardian::temporary_folder().canonicalize().ok();
+/// Paths without links.
+pub(crate) struct Readable {
+    /// Files, and folders with all that is in them.
+    pub trees: Vec<PathBuf>,
+    /// Folders that can be listed although some of their files cannot be read. Interpreters and
+    /// plugin loaders list the folder in which the store usually lies.
+    pub listed: Vec<PathBuf>,
+    /// What only `Access::read` opens.
+    hidden: Vec<PathBuf>,
+    /// Those of the user's folders in which even names are private.
+    personal: Vec<PathBuf>,
+    temporary: PathBuf,
+    seen: Vec<PathBuf>,
+}
 
-    // What `/dev/shm` holds is as ordinary as what `/tmp` does.
-    let mut pending = vec![PathBuf::from("/"), PathBuf::from("/dev/shm")];
-    let mut paths = Vec::new();
-    while let Some(path) = pending.pop() {
-        let is_scratch = path.parent() == temporary.as_deref()
-            && path.file_name().is_some_and(scratch::is_scratch_name);
-        if is_scratch || hidden.contains(&path) {
-            continue;
+impl Readable {
+    pub fn of(launch: &Launch) -> Self {
+        let secrets = places::secrets();
+        let hidden = launch.access.hidden.iter().map(|it| real(it));
+        let mut readable = Self {
+            trees: Vec::new(),
+            listed: Vec::new(),
+            hidden: hidden.chain(secrets.iter().cloned()).collect(),
+            personal: [&secrets, places::homes()].concat(),
+            temporary: real(guardian::temporary_folder()),
+            seen: Vec::new(),
+        };
+        for folder in places::system() {
+            readable.add(
+                folder,
+                &[places::homes(), places::private_settings()].concat(),
+            );
         }
-        match hidden
-            .iter()
-            .chain(&temporary)
-            .any(|it| it.starts_with(&path))
-        {
-            true => pending.extend(entries(&path).unwrap_or_else(|| named_entries(&path, launch))),
-            false => paths.push(path),
+        for path in launch.access.read.iter().chain([&launch.program]) {
+            readable.add(&real(path), &[PathBuf::from("/dev")]);
+        }
+        for file in launch.access.build.iter().chain([&launch.program]) {
+            readable.add_program(file);
+        }
+        for path in named::paths(launch) {
+            match named::is_code(&path) {
+                true => readable.add_program(&path),
+                false => readable.add_named(&real(&path), &path),
+            }
+        }
+        readable
+    }
+
+    /// Whether a path without links can be opened.
+    pub fn allows(&self, path: &Path) -> bool {
+        let listed = self.listed.iter().filter(|_| path.is_dir());
+        (self.trees.iter().chain(listed)).any(|it| path.starts_with(it))
+    }
+
+    fn add_program(&mut self, program: &Path) {
+        for file in std::iter::once(program.to_owned()).chain(named::interpreter(program)) {
+            let target = real(&file);
+            self.add_named(&target, &file);
+            // A program finds its files by either of its names.
+            for folder in [&file, &target].map(|it| it.parent().map(real)) {
+                let Some(folder) = folder else { continue };
+                self.add_named(&folder, &file);
+                let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
+                if let Some(prefix) =
+                    prefix.filter(|it| !places::is_common(it) && !self.is_hidden(it))
+                {
+                    for part in INSTALLED_PARTS {
+                        self.add_named(&real(&prefix.join(part)), &file);
+                    }
+                }
+            }
         }
     }
-    paths
+
+    /// Adds a file or a folder that `reason` leads to, unless it holds more than one program's things.
+    fn add_named(&mut self, path: &Path, reason: &Path) {
+        let is_within = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
+        let is_known = self.seen.iter().any(|it| it == path)
+            || (is_within(places::system())
+                && !is_within(places::homes())
+                && !is_within(places::private_settings()));
+        if is_known || self.is_hidden(path) || places::is_common(path) {
+            return;
+        }
+        self.seen.push(path.to_owned());
+        let mut left_out = private_entries(path, reason);
+        left_out.extend_from_slice(places::homes());
+        self.add(path, &left_out);
+    }
+
+    /// Adds `root`, but for what is hidden or left out below it.
+    fn add(&mut self, root: &Path, left_out: &[PathBuf]) {
+        let is_below = |it: &&PathBuf| *it != root && it.starts_with(root);
+        let holes = Vec::from_iter(self.hidden.iter().chain(left_out).filter(is_below));
+        let mut pending = vec![root.to_owned()];
+        while let Some(path) = pending.pop() {
+            let holds = |it: &PathBuf| it.starts_with(&path);
+            if holes.contains(&&path) || (path != root && self.is_scratch(&path)) {
+                continue;
+            } else if !holes.iter().copied().any(holds) && !holds(&self.temporary) {
+                self.trees.push(path);
+                continue;
+            }
+            pending.extend(entries(&path).map(|it| it.path()));
+            if !self.personal.iter().any(holds) {
+                self.listed.push(path);
+            }
+        }
+    }
+
+    fn is_hidden(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|it| path.starts_with(it))
+            || path.ancestors().any(|it| self.is_scratch(it))
+    }
+
+    fn is_scratch(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(scratch::is_scratch_name)
+            && path.parent() == Some(&self.temporary)
+    }
 }
 
-/// None if the folder is crowded or cannot be listed. A link needs no rule of its own.
-fn entries(folder: &Path) -> Option<Vec<PathBuf>> {
-    let all: Vec<_> = fs::read_dir(folder)
-        .ok()?
-        .take(CROWDED + 1)
-        .flatten()
-        .collect();
-    let real = all
-        .iter()
-        .filter(|it| it.file_type().is_ok_and(|kind| !kind.is_symlink()));
-    (all.len() <= CROWDED).then(|| real.map(fs::DirEntry::path).collect())
+/// Such as `.env`, `.git`, a key, a backup or another store. Under a strict umask the program is
+/// as closed as they are, and a mode says nothing.
+fn private_entries(folder: &Path, program: &Path) -> Vec<PathBuf> {
+    let is_closed = |it: fs::Metadata| it.mode() & 0o044 == 0;
+    let modes_tell = !program.metadata().is_ok_and(is_closed);
+    let is_private = |entry: &fs::DirEntry| {
+        let name = entry.file_name();
+        (name.as_encoded_bytes().starts_with(b".") && name != LIBTOOL)
+            || (modes_tell && entry.metadata().is_ok_and(is_closed))
+    };
+    let private = entries(folder).filter(is_private);
+    private.map(|it| it.path()).collect()
 }
 
-/// The entries of a folder that lead to the paths in a launch.
-fn named_entries(folder: &Path, launch: &Launch) -> Vec<PathBuf> {
-    let words = launch.args.iter().chain(launch.env.values());
-    let parts = words.flat_map(|word| word.as_bytes().split(|byte| b":=,".contains(byte)));
-    let cwd = launch.cwd.as_deref().unwrap_or(Path::new("/"));
-    let named = parts.map(|part| cwd.join(OsStr::from_bytes(part)));
-    let given = [&launch.program].into_iter().chain(&launch.cwd);
-    let entries: BTreeSet<_> = named
-        .chain(given.cloned())
-        .filter_map(|path| path.canonicalize().ok())
-        .filter_map(|path| Some(folder.join(path.strip_prefix(folder).ok()?.iter().next()?)))
-        .collect();
-    entries.into_iter().collect()
+/// A link needs no rule of its own.
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    all.filter(|it| it.file_type().is_ok_and(|kind| !kind.is_symlink()))
+}
+
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

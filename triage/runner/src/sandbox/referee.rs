@@ -10,24 +10,33 @@
 //! Every other call goes on to Landlock, so a run gains nothing by changing a path once it is read.
 
 use super::calls::MEMORY_FLAGS;
+use super::{real, requests};
+use crate::Touch;
+use crate::scratch::Scratch;
 use crate::sys::{self, Answer};
 use nix::unistd::{Pid, getpgid};
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 const MOST_LINKS: usize = 1000;
-const LONGEST_PATH: usize = 300;
+
+/// What a referee is there for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Duties {
+    pub makes_files: bool,
+    pub notes_files: bool,
+}
 
 #[derive(Debug)]
 pub(crate) struct Referee {
     listener: OwnedFd,
+    duties: Duties,
+    scratch: PathBuf,
     /// The run can write the files in this folder, but cannot put others in their place.
     folder: PathBuf,
     made: u64,
@@ -35,23 +44,45 @@ pub(crate) struct Referee {
 }
 
 impl Referee {
-    pub(crate) fn new(listener: OwnedFd, folder: PathBuf) -> Self {
+    pub(crate) fn new(listener: OwnedFd, scratch: &Scratch, duties: Duties) -> Self {
         Self {
             listener,
-            folder,
+            duties,
+            scratch: real(scratch.root()),
+            folder: scratch.temporary.clone(),
             made: 0,
             links: Vec::new(),
         }
     }
 
-    /// Answers one waiting call.
-    pub(crate) fn serve(&mut self) {
+    /// Answers one waiting call, and gives the file that it names if those are noted.
+    pub(crate) fn serve(&mut self) -> io::Result<Option<Touch>> {
         let Some(call) = sys::next_referral(self.listener.as_fd()) else {
-            return;
+            return Ok(None);
         };
+        let opens = [libc::SYS_open, libc::SYS_openat].contains(&call.data.nr.into());
+        let made = (opens && self.duties.makes_files).then(|| self.open(&call));
+        let (answer, touch) = match &made {
+            Some(Some((Ok(file), flags))) => (Answer::File(file.as_fd(), *flags), Ok(None)),
+            Some(Some((Err(error), _))) => {
+                let errno = error.raw_os_error().unwrap_or(libc::EACCES);
+                (Answer::Error(errno), Ok(None))
+            }
+            _ if self.duties.notes_files => (Answer::GoOn, requests::touch(&call, &self.scratch)),
+            _ => (Answer::GoOn, Ok(None)),
+        };
+        sys::answer_referral(self.listener.as_fd(), call.id, answer);
+        touch
+    }
+
+    /// The file and its descriptor's flags, if this is one that Rootward opens.
+    fn open(&mut self, call: &libc::seccomp_notif) -> Option<(io::Result<File>, i32)> {
         let first = usize::from(i64::from(call.data.nr) == libc::SYS_openat);
         let flags = call.data.args[first + 1] as i32;
-        let path = read_path(call.pid, call.data.args[first]).unwrap_or_default();
+        if flags & libc::O_EXCL == 0 && flags != MEMORY_FLAGS {
+            return None;
+        }
+        let path = requests::read_path(call.pid, call.data.args[first]).ok()?;
         let is_shared = |path: &Path| SHARED_FOLDERS.iter().any(|it| path == Path::new(it));
         let is_new_name = flags & libc::O_CREAT != 0 && path.file_name().is_some();
         let made = if flags & libc::O_TMPFILE == libc::O_TMPFILE && is_shared(&path) {
@@ -63,12 +94,7 @@ impl Referee {
         } else {
             None
         };
-        let answer = match &made {
-            Some(Ok(file)) => Answer::File(file.as_fd(), flags & libc::O_CLOEXEC),
-            Some(Err(error)) => Answer::Error(error.raw_os_error().unwrap_or(libc::EACCES)),
-            None => Answer::GoOn,
-        };
-        sys::answer_referral(self.listener.as_fd(), call.id, answer);
+        Some((made?, flags & libc::O_CLOEXEC))
     }
 
     fn make(&mut self, flags: i32, link: Option<PathBuf>) -> io::Result<File> {
@@ -120,12 +146,4 @@ fn own_memory(thread: u32, folder: i32) -> Option<File> {
     };
     // The id could pass to another process on either side of the opening.
     is_own().then(open)?.ok().filter(|_| is_own())
-}
-
-fn read_path(thread: u32, address: u64) -> Option<PathBuf> {
-    let mut bytes = [0; LONGEST_PATH];
-    let memory = File::open(format!("/proc/{thread}/mem")).ok()?;
-    let length = memory.read_at(&mut bytes, address).ok()?;
-    let end = bytes[..length].iter().position(|byte| *byte == 0)?;
-    Some(OsStr::from_bytes(&bytes[..end]).into())
 }

@@ -14,6 +14,9 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 
+/// Marks the `execve` that starts a run, in an argument that the call ignores. It must not be
+/// referred, because Rootward sleeps until it is done.
+pub(crate) const FIRST_EXEC: u64 = 0x726f_6f74_7761_7264;
 const STACK_LIMIT: u64 = 8 << 20;
 const SETUP_STACK_BYTES: usize = 128 << 10;
 
@@ -29,6 +32,8 @@ pub(crate) struct Command<'a> {
     pub traced: bool,
     pub traps_rdtsc: bool,
     pub pretences: &'a BpfProgram,
+    /// Hands some calls to Rootward.
+    pub referrals: Option<&'a BpfProgram>,
     pub sandbox: Option<&'a Sandbox>,
 }
 
@@ -80,7 +85,7 @@ pub(crate) fn spawn(command: &Command<'_>) -> Result<Spawned, (Step, Errno)> {
         command,
         argv: pointers(command.arguments),
         envp: pointers(command.environment),
-        shares_descriptors: command.sandbox.is_some() && has_close_range(),
+        shares_descriptors: command.referrals.is_some() && has_close_range(),
         listener: -1,
         parent: Pid::this(),
         failure: None,
@@ -144,10 +149,10 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
             0_usize,
             0_usize,
         );
-        if let Some(sandbox) = command.sandbox.filter(|_| handover.shares_descriptors) {
+        if let Some(referrals) = command.referrals.filter(|_| handover.shares_descriptors) {
             // The listener lands in the parent's table, which the child then leaves.
             let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-            handover.listener = sandbox::add_filter(sandbox.referrals, listen) as c_int;
+            handover.listener = sandbox::add_filter(referrals, listen) as c_int;
             let unshare = libc::CLOSE_RANGE_UNSHARE;
             if libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, unshare) != 0 {
                 return Step::Setup;
@@ -192,10 +197,12 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
         if command.traps_rdtsc {
             libc::prctl(libc::PR_SET_TSC, libc::PR_TSC_SIGSEGV as libc::c_ulong);
         }
-        libc::execve(
+        libc::syscall(
+            libc::SYS_execve,
             command.program.as_ptr(),
             handover.argv.as_ptr(),
             handover.envp.as_ptr(),
+            FIRST_EXEC,
         );
     }
     Step::Exec
@@ -255,6 +262,13 @@ pub(crate) fn wait(pid: Pid) -> Option<c_int> {
             Err(_) => return None,
         }
     }
+}
+
+/// Whether two processes have one address space. False if the kernel cannot say.
+pub(crate) fn share_memory(one: Pid, other: Pid) -> bool {
+    const KCMP_VM: c_int = 1;
+    // SAFETY: this comparison takes no pointers.
+    unsafe { libc::syscall(libc::SYS_kcmp, one.as_raw(), other.as_raw(), KCMP_VM, 0, 0) == 0 }
 }
 
 /// Stops one traced thread, so that its tracer wakes.

@@ -3,12 +3,12 @@
 use crate::plan::takes_path;
 use crate::setup::Modules;
 use crate::sources::{Keeper, lock};
-use crate::{Batch, Error, Listing, Plan};
+use crate::{Batch, Error, Listing, Plan, beside, reuse};
 use rootward_finding::Outcome;
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 pub struct Examined {
     pub crash: Crash,
@@ -19,6 +19,7 @@ pub struct Examined {
 
 pub struct Examination<'a> {
     store: &'a Store,
+    target: &'a Target,
     setup: &'a Setup,
     batch: &'a Batch<'a>,
     plan: Mutex<Plan>,
@@ -31,10 +32,11 @@ pub struct Examination<'a> {
 impl<'a> Examination<'a> {
     pub fn new(store: &'a Store, target: &'a Target, batch: &'a Batch<'a>) -> Result<Self, Error> {
         let setup = &target.setup;
-        let plan = Plan::for_analysis(store, setup)?;
+        let plan = Plan::for_analysis(store, &target.name, setup)?;
         let stored_setup = store.put_setup(setup)?;
         Ok(Self {
             store,
+            target,
             setup,
             batch,
             stored_setup,
@@ -67,14 +69,15 @@ impl<'a> Examination<'a> {
     pub fn glance(&self, crash: &Crash) -> Result<Outcome, Error> {
         let mut plan = self.current_plan()?;
         plan.budget = Duration::ZERO;
-        (self.batch.examine)(&plan, &self.store.read_file(crash.input)?).map_err(Error::Start)
+        let tried = (self.batch.examine)(&plan, &self.store.read_file(crash.input)?);
+        Ok(tried.map_err(Error::Start)?.outcome)
     }
 
     /// The plan, made again if the target has been rebuilt or removed since.
     fn current_plan(&self) -> Result<Plan, Error> {
         let mut plan = lock(&self.plan);
         if plan.is_stale(self.setup) {
-            *plan = Plan::for_analysis(self.store, self.setup)?;
+            *plan = Plan::for_analysis(self.store, &self.target.name, self.setup)?;
         }
         Ok(plan.clone())
     }
@@ -88,9 +91,8 @@ impl<'a> Examination<'a> {
         listing.used_standard_input = !takes_path(&plan.launch.args);
     }
 
-    /// What a script starts or a program loads by itself can change while the setup does not.
     fn earlier(&self, crash: &Crash) -> Result<Option<(Digest, Report)>, Error> {
-        if self.batch.fresh || self.setup.builds().any(|build| build.script) {
+        if self.batch.fresh {
             return Ok(None);
         }
         let Some(digest) = self.store.result(crash, self.conditions)? else {
@@ -100,24 +102,23 @@ impl<'a> Examination<'a> {
         let Ok(report) = self.store.report(digest) else {
             return Ok(None);
         };
-        let still_holds = match &report.outcome {
-            Outcome::Crashed(finding) => [&finding.cause.place, &finding.ending.site]
-                .iter()
-                .all(|place| self.modules.accounts_for(place)),
-            Outcome::Unreproduced { .. } => true,
-        };
+        let still_holds = report.used.as_deref().is_some_and(reuse::are_unchanged);
         Ok(still_holds.then_some((digest, report)))
     }
 
     fn run(&self, crash: &Crash) -> Result<Report, Error> {
         let input = self.store.read_file(crash.input)?;
-        let plan = self.current_plan()?;
-        let mut outcome = (self.batch.examine)(&plan, &input);
+        let (mut plan, started) = (self.current_plan()?, SystemTime::now());
+        let mut tried = (self.batch.examine)(&plan, &input);
         if plan.is_stale(self.setup) {
             // The target was rebuilt meanwhile. The batch goes on with the build that it began on.
-            outcome = (self.batch.examine)(&self.current_plan()?, &input);
+            plan = self.current_plan()?;
+            tried = (self.batch.examine)(&plan, &input);
         }
-        let outcome = outcome.map_err(Error::Start)?;
+        let mut tried = tried.map_err(Error::Start)?;
+        beside::attend(self.store, self.target, &plan, &mut tried)?;
+        let used = reuse::used_files(&tried, &plan, self.setup, started);
+        let outcome = tried.into_outcome();
         Ok(Report {
             setup: self.stored_setup,
             sources: match &outcome {
@@ -125,6 +126,7 @@ impl<'a> Examination<'a> {
                 Outcome::Unreproduced { .. } => BTreeMap::new(),
             },
             outcome,
+            used,
         })
     }
 }

@@ -8,10 +8,9 @@ mod filing;
 mod summary;
 
 use crate::sources::lock;
-use crate::{Error, Listing, Plan, Service, read};
+use crate::{Error, Listing, Plan, Service, Tried, read};
 pub(crate) use examination::{Examination, Examined};
 pub(crate) use filing::{Filed, Filer};
-use rootward_finding::Outcome;
 use rootward_store::{Crash, CrashId, Store, Target};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
@@ -27,7 +26,7 @@ pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
 const UNFILED_RESULTS: usize = 32;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
-pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Outcome, String> + Sync);
+pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Tried, String> + Sync);
 
 /// The engine behind an [`Examine`].
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@
 
 use super::{date, describe, file_of, word};
 use crate::shell::is_unprintable;
-use crate::{Bug, Change, Listing};
+use crate::{Bug, Change, Listing, OsText, describe_lack};
 use rootward_finding::Place;
 use rootward_report as report;
 use std::path::Path;
@@ -67,6 +67,8 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
     ];
     let reason = report::fallback_reason(&finding.setbacks);
     facts.extend(reason.map(|reason| format!("- **Not traced:** {}", code(&reason))));
+    let lacks = finding.lacks.iter().map(describe_lack);
+    facts.extend(lacks.map(|text| format!("- **Warning:** {}", code(&text))));
     let tried = cause.support.iter().map(report::support);
     facts.extend(tried.map(|text| format!("- **Evidence:** {}", prose(&text))));
     facts.extend(finding.guard.iter().map(|guard| {
@@ -146,7 +148,7 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
 
 fn place(place: &Place, root: Option<&Path>) -> String {
     let at = match (file_of(place, root), place.line) {
-        (Some(file), Some(line)) => code(&format!("{}:{line}", file.display())),
+        (Some(file), Some(line)) => code(&format!("{}:{line}", OsText::from(file))),
         _ => code(&place.to_string()),
     };
     match &place.function {

@@ -3,9 +3,10 @@
 mod markdown;
 mod sarif;
 
+use crate::sources::respell;
 use crate::{Change, Event, Listing, wire};
 use rootward_finding::Place;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,10 +65,10 @@ pub fn date(time: u64) -> String {
 }
 
 /// A place's file, relative if it lies below `root`.
-fn file_of<'a>(place: &'a Place, root: Option<&Path>) -> Option<&'a Path> {
-    let file = Path::new(place.file.as_ref()?);
+fn file_of(place: &Place, root: Option<&Path>) -> Option<PathBuf> {
+    let file = respell(Path::new(place.file.as_ref()?));
     let below = root.and_then(|root| file.strip_prefix(root).ok());
-    Some(below.unwrap_or(file))
+    Some(below.unwrap_or(&file).to_owned())
 }
 
 /// The word that JSON has for a variant.

@@ -137,9 +137,9 @@ fn location(example: &Explanation, place: &Place, root: Option<&Path>) -> Value 
     let mut location = json!({});
     if let Some(file) = file_of(place, root) {
         let artifact = match (file.is_absolute(), root) {
-            (true, _) => json!({"uri": format!("file://{}", encode(file))}),
-            (false, Some(_)) => json!({"uri": encode(file), "uriBaseId": ROOT}),
-            (false, None) => json!({"uri": encode(file)}),
+            (true, _) => json!({"uri": format!("file://{}", encode(&file))}),
+            (false, Some(_)) => json!({"uri": encode(&file), "uriBaseId": ROOT}),
+            (false, None) => json!({"uri": encode(&file)}),
         };
         location["physicalLocation"] = json!({"artifactLocation": artifact});
         if let Some(line) = place.line.filter(|line| *line > 0) {

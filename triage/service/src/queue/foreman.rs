@@ -124,6 +124,7 @@ impl Shared {
                 hindrance: Some(Hindrance::SetAside),
             },
             sources: BTreeMap::new(),
+            used: None,
         };
         // No real run has these conditions, so a later triage does not reuse this.
         self.file(ticket, report, Digest::of(b"set aside"))

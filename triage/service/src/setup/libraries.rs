@@ -95,8 +95,14 @@ pub fn list(
     if let Some(problem) = complaint(&complaints, output.status.success()) {
         return Err(refuse(problem));
     }
-    let lines = output.stdout.split(|&byte| byte == b'\n');
-    let mut libraries: Vec<_> = lines.filter_map(|line| parse_line(line, cwd)).collect();
+    let (mut libraries, mut entry) = (Vec::new(), Vec::new());
+    // A path may hold a newline, but an entry ends with its address.
+    for line in output.stdout.split_inclusive(|&byte| byte == b'\n') {
+        entry.extend_from_slice(line);
+        if line.ends_with(b")\n") && line.windows(4).any(|bytes| bytes == b" (0x") {
+            libraries.extend(parse_line(&std::mem::take(&mut entry), cwd));
+        }
+    }
     libraries.retain(|library| Path::new(&library.name) != loader);
     Ok(libraries)
 }

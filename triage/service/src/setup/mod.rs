@@ -224,6 +224,9 @@ impl Service {
             let inspected = rootward_symbols::inspect(&library.path);
             debug_files.extend(inspected.into_iter().flat_map(|binary| binary.debug_files));
         }
+        // The sandbox must let the kernel read it.
+        let loader = binary.and_then(|it| it.interpreter.as_ref());
+        let own_loader = loader.filter(|it| !crate::reuse::is_packaged(it));
         Ok(Build {
             program: self.keep_file(program.path(), None)?,
             libraries: (own.iter())
@@ -234,7 +237,9 @@ impl Service {
                 .collect::<Result<_, _>>()?,
             system_libraries: system
                 .iter()
-                .map(|library| (&library.path).into())
+                .map(|library| &library.path)
+                .chain(own_loader)
+                .map(Into::into)
                 .collect(),
             library_path: found.library_path.map(OsText),
             script: binary.is_none(),
@@ -277,6 +282,8 @@ fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
     RunOptions {
         timeout_ms: new.timeout_ms.or(old.timeout_ms),
         memory: new.memory.or(old.memory),
+        disk: new.disk.or(old.disk),
+        processes: new.processes.or(old.processes),
         address_space: new.address_space.or(old.address_space),
         budget_ms: new.budget_ms.or(old.budget_ms),
         env: merge(&old.env, new.env, |a, b| a.0 == b.0),

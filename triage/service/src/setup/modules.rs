@@ -6,27 +6,19 @@ use std::collections::HashSet;
 
 pub struct Modules {
     kept: HashSet<String>,
-    system: HashSet<String>,
 }
 
 impl Modules {
     pub fn of(setup: &Setup) -> Self {
         let kept = setup.builds().flat_map(Build::files);
-        let system = setup.builds().flat_map(|build| &build.system_libraries);
         Self {
             kept: names(kept.flat_map(|file| [&file.path, &file.name])),
-            system: names(system),
         }
     }
 
     /// Whether the store has a copy of the code at this place.
     pub fn is_kept(&self, place: &Place) -> bool {
         self.kept.contains(&place.module)
-    }
-
-    /// Whether a change to the code at this place would be noticed.
-    pub fn accounts_for(&self, place: &Place) -> bool {
-        place.module.is_empty() || self.is_kept(place) || self.system.contains(&place.module)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The JSON of one finding. Its sentences come from `rootward_report`.
 
-use crate::Explanation;
-use rootward_finding::{Confidence, Evidence, Finding, Kind, Level, Method, Place, Severity};
+use crate::{Explanation, describe_lack};
+use rootward_finding::{
+    Confidence, Evidence, Finding, Kind, LackKind, Level, Method, Place, Severity,
+};
 use rootward_report as report;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -15,6 +17,7 @@ pub struct DiagnosisJson<'a> {
     other_causes: Vec<RemarkJson<'a>>,
     guard: Option<RemarkJson<'a>>,
     partly_replayed: bool,
+    lacks: Vec<LackJson<'a>>,
     fallback_reason: Option<String>,
     engine_reason: Option<String>,
     severity: SeverityJson<'a>,
@@ -33,6 +36,13 @@ pub struct CauseJson<'a> {
     summary: String,
     step: Option<usize>,
     support: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct LackJson<'a> {
+    kind: LackKind,
+    path: &'a str,
+    text: String,
 }
 
 /// A place, and what there is to say of it.
@@ -105,6 +115,11 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
         guard: (finding.guard.as_ref())
             .map(|it| remark(&it.place, &it.variable, report::guard(it))),
         partly_replayed: finding.partly_replayed,
+        lacks: Vec::from_iter(finding.lacks.iter().map(|lack| LackJson {
+            kind: lack.kind,
+            path: &lack.path,
+            text: describe_lack(lack),
+        })),
         fallback_reason: report::fallback_reason(&finding.setbacks),
         engine_reason: report::engine_reason(finding),
         severity: SeverityJson {

@@ -96,6 +96,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             runs: 1,
         },
         sanitizer_report: None,
+        lacks: Vec::new(),
         needs_asan: false,
     })))
 }
@@ -161,6 +162,7 @@ impl Bench {
             self.examined.lock().unwrap().push(plan.clean.clone());
             let script = str::from_utf8(input).unwrap();
             outcome(moves.as_ref().map_or(script, |moves| moves[script]))
+                .map(|it| plan.survey(input, it))
         };
         let batch = Batch {
             inputs: &scripts.iter().map(write).collect::<Vec<_>>(),

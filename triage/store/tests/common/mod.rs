@@ -130,6 +130,7 @@ pub fn finding(line: u32) -> Finding {
             runs: 1,
         },
         sanitizer_report: None,
+        lacks: Vec::new(),
         needs_asan: false,
     }
 }
@@ -178,6 +179,7 @@ pub fn try_triage(
         setup: store.put_setup(&target.setup)?,
         outcome,
         sources: Default::default(),
+        used: None,
     };
     let report = store.put_report(&report)?;
     let group = line.map(group);

@@ -4,7 +4,7 @@
 use super::{Answer, Parcel};
 use crate::queue::process::Process;
 use crate::queue::worker::{look_of, serve};
-use crate::{Error, Examine, OsText, Plan};
+use crate::{Error, Examine, OsText, Plan, beside};
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
@@ -111,7 +111,16 @@ fn answer(
     };
     if order.only_look {
         plan.budget = Duration::ZERO;
-        return Ok(Answer::Looked(look_of(&examine(&plan, &input)?)));
+        return Ok(Answer::Looked(look_of(&examine(&plan, &input)?.outcome)));
     }
-    examine(&plan, &input).map(Answer::Examined)
+    let tried = examine(&plan, &input)?;
+    // The server may well have it, and then the result would be another.
+    let mut launches = [&plan.launch].into_iter().chain(&plan.asan);
+    match launches.find_map(|it| beside::not_found(&tried.files.touches, &it.program).pop()) {
+        Some(name) => Err(format!(
+            "it looks for {} beside itself, and such files do not travel",
+            OsText::from(name)
+        )),
+        None => Ok(Answer::Examined(tried.into_outcome())),
+    }
 }

@@ -72,6 +72,7 @@ fn is_bounded(finding: &Finding) -> bool {
         cause.variables.iter().map(|name| name.len() + 1).sum(),
         ending.signature.len(),
         finding.engine.len(),
+        finding.lacks.iter().map(|it| it.path.len() + 1).sum(),
     ];
     let lists = [
         finding.steps.len(),

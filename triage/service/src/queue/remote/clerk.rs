@@ -54,6 +54,7 @@ impl<'a> Clerk<'a> {
             setup,
             outcome,
             sources,
+            used: None,
         };
         let digest = store.stage_report(&report)?;
         let (standing, group) = self.filer.judge(crash, &report, digest)?;

@@ -165,10 +165,6 @@ impl Parcel {
 
     /// A build that loads other code here, or finds less debug info, would give other bugs.
     fn check(&self, launch: &Launch, build: &Build, own: &Path) -> Result<(), String> {
-        if launch.env.contains_key(OsStr::new("LD_PRELOAD")) && own.to_string_lossy().contains(' ')
-        {
-            return Err("a library cannot be preloaded from a --cache with a space".to_owned());
-        }
         let program = Program::find(launch.program.as_os_str());
         let libraries = program
             .and_then(|program| list_libraries(&program, &launch.env, None))

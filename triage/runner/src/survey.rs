@@ -1,0 +1,82 @@
+//! A run that is made only to learn which files a program uses.
+//!
+//! Each call that names a file waits for Rootward, which slows the program and lets a signal
+//! interrupt the call. So no verdict rests on such a run.
+
+use crate::confined::Role;
+use crate::sandbox::{self, Readable, real};
+use crate::{Confined, Error, Launch, plain, sys};
+use std::path::PathBuf;
+
+/// The files that one run used, in all its processes.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// Without the run's scratch directory, devices, `/proc` and `/sys`.
+    pub touches: Vec<Touch>,
+    /// False if the run was cut off, or some of its calls could not be seen.
+    pub is_complete: bool,
+}
+
+/// One use of one file, which need not exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Touch {
+    /// Its absolute path, as the program spelt it.
+    pub path: PathBuf,
+    /// What the program wanted of it.
+    pub purpose: Purpose,
+    /// Whether the sandbox stood in the way.
+    pub is_refused: bool,
+}
+
+/// What a program wants of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    /// To learn whether it exists, or its size.
+    Look,
+    /// To read, list or run it.
+    Read,
+    /// To write or make it.
+    Write,
+    /// To read and write it.
+    Update,
+}
+
+/// Runs a program once on an input, and notes the files that it asks for.
+pub fn survey(launch: &Launch, input: &[u8]) -> Result<Survey, Error> {
+    let mut confined = Confined::start_as(launch, input, Role::Surveyed)?;
+    let status = plain::finish(&mut confined)?.status;
+    let (mut touches, saw_all) = confined.watch().take_touches();
+    // The kernel opens these itself.
+    let programs = [
+        Some(launch.program.clone()),
+        sandbox::interpreter(&launch.program),
+    ];
+    touches.extend(programs.into_iter().flatten().map(|path| Touch {
+        path,
+        purpose: Purpose::Read,
+        is_refused: false,
+    }));
+    if !launch.access.unconfined && sys::landlock_version() > 0 {
+        mark_refusals(launch, &mut touches);
+    }
+    Ok(Survey {
+        touches,
+        is_complete: saw_all && !status.is_cut_off(),
+    })
+}
+
+fn mark_refusals(launch: &Launch, touches: &mut [Touch]) {
+    let readable = Readable::of(launch);
+    let writable = Vec::from_iter(launch.access.write.iter().map(|it| real(it)));
+    let can_write = |path: &PathBuf| writable.iter().any(|it| path.starts_with(it));
+    for touch in touches {
+        let file = touch.path.canonicalize().ok();
+        touch.is_refused = match touch.purpose {
+            Purpose::Look => false,
+            Purpose::Read => file.is_some_and(|it| !readable.allows(&it) && !can_write(&it)),
+            Purpose::Write | Purpose::Update => file
+                .or_else(|| touch.path.parent()?.canonicalize().ok())
+                .is_some_and(|it| !can_write(&it)),
+        };
+    }
+}
