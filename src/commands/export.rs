@@ -28,7 +28,7 @@ enum Choice {
 }
 
 pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
-    let service = Service::open(&store.path())?;
+    let service = Service::open(&store.path())?.for_others();
     let mut listing = service.bugs(&args.name)?;
     let mut wanted = Vec::new();
     for id in &args.bug {

@@ -35,6 +35,9 @@ pub struct NatsArgs {
     /// The key of that certificate
     #[arg(long, value_name = "FILE", requires = "nats_cert")]
     nats_key: Option<PathBuf>,
+    /// Do without TLS and a login although NATS is on another machine
+    #[arg(long, requires = "nats")]
+    nats_trust_network: bool,
 }
 
 impl NatsArgs {
@@ -47,6 +50,7 @@ impl NatsArgs {
         endpoint.nkey = self.nats_nkey;
         endpoint.authorities = self.nats_ca;
         endpoint.identity = self.nats_cert.zip(self.nats_key);
+        endpoint.trusts_network = self.nats_trust_network;
         Ok(Some(endpoint))
     }
 }

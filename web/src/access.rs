@@ -2,18 +2,24 @@
 //!
 //! A server on loopback needs no tokens, yet any page in the user's browser can send it requests.
 //! The Origin check stops those of other sites, and the Host check those of a site whose name has
-//! been pointed at this machine.
+//! been pointed at this machine. The machine's other users are told apart by their sockets.
 
 use crate::Error;
+use crate::peer::Peer;
 use crate::problem::Problem;
 use crate::sessions::Sessions;
 use rootward_service::{Scope, Service, Token, token_with_secret};
-use std::net::IpAddr;
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use warp::Filter;
 use warp::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use warp::http::uri::Authority;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode};
+
+/// Root can read the store in any case.
+const ROOT: Peer = Peer::User(0);
 
 /// A name by which clients call the server, with a port if browsers give one.
 #[derive(Clone, Debug)]
@@ -32,10 +38,24 @@ fn authority(text: &str) -> Option<Authority> {
     text.parse().ok().filter(|_| !text.contains('@'))
 }
 
+/// What a request shows of who sent it.
+pub struct Sender {
+    pub headers: HeaderMap,
+    pub peer: Peer,
+}
+
+pub fn sender() -> impl Filter<Extract = (Sender,), Error = Infallible> + Copy {
+    let sender = |headers, peer: Option<Peer>| Sender {
+        headers,
+        peer: peer.unwrap_or(Peer::Unknown),
+    };
+    (warp::header::headers_cloned().and(warp::ext::optional())).map(sender)
+}
+
 /// Who is asking.
 pub enum Caller {
-    /// The server has no tokens.
-    Anyone,
+    /// The user who runs a server that has no tokens.
+    Owner,
     Bearer(Token),
     /// A browser, by the cookie that it got for this token.
     SignedIn(Token),
@@ -48,7 +68,7 @@ impl Caller {
 
     fn scope(&self) -> Scope {
         match self {
-            Self::Anyone => Scope::Manage,
+            Self::Owner => Scope::Manage,
             Self::Bearer(token) | Self::SignedIn(token) => token.scope,
         }
     }
@@ -58,6 +78,7 @@ pub struct Access {
     pub sessions: Sessions,
     hosts: Vec<HostName>,
     machine: String,
+    owner: Peer,
     /// Never unset, so that removing the last token does not open the server to all.
     needs_token: AtomicBool,
 }
@@ -70,13 +91,30 @@ impl Access {
         if !is_private && !has_tokens {
             return Err(Error::NoTokens);
         }
+        let has_lost_tokens = service.has_lost_its_tokens()?;
+        if has_lost_tokens {
+            tracing::warn!(
+                "the store has lost its tokens, so nobody is let in until `rootward token add` makes one"
+            );
+        }
         let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Ok(Self {
             sessions: Sessions::default(),
             hosts,
             machine: machine.trim().to_owned(),
-            needs_token: has_tokens.into(),
+            owner: Peer::Unknown,
+            needs_token: (has_tokens || has_lost_tokens).into(),
         })
+    }
+
+    /// Asking for the server's own socket also shows whether the kernel answers at all.
+    pub fn learn_owner(&mut self, address: SocketAddr) {
+        self.owner = Peer::listening_on(address);
+        if self.owner == Peer::Unknown && !self.needs_token.load(Relaxed) {
+            tracing::warn!(
+                "this kernel does not say who connects, so all its users are let in until `rootward token add` makes a token"
+            );
+        }
     }
 
     pub fn check_site(&self, headers: &HeaderMap) -> Result<(), Problem> {
@@ -110,21 +148,30 @@ impl Access {
     }
 
     /// Reads the store, so that a token counts from when it is added until it is removed.
-    pub fn identify(&self, service: &Service, headers: &HeaderMap) -> Result<Caller, Problem> {
-        let tokens = service.tokens()?;
-        if !self.needs_token.fetch_or(!tokens.is_empty(), Relaxed) && tokens.is_empty() {
-            return Ok(Caller::Anyone);
-        }
+    pub fn identify(&self, service: &Service, sender: &Sender) -> Result<Caller, Problem> {
+        self.identify_among(&service.tokens()?, sender)
+    }
+
+    /// Who a sender is while the store has these tokens.
+    pub fn identify_among(&self, tokens: &[Token], sender: &Sender) -> Result<Caller, Problem> {
         let unauthorized = |message| Problem::new(StatusCode::UNAUTHORIZED, message);
-        let bearer = (headers.get(AUTHORIZATION).and_then(text))
+        if !self.needs_token.fetch_or(!tokens.is_empty(), Relaxed) && tokens.is_empty() {
+            let is_owner = self.owner == Peer::Unknown || [self.owner, ROOT].contains(&sender.peer);
+            return is_owner.then_some(Caller::Owner).ok_or_else(|| {
+                unauthorized(
+                    "another user runs this server, and can make you a token with `rootward token add`",
+                )
+            });
+        }
+        let bearer = (sender.headers.get(AUTHORIZATION).and_then(text))
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let caller = if let Some((_, secret)) = bearer {
-            let token = token_with_secret(&tokens, secret.trim());
+            let token = token_with_secret(tokens, secret.trim());
             token.cloned().map(Caller::Bearer)
-        } else if let Some(hash) = self.sessions.token(headers) {
-            let token = tokens.into_iter().find(|token| token.hash == hash);
-            token.map(Caller::SignedIn)
+        } else if let Some(hash) = self.sessions.token(sender) {
+            let token = tokens.iter().find(|token| token.hash == hash);
+            token.cloned().map(Caller::SignedIn)
         } else {
             return Err(unauthorized(
                 "this takes a token; send `Authorization: Bearer TOKEN`",
@@ -137,14 +184,14 @@ impl Access {
         &self,
         service: &Service,
         method: &Method,
-        headers: &HeaderMap,
+        sender: &Sender,
         needed: Scope,
     ) -> Result<(), Problem> {
-        let caller = self.identify(service, headers)?;
+        let caller = self.identify(service, sender)?;
         // A browser sends its cookie unasked, so a change must show that our own page wanted it.
         if matches!(caller, Caller::SignedIn(_))
             && !method.is_safe()
-            && !headers.contains_key(ORIGIN)
+            && !sender.headers.contains_key(ORIGIN)
         {
             let message = "a change by cookie takes an Origin header; send a token instead";
             return Err(Problem::new(StatusCode::FORBIDDEN, message));

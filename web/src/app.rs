@@ -9,6 +9,7 @@ use crate::pages::Browser;
 use crate::problem::Problem;
 use rootward_service::{Queue, Service};
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 
 pub struct App {
     pub queue: Arc<Queue>,
@@ -16,6 +17,10 @@ pub struct App {
     pub herald: Herald,
     pub metrics: Arc<Metrics>,
     pub memory: Memory,
+    /// Apart from `memory`, so that slow readers cannot keep uploads out.
+    pub downloads: Memory,
+    /// A permit for each event stream.
+    pub streams: Arc<Semaphore>,
     pub minimizer: Minimizer,
     pub browser: Browser,
 }

@@ -19,7 +19,7 @@ pub const STALL: Duration = Duration::from_secs(10);
 /// The slowest that a body may come on average, so that a trickle cannot hold memory for ever.
 const LEAST_BYTES_PER_SECOND: u64 = 8 << 10;
 
-/// The memory for the inputs that are coming and going.
+/// The memory for the inputs that are coming, or for those that are going.
 pub struct Memory(Arc<Semaphore>);
 
 impl Default for Memory {

@@ -4,7 +4,7 @@
 //! other processes do.
 
 use crate::Error;
-use rootward_service::{BugId, Crash, News, Outline, Service, TargetName, wire};
+use rootward_service::{BugId, Crash, News, Outline, Service, TargetName, Token, wire};
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -26,12 +26,20 @@ pub struct Event {
     pub data: String,
 }
 
+/// What each stream is sent, at least every few seconds.
+pub struct Bulletin {
+    /// As they were after the event, so that no stream has to ask the store whether it may go on.
+    pub tokens: Vec<Token>,
+    pub event: Option<Event>,
+}
+
 /// `None` ends every stream.
-pub type Message = Option<Arc<Event>>;
+pub type Message = Option<Arc<Bulletin>>;
 type Bugs = BTreeMap<(TargetName, BugId), Outline>;
 
 #[derive(Clone)]
 pub struct Herald {
+    service: Arc<Service>,
     events: broadcast::Sender<Message>,
     nudge: SyncSender<()>,
 }
@@ -40,9 +48,14 @@ impl Herald {
     pub fn start(service: Arc<Service>) -> Result<Self, Error> {
         let (nudge, nudges) = mpsc::sync_channel(1);
         let events = broadcast::Sender::new(BACKLOG);
-        let herald = Self { events, nudge };
-        let (teller, known) = (herald.clone(), all_bugs(&service)?);
-        thread::Builder::new().spawn(move || teller.follow(&service, known, &nudges))?;
+        let known = all_bugs(&service)?;
+        let herald = Self {
+            service,
+            events,
+            nudge,
+        };
+        let teller = herald.clone();
+        thread::Builder::new().spawn(move || teller.follow(known, &nudges))?;
         Ok(herald)
     }
 
@@ -68,16 +81,23 @@ impl Herald {
     fn tell(&self, name: &'static str, target: &TargetName, data: &impl Serialize) {
         if let Ok(data) = serde_json::to_string(data) {
             let target = target.clone();
-            let _ = self
-                .events
-                .send(Some(Arc::new(Event { name, target, data })));
+            self.publish(Some(Event { name, target, data }));
         }
     }
 
-    fn follow(&self, service: &Service, mut known: Bugs, nudges: &Receiver<()>) {
+    /// If the tokens cannot be read, nobody is known to be allowed, and every stream ends.
+    fn publish(&self, event: Option<Event>) {
+        if self.events.receiver_count() > 0 {
+            let tokens = self.service.tokens().ok();
+            let _ = (self.events).send(tokens.map(|tokens| Arc::new(Bulletin { tokens, event })));
+        }
+    }
+
+    fn follow(&self, mut known: Bugs, nudges: &Receiver<()>) {
         while nudges.recv_timeout(LONGEST_PAUSE) != Err(RecvTimeoutError::Disconnected) {
             let started = Instant::now();
-            match all_bugs(service) {
+            self.publish(None);
+            match all_bugs(&self.service) {
                 Ok(bugs) => {
                     self.tell_changes(&known, &bugs);
                     known = bugs;

@@ -12,6 +12,7 @@ mod listen;
 mod metrics;
 mod minimizer;
 mod pages;
+mod peer;
 mod problem;
 mod routes;
 mod sessions;
@@ -29,6 +30,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 
 /// How to serve.
 pub struct Options {
@@ -71,11 +73,12 @@ pub struct Server {
 impl Server {
     /// Starts on the service's store.
     pub fn start(service: Service, options: Options) -> Result<Self, Error> {
-        let service = Arc::new(service);
-        let access = Access::new(&service, options.listen.ip(), options.hosts)?;
+        let service = Arc::new(service.for_others());
+        let mut access = Access::new(&service, options.listen.ip(), options.hosts)?;
         let socket = TcpListener::bind(options.listen)
             .map_err(|error| Error::Listen(options.listen, error))?;
         let listener = listen::Listener::new(socket)?;
+        access.learn_owner(listener.address);
         // Both note what is known already, so they start before any worker can add to it.
         let herald = Herald::start(Arc::clone(&service))?;
         if let Some(url) = options.webhook {
@@ -93,6 +96,8 @@ impl Server {
             herald,
             metrics,
             memory: Memory::default(),
+            downloads: Memory::default(),
+            streams: Arc::new(Semaphore::new(listen::MAX_STREAMS)),
             minimizer: minimizer::Minimizer::default(),
             browser: pages::Browser::default(),
         };

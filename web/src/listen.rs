@@ -2,9 +2,12 @@
 
 use crate::app::App;
 use crate::body::STALL;
+use crate::peer::Peer;
 use crate::problem::Problem;
 use crate::routes;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use std::io;
@@ -16,16 +19,21 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use warp::filters::BoxedFilter;
+use warp::http::Request;
 use warp::reply::Response;
 use warp::{Filter, Reply};
 
-/// With those that are being turned away, this keeps well under the usual 1,024 open files.
+/// With those that are being turned away or closed, this keeps well under the usual 1,024 open files.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_TURNED_AWAY: usize = 128;
+/// Event streams never end by themselves, so they may take only half of the connections.
+pub const MAX_STREAMS: usize = MAX_CONNECTIONS / 2;
+/// A permit for each connection that has had its last answer.
+static CLOSING: Semaphore = Semaphore::const_new(128);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const BLOCKING_THREADS: usize = 64;
 /// How long a client may leave an answer unread.
@@ -111,7 +119,13 @@ async fn drive(
     let _ = stream.set_nodelay(true);
     let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(UNREAD));
     {
-        let service = TowerToHyperService::new(warp::service(routes));
+        let ends = stream.peer_addr().ok().zip(stream.local_addr().ok());
+        let peer = ends.map_or(Peer::Unknown, |(client, server)| Peer::of(client, server));
+        let routes = TowerToHyperService::new(warp::service(routes));
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            routes.call(request)
+        });
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -131,5 +145,10 @@ async fn drive(
     }
     // Closing on a client that is still sending would reset it before it has read why.
     let _ = stream.shutdown().await;
-    let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+    if let Ok(permit) = CLOSING.try_acquire() {
+        tokio::spawn(async move {
+            let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+            drop(permit);
+        });
+    }
 }

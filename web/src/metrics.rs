@@ -71,6 +71,7 @@ impl Metrics {
         if let Some(crew) = queue.crew() {
             page.add(NATS_CONNECTED, "", crew.is_connected.into());
             page.add(WORKERS, "", crew.workers.len() as u64);
+            page.add(WORKERS_LOST, "", crew.lost_count);
             for worker in crew.workers {
                 // Nor do a worker's name and id.
                 let labels = format!("worker=\"{}\",id=\"{}\"", worker.name, worker.id);
@@ -101,6 +102,7 @@ const RUNNING: Family = ("running", "Inputs that are being examined.");
 const HELD_UP: Family = ("queue_held_up", "1 while the queue cannot be worked.");
 const NATS_CONNECTED: Family = ("nats_connected", "1 while NATS can be reached.");
 const WORKERS: Family = ("workers", "Workers on NATS.");
+const WORKERS_LOST: Family = ("workers_lost_total", "Workers that died or were cut off.");
 const WORKER_JOBS: Family = ("worker_jobs", "Inputs that a worker can examine at once.");
 const WORKER_RUNNING: Family = ("worker_running", "Inputs that a worker is examining.");
 const WORKER_RESULTS: Family = ("worker_results_total", "Results that a worker has sent.");

@@ -4,7 +4,7 @@ use rootward_service::{Error, LifeError, Refusal, StoreError};
 use serde_json::json;
 use std::fmt::Display;
 use std::io::ErrorKind::{QuotaExceeded, StorageFull};
-use warp::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use warp::http::header::{CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
 use warp::http::{HeaderValue, StatusCode};
 use warp::reject::{MethodNotAllowed, Reject};
 use warp::reply::Response;
@@ -65,6 +65,10 @@ impl Reply for Problem {
         };
         let header = header.map(|(name, value)| (name, HeaderValue::from_static(value)));
         response.headers_mut().extend(header);
+        if self.status == StatusCode::SERVICE_UNAVAILABLE {
+            // Whoever is turned away must not go on holding a connection.
+            (response.headers_mut()).insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 }

@@ -1,5 +1,7 @@
 //! Browsers that have signed in. A cookie names a session, so the token itself is never kept in one.
 
+use crate::access::Sender;
+use crate::peer::Peer;
 use crate::problem::Problem;
 use rootward_service::Digest;
 use std::collections::VecDeque;
@@ -19,6 +21,8 @@ struct Session {
     key: Digest,
     /// The hash of the token that opened it.
     token: Digest,
+    /// A browser shows its cookie to every port of a host, and another user may listen on one.
+    peer: Peer,
     opened: Instant,
 }
 
@@ -28,7 +32,7 @@ pub struct Sessions(Mutex<VecDeque<Session>>);
 
 impl Sessions {
     /// Returns the `Set-Cookie` header for a new session.
-    pub fn open(&self, token: Digest, request: &HeaderMap) -> Result<String, Problem> {
+    pub fn open(&self, token: Digest, sender: &Sender) -> Result<String, Problem> {
         let mut random = [0; 32];
         let read = File::open("/dev/urandom").and_then(|mut file| file.read_exact(&mut random));
         read.map_err(Problem::internal)?;
@@ -43,9 +47,10 @@ impl Sessions {
         sessions.push_back(Session {
             key: Digest::of(secret.as_bytes()),
             token,
+            peer: sender.peer,
             opened: Instant::now(),
         });
-        Ok(set_cookie(request, &secret, LIFETIME))
+        Ok(set_cookie(&sender.headers, &secret, LIFETIME))
     }
 
     /// Ends the request's session, and returns the `Set-Cookie` header that forgets it.
@@ -56,10 +61,11 @@ impl Sessions {
     }
 
     /// The hash of the token with which the request's browser signed in.
-    pub fn token(&self, request: &HeaderMap) -> Option<Digest> {
-        let key = key(request)?;
+    pub fn token(&self, sender: &Sender) -> Option<Digest> {
+        let key = key(&sender.headers)?;
         let sessions = self.current();
-        Some(sessions.iter().find(|session| session.key == key)?.token)
+        let session = sessions.iter().find(|session| session.key == key)?;
+        (session.peer == sender.peer).then_some(session.token)
     }
 
     fn current(&self) -> MutexGuard<'_, VecDeque<Session>> {

@@ -4,6 +4,7 @@ use crate::Error;
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 use std::fs;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -20,6 +21,8 @@ pub struct Endpoint {
     pub authorities: Option<PathBuf>,
     /// A client certificate and its key, as PEM. They make TLS a must.
     pub identity: Option<(PathBuf, PathBuf)>,
+    /// Whether a NATS on another machine may do without TLS and a login.
+    pub trusts_network: bool,
 }
 
 #[cfg_attr(test, derive(Debug, PartialEq))]
@@ -58,6 +61,7 @@ impl FromStr for Endpoint {
             nkey: None,
             authorities: None,
             identity: None,
+            trusts_network: false,
         })
     }
 }
@@ -85,7 +89,27 @@ impl Endpoint {
         self.credentials.iter().chain(&self.nkey).chain(key)
     }
 
+    /// Whether others may be able to read or write what goes to it and comes from it.
+    fn is_exposed(&self) -> bool {
+        let is_local = |server: &ServerAddr| {
+            let host = server.host().trim_matches(['[', ']']);
+            host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        };
+        !self.trusts_network && !self.servers.iter().all(is_local)
+    }
+
+    /// Of a cluster, the members that NATS itself names must not be let off.
+    fn wants_tls(&self) -> bool {
+        self.authorities.is_some()
+            || self.identity.is_some()
+            || self.servers.iter().any(ServerAddr::tls_required)
+            || self.is_exposed()
+    }
+
     pub(crate) fn options(&self) -> Result<ConnectOptions, Error> {
+        if self.is_exposed() && self.login.is_none() && self.secret_files().next().is_none() {
+            return Err(Error::NoLogin);
+        }
         let mut options = match &self.login {
             None => ConnectOptions::new(),
             Some(Login::Token(token)) => ConnectOptions::with_token(token.clone()),
@@ -114,11 +138,7 @@ impl Endpoint {
         if let Some((certificate, key)) = &self.identity {
             options = options.add_client_certificate(pem(certificate)?, pem(key)?);
         }
-        // Of a cluster, the members that NATS itself names must not be let off.
-        let wants_tls = self.authorities.is_some()
-            || self.identity.is_some()
-            || self.servers.iter().any(ServerAddr::tls_required);
-        Ok(options.require_tls(wants_tls))
+        Ok(options.require_tls(self.wants_tls()))
     }
 }
 
@@ -141,6 +161,21 @@ mod tests {
         let endpoint: Endpoint = "s3cret@[::1]".parse().unwrap();
         assert_eq!(endpoint.to_string(), "nats://[::1]");
         assert_eq!(endpoint.login, Some(Login::Token("s3cret".into())));
+    }
+
+    #[test]
+    fn beyond_loopback_it_takes_a_login_and_tls_unless_the_network_is_trusted() {
+        let demands = |url: &str, trusts_network| {
+            let endpoint = Endpoint {
+                trusts_network,
+                ..url.parse().unwrap()
+            };
+            endpoint.options().ok().map(|_| endpoint.wants_tls())
+        };
+        assert_eq!(demands("127.0.0.1,localhost,[::1]", false), Some(false));
+        assert_eq!(demands("localhost,tls://a", false), None);
+        assert_eq!(demands("nats://token@a", false), Some(true));
+        assert_eq!(demands("a", true), Some(false));
     }
 
     #[test]

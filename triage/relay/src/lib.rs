@@ -28,6 +28,12 @@ pub enum Error {
          the host if need be; percent-encode any of `,/?#@` in those"
     )]
     Url,
+    /// NATS is on another machine, and would have to let anyone in.
+    #[error(
+        "whoever can use a NATS can run programs on its workers, so one on another machine needs a \
+         login; give one in the URL, --nats-creds, --nats-nkey or --nats-cert"
+    )]
+    NoLogin,
     /// A file of credentials cannot be used.
     #[error("cannot use {}: {}", .0.display(), .1)]
     Credentials(PathBuf, String),
@@ -55,7 +61,7 @@ pub enum Error {
 impl Error {
     /// Whether the remedy is another command line.
     pub fn is_wrong_call(&self) -> bool {
-        matches!(self, Self::Url | Self::Credentials(..))
+        matches!(self, Self::Url | Self::NoLogin | Self::Credentials(..))
     }
 }
 

@@ -105,6 +105,8 @@ fn remedy(kind: ConnectErrorKind, text: &str) -> &'static str {
             "give a login in the URL, --nats-creds or --nats-nkey"
         }
         _ if is_about_tls => "check --nats-ca, --nats-cert and --nats-key",
-        _ => "check the URL, that nats-server runs, and whether it takes TLS",
+        _ => {
+            "check the URL, that nats-server runs, and that it takes TLS if it is on another machine"
+        }
     }
 }

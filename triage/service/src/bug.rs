@@ -1,10 +1,13 @@
 //! Bugs and crashes as a report needs them.
 
 use crate::grouping::{Grouping, Related};
+use crate::secrets::Secrets;
 use crate::sources::{Shelf, Source};
-use crate::{Engine, Error, Plan, shell};
+use crate::{Engine, Error, Plan, Service, shell};
 use rootward_finding::{Finding, Outcome, Place, Severity};
-use rootward_store::{BugId, Crash, Digest, Event, Group, OsText, State, Store, TargetName};
+use rootward_store::{
+    BugId, Crash, Digest, Event, Group, OsText, RunOptions, State, Store, TargetName,
+};
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -163,7 +166,18 @@ impl Explanation {
 pub(crate) struct Reader<'a> {
     store: &'a Store,
     shelf: Shelf<'a>,
-    plans: HashMap<Digest, Plan>,
+    plans: HashMap<Digest, (Plan, RunOptions)>,
+    hides_secrets: bool,
+}
+
+impl Service {
+    /// A reader for whoever this service answers.
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader {
+            hides_secrets: self.hides_secrets,
+            ..Reader::new(&self.store)
+        }
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -172,6 +186,7 @@ impl<'a> Reader<'a> {
             store,
             shelf: Shelf::new(store),
             plans: HashMap::new(),
+            hides_secrets: false,
         }
     }
 
@@ -181,15 +196,21 @@ impl<'a> Reader<'a> {
             return Ok(None);
         };
         let report = self.store.report(report)?;
-        let Outcome::Crashed(finding) = report.outcome else {
+        let Outcome::Crashed(mut finding) = report.outcome else {
             return Ok(None);
         };
-        let plan = match self.plans.entry(report.setup) {
+        let (plan, options) = match self.plans.entry(report.setup) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                entry.insert(Plan::new(self.store, &self.store.setup(report.setup)?)?)
+                let setup = self.store.setup(report.setup)?;
+                entry.insert((Plan::new(self.store, &setup)?, setup.options))
             }
         };
+        let mut withheld = &[][..];
+        if self.hides_secrets {
+            Secrets::of(options).hide_in_finding(&mut finding);
+            withheld = &options.env;
+        }
         let launch = plan
             .asan
             .as_ref()
@@ -200,11 +221,26 @@ impl<'a> Reader<'a> {
         Ok(Some(Explanation {
             crash: crash.clone(),
             finding: *finding,
-            reproduce: shell::reproduce(launch, &input),
+            reproduce: shell::reproduce(launch, &input, withheld),
             sources: sources
                 .map(|(file, digest)| Ok((file, self.shelf.get(digest)?)))
                 .collect::<Result<_, Error>>()?,
         }))
+    }
+
+    /// What triage learnt of a crash, if there is one and it crashed.
+    pub fn finding(&self, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {
+        let Some(report) = crash.and_then(|crash| crash.standing.report()) else {
+            return Ok(None);
+        };
+        let report = self.store.report(report)?;
+        let Outcome::Crashed(mut finding) = report.outcome else {
+            return Ok(None);
+        };
+        if self.hides_secrets {
+            Secrets::of(&self.store.setup(report.setup)?.options).hide_in_finding(&mut finding);
+        }
+        Ok(Some(*finding))
     }
 
     /// `None` if another process has just moved all the bug's crashes elsewhere.
@@ -232,7 +268,7 @@ impl<'a> Reader<'a> {
             severity: self.severity(&example, groups)?,
             related: grouping.related(id, groups),
             example,
-            sites: sites(groups),
+            sites: sites_of(groups),
             crash_count: groups.iter().map(|group| group.count).sum(),
             flaky_count: flaky.map(|group| group.count).sum(),
             crashes,
@@ -249,21 +285,14 @@ impl<'a> Reader<'a> {
                 .pop(),
             None => None,
         };
-        Ok(finding_of(self.store, worst.as_ref())?.map_or_else(|| own.clone(), |it| it.severity))
+        Ok(self
+            .finding(worst.as_ref())?
+            .map_or_else(|| own.clone(), |it| it.severity))
     }
 }
 
-pub(crate) fn finding_of(store: &Store, crash: Option<&Crash>) -> Result<Option<Finding>, Error> {
-    let Some(report) = crash.and_then(|crash| crash.standing.report()) else {
-        return Ok(None);
-    };
-    Ok(match store.report(report)?.outcome {
-        Outcome::Crashed(finding) => Some(*finding),
-        Outcome::Unreproduced { .. } => None,
-    })
-}
-
-fn sites(groups: &[Group]) -> Vec<Site> {
+/// Where the crashes of some groups ended, the most common first.
+pub fn sites_of<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<Site> {
     let mut by_name = BTreeMap::new();
     for group in groups {
         let place = &group.traits.site;

@@ -21,6 +21,7 @@ mod queries;
 mod queue;
 mod read;
 mod repeat;
+mod secrets;
 mod setup;
 pub mod shell;
 mod sources;
@@ -33,7 +34,7 @@ mod verify;
 pub mod wire;
 
 pub use batch::{Batch, Engine, Examine};
-pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped};
+pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped, sites_of};
 pub use clean::Clean;
 pub use disassembly::{Disassembler, Instruction};
 pub use error::Error;
@@ -41,7 +42,7 @@ pub use grouping::{Link, Related, Tie};
 pub use life::LifeError;
 pub use material::Classified;
 pub use minimize::Minimized;
-pub use news::{Announcer, News};
+pub use news::{Announcer, Delivery, News};
 pub use pages::{BugQuery, Outline, Tally};
 pub use plan::Plan;
 pub use queries::Totals;
@@ -66,6 +67,8 @@ use std::path::Path;
 /// Triage, over one store. It can be shared between threads.
 pub struct Service {
     store: Store,
+    /// See [`Self::for_others`].
+    hides_secrets: bool,
 }
 
 impl Service {
@@ -73,6 +76,7 @@ impl Service {
     pub fn create(path: &Path) -> Result<Self, Error> {
         Ok(Self {
             store: Store::create(path)?,
+            hides_secrets: false,
         })
     }
 
@@ -80,6 +84,7 @@ impl Service {
     pub fn open(path: &Path) -> Result<Self, Error> {
         Ok(Self {
             store: Store::open(path)?,
+            hides_secrets: false,
         })
     }
 

@@ -34,6 +34,17 @@ impl News {
     }
 }
 
+/// What came of offering a piece of news.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// It was taken.
+    Taken,
+    /// It was not, and is offered again. Other news need not wait for it.
+    PutOff,
+    /// Nothing can be delivered just now.
+    Failed,
+}
+
 type Told = BTreeMap<BugId, State>;
 
 /// Offers each piece of news until it is taken, across restarts and whichever process made it.
@@ -56,8 +67,11 @@ impl Announcer {
         Ok(Self { service, duty })
     }
 
-    /// Offers what is new to `deliver`, and stops at the first that it does not take.
-    pub fn announce(&mut self, mut deliver: impl FnMut(News, &Bug) -> bool) -> Result<(), Error> {
+    /// Offers what is new to `deliver`, and stops at the first that fails.
+    pub fn announce(
+        &mut self,
+        mut deliver: impl FnMut(News, &Bug) -> Delivery,
+    ) -> Result<(), Error> {
         if self.duty.is_none() {
             self.duty = self.service.store.take_duty("webhook")?;
         }
@@ -82,19 +96,23 @@ impl Announcer {
     fn announce_of(
         &self,
         target: &TargetName,
-        deliver: &mut impl FnMut(News, &Bug) -> bool,
+        deliver: &mut impl FnMut(News, &Bug) -> Delivery,
     ) -> Result<bool, Error> {
         let store = &self.service.store;
         let mut told: Told = store.announced(target)?.unwrap_or_default();
         for outline in self.service.outlines(target)? {
-            let before = told.insert(outline.id, outline.state);
+            let before = told.get(&outline.id).copied();
             if let Some(news) = News::between(before, outline.state)
                 && let Some(bug) = self.bug(outline.id)?
-                && !deliver(news, &bug)
             {
-                return Ok(false);
+                match deliver(news, &bug) {
+                    Delivery::Taken => {}
+                    Delivery::PutOff => continue,
+                    Delivery::Failed => return Ok(false),
+                }
             }
             if before != Some(outline.state) {
+                told.insert(outline.id, outline.state);
                 store.put_announced(target, &told)?;
             }
         }

@@ -1,10 +1,9 @@
 //! Questions whose cost must not grow with the number of crashes, as a server asks them.
 
-use crate::bug::Reader;
 use crate::grouping::worst_level;
 use crate::queries::{LISTED_CRASHES, only};
 use crate::{Bug, BugId, Crash, CrashList, CrashPage, Error, Found, IdPrefix, Listing, Service};
-use crate::{State, TargetName};
+use crate::{CrashId, Standing, State, TargetName};
 use rootward_finding::{Kind, Level, Method};
 use rootward_store::Group;
 use std::cmp::Reverse;
@@ -113,7 +112,7 @@ impl Service {
     ) -> Result<(Listing, usize), Error> {
         let mut listing = self.listing_without_bugs(target)?;
         let (grouping, bugs) = self.grouped(target)?;
-        let mut reader = Reader::new(&self.store);
+        let mut reader = self.reader();
         let mut load = |id, groups: &[Group], crashes| {
             self.stored_bug(&mut reader, &grouping, target, id, groups, crashes)
         };
@@ -152,7 +151,9 @@ impl Service {
         limit: usize,
     ) -> Result<CrashPage, Error> {
         self.target(target)?;
-        Ok(self.store.crash_page(target, &list, after, limit)?)
+        let mut page = self.store.crash_page(target, &list, after, limit)?;
+        page.crashes = page.crashes.into_iter().map(|it| self.shown(it)).collect();
+        Ok(page)
     }
 
     /// A page of a bug's crashes.
@@ -178,7 +179,12 @@ impl Service {
             ToString::to_string,
         )?;
         let crash = id.map(|id| self.store.crash(id)).transpose()?.flatten();
-        crash.ok_or_else(|| Error::UnknownId(prefix.clone()))
+        (crash.map(|it| self.shown(it))).ok_or_else(|| Error::UnknownId(prefix.clone()))
+    }
+
+    /// What a crash last did, unless it has gone.
+    pub fn standing(&self, id: CrashId) -> Result<Option<Standing>, Error> {
+        Ok(self.store.crash(id)?.map(|crash| crash.standing))
     }
 
     /// A crash's input.

@@ -22,7 +22,7 @@ impl Service {
     /// A target's bugs, going by what each of its crashes did when it was last run.
     pub fn bugs(&self, target: &TargetName) -> Result<Listing, Error> {
         let mut listing = self.listing_without_bugs(target)?;
-        let mut reader = Reader::new(&self.store);
+        let mut reader = self.reader();
         let (grouping, groups) = self.grouped(target)?;
         for (id, groups) in groups {
             let bug =
@@ -36,8 +36,9 @@ impl Service {
     pub(crate) fn listing_without_bugs(&self, target: &TargetName) -> Result<Listing, Error> {
         self.target(target)?;
         let (unreproduced_count, pending_count) = self.store.ungrouped_counts(target)?;
+        let unreproduced = self.store.unreproduced(target, None, LISTED_CRASHES)?;
         Ok(Listing {
-            unreproduced: self.store.unreproduced(target, None, LISTED_CRASHES)?,
+            unreproduced: unreproduced.into_iter().map(|it| self.shown(it)).collect(),
             unreproduced_count,
             pending_count,
             ..Listing::empty(target.clone())
@@ -69,11 +70,11 @@ impl Service {
             return Ok(None);
         };
         let Standing::Grouped { group, .. } = crash.standing else {
-            return Ok(Some(Found::Input(crash)));
+            return Ok(Some(Found::Input(self.shown(crash))));
         };
         let mut bugs = self.groups_by_bug(&crash.target)?.into_iter();
         let bug = bugs.find(|(_, groups)| groups.iter().any(|other| other.id == group));
-        let explanation = Reader::new(&self.store).explain(&crash)?;
+        let explanation = self.reader().explain(&crash)?;
         Ok(explanation
             .zip(bug)
             .map(|(explanation, (bug, _))| Found::Crash(explanation, bug)))
@@ -102,7 +103,7 @@ impl Service {
             return Ok(None);
         };
         self.stored_bug(
-            &mut Reader::new(&self.store),
+            &mut self.reader(),
             &groupings[&target],
             &target,
             id,

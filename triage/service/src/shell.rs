@@ -2,6 +2,7 @@
 
 use crate::plan::{PLACEHOLDER, takes_path};
 use rootward_runner::Launch;
+use rootward_store::OsText;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -51,14 +52,20 @@ pub fn join<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
-/// The command that runs `launch` on the file at `input`.
-pub(crate) fn reproduce(launch: &Launch, input: &Path) -> String {
+/// The command that runs `launch` on the file at `input`. It takes the `withheld` variables from
+/// whoever runs it.
+pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsText)]) -> String {
     let mut words = Vec::new();
     if !launch.env.keys().all(|name| is_identifier(name)) {
         words.push("env".to_owned());
     }
-    let assignments = launch.env.iter();
-    words.extend(assignments.map(|(name, value)| format!("{}={}", quote(name), quote(value))));
+    for (name, value) in &launch.env {
+        let value = match withheld.iter().rfind(|(given, _)| given.0 == *name) {
+            Some((_, given)) => from_caller(name, value, &given.0),
+            None => quote(value),
+        };
+        words.push(format!("{}={value}", quote(name)));
+    }
     words.push(quote(&launch.program));
     words.extend(launch.args.iter().map(|arg| quote(substitute(arg, input))));
     if !takes_path(&launch.args) {
@@ -75,6 +82,17 @@ pub(crate) fn reproduce(launch: &Launch, input: &Path) -> String {
     match steps.is_empty() {
         true => words.join(" "),
         false => format!("({} && {})", steps.join(" && "), words.join(" ")),
+    }
+}
+
+/// `value` with the caller's own variable in place of `given`. A build's copy puts its folder first.
+fn from_caller(name: &OsStr, value: &OsStr, given: &OsStr) -> String {
+    let added = value.as_bytes().strip_suffix(given.as_bytes());
+    let added = added.filter(|added| !added.is_empty());
+    let added = added.map_or_else(String::new, |added| quote(OsStr::from_bytes(added)));
+    match is_identifier(name) {
+        true => format!("{added}\"${{{}?}}\"", name.display()),
+        false => format!("{added}\"$(printenv {})\"", quote(name)),
     }
 }
 
@@ -133,13 +151,13 @@ mod tests {
     fn a_command_carries_the_folder_the_limit_and_the_environment() {
         let mut launch = Launch::new("/opt/my app");
         let input = Path::new("/in/c-1");
-        assert_eq!(reproduce(&launch, input), "'/opt/my app' < /in/c-1");
+        assert_eq!(reproduce(&launch, input, &[]), "'/opt/my app' < /in/c-1");
         launch.args = vec!["--file=@@".into()];
         launch.env.insert("MODE".into(), "a b".into());
         launch.cwd = Some("/srv".into());
         launch.limits.address_space = Some(64 << 20);
         assert_eq!(
-            reproduce(&launch, input),
+            reproduce(&launch, input, &[]),
             "(cd /srv && ulimit -v 65536 && MODE='a b' '/opt/my app' --file=/in/c-1)"
         );
     }

@@ -1,6 +1,5 @@
 //! All of a target's bugs at a glance, with when their crashes came. No report is read for it.
 
-use crate::bug::finding_of;
 use crate::grouping::{Grouping, Link, worst_level};
 use crate::{BugId, Crash, Error, Service, State, TargetName};
 use rootward_finding::{Confidence, Finding, Kind, Level, Method};
@@ -27,8 +26,8 @@ pub struct Sketch {
     pub split_from: Option<BugId>,
     /// Its groups of like crashes, the one that speaks for it first.
     pub groups: Vec<(Group, Dates)>,
-    /// What puts each of those groups in it.
-    pub links: Vec<Link>,
+    /// What puts each of those groups in it. One that a merge brought has no link.
+    pub links: Vec<Option<Link>>,
     /// What stands for a bug that has a history and no crashes left.
     witness: Option<Crash>,
 }
@@ -69,7 +68,7 @@ impl Service {
                 Some((Group { traits, .. }, level)) => {
                     (traits.kind, level, traits.method, traits.confidence())
                 }
-                None => match finding_of(&self.store, witness.as_ref())? {
+                None => match self.reader().finding(witness.as_ref())? {
                     Some(Finding {
                         kind,
                         severity,
@@ -83,6 +82,7 @@ impl Service {
                 let dates = dates.remove(&group.id).unwrap_or_default();
                 (group, dates)
             };
+            let link = |group| (!grouping.is_merged_in(group)).then(|| grouping.link(group));
             sketches.push(Sketch {
                 id,
                 state: grouping.state(id),
@@ -90,7 +90,7 @@ impl Service {
                 level,
                 method,
                 confidence,
-                links: groups.iter().map(|group| grouping.link(group)).collect(),
+                links: groups.iter().map(link).collect(),
                 split_from: grouping.life(id).and_then(|life| life.split_from),
                 groups: groups.into_iter().map(dated).collect(),
                 witness,
@@ -109,7 +109,7 @@ impl Service {
             Some((group, _)) => self.store.members(target, group.id, None, 1)?.pop(),
             None => bug.witness.clone(),
         };
-        let finding = finding_of(&self.store, example.as_ref())?;
+        let finding = self.reader().finding(example.as_ref())?;
         Ok(finding.map(|finding| (rootward_report::title(&finding), finding)))
     }
 }

@@ -31,6 +31,11 @@ impl Service {
         }
     }
 
+    /// Whether damage has taken every token, so that nobody may be let in without a new one.
+    pub fn has_lost_its_tokens(&self) -> Result<bool, Error> {
+        Ok(self.store.has_lost_its_tokens()?)
+    }
+
     /// Every token, by name.
     pub fn tokens(&self) -> Result<Vec<Token>, Error> {
         Ok(self.store.tokens()?)

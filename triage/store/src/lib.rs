@@ -86,6 +86,10 @@ impl Store {
             kv,
             _presence,
         };
+        // A store on a full disk must still open.
+        if let Err(error) = store.update_access() {
+            tracing::debug!(%error, "cannot note whether the store has tokens");
+        }
         store.warn_of_losses().map(|()| store)
     }
 

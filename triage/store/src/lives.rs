@@ -52,6 +52,9 @@ pub struct Life {
     pub awaits_update: Option<Digest>,
     /// The bug that has its crashes now.
     pub merged_into: Option<BugId>,
+    /// The state that a merge took it out of, unless its state has been set since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_merge: Option<State>,
     /// The bug that it was split from. Its crashes are then only those with a [`Pin`] or a likeness.
     pub split_from: Option<BugId>,
     /// It takes the crashes with any of these causes and tops of stack.

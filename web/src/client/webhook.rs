@@ -5,8 +5,9 @@
 use super::{SendError, Url, outcome};
 use crate::Error;
 use crate::herald::PAUSE_PER_LOOK;
-use rootward_service::{Announcer, Bug, News, Service};
+use rootward_service::{Announcer, Bug, Delivery, News, Service};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,17 +25,27 @@ pub fn start(service: Arc<Service>, url: Url) -> Result<(), Error> {
 fn run(mut announcer: Announcer, url: &Url) {
     let agent = url.agent(PATIENCE);
     let mut pause = SHORTEST_PAUSE;
+    let mut refused = HashMap::new();
     loop {
         thread::sleep(pause);
+        refused.retain(|_, then: &mut Instant| then.elapsed() < LONGEST_PAUSE);
         let started = Instant::now();
         let (mut has_sent, mut has_failed) = (false, false);
         let announced = announcer.announce(|news, bug| {
+            if refused.contains_key(&bug.id) {
+                return Delivery::PutOff;
+            }
             let request = agent.post(&url.0).content_type("application/json");
             has_sent = true;
             match outcome(request.send(message(news, bug).to_string())) {
-                Ok(_) => {}
+                Ok(_) => Delivery::Taken,
                 Err(SendError::Unfit(why)) => {
-                    tracing::warn!("the webhook refused {}: {why}", bug.id)
+                    tracing::warn!(
+                        "the webhook refused {}, and will be tried again: {why}",
+                        bug.id
+                    );
+                    refused.insert(bug.id, Instant::now());
+                    Delivery::PutOff
                 }
                 Err(why) => {
                     tracing::warn!(
@@ -42,9 +53,9 @@ fn run(mut announcer: Announcer, url: &Url) {
                         bug.id
                     );
                     has_failed = true;
+                    Delivery::Failed
                 }
             }
-            !has_failed
         });
         if let Err(error) = &announced {
             tracing::warn!("cannot look for bugs to announce: {error}");

@@ -24,7 +24,7 @@ mod workers;
 
 pub use layout::{Page, Section};
 
-use crate::access::Caller;
+use crate::access::{Caller, Sender, sender};
 use crate::app::App;
 use crate::body::body;
 use crate::problem::Problem;
@@ -34,8 +34,8 @@ use crate::sessions;
 use rootward_service::{Disassembler, Scope, Service, shell};
 use std::sync::Arc;
 use warp::filters::BoxedFilter;
+use warp::http::StatusCode;
 use warp::http::header::ACCEPT;
-use warp::http::{HeaderMap, StatusCode};
 use warp::path::FullPath;
 use warp::{Filter, path};
 
@@ -61,7 +61,7 @@ pub fn routes(app: &Arc<App>) -> Route {
 /// Tells a person at a browser that there is no such page. Programs get the API's error.
 pub fn not_found(app: &Arc<App>) -> Route {
     let by_person = |visit: Visit| async {
-        let accept = visit.headers.get(ACCEPT);
+        let accept = visit.sender.headers.get(ACCEPT);
         let wants_html = accept.is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
         match wants_html && visit.is_get && !visit.path.as_str().starts_with("/api/") {
             true => Ok(visit),
@@ -94,21 +94,20 @@ pub struct Visit {
     is_get: bool,
     path: FullPath,
     query: Query,
-    headers: HeaderMap,
+    sender: Sender,
 }
 
 fn visit(app: &Arc<App>) -> BoxedFilter<(Visit,)> {
     let app = Arc::clone(app);
     let request = warp::method().and(path::full()).and(query());
-    let visit = move |method: warp::http::Method, path, query, headers| Visit {
+    let visit = move |method: warp::http::Method, path, query, sender| Visit {
         app: Arc::clone(&app),
         is_get: method.is_safe(),
         path,
         query,
-        headers,
+        sender,
     };
-    let request = request.and(warp::header::headers_cloned());
-    request.map(visit).boxed()
+    request.and(sender()).map(visit).boxed()
 }
 
 impl Visit {
@@ -119,7 +118,7 @@ impl Visit {
     ) -> Answer {
         let app = Arc::clone(&self.app);
         app.blocking(move |app| {
-            let caller = match app.access.identify(app.service(), &self.headers) {
+            let caller = match app.access.identify(app.service(), &self.sender) {
                 Ok(caller) if caller.may(Scope::Read) => caller,
                 Err(problem) if problem.status() != StatusCode::UNAUTHORIZED => {
                     return Ok(Page::failure(&problem).respond(&self, None));
@@ -149,7 +148,7 @@ impl Visit {
 
     /// The theme that this browser chose over its system's.
     fn theme(&self) -> Option<&'static str> {
-        let chosen = sessions::cookie(&self.headers, "rootward-theme")?;
+        let chosen = sessions::cookie(&self.sender.headers, "rootward-theme")?;
         (["light", "dark"].into_iter()).find(|theme| theme.as_bytes() == chosen)
     }
 }

@@ -44,7 +44,7 @@ pub async fn form(visit: Visit) -> Answer {
     let form: Form = visit.query.parse()?;
     let app = Arc::clone(&visit.app);
     app.blocking(move |app| {
-        let caller = app.access.identify(app.service(), &visit.headers);
+        let caller = app.access.identify(app.service(), &visit.sender);
         match caller.is_ok_and(|caller| caller.may(Scope::Read)) {
             true => redirect(form.next(), None),
             false => Ok(page(&form, None).respond(&visit, None)),
@@ -61,7 +61,7 @@ pub async fn enter(visit: Visit, body: Body) -> Answer {
         let tokens = app.service().tokens()?;
         let refusal = match token_with_secret(&tokens, form.token.trim()) {
             Some(token) if token.scope.allows(Scope::Read) => {
-                let cookie = app.access.sessions.open(token.hash, &visit.headers)?;
+                let cookie = app.access.sessions.open(token.hash, &visit.sender)?;
                 return redirect(form.next(), Some(cookie));
             }
             Some(_) => "That token may only upload. Use one that may read or manage.",
@@ -74,7 +74,7 @@ pub async fn enter(visit: Visit, body: Body) -> Answer {
 }
 
 pub fn leave(visit: Visit) -> Answer {
-    let cookie = visit.app.access.sessions.close(&visit.headers);
+    let cookie = visit.app.access.sessions.close(&visit.sender.headers);
     redirect("/sign-in", Some(cookie))
 }
 

@@ -1,9 +1,9 @@
 //! The overview's card of workers on other machines. A server without NATS has none.
 
-use super::text::{Text, number};
+use super::text::{Ago, Text, count, number};
 use super::{View, parts};
 use maud::{Markup, html};
-use rootward_service::remote::Member;
+use rootward_service::remote::{LostMember, Member};
 
 pub fn card(view: &View<'_>) -> Markup {
     let Some(crew) = view.app.queue.crew() else {
@@ -22,7 +22,7 @@ pub fn card(view: &View<'_>) -> Markup {
             @if !crew.is_connected {
                 p.notice { "NATS cannot be reached. Inputs wait in the queue until it is back." }
             } @else if crew.workers.is_empty() {
-                (parts::empty("No workers yet", html! {
+                (parts::empty("No worker is connected", html! {
                     p { "Start one on any machine that can reach the same NATS:" }
                     (parts::command("rootward worker --nats URL"))
                 }))
@@ -37,6 +37,16 @@ pub fn card(view: &View<'_>) -> Markup {
                     tbody { @for worker in &crew.workers { (row(worker)) } }
                 }
             }
+            @for worker in &crew.lost { (lost(worker)) }
+        }
+    }
+}
+
+fn lost(LostMember { member, time }: &LostMember) -> Markup {
+    html! {
+        p.notice.lost {
+            strong { (member.name) } " died or was cut off " (Ago(*time)) ", after " (count(member.results, "result")) "."
+            @if member.running > 0 { " The " (count(member.running, "input")) " that it had went back to the queue." }
         }
     }
 }

@@ -74,7 +74,7 @@ pub async fn input(id: String, app: Arc<App>) -> Answer {
     let id = params::crash(&id)?;
     app.blocking(move |app| {
         let crash = app.service().crash(&id)?;
-        let permit = app.memory.reserve(crash.size)?;
+        let permit = app.downloads.reserve(crash.size)?;
         let bytes = app.service().content(&crash)?;
         // Named by its id: a fuzzer's names hold colons, and a client's may hold anything.
         let response = warp::http::Response::builder()

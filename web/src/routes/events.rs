@@ -2,20 +2,23 @@
 
 use super::Answer;
 use super::params::Query;
+use crate::access::Sender;
 use crate::app::App;
 use crate::herald::Message;
+use crate::problem::Problem;
 use futures_util::{StreamExt, stream};
-use rootward_service::TargetName;
+use rootward_service::{Scope, TargetName};
 use serde::Deserialize;
 use serde_json::json;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 use warp::{Reply, sse};
 
-/// A client then connects again, and so shows a token that is still good.
-const LONGEST_STREAM: Duration = Duration::from_secs(3600);
+/// Only a write shows that a client has gone, and frees its place.
+const LONGEST_QUIET: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,35 +26,60 @@ struct Selection {
     target: Option<TargetName>,
 }
 
-pub async fn stream(app: Arc<App>, query: Query) -> Answer {
+struct Subscription {
+    app: Arc<App>,
+    sender: Sender,
+    only: Option<TargetName>,
+    messages: Receiver<Message>,
+    _place: OwnedSemaphorePermit,
+}
+
+pub async fn stream(app: Arc<App>, query: Query, sender: Sender) -> Answer {
     let Selection { target } = query.parse()?;
     if let Some(name) = target.clone() {
         app.blocking(move |app| Ok(app.service().target(&name)?))
             .await?;
     }
-    let start = (app.herald.subscribe(), target);
-    let events = stream::unfold(start, |(mut messages, target)| async {
-        let event = next(&mut messages, target.as_ref()).await?;
-        Some((event, (messages, target)))
+    let place = Arc::clone(&app.streams).try_acquire_owned();
+    let subscription = Subscription {
+        _place: place.map_err(|_| Problem::busy("event streams"))?,
+        messages: app.herald.subscribe(),
+        only: target,
+        sender,
+        app,
+    };
+    let events = stream::unfold(subscription, |mut subscription| async {
+        Some((subscription.next().await?, subscription))
     });
     let events = stream::iter([event("ready", "{}")])
         .chain(events)
-        .take_until(tokio::time::sleep(LONGEST_STREAM))
         .map(Ok::<_, Infallible>);
-    let reply = sse::reply(sse::keep_alive().stream(events));
+    let reply = sse::reply(sse::keep_alive().interval(LONGEST_QUIET).stream(events));
     // nginx would otherwise hold events back until its buffer is full.
     Ok(warp::reply::with_header(reply, "x-accel-buffering", "no").into_response())
 }
 
-async fn next(messages: &mut Receiver<Message>, only: Option<&TargetName>) -> Option<sse::Event> {
-    loop {
-        match messages.recv().await {
-            Ok(Some(told)) if only.is_some_and(|only| *only != told.target) => {}
-            Ok(Some(told)) => return Some(event(told.name, &told.data)),
-            Err(RecvError::Lagged(missed)) => {
-                return Some(event("lagged", &json!({"missed": missed}).to_string()));
+impl Subscription {
+    /// `None` once the server stops, or whoever opened the stream could not open it now.
+    async fn next(&mut self) -> Option<sse::Event> {
+        loop {
+            let bulletin = match self.messages.recv().await {
+                Ok(bulletin) => bulletin?,
+                Err(RecvError::Closed) => return None,
+                Err(RecvError::Lagged(missed)) => {
+                    return Some(event("lagged", &json!({"missed": missed}).to_string()));
+                }
+            };
+            let caller = self
+                .app
+                .access
+                .identify_among(&bulletin.tokens, &self.sender);
+            caller.ok().filter(|caller| caller.may(Scope::Read))?;
+            if let Some(told) = &bulletin.event
+                && self.only.as_ref().is_none_or(|only| *only == told.target)
+            {
+                return Some(event(told.name, &told.data));
             }
-            Ok(None) | Err(RecvError::Closed) => return None,
         }
     }
 }

@@ -12,6 +12,7 @@ mod targets;
 mod uploads;
 mod workers;
 
+use crate::access::{Sender, sender};
 use crate::app::App;
 use crate::body::body;
 use crate::pages;
@@ -77,7 +78,7 @@ fn api(app: &Arc<App>) -> Route {
         path!("campaigns").and(read()).and(query()).then(campaigns::list).boxed(),
         path!("campaigns" / String).and(read()).then(campaigns::one).boxed(),
         path!("campaigns" / String / "switch").and(post(Manage)).then(campaigns::switch).boxed(),
-        path!("events").and(read()).and(query()).then(events::stream).boxed(),
+        path!("events").and(read()).and(query()).and(sender()).then(events::stream).boxed(),
         path!("openapi.json").and(get()).map(status::openapi).boxed(),
     ])
 }
@@ -104,20 +105,20 @@ fn same_site(app: &Arc<App>) -> BoxedFilter<()> {
 /// The only way for a handler to get the [`App`], so that none can go without naming its scope.
 fn gate(app: &Arc<App>, scope: Option<Scope>) -> Gate {
     let app = Arc::clone(app);
-    let admit = move |method: Method, headers: HeaderMap| {
+    let admit = move |method: Method, sender: Sender| {
         let app = Arc::clone(&app);
         async move {
             if let Some(scope) = scope {
                 let check = move |app: &App| {
                     app.access
-                        .check_token(app.service(), &method, &headers, scope)
+                        .check_token(app.service(), &method, &sender, scope)
                 };
                 app.blocking(check).await?;
             }
             Ok::<_, Rejection>(app)
         }
     };
-    let request = warp::method().and(warp::header::headers_cloned());
+    let request = warp::method().and(sender());
     request.and_then(admit).boxed()
 }
 

@@ -12,5 +12,6 @@ pub async fn list(app: Arc<App>) -> Answer {
         Some(crew) if crew.is_connected => "connected",
         Some(_) => "disconnected",
     };
-    json(&json!({"schema": 1, "nats": nats, "workers": crew.unwrap_or_default().workers}))
+    let crew = crew.unwrap_or_default();
+    json(&json!({"schema": 1, "nats": nats, "workers": crew.workers, "lost": crew.lost}))
 }

@@ -8,16 +8,18 @@ use crate::objects;
 use crate::protocol::{self, About, BEAT, Call, Id, MAX_ENCLOSED_INPUT_BYTES, Reply};
 use async_nats::{Message, Subject, Subscriber};
 use futures_util::StreamExt;
-use rootward_service::remote::{Answer, Assignment, Content, Crew, Dispatcher};
+use rootward_service::remote::{Answer, Assignment, Content, Crew, Dispatcher, LostMember};
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{self, MissedTickBehavior};
 
 /// No more jobs are offered while this many answers wait for the disk.
 const MOST_UNFILED: usize = 2000;
+/// So many lost workers are shown. The log has them all.
+const MOST_LOST: usize = 20;
 /// What a job may take beyond its analysis, to fetch its build.
 const TRANSFER_TIME: Duration = Duration::from_secs(1800);
 
@@ -52,6 +54,8 @@ pub struct Desk {
     streams: Streams,
     breaks: u64,
     last_warning: String,
+    lost: Vec<LostMember>,
+    lost_count: u64,
 }
 
 impl Desk {
@@ -72,6 +76,8 @@ impl Desk {
             streams: Streams::Ready,
             breaks: 0,
             last_warning: String::new(),
+            lost: Vec::new(),
+            lost_count: 0,
             link,
             dispatcher,
             events,
@@ -114,11 +120,23 @@ impl Desk {
             for (offer, how) in self.ledger.beat() {
                 self.file(offer.assignment, Answer::Died(how), None);
             }
+            self.note_lost();
             if is_back || self.streams == Streams::InDoubt || self.ledger.has_stale_offer() {
                 self.set_up();
             }
         }
         self.show_crew();
+    }
+
+    fn note_lost(&mut self) {
+        let time = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
+        for member in self.ledger.take_lost() {
+            tracing::warn!("the worker {} has died or been cut off", member.name);
+            self.lost.retain(|it| it.member.id != member.id);
+            self.lost.insert(0, LostMember { member, time });
+            self.lost.truncate(MOST_LOST);
+            self.lost_count += 1;
+        }
     }
 
     fn show_crew(&self) {
@@ -127,6 +145,14 @@ impl Desk {
         if crew.is_connected {
             crew.workers = self.ledger.members();
         }
+        let is_back = |lost: &&LostMember| crew.workers.iter().any(|it| it.id == lost.member.id);
+        crew.lost = self
+            .lost
+            .iter()
+            .filter(|it| !is_back(it))
+            .cloned()
+            .collect();
+        crew.lost_count = self.lost_count;
         self.dispatcher.set_crew(crew);
     }
 
@@ -260,6 +286,9 @@ impl Desk {
 
     async fn take_answer(&mut self, worker: Id, mut filing: Filing) {
         let target = filing.assignment.target();
+        if let Answer::Declined(why) | Answer::Died(why) = &mut filing.answer {
+            filing.assignment.hide_secrets(why);
+        }
         match &mut filing.answer {
             Answer::Declined(why) => match self.ledger.decline(worker, target, why) {
                 Some(reason) => *why = reason,

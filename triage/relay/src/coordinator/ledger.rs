@@ -18,6 +18,8 @@ pub struct Ledger<T> {
     jobs: BTreeMap<u64, Entry<T>>,
     workers: HashMap<Id, Seen>,
     capacity: u64,
+    /// The workers that have fallen silent, until they are asked for.
+    lost: Vec<Member>,
 }
 
 struct Entry<T> {
@@ -45,6 +47,7 @@ impl<T> Ledger<T> {
             jobs: BTreeMap::new(),
             workers: HashMap::new(),
             capacity: 0,
+            lost: Vec::new(),
         }
     }
 
@@ -176,6 +179,9 @@ impl<T> Ledger<T> {
             .extract_if(|_, seen| is_silent(seen.heard))
             .collect();
         self.capacity -= silent.values().map(|seen| seen.member.jobs).sum::<u64>();
+        if !silent.is_empty() {
+            self.lost.extend(self.describe(&silent));
+        }
         let mut failed = Vec::new();
         for (number, job) in std::mem::take(&mut self.jobs) {
             match job.holder.map(|holder| silent.get(&holder)) {
@@ -195,7 +201,16 @@ impl<T> Ledger<T> {
         failed
     }
 
+    /// The workers that have fallen silent since the last call.
+    pub fn take_lost(&mut self) -> Vec<Member> {
+        std::mem::take(&mut self.lost)
+    }
+
     pub fn members(&self) -> Vec<Member> {
+        self.describe(&self.workers)
+    }
+
+    fn describe(&self, workers: &HashMap<Id, Seen>) -> Vec<Member> {
         let mut running = HashMap::new();
         for holder in self.jobs.values().filter_map(|job| job.holder) {
             *running.entry(holder).or_default() += 1;
@@ -207,7 +222,7 @@ impl<T> Ledger<T> {
             member.declined = declined.map(|(target, why)| format!("{target}: {why}"));
             member
         };
-        let mut members: Vec<_> = self.workers.iter().map(describe).collect();
+        let mut members: Vec<_> = workers.iter().map(describe).collect();
         members.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
         members
     }
@@ -292,6 +307,9 @@ mod tests {
             ["was lost with the worker w_2"]
         );
         assert_eq!((ledger.members().len(), ledger.room()), (0, 0));
+        let lost = ledger.take_lost();
+        let lost = Vec::from_iter(lost.iter().map(|it| (&*it.name, it.running)));
+        assert_eq!(lost, [("w_3", 0), ("w_2", 1)]);
         assert_eq!(pass(&mut begun(), 101, Some(&[7])), ["did not end in time"]);
     }
 
@@ -300,6 +318,8 @@ mod tests {
         let mut ledger = begun();
         ledger.hear(presence(ANN, &[7], true));
         assert_eq!((ledger.held_by(7, ANN), ledger.room()), (None, 2));
+        pass(&mut ledger, 20, None);
+        assert!(ledger.take_lost().iter().all(|it| it.name != "w_2"));
 
         let mut ledger = begun();
         assert!(pass(&mut ledger, 20, Some(&[])).is_empty());

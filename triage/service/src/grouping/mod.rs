@@ -103,7 +103,7 @@ impl Grouping {
     }
 
     /// The bug that a group would be in if every merge were undone.
-    fn unmerged(&self, group: &Group) -> BugId {
+    pub fn unmerged(&self, group: &Group) -> BugId {
         let (traits, bug) = (&group.traits, Natural(self.home(group).0));
         let is_by_hand = |id: &BugId| {
             let is_here = self.ids.owner(*id) == Some(bug);
@@ -116,6 +116,12 @@ impl Grouping {
         (self.taker(traits, bug))
             .or_else(|| own_ids.find(is_by_hand))
             .unwrap_or_else(|| self.ids.shown(bug))
+    }
+
+    /// Whether only a merge by hand puts a group in its bug.
+    pub fn is_merged_in(&self, group: &Group) -> bool {
+        let own = self.unmerged(group);
+        self.follow(own) != own
     }
 
     /// The split that takes these traits. The cause that it names may since have moved.
@@ -168,6 +174,8 @@ impl Grouping {
         }
         for groups in bugs.values_mut() {
             sort_best_first(groups);
+            // Whoever merged chose the bug that is to speak for both.
+            groups.sort_by_cached_key(|group| self.is_merged_in(group));
         }
         bugs
     }

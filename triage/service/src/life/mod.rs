@@ -7,6 +7,7 @@ use crate::{Bug, Error, Found, Service};
 use rootward_store::{
     BugId, Change, Crash, Digest, Group, IdPrefix, Life, Revision, State, Store, Target, TargetName,
 };
+use std::collections::BTreeSet;
 
 const MAX_NOTE_BYTES: usize = 10_000;
 const MAX_NOTES: usize = 500;
@@ -49,6 +50,7 @@ impl Service {
         self.store.revise(&target.name, |revision| {
             let life = life_of(revision, &bug)?;
             life.awaits_update = registration(&target).filter(|_| state == State::Fixed);
+            life.before_merge = None;
             enter(revision, bug.id, state, "marked by hand")?;
             let mut note = note.iter().cloned();
             note.try_for_each(|note| revision.record(bug.id, note))
@@ -116,6 +118,7 @@ pub(crate) fn enter(
     if std::mem::replace(&mut life.state, state) == state {
         return Ok(());
     }
+    life.before_merge = None;
     revision.record(bug, Change::Became(state, reason.to_owned()))
 }
 
@@ -135,30 +138,40 @@ pub(crate) fn notice_regression(
     setup: Digest,
 ) -> Result<(), Error> {
     let lives = store.lives(&crash.target)?;
-    if lives.values().all(|life| life.state != State::Fixed) {
+    let is_fixed = |life: &Life| life.before_merge.unwrap_or(life.state) == State::Fixed;
+    if !lives.values().any(is_fixed) {
         return Ok(());
     }
     let groups = store.groups(&crash.target)?;
     let grouping = Grouping::new(lives, groups.iter().chain([group]));
-    let bug = grouping.bug_of(group);
-    let life = grouping.governing_life(bug);
-    let Some(life) = life.filter(|life| life.state == State::Fixed) else {
-        return Ok(());
-    };
-    if is_unfixed_build(store, &crash.target, life, setup)? {
+    // A bug that is fixed but for a merge regresses too, so that undoing the merge does not hide that.
+    let own = grouping.unmerged(group);
+    for bug in BTreeSet::from([grouping.bug_of(group), own]) {
+        let Some(life) = grouping.governing_life(bug) else {
+            continue;
+        };
+        let is_hit = life.state == State::Fixed || (bug == own && is_fixed(life));
+        if is_hit && !is_unfixed_build(store, &crash.target, life, setup)? {
+            store.revise(&crash.target, |revision| regress(revision, bug, crash))?;
+        }
+    }
+    Ok(())
+}
+
+fn regress(
+    revision: &mut Revision<'_, '_>,
+    bug: BugId,
+    crash: &Crash,
+) -> Result<(), crate::StoreError> {
+    let life = revision.life(bug, State::Fixed)?;
+    if life.witnesses.is_empty() {
+        life.witnesses.push(crash.clone());
+    }
+    if life.before_merge.unwrap_or(life.state) != State::Fixed {
         return Ok(());
     }
     let reason = format!("{} crashed in triage", crash.id);
-    Ok(store.revise(&crash.target, |revision| {
-        let life = revision.life(bug, State::Fixed)?;
-        if life.witnesses.is_empty() {
-            life.witnesses.push(crash.clone());
-        }
-        match life.state {
-            State::Fixed => enter(revision, bug, State::Regressed, &reason),
-            _ => Ok(()),
-        }
-    })?)
+    enter(revision, bug, State::Regressed, &reason)
 }
 
 /// A fuzzer goes on crashing the registered build until the fix is registered in its place.

@@ -2,9 +2,12 @@
 
 use super::{LifeError, enter, life_of, witnesses};
 use crate::grouping::Grouping;
-use crate::{Bug, Error, Found, Service};
-use rootward_store::{BugId, Change, Crash, Digest, Group, IdPrefix, Pin, Standing, State, Traits};
+use crate::{Bug, Error, Found, Service, StoreError};
+use rootward_store::{
+    BugId, Change, Crash, Digest, Group, IdPrefix, Life, Pin, Revision, Standing, State, Traits,
+};
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 
 impl Service {
     /// Gives the crashes of `others`, now and later, to the bug `into`.
@@ -26,11 +29,15 @@ impl Service {
                 return Ok(Err(LifeError::JustMerged(survivor.id)));
             }
             for other in absorbed.values() {
-                life_of(revision, other)?.merged_into = Some(survivor.id);
+                let life = life_of(revision, other)?;
+                life.merged_into = Some(survivor.id);
+                let theirs = life.state;
                 revision.record(survivor.id, Change::Absorbed(other.id))?;
-                if survivor.state == State::Fixed && other.state.is_active() {
-                    let reason = format!("{} is not fixed", other.id);
+                let ours = revision.life(survivor.id, survivor.state)?.state;
+                if would_hide(ours, theirs) {
+                    let reason = format!("{} is not {}", other.id, ours.word());
                     enter(revision, survivor.id, State::Open, &reason)?;
+                    revision.life(survivor.id, ours)?.before_merge = Some(ours);
                 }
             }
             Ok(Ok(()))
@@ -66,10 +73,15 @@ impl Service {
     fn unmerge(&self, holder: &Bug, id: &IdPrefix) -> Result<Bug, Error> {
         let merged = holder.merged.iter().find(|merged| id.matches(merged));
         let merged = *merged.ok_or_else(|| LifeError::NotMerged(id.clone()))?;
+        let lives = self.store.lives(holder.target())?;
+        // It may have gone into a bug that was then merged itself. A circle of merges has no end.
+        let into = |bug: &BugId| lives.get(bug)?.merged_into;
+        let holders = Vec::from_iter(successors(into(&merged), into).take(lives.len()));
         self.store.revise(holder.target(), |revision| {
             revision.life(merged, State::Open)?.merged_into = None;
             revision.record(holder.id, Change::SplitOff(merged))?;
-            revision.record(merged, Change::SplitFrom(holder.id))
+            revision.record(merged, Change::SplitFrom(holder.id))?;
+            (holders.iter()).try_for_each(|bug| restore_state(revision, *bug, &lives))
         })?;
         self.bug_named(&merged.into())
     }
@@ -136,4 +148,36 @@ impl Service {
         })?;
         Ok(new)
     }
+}
+
+/// Whether a bug in the state `ours` would take one in `theirs` out of sight, or call it fixed.
+fn would_hide(ours: State, theirs: State) -> bool {
+    match ours {
+        State::Fixed => theirs != State::Fixed,
+        State::Ignored => theirs.is_active(),
+        State::Open | State::Regressed => false,
+    }
+}
+
+/// Takes back the reopening of a bug, unless one that is still merged into it calls for that too.
+fn restore_state(
+    revision: &mut Revision<'_, '_>,
+    bug: BugId,
+    lives: &BTreeMap<BugId, Life>,
+) -> Result<(), StoreError> {
+    let Some(before) = revision.life(bug, State::Open)?.before_merge else {
+        return Ok(());
+    };
+    for (id, _) in lives.iter().filter(|(_, it)| it.merged_into == Some(bug)) {
+        let other = revision.life(*id, State::Open)?;
+        if other.merged_into == Some(bug) && would_hide(before, other.state) {
+            return Ok(());
+        }
+    }
+    enter(
+        revision,
+        bug,
+        before,
+        "the merge that reopened it was undone",
+    )
 }

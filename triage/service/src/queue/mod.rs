@@ -64,12 +64,13 @@ impl Queue {
         options: QueueOptions,
         on_triaged: impl Fn(&Crash) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
+        let reader = Arc::clone(&service);
         let shared = Arc::new(Shared {
             service,
             options,
             schedule: Schedule::default(),
             crew: Mutex::default(),
-            on_triaged: Box::new(on_triaged),
+            on_triaged: Box::new(move |crash| on_triaged(&reader.shown(crash.clone()))),
         });
         for _ in 0..shared.options.jobs {
             let shared = Arc::clone(&shared);
@@ -99,7 +100,8 @@ impl Queue {
         Ok(Backlog {
             queued,
             running: status.running,
-            problem: status.held_up.or(elsewhere),
+            problem: (status.held_up.or(elsewhere))
+                .map(|it| self.service().without_secrets(target, it)),
         })
     }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod clean;
 mod evidence;
+mod merges;
 mod moves;
 
 use bench::{Bench, ids, partition};

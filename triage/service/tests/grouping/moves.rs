@@ -10,11 +10,11 @@ impl Bench {
         ids(&self.stored())[input].parse().unwrap()
     }
 
-    fn bug(&self, id: BugId) -> Bug {
+    pub fn bug(&self, id: BugId) -> Bug {
         self.service.bug_named(&id.into()).unwrap()
     }
 
-    fn mark(&self, id: BugId, state: State) {
+    pub fn mark(&self, id: BugId, state: State) {
         self.service.mark(&id.into(), state, Some("mine")).unwrap();
     }
 

@@ -3,19 +3,22 @@
 use crate::pages::text::{count, number};
 use crate::pages::{chart, parts, story};
 use maud::{Markup, html};
-use rootward_service::Bug;
+use rootward_service::{Bug, Sketch, sites_of};
 
 const MOST_SITES: usize = 8;
 /// The thickness of the line to a site that has no crashes, and to one that has them all.
 const THINNEST: f64 = 1.25;
 const THICKEST: f64 = 5.0;
 
-pub fn picture(bug: &Bug) -> Markup {
-    let (shown, rest) = bug.sites.split_at(bug.sites.len().min(MOST_SITES));
+/// The crashes that a merge brought are left out, since nothing leads from the cause to them.
+pub fn picture(bug: &Bug, sketch: &Sketch) -> Markup {
+    let linked = (sketch.groups.iter().zip(&sketch.links)).filter(|(_, link)| link.is_some());
+    let sites = sites_of(linked.map(|((group, _), _)| group));
+    let (shown, rest) = sites.split_at(sites.len().min(MOST_SITES));
     let others: u64 = rest.iter().map(|site| site.crash_count).sum();
     let mut counts = Vec::from_iter(shown.iter().map(|site| site.crash_count));
     counts.extend((others > 0).then_some(others));
-    let share = |crashes: u64| crashes as f64 / bug.crash_count as f64;
+    let share = |crashes: u64| crashes as f64 / counts.iter().sum::<u64>() as f64;
     let finding = &bug.example.finding;
     // Each row is 2 units high, and the cause is level with the middle of them.
     let middle = counts.len();

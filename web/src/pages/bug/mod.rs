@@ -63,7 +63,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
                 section #together .card data-live {
                     header { h2 { "Why these crashes are together" } }
                     .padded {
-                        (fan::picture(&bug))
+                        (fan::picture(&bug, sketch))
                         (together::reasons(&bug, sketch, &lookalikes))
                     }
                 }

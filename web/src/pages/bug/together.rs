@@ -46,7 +46,7 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
     let mut counts = BTreeMap::<_, u64>::new();
     for ((group, _), link) in sketch.groups.iter().zip(&sketch.links) {
         *counts
-            .entry(reason(bug, sketch, &group.traits, *link))
+            .entry(reason(sketch, &group.traits, *link))
             .or_default() += group.count;
     }
     let stacks = stacks(sketch).len() as u64;
@@ -76,30 +76,18 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
     }
 }
 
-fn reason(bug: &Bug, sketch: &Sketch, traits: &Traits, link: Link) -> Reason {
+fn reason(sketch: &Sketch, traits: &Traits, link: Option<Link>) -> Reason {
     let shown = sketch.groups.first().map(|(group, _)| group.traits.cause);
-    let mut ids = [traits.cause]
-        .into_iter()
-        .chain(traits.past.as_ref().map(|past| past.bug));
-    if ids.any(|id| bug.merged.contains(&id)) {
-        Reason::Merged
-    } else if let Some(from) = sketch.split_from {
-        Reason::SplitFrom(from)
-    } else if shown == Some(traits.cause) {
-        Reason::Shown(sketch.confidence, sketch.method)
-    } else {
-        Reason::Joined(link)
+    match (link, sketch.split_from) {
+        (None, _) => Reason::Merged,
+        (_, Some(from)) => Reason::SplitFrom(from),
+        _ if shown == Some(traits.cause) => Reason::Shown(sketch.confidence, sketch.method),
+        (Some(link), _) => Reason::Joined(link),
     }
 }
 
 fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
     let finding = &bug.example.finding;
-    // After a merge, the crash that speaks for the bug may be one that came with it.
-    let detail = finding
-        .cause
-        .discriminator
-        .as_ref()
-        .filter(|_| bug.merged.is_empty());
     html! {
         @match reason {
             Reason::Shown(Confidence::Low, _) if is_alone => "has only a guess. Others with the same guess will join it.",
@@ -111,7 +99,7 @@ fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
             Reason::Shown(..) if finding.kind == Kind::StackExhaustion => "ran out of stack in the same recursion.",
             Reason::Shown(..) => {
                 "led back to the same line, each examined by itself."
-                @if let Some(detail) = detail {
+                @if let Some(detail) = &finding.cause.discriminator {
                     " They also share " code { (Text(detail)) } ", which tells this bug from others on that line."
                 }
             }
@@ -121,7 +109,7 @@ fn explain(reason: &Reason, bug: &Bug, is_alone: bool) -> Markup {
                 "had no sure cause, and joined by ending at this bug's crash site with its cause among the suspects."
             }
             Reason::Joined(Link::Line) => "had only a guess, and joined because that falls on this bug's line.",
-            Reason::Merged => "came from bugs that were merged in by hand.",
+            Reason::Merged => "came from bugs that were merged in by hand, with no evidence of this cause.",
             Reason::SplitFrom(from) => {
                 "came from " a.name href={ "/bugs/" (from) } { (from) } ", by a split made by hand."
             }

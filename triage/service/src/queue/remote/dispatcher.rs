@@ -6,6 +6,7 @@ use super::{Answer, Content, Crew};
 use crate::queue::foreman::patience;
 use crate::queue::schedule::Claim;
 use crate::queue::{Queue, Refusal, Shared};
+use crate::secrets::Secrets;
 use crate::sources::lock;
 use crate::{Crash, Error, Standing, TargetName};
 use rootward_store::{Advance, Digest};
@@ -56,6 +57,11 @@ impl Assignment {
     /// Far longer than the analysis can take.
     pub fn patience(&self) -> Duration {
         patience(&self.shipment.target.setup)
+    }
+
+    /// Takes the target's `--env` values out of a worker's words, which others will read.
+    pub fn hide_secrets(&self, text: &mut String) {
+        Secrets::of(&self.shipment.target.setup.options).hide(text);
     }
 
     /// Where the server has the input, the parcel or one of its contents. Nothing else is given.

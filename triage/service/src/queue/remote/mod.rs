@@ -28,6 +28,20 @@ pub struct Crew {
     pub is_connected: bool,
     /// The workers, by name.
     pub workers: Vec<Member>,
+    /// The latest that fell silent without taking leave, the newest first.
+    pub lost: Vec<LostMember>,
+    /// How many have done so since the server started.
+    pub lost_count: u64,
+}
+
+/// A worker that has died or been cut off.
+#[derive(Clone, Debug, Serialize)]
+pub struct LostMember {
+    /// How it stood then.
+    #[serde(flatten)]
+    pub member: Member,
+    /// When it was given up, in seconds since 1970.
+    pub time: u64,
 }
 
 impl Crew {
