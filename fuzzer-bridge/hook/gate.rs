@@ -149,6 +149,14 @@ impl Gate {
         &self.counters
     }
 
+    /// Takes AFL++'s own count as it begins to fuzz. After a resume that is the count that it had
+    /// saved, without the runs that it has just made to load its queue again.
+    pub fn agree_with(&mut self, executions: u64) {
+        if executions != self.counters.executions {
+            (self.counters.resumed_at, self.counters.executions) = (executions, 0);
+        }
+    }
+
     /// The entries that have been worked on since the last call.
     pub fn changed_efforts(&mut self) -> impl Iterator<Item = (u32, Effort)> {
         self.changed.drain(..).filter_map(|entry| {

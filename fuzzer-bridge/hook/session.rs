@@ -3,6 +3,7 @@
 use crate::gate::{Gate, Turn};
 use crate::protocol::announcement::{self, Fields};
 use crate::protocol::client::Client;
+use crate::protocol::report::Counters;
 use crate::{SIGUSR1, protocol};
 use std::ffi::OsStr;
 use std::io::Write;
@@ -34,8 +35,13 @@ impl Session {
         // Only now is the folder known, and the queue numbered for good.
         if !self.has_begun {
             self.has_begun = true;
-            let link = Link::open(Path::new(OsStr::from_bytes(path)));
-            self.link = link.inspect_err(warn).ok();
+            let entry = Path::new(OsStr::from_bytes(path));
+            if let Some(executions) = saved_executions(entry) {
+                self.gate.agree_with(executions);
+            }
+            self.link = Link::open(entry, self.gate.counters())
+                .inspect_err(warn)
+                .ok();
             self.exchange();
         }
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
@@ -73,10 +79,10 @@ struct Link {
 }
 
 impl Link {
-    fn open(entry: &Path) -> io::Result<Self> {
+    fn open(entry: &Path, counters: &Counters) -> io::Result<Self> {
         let entry = path::absolute(entry)?;
         let instance = entry.ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
-        let client = Client::open(instance)?;
+        let client = Client::open(instance, counters)?;
         let fields = Fields {
             instance: fs::canonicalize(instance)?,
             cwd: env::current_dir()?,
@@ -104,6 +110,14 @@ impl Link {
             _ => Ok(()),
         }
     }
+}
+
+/// From the `fuzzer_stats` of the instance that has this entry.
+fn saved_executions(entry: &Path) -> Option<u64> {
+    let stats = fs::read(entry.ancestors().nth(2)?.join("fuzzer_stats")).ok()?;
+    let stats = String::from_utf8_lossy(&stats);
+    let line = stats.lines().find(|line| line.starts_with("execs_done "))?;
+    line.split_once(':')?.1.trim().parse().ok()
 }
 
 fn warn(reason: &io::Error) {

@@ -1,7 +1,7 @@
 //! A campaign's records in the store. It is also how one process asks another's campaign to switch.
 
-use super::Error;
-use super::records::{Status, Switch, Training, now};
+use super::records::{Phase, Saved, Status, Switch, Training};
+use super::{Error, finds, lock};
 use rootward_service::{Digest, Service, Shelf, TargetName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,6 @@ struct Versioned<T> {
 #[derive(Serialize, Deserialize)]
 struct Wish {
     number: u64,
-    time: u64,
 }
 
 /// The records of one campaign.
@@ -45,28 +44,53 @@ pub(super) fn id_of(target: &TargetName, folder: &Path) -> String {
 
 /// The campaigns of one target or of all, the one that reported last first.
 pub fn list(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>, Error> {
+    let stored = stored(service, target)?.into_iter();
+    stored.map(|status| current(service, status)).collect()
+}
+
+/// The one campaign whose id starts with `prefix`.
+pub fn find(service: &Service, prefix: &str) -> Result<Status, Error> {
+    let mut matches = stored(service, None)?;
+    matches.retain(|status| status.id.starts_with(prefix));
+    match matches.pop() {
+        None => Err(Error::UnknownCampaign(prefix.to_owned())),
+        Some(status) if matches.is_empty() => current(service, status),
+        Some(_) => Err(Error::AmbiguousCampaign(prefix.to_owned())),
+    }
+}
+
+/// A target's campaigns that have not stopped. It reads no crash, so the counts are as they last reported.
+pub fn under_way(service: &Service, target: &TargetName) -> Result<Vec<Status>, Error> {
+    let mut campaigns = stored(service, Some(target))?;
+    campaigns.retain(|status| status.phase != Phase::Stopped);
+    Ok(campaigns)
+}
+
+fn stored(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>, Error> {
     let targets = match target {
         Some(target) => vec![service.target(target)?.name],
         None => service.target_names()?,
     };
     let mut all = Vec::new();
     for target in targets {
-        let stored = records::<Status>(&service.shelf(&target, SHELF), "status/")?;
-        all.extend(stored.into_iter().map(Status::stopped_if_silent));
+        for mut status in records::<Status>(&service.shelf(&target, SHELF), "status/")? {
+            let id = status.id.clone();
+            status.correct_phase(|| lock::is_held(service.store_path(), &id));
+            all.push(status);
+        }
     }
     all.sort_by_key(|status| Reverse(status.updated));
     Ok(all)
 }
 
-/// The one campaign whose id starts with `prefix`.
-pub fn find(service: &Service, prefix: &str) -> Result<Status, Error> {
-    let mut matches = list(service, None)?;
-    matches.retain(|status| status.id.starts_with(prefix));
-    match matches.pop() {
-        None => Err(Error::UnknownCampaign(prefix.to_owned())),
-        Some(status) if matches.is_empty() => Ok(status),
-        Some(_) => Err(Error::AmbiguousCampaign(prefix.to_owned())),
+fn current(service: &Service, mut status: Status) -> Result<Status, Error> {
+    finds::recount(service, &mut status)?;
+    status.is_switch_asked = matches!(status.phase, Phase::Fuzzing | Phase::Stalled)
+        && Journal::of(service, &status).is_asked(status.counts.switches + 1)?;
+    for text in [&mut status.problem, &mut status.unguided] {
+        *text = (text.take()).map(|text| service.without_secrets(&status.target, text));
     }
+    Ok(status)
 }
 
 fn records<T: DeserializeOwned>(shelf: &Shelf<'_>, prefix: &str) -> Result<Vec<T>, Error> {
@@ -102,14 +126,32 @@ impl<'a> Journal<'a> {
         if let Some(bar) = status.bar_to_switching() {
             return Err(Error::CannotSwitch(bar));
         }
-        let (number, time) = (status.counts.switches + 1, now());
-        self.put(&self.key("wish"), Wish { number, time })
+        let number = status.counts.switches + 1;
+        self.put(&self.key("wish"), Wish { number })
     }
 
-    /// Whether someone has asked for the switch of this number since `since`.
-    pub(super) fn is_asked(&self, number: u64, since: u64) -> Result<bool, Error> {
+    /// Whether someone has asked for the switch of this number.
+    pub(super) fn is_asked(&self, number: u64) -> Result<bool, Error> {
         let wish = self.get::<Wish>(&self.key("wish"))?;
-        Ok(wish.is_some_and(|wish| wish.number == number && wish.time >= since))
+        Ok(wish.is_some_and(|wish| wish.number == number))
+    }
+
+    /// A wish does not outlast the run that it was made of.
+    pub(super) fn forget_wish(&self) -> Result<(), Error> {
+        Ok(self.shelf.delete(&self.key("wish"))?)
+    }
+
+    /// The crashes that it has queued for triage.
+    pub(super) fn crashes(&self) -> Result<Vec<Saved>, Error> {
+        records(&self.shelf, &self.key("crash"))
+    }
+
+    pub(super) fn add_crashes(&self, crashes: &[Saved]) -> Result<(), Error> {
+        let records = crashes.iter().map(|record| {
+            let (key, version) = (format!("{}/{}", self.key("crash"), record.crash), VERSION);
+            (key, Versioned { version, record })
+        });
+        Ok(self.shelf.put_all(&Vec::from_iter(records))?)
     }
 
     pub(super) fn status(&self) -> Result<Option<Status>, Error> {
@@ -156,7 +198,6 @@ impl<'a> Journal<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::campaign::Phase;
     use rootward_service::{Command, Definition, Program};
     use serde_json::{Value, json};
 
@@ -184,8 +225,11 @@ mod tests {
     }
 
     #[test]
-    fn stored_records_open_and_a_campaign_that_fell_silent_is_stopped() {
+    fn stored_records_open_and_a_silent_campaign_is_stalled_until_its_process_ends() {
         let (_folder, service, _) = store_with_a_campaign();
+        let steering = lock::take(service.store_path(), ID).unwrap();
+        assert_eq!(find(&service, "f-01").unwrap().phase, Phase::Stalled);
+        drop(steering);
         let status = find(&service, "f-01").unwrap();
         assert_eq!((status.phase, status.counts.vetoes), (Phase::Stopped, 13));
         let journal = Journal::of(&service, &status);
@@ -213,11 +257,11 @@ mod tests {
     fn a_wish_holds_for_one_switch_of_one_run() {
         let (_folder, service, name) = store_with_a_campaign();
         let journal = Journal::new(&service, &name, ID);
-        let (status, before) = (journal.status().unwrap().unwrap(), now());
-        journal.ask_to_switch(&status).unwrap();
-        let is_asked = |number, since| journal.is_asked(number, since).unwrap();
-        assert!(is_asked(2, before));
-        assert!(!is_asked(3, before) && !is_asked(2, now() + 1));
+        (journal.ask_to_switch(&journal.status().unwrap().unwrap())).unwrap();
+        let is_asked = |number| journal.is_asked(number).unwrap();
+        assert!(is_asked(2) && !is_asked(3));
+        journal.forget_wish().unwrap();
+        assert!(!is_asked(2));
     }
 
     #[test]

@@ -1,15 +1,15 @@
 //! A campaign's crashes, from the fuzzer's folder through the queue to their bugs.
 
-use super::Error;
 use super::clock::Clock;
-use super::records::{Find, seconds};
+use super::finds::Firsts;
+use super::records::{Find, Saved, Status, seconds};
 use super::seat::Place;
+use super::{Error, Journal};
 use rootward_service::{
-    BugId, CrashId, Digest, Error as ServiceError, Input, Queue, Service, Sketch, Standing,
-    TargetName, read_input,
+    BugId, CrashId, Digest, Input, Queue, Service, Sketch, Standing, TargetName, read_input,
 };
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// These keep one step short, however many crashes a resumed folder holds.
@@ -17,19 +17,18 @@ const MOST_CRASHES_A_STEP: usize = 256;
 const MOST_BYTES_A_STEP: usize = 16 << 20;
 /// Bugs also change by uploads and merges, of which the campaign hears nothing.
 const SURVEY_EVERY: Duration = Duration::from_secs(5);
-/// So that the status stays one record.
-const MOST_FINDS: usize = 1000;
-const LONGEST_TITLE: usize = 200;
 
-/// A crash that the fuzzer saved.
+/// A crash that has been queued for triage.
 #[derive(Clone, Copy)]
-struct Saved {
-    id: CrashId,
+struct Sent {
+    saved: Saved,
     parent: Option<Place>,
-    /// In seconds since 1970.
-    time: u64,
-    /// On the campaign's clock.
-    at: Duration,
+}
+
+impl Sent {
+    fn at(&self) -> Duration {
+        Duration::try_from_secs_f64(self.saved.seconds).unwrap_or_default()
+    }
 }
 
 /// A crash whose cause has just become known.
@@ -46,41 +45,33 @@ pub struct Ledger {
     target: TargetName,
     unsent: VecDeque<(PathBuf, Option<Place>)>,
     sent: HashSet<CrashId>,
-    waiting: VecDeque<Saved>,
+    /// Those that the journal has, from this run or an earlier one.
+    stored: HashMap<CrashId, Saved>,
+    waiting: VecDeque<Sent>,
     unreproduced: u64,
     /// The queue's length when all that waits was last looked up.
     queued: Option<u64>,
-    /// By group, since groups stay the same while bugs merge and split.
-    firsts: HashMap<Digest, Saved>,
+    firsts: Firsts,
     known: HashSet<BugId>,
     survey: Vec<Sketch>,
     surveyed: Instant,
 }
 
 impl Ledger {
-    /// `found` is what the campaign had found before it was resumed.
-    pub fn new(service: &Service, target: &TargetName, found: &[Find]) -> Result<Self, Error> {
+    /// `status` is how the campaign stood before it was resumed.
+    pub fn new(service: &Service, status: &Status) -> Result<Self, Error> {
+        let target = &status.target;
         let survey = service.survey(target)?;
-        let mut firsts = HashMap::new();
-        for find in found {
-            if let Some(Standing::Grouped { group, .. }) = standing(service, find.crash)? {
-                let first = Saved {
-                    id: find.crash,
-                    parent: None,
-                    time: find.time,
-                    at: Duration::try_from_secs_f64(find.seconds).unwrap_or_default(),
-                };
-                firsts.insert(group, first);
-            }
-        }
+        let stored = Journal::of(service, status).crashes()?;
         Ok(Self {
             target: target.clone(),
             unsent: VecDeque::new(),
             sent: HashSet::new(),
+            stored: stored.into_iter().map(|it| (it.crash, it)).collect(),
             waiting: VecDeque::new(),
             unreproduced: 0,
             queued: None,
-            firsts,
+            firsts: Firsts::among(service, &status.found)?,
             known: survey.iter().map(|bug| bug.id).collect(),
             survey,
             surveyed: Instant::now(),
@@ -115,7 +106,12 @@ impl Ledger {
     }
 
     /// Queues some new crashes for triage, and says when the latest of them was saved.
-    pub fn send(&mut self, queue: &Queue, clock: &Clock) -> Result<Option<Duration>, Error> {
+    pub fn send(
+        &mut self,
+        queue: &Queue,
+        clock: &Clock,
+        journal: &Journal<'_>,
+    ) -> Result<Option<Duration>, Error> {
         let (mut inputs, mut bytes) = (Vec::new(), 0);
         while inputs.len() < MOST_CRASHES_A_STEP
             && bytes < MOST_BYTES_A_STEP
@@ -137,22 +133,24 @@ impl Ledger {
             return Ok(None);
         }
         let arrivals = queue.submit(&self.target, &inputs)?;
-        let mut latest = None;
-        for (arrival, (path, parent)) in arrivals.iter().zip(self.unsent.drain(..inputs.len())) {
-            if self.sent.insert(arrival.crash.id) {
-                let written = path.metadata().and_then(|it| it.modified());
-                let written = written.unwrap_or_else(|_| SystemTime::now());
-                let since_1970 = written.duration_since(UNIX_EPOCH).unwrap_or_default();
-                let saved = Saved {
-                    id: arrival.crash.id,
-                    parent,
-                    time: since_1970.as_secs(),
-                    at: clock.then(written),
-                };
-                latest = latest.max(Some(saved.at));
-                self.waiting.push_back(saved);
-            }
+        let (mut sent, mut unstored) = (Vec::new(), Vec::new());
+        for (arrival, (path, parent)) in arrivals.iter().zip(&self.unsent) {
+            let (crash, parent) = (arrival.crash.id, *parent);
+            let saved = self.stored.get(&crash).copied().unwrap_or_else(|| {
+                let saved = date(crash, path, clock);
+                unstored.push(saved);
+                saved
+            });
+            sent.push(Sent { saved, parent });
         }
+        // If this fails they are sent again, which is harmless.
+        journal.add_crashes(&unstored)?;
+        self.stored
+            .extend(unstored.iter().map(|it| (it.crash, *it)));
+        self.unsent.drain(..inputs.len());
+        sent.retain(|it| self.sent.insert(it.saved.crash));
+        let latest = sent.iter().map(Sent::at).max();
+        self.waiting.extend(sent);
         self.queued = None;
         Ok(latest)
     }
@@ -170,40 +168,38 @@ impl Ledger {
         if done.is_empty() && self.surveyed.elapsed() < SURVEY_EVERY {
             return Ok(Vec::new());
         }
-        done.sort_by_key(|(_, saved)| saved.at);
-        for (group, saved) in &done {
-            let first = self.firsts.entry(*group).or_insert(*saved);
-            if saved.at < first.at {
-                *first = *saved;
-            }
+        done.sort_by_key(|(_, sent)| sent.at());
+        for (group, sent) in &done {
+            self.firsts.note(*group, sent.saved);
         }
         (self.survey, self.surveyed) = (queue.service().survey(&self.target)?, Instant::now());
         let bugs: HashMap<_, _> = (self.survey.iter())
             .flat_map(|bug| bug.groups.iter().map(|(group, _)| (group.id, bug.id)))
             .collect();
-        let triaged = done.into_iter().filter_map(|(group, saved)| {
+        let triaged = done.into_iter().filter_map(|(group, sent)| {
             let bug = *bugs.get(&group)?;
             Some(Triaged {
                 bug,
                 is_new_bug: self.known.insert(bug),
-                parent: saved.parent,
-                time: saved.time,
-                at: saved.at,
+                parent: sent.parent,
+                time: sent.saved.time,
+                at: sent.at(),
             })
         });
         Ok(triaged.collect())
     }
 
     /// Goes round those that wait, and takes out what has been run.
-    fn look_up(&mut self, service: &Service) -> Result<Vec<(Digest, Saved)>, Error> {
+    fn look_up(&mut self, service: &Service) -> Result<Vec<(Digest, Sent)>, Error> {
         let count = self.waiting.len().min(MOST_CRASHES_A_STEP);
         let part = self.waiting.iter().take(count);
-        let standings: Result<Vec<_>, _> = part.map(|it| standing(service, it.id)).collect();
+        let standings: Result<Vec<_>, _> =
+            part.map(|it| service.standing(it.saved.crash)).collect();
         let mut done = Vec::new();
         for standing in standings? {
             match (self.waiting.pop_front(), standing) {
-                (Some(saved), Some(Standing::Pending)) => self.waiting.push_back(saved),
-                (Some(saved), Some(Standing::Grouped { group, .. })) => done.push((group, saved)),
+                (Some(sent), Some(Standing::Pending)) => self.waiting.push_back(sent),
+                (Some(sent), Some(Standing::Grouped { group, .. })) => done.push((group, sent)),
                 _ => self.unreproduced += 1,
             }
         }
@@ -212,37 +208,17 @@ impl Ledger {
 
     /// The first crash of each bug that the campaign has hit. `earlier` saves reading reports again.
     pub fn finds(&self, service: &Service, earlier: &[Find]) -> Result<Vec<Find>, Error> {
-        let mut finds = Vec::new();
-        for bug in &self.survey {
-            let firsts = (bug.groups.iter()).filter_map(|(group, _)| self.firsts.get(&group.id));
-            let Some(first) = firsts.min_by_key(|saved| saved.at) else {
-                continue;
-            };
-            let title = match earlier.iter().find(|find| find.id == bug.id) {
-                Some(find) => Some(find.title.clone()),
-                None => service.headline(&self.target, bug)?.map(|it| it.0),
-            };
-            finds.extend(title.map(|title| Find {
-                id: bug.id,
-                title: title.chars().take(LONGEST_TITLE).collect(),
-                crash: first.id,
-                time: first.time,
-                seconds: seconds(first.at),
-            }));
-        }
-        finds.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        finds.truncate(MOST_FINDS);
-        Ok(finds)
+        (self.firsts).finds(service, &self.target, &self.survey, earlier)
     }
 }
 
-/// `None` if the crash has gone.
-fn standing(service: &Service, id: CrashId) -> Result<Option<Standing>, Error> {
-    let Ok(id) = id.to_string().parse() else {
-        return Ok(None);
-    };
-    match service.crash(&id) {
-        Err(ServiceError::UnknownId(_)) => Ok(None),
-        crash => Ok(Some(crash?.standing)),
+fn date(crash: CrashId, path: &Path, clock: &Clock) -> Saved {
+    let written = path.metadata().and_then(|it| it.modified());
+    let written = written.unwrap_or_else(|_| SystemTime::now());
+    let since_1970 = written.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Saved {
+        crash,
+        time: since_1970.as_secs(),
+        seconds: seconds(clock.then(written)),
     }
 }

@@ -7,10 +7,12 @@
 mod clock;
 mod errand;
 mod error;
+mod finds;
 mod guide;
 mod host;
 mod journal;
 mod ledger;
+mod lock;
 mod measurer;
 mod records;
 mod seat;
@@ -19,7 +21,7 @@ mod summary;
 
 pub use error::Error;
 pub use host::{Tidings, host, lobby};
-pub use journal::{Journal, find, list};
+pub use journal::{Journal, find, list, under_way};
 pub use records::{
     Counts, EventScore, Find, Lane, ModelSummary, Phase, SetSummary, Status, Switch, Training,
 };
@@ -28,11 +30,11 @@ use crate::policy::{Strategy, Switcher, tuning};
 use clock::Clock;
 use guide::Guide;
 use ledger::Ledger;
-use nix::fcntl::{Flock, FlockArg};
+use nix::fcntl::Flock;
 use rootward_fuzzer_bridge::Instance;
 use rootward_service::{BugId, Command, Queue, TargetName};
 use seat::Seat;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -78,6 +80,8 @@ pub struct Campaign {
     status: Status,
     clock: Clock,
     seats: Vec<Seat>,
+    /// The instances as they were stored, for one that is taken on late.
+    former_lanes: Vec<Lane>,
     ledger: Ledger,
     /// None with `off`, and once the fuzzer has stopped.
     guide: Option<Guide>,
@@ -108,7 +112,8 @@ impl Campaign {
         let service = queue.service();
         let folder = (folder.canonicalize()).map_err(|why| Error::Unusable(folder.into(), why))?;
         let id = journal::id_of(target, &folder);
-        let _lock = lock(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
+        let _lock =
+            lock::take(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
         let mut fuzzed = service.target(target)?;
         if let Some(command) = command {
             fuzzed = service.target_running(&fuzzed, command)?;
@@ -119,7 +124,9 @@ impl Campaign {
             _ => Some(Guide::new(Arc::clone(&queue), fuzzed)?),
         };
         let resumed = records::now();
-        let former = Journal::new(service, target, &id).status()?;
+        let journal = Journal::new(service, target, &id);
+        let former = journal.status()?;
+        journal.forget_wish()?;
         let mut status = Status {
             id,
             target: target.clone(),
@@ -135,6 +142,7 @@ impl Campaign {
             instances: Vec::new(),
             model: None,
             is_training: false,
+            is_switch_asked: false,
             unguided: None,
             problem: None,
             last_switch: None,
@@ -146,8 +154,9 @@ impl Campaign {
         }
         let clock = Clock::resume(status.seconds);
         Ok(Self {
-            ledger: Ledger::new(service, target, &status.found)?,
+            ledger: Ledger::new(service, &status)?,
             switcher: Switcher::new(settings.switch_after, clock.now()),
+            former_lanes: status.instances.clone(),
             queue,
             status,
             clock,
@@ -166,7 +175,7 @@ impl Campaign {
     /// Takes on one of the fuzzer's instances, unless the campaign has it already.
     pub fn add(&mut self, instance: Instance) {
         if !self.seats.iter().any(|it| it.folder() == instance.folder()) {
-            let seat = Seat::new(self.seats.len(), instance, &self.status.instances);
+            let seat = Seat::new(self.seats.len(), instance, &self.former_lanes);
             self.seats.push(seat);
         }
     }
@@ -199,15 +208,8 @@ impl Campaign {
         }
         self.status.stop();
         self.take_stock();
-        self.save().and(sent).map(|()| self.status)
+        self.save().and(sent)?;
+        finds::recount(self.queue.service(), &mut self.status)?;
+        Ok(self.status)
     }
-}
-
-/// `None` if another process holds it.
-fn lock(store: &Path, id: &str) -> Result<Option<Flock<File>>, Error> {
-    let folder = store.join("campaigns");
-    let path = folder.join(format!("{id}.lock"));
-    let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
-    let file = file.map_err(|error| Error::Unusable(path, error))?;
-    Ok(Flock::lock(file, FlockArg::LockExclusiveNonblock).ok())
 }

@@ -6,7 +6,7 @@ use rootward_service::{BugId, CrashId, TargetName};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, UNIX_EPOCH};
 
-/// A campaign that has not reported for this long has been killed, or is stuck.
+/// A campaign that has not reported for this long is stuck, if it still runs.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 /// How a campaign stands. Its counts span all the times that it was resumed.
@@ -42,6 +42,9 @@ pub struct Status {
     pub model: Option<ModelSummary>,
     /// Whether a training is under way.
     pub is_training: bool,
+    /// Whether someone has asked for a switch that it has not made yet.
+    #[serde(default)]
+    pub is_switch_asked: bool,
     /// Why there is no model in use, if the strategy wants one.
     pub unguided: Option<String>,
     /// What keeps it from working as it should.
@@ -59,6 +62,8 @@ pub enum Phase {
     Fuzzing,
     /// The fuzzer has stopped, and its last crashes are being triaged.
     Finishing,
+    /// The process that steers it is there, and has not reported for a while.
+    Stalled,
     /// Nothing.
     Stopped,
 }
@@ -92,6 +97,16 @@ pub struct Counts {
     pub switches: u64,
     /// The share of the queue that the gate wants, if the gate is shut.
     pub acceptance: Option<f64>,
+}
+
+/// A crash that the fuzzer saved.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub crash: CrashId,
+    /// In seconds since 1970.
+    pub time: u64,
+    /// On the campaign's clock.
+    pub seconds: f64,
 }
 
 /// The first crash of a bug.
@@ -134,6 +149,9 @@ pub struct Lane {
     pub run: String,
     /// Its executions in this run.
     pub executions: u64,
+    /// Those of its earlier runs, by its own count.
+    #[serde(default)]
+    pub resumed_at: Option<u64>,
     /// Its vetoes in this run.
     pub vetoes: u64,
 }
@@ -224,7 +242,9 @@ impl Status {
     /// Why it cannot be asked to switch, unless it can.
     pub fn bar_to_switching(&self) -> Option<String> {
         let strategy = self.strategy;
-        if self.phase != Phase::Fuzzing {
+        if self.phase == Phase::Stalled {
+            Some("the campaign is stalled; let the process that steers it go on".to_owned())
+        } else if self.phase != Phase::Fuzzing {
             Some("the campaign is not fuzzing; resume it first".to_owned())
         } else if !strategy.switches() {
             Some(format!(
@@ -237,12 +257,14 @@ impl Status {
         }
     }
 
-    /// Whoever wrote this may have died since, with no chance to say so.
-    pub(super) fn stopped_if_silent(mut self) -> Self {
-        if now() > self.updated.saturating_add(LONGEST_SILENCE.as_secs()) {
+    /// Whoever wrote this may have died or got stuck since, with no chance to say so.
+    pub(super) fn correct_phase(&mut self, is_steered: impl FnOnce() -> bool) {
+        if self.phase == Phase::Stopped || !is_steered() {
             self.stop();
+        } else if now() > self.updated.saturating_add(LONGEST_SILENCE.as_secs()) {
+            self.stop();
+            self.phase = Phase::Stalled;
         }
-        self
     }
 
     pub(super) fn stop(&mut self) {

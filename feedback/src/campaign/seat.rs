@@ -63,6 +63,7 @@ impl Seat {
             is_steered: false,
             run: former.map(|it| it.run.clone()).unwrap_or_default(),
             executions: former.map_or(0, |it| it.executions),
+            resumed_at: former.and_then(|it| it.resumed_at),
             vetoes: former.map_or(0, |it| it.vetoes),
         };
         Self {
@@ -125,8 +126,13 @@ impl Seat {
         };
         let (lane, now, run) = (&mut self.lane, report.counters, format!("{:x}", report.run));
         if lane.run != run {
+            // The last run may have gone on after it was last looked at.
+            let counted = lane.resumed_at.map(|it| it.saturating_add(lane.executions));
+            let missed = counted.map_or(0, |counted| now.resumed_at.saturating_sub(counted));
+            counts.executions = counts.executions.saturating_add(missed);
             (lane.run, lane.executions, lane.vetoes) = (run, 0, 0);
         }
+        lane.resumed_at = Some(now.resumed_at);
         let add = |total: &mut u64, counted: &mut u64, now: u64| {
             *total = total.saturating_add(now.saturating_sub(*counted));
             *counted = now.max(*counted);

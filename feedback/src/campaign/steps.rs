@@ -76,7 +76,11 @@ impl Campaign {
 
     pub(super) fn follow_triage(&mut self) -> Result<(), Error> {
         let offered = self.offer_corpus();
-        let sent = self.ledger.send(&self.queue, &self.clock);
+        let sent = self.ledger.send(
+            &self.queue,
+            &self.clock,
+            &Journal::of(self.queue.service(), &self.status),
+        );
         if let Ok(Some(latest)) = sent {
             self.switcher.crashed(latest);
         }
@@ -144,7 +148,7 @@ impl Campaign {
             return Ok(());
         }
         let (now, number) = (self.clock.now(), self.status.counts.switches + 1);
-        let trigger = match self.journal().is_asked(number, self.resumed)? {
+        let trigger = match self.journal().is_asked(number)? {
             true => Some(Trigger::Asked),
             false => self.switcher.due(now),
         };

@@ -65,7 +65,9 @@ impl Run {
             seeds => seeds?,
         };
         let log = make_folder(instance)?;
-        let opened = shelf.stock(&seeds).and_then(|()| Client::open(instance));
+        let opened = shelf
+            .stock(&seeds)
+            .and_then(|()| Client::open(instance, &Counters::default()));
         let client = opened.map_err(StartError::writing(instance))?;
         Ok(Self {
             plan: plan.clone(),

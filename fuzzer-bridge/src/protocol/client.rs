@@ -16,11 +16,11 @@ pub struct Client {
 }
 
 impl Client {
-    /// Begins a run.
-    pub fn open(instance: &Path) -> io::Result<Self> {
+    /// Begins a run. Its first report is whole, since `resumed_at` is read once.
+    pub fn open(instance: &Path, counters: &Counters) -> io::Result<Self> {
         fs::create_dir_all(super::folder(instance))?;
         let run = RandomState::new().hash_one(instance);
-        let header = report::encode_header(run, &Counters::default());
+        let header = report::encode_header(run, counters);
         // On a disk without locks the fuzzer looks dead, and its crashes are still found.
         let report = replace(&report::path(instance), &header, |file| {
             lock::hold(file).or(Ok(()))

@@ -28,6 +28,8 @@ pub struct Counters {
     pub floor_turns: u64,
     /// The generation of weights that it obeys, or 0 while it is unguided.
     pub generation: u64,
+    /// The executions of its earlier runs, by its own count. 0 if it does not say.
+    pub resumed_at: u64,
 }
 
 /// What a fuzzer has spent on one entry.
@@ -62,6 +64,7 @@ pub fn encode_header(run: u64, counters: &Counters) -> Vec<u8> {
         counters.vetoed,
         counters.floor_turns,
         counters.generation,
+        counters.resumed_at,
     ]);
     bytes.resize(HEADER, 0);
     bytes
@@ -85,16 +88,24 @@ pub fn read(instance: &Path) -> Option<Report> {
             break;
         }
     }
-    let [MAGIC, VERSION, run, counters @ ..] = to_words::<8>(&header) else {
+    let [MAGIC, VERSION, run, counters @ ..] = to_words::<9>(&header) else {
         return None;
     };
-    let [executions, asked, vetoed, floor_turns, generation] = counters;
+    let [
+        executions,
+        asked,
+        vetoed,
+        floor_turns,
+        generation,
+        resumed_at,
+    ] = counters;
     let counters = Counters {
         executions,
         asked,
         vetoed,
         floor_turns,
         generation,
+        resumed_at,
     };
     Some(Report {
         run,

@@ -62,11 +62,12 @@ fn table(campaigns: &[Status]) -> Markup {
 
 /// Links from the overview to a target's campaigns that are under way.
 pub fn under_way(view: &View<'_>, name: &TargetName) -> Result<Markup, Problem> {
-    let mut campaigns = campaign::list(view.service(), Some(name))?;
-    campaigns.retain(|it| it.phase != Phase::Stopped);
     Ok(html! {
-        @for it in campaigns {
-            a.tag.fixed href={ "/campaigns/" (it.id) } title=(Text(&it.folder)) { "Fuzzing with " (it.strategy) }
+        @for it in campaign::under_way(view.service(), name)? {
+            @let is_stalled = it.phase == Phase::Stalled;
+            a.tag.fixed[!is_stalled].guess[is_stalled] href={ "/campaigns/" (it.id) } title=(Text(&it.folder)) {
+                @if is_stalled { "A campaign is stalled" } @else { "Fuzzing with " (it.strategy) }
+            }
         }
     })
 }
@@ -75,7 +76,6 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
     let status = campaign::find(view.service(), id)?;
     let journal = Journal::of(view.service(), &status);
     let (switches, trainings) = (journal.switches()?, journal.trainings()?);
-    let bar = status.bar_to_switching();
     let body = html! {
         .heading {
             #about .campaign data-live {
@@ -85,11 +85,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
                     span.name { (Text(&status.program)) } " in " span.name { (Text(&status.folder)) }
                 }
             }
-            @if view.may(Scope::Manage) {
-                form #switch .actions data-live data-post={ "/api/v1/campaigns/" (status.id) "/switch" } {
-                    button disabled[bar.is_some()] title=[bar.as_deref().map(sentence)] { "Switch now" }
-                }
-            }
+            @if view.may(Scope::Manage) { (switch_form(&status)) }
         }
         #progress .card data-live { (progress(&status, &switches)) }
         .campaign-columns {
@@ -106,11 +102,31 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
     Ok(page.refreshed_every(REFRESH_SECONDS))
 }
 
+/// Says what came of the last press, or why the button does not work.
+fn switch_form(status: &Status) -> Markup {
+    let bar = status.bar_to_switching();
+    html! {
+        form #switch .actions data-live data-post={ "/api/v1/campaigns/" (status.id) "/switch" } {
+            span.faint role="status" {
+                @if status.is_switch_asked {
+                    "A switch was asked for, and the campaign has not made it yet."
+                } @else if let Some(bar) = &bar {
+                    (sentence(bar)) "."
+                } @else if let Some(last) = &status.last_switch {
+                    "Switch " (number(last.number)) " was " (Ago(last.time)) ": " (Text(&last.reason)) "."
+                }
+            }
+            button disabled[bar.is_some() || status.is_switch_asked] { "Switch now" }
+        }
+    }
+}
+
 fn phase(status: &Status) -> Markup {
     html! {
         @match status.phase {
             Phase::Fuzzing => span.tag.fixed { "Fuzzing" },
             Phase::Finishing => span.tag.open { "Triaging its last crashes" },
+            Phase::Stalled => span.tag.guess { "Stalled" },
             _ => span.tag { "Stopped" },
         }
     }
@@ -130,7 +146,7 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
             .figures {
                 (figure(counts.bugs, "bug", "bugs"))
                 (figure(counts.crashes, "crash", "crashes"))
-                @if counts.pending > 0 && status.phase != Phase::Stopped { (parts::figure(counts.pending, "to triage", None)) }
+                @if counts.pending > 0 { (parts::figure(counts.pending, "to triage", None)) }
                 @if counts.unreproduced > 0 {
                     (parts::figure(counts.unreproduced, "not reproduced", Some(&format!("/targets/{}/inputs?standing=unreproduced", status.target))))
                 }
@@ -140,6 +156,12 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
                 (figure(counts.vetoes, "veto", "vetoes"))
             }
             @if !marks.is_empty() { span.faint { "Dashed lines mark " @if switches.len() > MOST_MARKS { "the latest " } "switches" } }
+        }
+        @if status.phase == Phase::Stalled {
+            p.notice {
+                "The process that steers it still runs, but last reported " (Ago(status.updated)) ". It may be suspended, or wait for its disk. "
+                "Meanwhile the fuzzer is unguided, and its crashes wait in its folder."
+            }
         }
         @if let Some(problem) = &status.problem { p.notice { (Text(&sentence(problem))) } }
         .padded { (chart::over_time(&[bugs], start..status.updated.max(start + 2), &marks)) }
