@@ -1,12 +1,14 @@
 // Forms that call the API.
 //
-// data-post    The route. `{first}` takes the first value of the form's list.
-// data-then    `bug` opens the bug that results. Otherwise the page is brought up to date.
-// data-least   How many boxes must be ticked before its first button works.
+// data-post       The route. `{first}` takes the first value of the form's list.
+// data-then       `bug` opens the bug that results. Otherwise the page is brought up to date.
+// data-least      How many boxes must be ticked before its first button works.
+// data-with-note  A note that has been typed on the page is sent along.
 //
 // The fields are sent as JSON: `name[]` makes a list, a lone checkbox `true`, and an empty one nothing.
 
 import { call, messageOf } from "./api.js";
+import { forgetNote, typedNote } from "./draft.js";
 import { refresh } from "./live.js";
 import { toast } from "./toast.js";
 
@@ -37,6 +39,10 @@ function fieldsOf(form, button) {
  */
 async function send(form, route, button) {
   const fields = fieldsOf(form, button);
+  const note = form.matches("[data-with-note], :has([data-draft])") ? typedNote() : "";
+  if (note.trim() && "withNote" in form.dataset) {
+    fields.note = note;
+  }
   const path = route.replace("{first}", () => Object.values(fields).find(Array.isArray)?.shift() ?? "");
   const complaint = form.querySelector(".error");
   complaint?.replaceChildren();
@@ -44,10 +50,18 @@ async function send(form, route, button) {
   try {
     /** @type {{id: string}} */
     const answer = await call(path, { method: "POST", body: JSON.stringify(fields) });
-    form.reset();
+    if (note) {
+      forgetNote(note);
+    } else {
+      form.reset();
+    }
     if (form.dataset.then === "bug") {
       location.assign(`/bugs/${answer.id}`);
     } else {
+      // A selection would hold back the very change that was asked for.
+      if (getSelection()?.type === "Range") {
+        getSelection()?.removeAllRanges();
+      }
       await refresh();
     }
   } catch (error) {
@@ -72,6 +86,12 @@ function enableButtons() {
 }
 
 export function startActions() {
+  // A double click means one action, however fast the server is.
+  document.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target instanceof Element && event.target.closest("[data-post] button")) {
+      event.preventDefault();
+    }
+  });
   document.addEventListener("submit", (event) => {
     const form = event.target;
     const cancels = event.submitter?.getAttribute("formmethod") === "dialog";

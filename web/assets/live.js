@@ -16,6 +16,11 @@ let timer;
 let dueAt = Infinity;
 let restsUntil = 0;
 let latest = 0;
+let isConnected = false;
+/** Whether the last fetch of the page failed. */
+let hasFailed = false;
+/** Whether a change is kept from text that is selected. */
+let isHeldBack = false;
 
 /** Brings the page up to date now. */
 export async function refresh() {
@@ -27,6 +32,8 @@ export async function refresh() {
     return;
   }
   restsUntil = performance.now() + Math.max(LEAST_PAUSE_MS, (performance.now() - started) * PAUSE_PER_FETCH);
+  hasFailed = !response?.ok || !html;
+  isHeldBack = false;
   if (response?.redirected) {
     location.assign(response.url);
   } else if (response?.ok && html) {
@@ -35,7 +42,8 @@ export async function refresh() {
     document.body.dataset.refresh = page.body.dataset.refresh;
     document.dispatchEvent(new Event("refreshed"));
   }
-  refreshWithin(idleMs());
+  showStatus();
+  refreshWithin(hasFailed ? Math.min(idleMs(), RECONNECT_MS) : idleMs());
 }
 
 /** @returns {number} */
@@ -62,9 +70,12 @@ function refreshWithin(ms) {
  */
 function swapIn(fresh) {
   const old = document.getElementById(fresh.id);
+  if (!old || sent.get(fresh.id) === fresh.outerHTML) {
+    return;
+  }
   const selection = getSelection();
-  const isBeingCopied = selection?.type === "Range" && old?.contains(selection.anchorNode);
-  if (!old || sent.get(fresh.id) === fresh.outerHTML || isBeingCopied) {
+  if (selection?.type === "Range" && selection.containsNode(old, true)) {
+    isHeldBack = true;
     return;
   }
   sent.set(fresh.id, fresh.outerHTML);
@@ -92,11 +103,19 @@ function alike(root, model) {
   return [...root.querySelectorAll(model.localName)].filter((it) => it.cloneNode().isEqualNode(model.cloneNode()));
 }
 
-/** @param {boolean} isLive */
-function showConnection(isLive) {
+/** Says "Live" only while the page shows all that the server has. */
+function showStatus() {
+  const trouble = [
+    isHeldBack && "Paused while text is selected",
+    !isConnected && "Reconnecting…",
+    hasFailed && "Out of date",
+  ].find(Boolean);
   const sign = document.getElementById("connection");
-  sign?.replaceChildren(isLive ? "Live" : "Reconnecting…");
-  sign?.classList.toggle("lost", !isLive);
+  const words = trouble || "Live";
+  if (sign && sign.textContent !== words) {
+    sign.replaceChildren(words);
+    sign.classList.toggle("lost", Boolean(trouble));
+  }
 }
 
 /** A browser opens only six connections to a server, so a tab that is hidden gives up its own. */
@@ -111,9 +130,13 @@ function listen() {
   for (const name of ["ready", "crash", "bug", "lagged"]) {
     source.addEventListener(name, () => refreshWithin(0));
   }
-  source.addEventListener("ready", () => showConnection(true));
+  source.addEventListener("ready", () => {
+    isConnected = true;
+    showStatus();
+  });
   source.addEventListener("error", () => {
-    showConnection(false);
+    isConnected = false;
+    showStatus();
     // After a refusal the browser does not try again by itself.
     if (source.readyState === EventSource.CLOSED) {
       refreshWithin(0);
@@ -125,6 +148,7 @@ function listen() {
 export function startLiveUpdates() {
   if (document.body.dataset.refresh) {
     document.addEventListener("visibilitychange", listen);
+    document.addEventListener("selectionchange", () => isHeldBack && refreshWithin(0));
     listen();
   }
 }

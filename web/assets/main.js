@@ -1,6 +1,7 @@
 // What every page does. All of it is optional: a page can be read without.
 
 import { startActions } from "./actions.js";
+import { startDrafts } from "./draft.js";
 import { refresh, startLiveUpdates } from "./live.js";
 import { startUploads } from "./upload.js";
 
@@ -93,5 +94,6 @@ document.addEventListener("click", onClick);
 document.addEventListener("keydown", onKey);
 [...document.forms].filter((form) => form.hasAttribute("data-filters")).forEach(startFilters);
 startActions();
+startDrafts();
 startUploads();
 startLiveUpdates();

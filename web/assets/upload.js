@@ -6,12 +6,43 @@ import { toast } from "./toast.js";
 
 const MOST_FILES = 10_000;
 const MOST_BYTES = 64 << 20;
+const UNSENT_KEY = "rootward-unsent";
+
+/**
+ * The uploads that are under way, and those that failed on this page. The files of a drop are not
+ * counted until its folders have been read.
+ * @typedef {{target: string, sent: number, count?: number, hasFailed?: boolean}} Batch
+ * @type {Set<Batch>}
+ */
+const unfinished = new Set();
 
 /**
  * @param {string} target
+ * @param {() => Promise<File[]>} list
+ */
+async function upload(target, list) {
+  // Whoever tries again has seen what failed.
+  [...unfinished].filter((it) => it.hasFailed).forEach((it) => unfinished.delete(it));
+  /** @type {Batch} */
+  const batch = { target, sent: 0 };
+  unfinished.add(batch);
+  try {
+    await send(batch, await list());
+    unfinished.delete(batch);
+  } catch (error) {
+    batch.hasFailed = true;
+    toast(messageOf(error), { failed: true });
+  }
+  await refresh();
+}
+
+/**
+ * @param {Batch} batch
  * @param {File[]} files
  */
-async function upload(target, files) {
+async function send(batch, files) {
+  const { target } = batch;
+  batch.count = files.length;
   const sendable = files.filter((file) => file.size <= MOST_BYTES);
   const ids = [];
   let known = 0;
@@ -21,11 +52,10 @@ async function upload(target, files) {
     try {
       /** @type {{id: string, crashes: {new: boolean}[]}} */
       const receipt = await call(path, { method: "POST", body: file, headers: { "content-type": "application/octet-stream" } });
-      ids.push(receipt.id);
+      batch.sent = ids.push(receipt.id);
       known += receipt.crashes.filter((crash) => !crash.new).length;
     } catch (error) {
-      toast(`Sent ${ids.length} of ${files.length}, and stopped at ${file.name}. ${messageOf(error)}`, { failed: true });
-      return;
+      throw new Error(`Sent ${ids.length} of ${files.length}, and stopped at ${file.name}. ${messageOf(error)}`, { cause: error });
     }
   }
   const tooLarge = files.length - sendable.length;
@@ -36,7 +66,6 @@ async function upload(target, files) {
   ];
   const href = ids.length === 1 ? `/crashes/${ids[0]}` : `/targets/${encodeURIComponent(target)}/inputs`;
   toast(words.join(" ").trim(), { failed: tooLarge > 0, link: { words: "Open", href } });
-  await refresh();
 }
 
 /**
@@ -79,26 +108,22 @@ async function gather(entry, files) {
 }
 
 /**
- * @param {string} target
  * @param {DataTransfer} dropped
+ * @returns {Promise<File[]>}
  */
-async function uploadDropped(target, dropped) {
+async function filesOf(dropped) {
   // The items can be read only until the first `await`.
   const items = [...dropped.items].map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
   /** @type {File[]} */
   const files = [];
-  try {
-    for (const item of items) {
-      if (item instanceof File) {
-        files.push(item);
-      } else if (item) {
-        await gather(item, files);
-      }
+  for (const item of items) {
+    if (item instanceof File) {
+      files.push(item);
+    } else if (item) {
+      await gather(item, files);
     }
-    await upload(target, files);
-  } catch (error) {
-    toast(messageOf(error), { failed: true });
   }
+  return files;
 }
 
 /**
@@ -118,13 +143,37 @@ function track(event) {
   return zone instanceof HTMLElement ? zone : null;
 }
 
+/** Asks before the page is left with files unsent, and has the next page say how far they got. */
+function guardUploads() {
+  addEventListener("beforeunload", (event) => {
+    if ([...unfinished].some((batch) => !batch.hasFailed)) {
+      event.preventDefault();
+    }
+  });
+  addEventListener("pagehide", () => {
+    if (unfinished.size > 0) {
+      const words = [...unfinished].map(({ target, sent, count }) => `The upload to ${target} stopped at ${sent} of ${count ?? "its"} files.`);
+      sessionStorage.setItem(UNSENT_KEY, `${words.join(" ")} Sending them all again is harmless.`);
+    }
+  });
+  addEventListener("pageshow", () => {
+    const words = sessionStorage.getItem(UNSENT_KEY);
+    if (words) {
+      sessionStorage.removeItem(UNSENT_KEY);
+      toast(words, { failed: true });
+    }
+  });
+}
+
 export function startUploads() {
+  guardUploads();
   document.addEventListener("dragover", track);
   document.addEventListener("dragleave", track);
   document.addEventListener("drop", (event) => {
     const target = track(event)?.dataset.drop;
     if (target && event.dataTransfer) {
-      void uploadDropped(target, event.dataTransfer);
+      const dropped = event.dataTransfer;
+      void upload(target, () => filesOf(dropped));
     } else if (event.defaultPrevented) {
       const advice = document.querySelector("[data-drop]") ? "Drop them on a target." : "This page takes no uploads.";
       toast(`Nothing was sent. ${advice}`, { failed: true });
@@ -133,7 +182,8 @@ export function startUploads() {
   // A refresh may replace the input while its chooser is open, and its events then reach no further.
   const picked = (/** @type {Event} */ { target: input }) => {
     if (input instanceof HTMLInputElement && input.dataset.upload && input.files?.length) {
-      void upload(input.dataset.upload, [...input.files]);
+      const files = [...input.files];
+      void upload(input.dataset.upload, async () => files);
       input.value = "";
     }
   };

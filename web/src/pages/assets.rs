@@ -23,6 +23,7 @@ const ASSETS: &[(&str, &str)] = &[
     asset!("main.js"),
     asset!("actions.js"),
     asset!("api.js"),
+    asset!("draft.js"),
     asset!("live.js"),
     asset!("toast.js"),
     asset!("upload.js"),

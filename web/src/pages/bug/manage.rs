@@ -4,19 +4,17 @@ use super::together::Lookalike;
 use crate::pages::text::{Ago, Prose, Text, sentence};
 use crate::pages::{View, parts};
 use maud::{Markup, html};
-use rootward_service::{Bug, Change, Scope, export};
+use rootward_service::{Bug, Change, Scope, State, export};
 
 pub fn actions(view: &View<'_>, bug: &Bug) -> Markup {
     html! {
         .actions {
             @if view.may(Scope::Manage) {
-                form.actions data-post=(route(bug, "state")) {
-                    @if bug.state.is_active() {
-                        button.primary name="state" value="fixed" { "Mark fixed" }
-                        button name="state" value="ignored" { "Ignore" }
-                    } @else {
-                        button name="state" value="open" { "Reopen" }
-                    }
+                // Each button keeps its place, so that a second click cannot land on another.
+                form.actions data-post=(route(bug, "state")) data-with-note {
+                    button.primary name="state" value="fixed" disabled[bug.state == State::Fixed] { "Mark fixed" }
+                    button name="state" value="ignored" disabled[bug.state == State::Ignored] { "Ignore" }
+                    button name="state" value="open" disabled[bug.state.is_active()] { "Reopen" }
                 }
                 button type="button" data-opens="merge-dialog" { "Merge…" }
             }
@@ -54,7 +52,7 @@ pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
                 }
                 @if may_manage {
                     form #note .stack data-post=(route(bug, "notes")) {
-                        textarea name="text" rows="2" required aria-label="Note" placeholder="Write a note" {}
+                        textarea name="text" data-draft=(bug.id) rows="2" required aria-label="Note" placeholder="Write a note" {}
                         p.error role="alert" {}
                         div { button { "Add note" } }
                     }
