@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 /// A webhook that answers with these statuses in turn, and passes on what it was sent.
-fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
+pub fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/secret", listener.local_addr().unwrap());
     let (sender, calls) = mpsc::channel();
@@ -83,4 +83,26 @@ fn a_bug_found_while_the_server_was_down_is_announced() {
         calls.recv_timeout(PATIENCE).unwrap()["bug"]["kind"],
         "division-by-zero"
     );
+}
+
+#[test]
+fn a_refused_call_is_kept_and_holds_up_no_other() {
+    let desk = desk();
+    let (url, calls) = webhook(&[400, 200, 200]);
+    let next_bug = || text(&calls.recv_timeout(PATIENCE).unwrap()["bug"]["id"]);
+    let options = format!("--jobs 0 --webhook {url}");
+    let server = Server::start(&desk, &options);
+    desk.run("triage --target app in/zero in/null").ok();
+    let refused = next_bug();
+    assert_ne!(next_bug(), refused);
+    // Nothing is left to announce of the other, even if the server dies before it has noted the call.
+    let mut bugs = desk.run("bugs app --json").json()["bugs"].take();
+    bugs.as_array_mut()
+        .unwrap()
+        .retain(|it| it["id"] != *refused);
+    desk.run(&format!("mark {} fixed", text(&bugs[0]["id"])))
+        .ok();
+    drop(server);
+    let _server = Server::start(&desk, &options);
+    assert_eq!(next_bug(), refused);
 }

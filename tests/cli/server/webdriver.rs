@@ -29,6 +29,10 @@ pub struct Chromium {
 impl Chromium {
     /// What it downloads goes to the desk's `downloads`.
     pub fn start(desk: &Desk) -> Self {
+        Self::start_with(desk, &[])
+    }
+
+    pub fn start_with(desk: &Desk, more_flags: &[String]) -> Self {
         let found = desk.shell("command -v chromedriver >/dev/null && (command -v chromium || command -v chromium-browser)");
         assert_eq!(
             found.code,
@@ -53,6 +57,7 @@ impl Chromium {
         };
 
         let mut flags = FLAGS.map(str::to_owned).to_vec();
+        flags.extend_from_slice(more_flags);
         flags.push(format!(
             "--user-data-dir={}",
             desk.path("profile").display()
@@ -105,6 +110,29 @@ impl Chromium {
 
     pub fn click(&self, selector: &str) {
         self.act(selector, "click", &json!({}));
+    }
+
+    /// Clicks, lets `between` wait for the page, and clicks the same spot as a double click's second half.
+    pub fn double_click(&self, selector: &str, between: impl FnOnce()) {
+        let script = "const box = document.querySelector(arguments[0]).getBoundingClientRect(); \
+            return [box.x + box.width / 2, box.y + box.height / 2]";
+        let spot = self.run(script, json!([selector]));
+        let click = |count: u32| {
+            for kind in ["mousePressed", "mouseReleased"] {
+                let event = json!({"type": kind, "x": spot[0], "y": spot[1], "button": "left", "clickCount": count});
+                let command = json!({"cmd": "Input.dispatchMouseEvent", "params": event});
+                self.call("/goog/cdp/execute", command).unwrap();
+            }
+        };
+        click(1);
+        between();
+        click(2);
+    }
+
+    /// Those that scripts cannot see too.
+    pub fn cookies(&self) -> Value {
+        let command = json!({"cmd": "Network.getCookies", "params": {}});
+        self.call("/goog/cdp/execute", command).unwrap()["cookies"].take()
     }
 
     pub fn type_into(&self, selector: &str, keys: &str) {

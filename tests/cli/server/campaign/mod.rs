@@ -2,5 +2,6 @@
 
 mod faults;
 mod refusals;
+mod resume;
 mod rig;
 mod whole_loop;

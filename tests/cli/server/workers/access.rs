@@ -7,7 +7,7 @@ use crate::desk::{Desk, assert_has};
 use std::fs;
 
 const PASSWORD: &str = "open-sesame";
-const CERTIFICATES: &str = "set -e
+pub const CERTIFICATES: &str = "set -e
 make() { name=$1; shift; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
     -days 2 -subj /CN=$name -keyout $name.key -out $name.pem \"$@\"; }
 make ca; make other

@@ -1,8 +1,9 @@
 //! `serve --nats` and `worker`, with a real NATS on loopback.
 
-mod access;
+pub mod access;
 mod answers;
-mod nats;
+mod jwt;
+pub mod nats;
 mod setbacks;
 mod site;
 mod travel;
