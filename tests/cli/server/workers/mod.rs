@@ -1,9 +1,10 @@
 //! `serve --nats` and `worker`, with a real NATS on loopback.
 
-mod access;
+pub mod access;
 mod answers;
 mod beside;
-mod nats;
+mod jwt;
+pub mod nats;
 mod setbacks;
 mod site;
 mod travel;
