@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
-const OPTIONS: [&[u8]; 3] = [b"--nats", b"--token", b"--webhook"];
+const OPTIONS: [&[u8]; 4] = [b"--env", b"--nats", b"--token", b"--webhook"];
 /// The place of `arg_start` in `/proc/PID/stat`, among the fields after the process's name.
 const ARGUMENTS_FIELD: usize = 45;
 

@@ -49,18 +49,6 @@ impl Gate {
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let definition = args.run.define(&args.command)?;
     let service = Service::open(&store.path())?;
-    let old = service.target(&args.name)?.setup;
-    let names_input = |arg: &OsString| arg.to_string_lossy().contains("@@");
-    let took_path = old.args.iter().any(|arg| names_input(&arg.0));
-    if took_path
-        && !old.build.libfuzzer
-        && args.command.len() > 1
-        && !args.command.iter().any(names_input)
-    {
-        terminal::warning(
-            "the target's arguments had `@@` and these do not; a build that ignores standard input looks fixed",
-        );
-    }
     let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     chosen.warn_of_limits();
     terminal::status("Verifying", format_args!("the bugs of {}", args.name));

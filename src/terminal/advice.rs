@@ -3,7 +3,7 @@
 use super::words::near;
 use super::{note, warning};
 use rootward_finding::{Fact, Step};
-use rootward_service::{Bug, Listing, Plan, Target, describe_lack};
+use rootward_service::{Bug, Listing, Plan, Target};
 use std::fmt::Display;
 
 const ALLOW: &str =
@@ -88,7 +88,7 @@ pub fn on_batch(listing: &Listing, target: &Target) {
     if let Some(lack) = lacks.min() {
         warning(format!(
             "{}, which may have caused a crash",
-            describe_lack(lack)
+            rootward_report::lack(lack)
         ));
     } else if listing.bugs.iter().any(was_refused) && !target.setup.options.no_sandbox {
         warning(format!(

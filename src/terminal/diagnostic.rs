@@ -125,8 +125,7 @@ impl<'a> Diagnostic<'a> {
             self.field("not traced").line(reason);
         }
         for lack in &finding.lacks {
-            self.field("warning")
-                .line(rootward_service::describe_lack(lack));
+            self.field("warning").line(rootward_report::lack(lack));
         }
         if finding.partly_replayed {
             self.field("note").line(report::PARTLY_REPLAYED);

@@ -2,6 +2,7 @@
 
 use super::page::{Cell, Page, headings, plain, style};
 use super::words::{count, place_in_function};
+use rootward_finding::Finding;
 use rootward_service::export::{date, describe};
 use rootward_service::{Bug, Evidence, Minimized, State, TargetName, Verdict, Verified};
 
@@ -52,20 +53,64 @@ fn verdict(verdict: Verdict) -> Cell {
 }
 
 fn grounds(verified: &Verified) -> String {
+    let tally = format!(
+        "{} of {} pass now",
+        verified.passed.len(),
+        count(verified.checked, "input")
+    );
+    let crashes = |finding: &Finding, bug| {
+        let (kind, at) = (
+            finding.kind.words(),
+            place_in_function(&finding.cause.place),
+        );
+        match bug == verified.bug.id {
+            true => format!("{kind} from {at}"),
+            false => format!("now {kind} from {at} ({bug})"),
+        }
+    };
     match &verified.evidence {
-        None => format!("no crash in {}", count(verified.checked, "input")),
+        None => format!("{tally}, and {}", count(verified.variants, "variant")),
         Some(Evidence::Inconclusive(crash, why)) => format!("{crash}: {why}"),
         Some(Evidence::Crashed(crash, finding, bug)) => {
-            let (kind, at) = (
-                finding.kind.words(),
-                place_in_function(&finding.cause.place),
-            );
-            match *bug == verified.bug.id {
-                true => format!("{crash}: {kind} from {at}"),
-                false => format!("{crash}: now {kind} from {at} ({bug})"),
-            }
+            format!("{tally}; {crash}: {}", crashes(finding, *bug))
+        }
+        Some(Evidence::Variant(crash, finding, bug)) => {
+            format!(
+                "{tally}, but not a variant, kept as {crash}: {}",
+                crashes(finding, *bug)
+            )
         }
     }
+}
+
+/// A patch is evidence about what is one bug.
+fn regroupings(all: &[Verified]) -> Vec<String> {
+    const MOST_IDS: usize = 20;
+    let mut offers = Vec::new();
+    for verified in all.iter().filter(|it| it.is_partly_cured()) {
+        let ids = match &verified.passed[..] {
+            few if few.len() <= MOST_IDS => {
+                Vec::from_iter(few.iter().map(ToString::to_string)).join(" ")
+            }
+            _ => "ID... (--json lists them as `cured`)".to_owned(),
+        };
+        let bug = verified.bug.id;
+        offers.push(format!(
+            "this build cures part of {bug}; if that part is a bug of its own: rootward split {ids}"
+        ));
+    }
+    let fixed = Vec::from_iter(
+        all.iter()
+            .filter(|it| it.is_newly_fixed())
+            .map(|it| it.bug.id.to_string()),
+    );
+    if fixed.len() > 1 {
+        let (number, ids) = (fixed.len(), fixed.join(" "));
+        offers.push(format!(
+            "this build cures {number} bugs at once; if one change did that: rootward merge {ids}"
+        ));
+    }
+    offers
 }
 
 pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
@@ -86,6 +131,9 @@ pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
         true => "no bugs to verify".to_owned(),
         false => {
             page.table("", &rows).end();
+            for offer in regroupings(all) {
+                page.line(offer);
+            }
             Vec::from_iter(tally.into_iter().map(part)).join(", ")
         }
     };

@@ -88,6 +88,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             discriminator: Some(discriminator.into()),
             unnamed_discriminator: None,
             origin: None,
+            fields: Vec::new(),
             rivals: Vec::new(),
             topics: Vec::new(),
         },

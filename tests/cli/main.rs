@@ -18,4 +18,5 @@ mod targets;
 mod training;
 mod triage;
 mod upkeep;
+mod verifying;
 mod wrong_calls;

@@ -177,3 +177,18 @@ fn triage_mends_a_store_that_has_lost_its_files() {
     assert_eq!(desk.run("triage --json in -- ./app @@").json(), before);
     desk.run("bugs app").ok();
 }
+
+#[test]
+fn a_crash_that_needs_random_addresses_is_found() {
+    let desk = Desk::empty();
+    let is_random = desk.shell("cat /proc/sys/kernel/randomize_va_space").ok() == "2\n";
+    desk.build(
+        "#include <stdlib.h>
+        volatile char table[16];
+        int main(void) { malloc(1); for (int at = 0; at < 100000; at++) table[at]; }",
+    );
+    desk.write("input", "");
+    let report = desk.run("triage --json input -- ./app").json();
+    let kinds = each(&report["bugs"], "kind");
+    assert_eq!(kinds, &["out-of-bounds"][..usize::from(is_random)]);
+}

@@ -8,7 +8,7 @@ use crate::provenance::{Addend, Provenance};
 use crate::spot::Spot;
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact};
+use rootward_finding::{Access, Fact, Storage};
 use rootward_slice::{Origin, Use};
 use std::ops::Range;
 
@@ -71,6 +71,12 @@ impl Case<'_> {
             .take_while(|it| !it.after.is_some_and(is_inside))
             .count()
             .checked_sub(1);
+        // An array's place in its struct may be added after the index, and then the pointer is never inside.
+        let is_index_first = target.is_some_and(|it| it.storage == Storage::Field)
+            && !pointer
+                .addends
+                .iter()
+                .any(|it| it.after.is_some_and(is_inside));
         let is_cursor = pointer.addends.iter().any(|it| it.repeats);
         let mut walks = pointer
             .addends
@@ -94,7 +100,7 @@ impl Case<'_> {
             let lands_on_end = addend.after == extent.as_ref().map(|it| it.end);
             let is_largest = Some(addend.total.unsigned_abs()) == largest;
             let weight = match crossing {
-                _ if extent.is_none() && is_largest => weights::USUAL,
+                _ if (extent.is_none() || is_index_first) && is_largest => weights::USUAL,
                 // A cursor may stand at the end. It must only not be read there.
                 Some(crossing) if index == crossing && lands_on_end && is_cursor => weights::MINOR,
                 Some(crossing) if index == crossing && extent.is_some() => weights::USUAL,

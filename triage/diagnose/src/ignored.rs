@@ -77,6 +77,9 @@ impl Case<'_> {
                 .iter()
                 .flat_map(|it| it.links.iter().map(|it| it.at).chain([it.spot.at]))
                 .any(is_in_call);
+            if weight < weights::CORRUPT && !is_near && !feeds_crash {
+                continue;
+            }
             let function = self
                 .slice
                 .function_name(outcome.frame.entry)

@@ -10,6 +10,9 @@ use crate::{Case, weights};
 use rootward_finding::{Fact, Kind};
 use rootward_slice::{Node, Origin, Use, WORD};
 
+/// How far back from its use a pointer is looked for in a union. A name is slow to work out.
+const MOST_NAMED_LINKS: usize = 64;
+
 impl Case<'_> {
     pub fn invalid(
         &self,
@@ -281,12 +284,12 @@ impl Case<'_> {
 
     /// Suspects for a pointer that was taken out of a tagged union which held something else.
     fn confusion(&self, links: &[Node], birth: &Node) -> Vec<Suspect> {
-        let is_member = |it: &&Node| {
+        let is_member = |it: &Node| {
             self.slice
                 .name(&it.used)
                 .is_some_and(|it| it.is_in_tagged_union())
         };
-        let Some(load) = links.iter().take(24).position(|it| is_member(&it)) else {
+        let Some(load) = links.iter().take(MOST_NAMED_LINKS).position(is_member) else {
             return Vec::new();
         };
         // A move into another register, as at a function's start, does not use it yet.

@@ -76,6 +76,7 @@ pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
             discriminator: head.map(str::to_owned),
             unnamed_discriminator: None,
             origin: None,
+            fields: Vec::new(),
             rivals: Vec::new(),
             topics: Vec::new(),
         },

@@ -45,7 +45,7 @@ impl Case<'_> {
                 && it.place.line.is_some_and(|it| lines.contains(&it))
         };
         let mut pending = Vec::from(operands);
-        let mut steps = Vec::from_iter(operands.first().map(|it| it.at));
+        let mut steps = Vec::new();
         for turn in 0..MOST_NODES {
             let Some(node) = pending.get(turn).map(|it| self.node(*it)) else {
                 break;
@@ -63,7 +63,11 @@ impl Case<'_> {
             .into_iter()
             .filter_map(|it| self.spot(it))
             .filter(is_near);
-        let mut topics = Vec::from_iter(spots.map(|it| Topic::Computation(it.place)));
+        let mut topics = Vec::from_iter(
+            spots
+                .chain([spot.clone()])
+                .map(|it| Topic::Computation(it.place)),
+        );
         topics.dedup();
         topics
     }

@@ -99,6 +99,7 @@ impl Diagnosis<'_> {
                 unnamed_discriminator: None,
                 origin: best.origin.clone(),
                 rivals: self.rivals(),
+                fields: self.fields(),
                 topics: best.topics.clone(),
             },
             other_causes: self.others().map(other).collect(),

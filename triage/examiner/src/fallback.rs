@@ -153,6 +153,7 @@ fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<S
         discriminator,
         unnamed_discriminator: None,
         origin: None,
+        fields: Vec::new(),
         rivals: Vec::new(),
         topics: Vec::new(),
     }

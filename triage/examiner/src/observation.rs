@@ -6,13 +6,10 @@ use nix::libc::{SIGABRT, SIGALRM, SIGILL, SIGPROF, SIGTRAP, SIGVTALRM, SIGXCPU};
 use rootward_finding::Kind;
 use rootward_native::Shortcuts;
 use rootward_rr::Rr;
-use rootward_runner::{Launch, Status};
+use rootward_runner::{Launch, RUST_PANIC_STATUS, Status};
 use rootward_sanitizer::Report;
 use rootward_timeline::{End, Error, Timeline};
 use std::time::{Duration, Instant};
-
-/// The status with which a Rust program exits when its main thread panics.
-const RUST_PANIC_STATUS: i32 = 101;
 
 /// A shell exits with this plus the number of the signal that ended its last command.
 pub(crate) const SHELL_SIGNAL_BASE: i32 = 128;

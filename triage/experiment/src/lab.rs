@@ -6,7 +6,7 @@ use crate::template::Template;
 use crate::trial::{Trial, Verdict, is_crash};
 use crate::{Aspect, Reading};
 use rootward_finding::Place;
-use rootward_runner::Launch;
+use rootward_runner::{Launch, RUST_PANIC_STATUS};
 use rootward_symbols::{AddressSpace, MappedFile, Symbols};
 use rootward_timeline::Mapping;
 use rootward_tracee::{Pin, Stop, Tracee, procfs, program_registers, raw_registers};
@@ -16,8 +16,6 @@ use rootward_x86::{Instruction, Reg, WORD, likely_meaning, truncate};
 use rustc_hash::FxHashMap;
 use std::io;
 
-/// The status with which a Rust program exits when its main thread panics.
-const RUST_PANIC_STATUS: i32 = 101;
 /// Each stop at a hook costs as much as thousands of instructions.
 const MOST_HOOK_STOPS: u64 = 20_000;
 

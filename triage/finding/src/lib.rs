@@ -132,6 +132,9 @@ pub struct Cause {
     /// The lines that came a close second, where no evidence told them from this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rivals: Vec<Place>,
+    /// The bytes of the input behind the likeliest suspects, or behind the branches that led to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Range<u64>>,
     /// What a fault on a line next to this one must share to be the same bug.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<Topic>,

@@ -120,6 +120,7 @@ impl WordedCause {
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
             origin: None,
+            fields: Vec::new(),
             rivals: Vec::new(),
             topics: Vec::new(),
         }

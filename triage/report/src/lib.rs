@@ -16,7 +16,7 @@ mod support;
 pub use cause::{heading, how_known, label, other_cause, standing, summary, title};
 pub use ending::{Frames, description, frames, message, quotes};
 pub use names::{count, short_name, value};
-pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, obstacle};
+pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacle};
 pub use severity::harm;
 pub use step::{evidence, evidence_in_full, note, step_value, unsaid};
 pub use support::{guard, support};

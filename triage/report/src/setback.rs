@@ -1,6 +1,6 @@
 //! What kept an analysis from doing all that it can.
 
-use rootward_finding::{Finding, Obstacle, Setback};
+use rootward_finding::{Finding, Lack, LackKind, Obstacle, Setback};
 
 /// What to say of a finding that is `partly_replayed`.
 pub const PARTLY_REPLAYED: &str =
@@ -53,4 +53,14 @@ fn join(setbacks: &[Setback], introduce: fn(&str) -> String) -> Option<String> {
     };
     let engines = setbacks.chunk_by(|a, b| a.engine == b.engine);
     (!setbacks.is_empty()).then(|| Vec::from_iter(engines.map(of_engine)).join("; "))
+}
+
+/// What a run could not have, and the remedy.
+pub fn lack(Lack { kind, path }: &Lack) -> String {
+    match kind {
+        LackKind::Read => format!("the sandbox refused to read {path} (--allow-read allows it)"),
+        LackKind::Write => format!("the sandbox refused to write {path} (--allow-write allows it)"),
+        LackKind::NotKept => format!("the store's copy of the build lacks {path}"),
+        LackKind::Changed => format!("the store's copy of the build used {path}, which is newer"),
+    }
 }

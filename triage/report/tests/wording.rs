@@ -19,6 +19,7 @@ fn cause(fact: Fact, confidence: Confidence) -> Cause {
         discriminator: None,
         unnamed_discriminator: None,
         origin: None,
+        fields: Vec::new(),
         rivals: Vec::new(),
         topics: Vec::new(),
     }

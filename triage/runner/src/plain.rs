@@ -4,6 +4,9 @@ use crate::{Breach, Confined, Error, Launch, Mode, Quota, sys};
 use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
+/// The status with which a Rust program exits when its main thread panics.
+pub const RUST_PANIC_STATUS: i32 = 101;
+
 /// What a run did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {

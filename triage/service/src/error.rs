@@ -66,3 +66,9 @@ impl Error {
         }
     }
 }
+
+impl Error {
+    pub(crate) fn start(error: rootward_runner::Error) -> Self {
+        Self::Start(error.to_string())
+    }
+}

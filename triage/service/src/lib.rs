@@ -62,7 +62,7 @@ pub use setup::{Command, Definition, Program, TargetError};
 pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
-pub use tried::{Tried, describe_lack};
+pub use tried::Tried;
 pub use verify::{Candidate, Evidence, Verdict, Verified};
 
 use rootward_store::Store;

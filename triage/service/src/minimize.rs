@@ -5,7 +5,7 @@ use crate::trial::{Crashed, Trial};
 use crate::{Error, Examine, Found, Service};
 use rootward_finding::{Kind, Outcome};
 use rootward_runner::{Launch, Status};
-use rootward_store::{BugId, Crash, Digest, Group, IdPrefix, Report, Standing, Target};
+use rootward_store::{BugId, Crash, IdPrefix, Target};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -66,7 +66,8 @@ impl Service {
         let is_complete = !search.is_late();
         let (smallest, input) = match smaller {
             Some((input, crashed)) => {
-                let crash = self.file_beside(&original, &input, crashed, report.setup)?;
+                let crash =
+                    crashed.file_beside(&self.store, &original, ("min", &input), report.setup)?;
                 (crash, input)
             }
             None => (original.clone(), input),
@@ -79,44 +80,6 @@ impl Service {
             input,
             is_complete,
         })
-    }
-
-    /// Files a crash in the bug of `original`. It ran on an old build, so it is no regression.
-    fn file_beside(
-        &self,
-        original: &Crash,
-        input: &[u8],
-        mut crashed: Crashed,
-        setup: Digest,
-    ) -> Result<Crash, Error> {
-        let target = &original.target;
-        let name = format!("{}.min", original.id).into();
-        let mut crash = self.store.add_crash(target, name, input)?;
-        if matches!(crash.standing, Standing::Grouped { .. }) {
-            return Ok(crash);
-        }
-        let pin = self.store.pin(target, original.id)?;
-        crashed.traits.cause = pin.map_or(crashed.traits.cause, |pin| pin.bug);
-        let group = Group::new(crashed.traits);
-        let (engine, attempts) = (crashed.finding.engine.clone(), crashed.finding.attempts);
-        let report = self.store.put_report(&Report {
-            setup,
-            outcome: Outcome::Crashed(crashed.finding),
-            sources: crashed.sources,
-            used: None,
-        })?;
-        crash.standing = Standing::Grouped {
-            report,
-            group: group.id,
-            engine,
-            attempts,
-        };
-        self.store.settle(&crash, setup, Some(&group))?;
-        if let Some(pin) = pin {
-            self.store
-                .revise(target, |revision| revision.pin(&crash, &group, pin))?;
-        }
-        Ok(crash)
     }
 }
 
@@ -211,7 +174,7 @@ impl<'a> Search<'a> {
 
 fn plain_run(launch: &Launch, input: &[u8]) -> Result<Status, Error> {
     let run = rootward_runner::run(launch, input);
-    Ok(run.map_err(|error| Error::Start(error.to_string()))?.status)
+    Ok(run.map_err(Error::start)?.status)
 }
 
 /// Cuts out ever shorter runs of bytes while the rest `holds`, until no run can go.

@@ -78,6 +78,10 @@ impl Secrets {
             cause.unnamed_discriminator.as_mut(),
         ];
         texts.into_iter().flatten().for_each(|it| self.hide(it));
+        finding
+            .lacks
+            .iter_mut()
+            .for_each(|it| self.hide(&mut it.path));
         ending.registers.retain(|_, word| !self.is_in(*word));
         self.hide_in_manner(&mut ending.manner);
         self.hide_in_fact(&mut cause.fact);

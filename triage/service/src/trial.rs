@@ -4,7 +4,7 @@ use crate::setup::Modules;
 use crate::sources::{Keeper, Shelf};
 use crate::{Error, Examine, Plan, beside, identity};
 use rootward_finding::{Finding, Hindrance, Outcome};
-use rootward_store::{Digest, Store, Target, Traits};
+use rootward_store::{Crash, Digest, Group, Report, Standing, Store, Target, Traits};
 use std::collections::BTreeMap;
 
 pub struct Trial<'a> {
@@ -58,5 +58,44 @@ impl<'a> Trial<'a> {
             finding,
             sources,
         }))
+    }
+}
+
+impl Crashed {
+    /// Files an input that was made from `original` in its bug, whatever that bug's state.
+    pub fn file_beside(
+        mut self,
+        store: &Store,
+        original: &Crash,
+        (suffix, input): (&str, &[u8]),
+        setup: Digest,
+    ) -> Result<Crash, Error> {
+        let target = &original.target;
+        let name = format!("{}.{suffix}", original.id).into();
+        let mut crash = store.add_crash(target, name, input)?;
+        if matches!(crash.standing, Standing::Grouped { .. }) {
+            return Ok(crash);
+        }
+        let pin = store.pin(target, original.id)?;
+        self.traits.cause = pin.map_or(self.traits.cause, |pin| pin.bug);
+        let group = Group::new(self.traits);
+        let (engine, attempts) = (self.finding.engine.clone(), self.finding.attempts);
+        let report = store.put_report(&Report {
+            setup,
+            outcome: Outcome::Crashed(self.finding),
+            sources: self.sources,
+            used: None,
+        })?;
+        crash.standing = Standing::Grouped {
+            report,
+            group: group.id,
+            engine,
+            attempts,
+        };
+        store.settle(&crash, setup, Some(&group))?;
+        if let Some(pin) = pin {
+            store.revise(target, |revision| revision.pin(&crash, &group, pin))?;
+        }
+        Ok(crash)
     }
 }

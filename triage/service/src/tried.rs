@@ -83,21 +83,11 @@ impl Tried {
                 reason.extend(
                     self.lacks
                         .iter()
-                        .map(|it| format!("; {}", describe_lack(it))),
+                        .map(|it| format!("; {}", rootward_report::lack(it))),
                 );
                 *hindrance = hindrance.or(was_hindered.then_some(Hindrance::LackedFile));
             }
         }
         self.outcome
-    }
-}
-
-/// What a run could not have, and the remedy.
-pub fn describe_lack(Lack { kind, path }: &Lack) -> String {
-    match kind {
-        LackKind::Read => format!("the sandbox refused to read {path} (--allow-read allows it)"),
-        LackKind::Write => format!("the sandbox refused to write {path} (--allow-write allows it)"),
-        LackKind::NotKept => format!("the store's copy of the build lacks {path}"),
-        LackKind::Changed => format!("the store's copy of the build used {path}, which is newer"),
     }
 }

@@ -69,12 +69,13 @@ pub fn cause(excerpts: &Excerpts<'_>) -> Markup {
 pub fn grounds(finding: &Finding) -> Markup {
     let support = &finding.cause.support;
     html! {
-        @if !support.is_empty() || finding.guard.is_some() || finding.partly_replayed {
+        @if !support.is_empty() || finding.guard.is_some() || finding.partly_replayed || !finding.lacks.is_empty() {
             dl.facts.grounds {
                 @for one in support { dt { "Evidence" } dd { (Prose(&sentence(&report::support(one)))) } }
                 @if let Some(guard) = &finding.guard {
                     dt { "Guard" } dd { (Prose(&sentence(&report::guard(guard)))) ", at " (parts::place(&guard.place)) }
                 }
+                @for lack in &finding.lacks { dt { "Warning" } dd { (sentence(&report::lack(lack))) } }
                 @if finding.partly_replayed { dt { "Limit" } dd { (sentence(report::PARTLY_REPLAYED)) } }
             }
         }

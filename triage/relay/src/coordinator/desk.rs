@@ -300,7 +300,11 @@ impl Desk {
                     return;
                 }
             },
-            answer => (self.ledger).credit(worker, target, matches!(answer, Answer::Examined(_))),
+            answer => (self.ledger).credit(
+                worker,
+                target,
+                matches!(answer, Answer::Examined(_) | Answer::ExaminedWith(..)),
+            ),
         }
         self.file(filing.assignment, filing.answer, filing.receipt);
     }

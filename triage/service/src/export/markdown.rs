@@ -5,7 +5,7 @@
 
 use super::{date, describe, file_of, word};
 use crate::shell::is_unprintable;
-use crate::{Bug, Change, Listing, OsText, describe_lack};
+use crate::{Bug, Change, Listing, OsText};
 use rootward_finding::Place;
 use rootward_report as report;
 use std::path::Path;
@@ -67,7 +67,7 @@ fn section(parts: &mut Vec<String>, bug: &Bug, root: Option<&Path>) {
     ];
     let reason = report::fallback_reason(&finding.setbacks);
     facts.extend(reason.map(|reason| format!("- **Not traced:** {}", code(&reason))));
-    let lacks = finding.lacks.iter().map(describe_lack);
+    let lacks = finding.lacks.iter().map(rootward_report::lack);
     facts.extend(lacks.map(|text| format!("- **Warning:** {}", code(&text))));
     let tried = cause.support.iter().map(report::support);
     facts.extend(tried.map(|text| format!("- **Evidence:** {}", prose(&text))));

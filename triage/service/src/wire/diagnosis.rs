@@ -1,6 +1,6 @@
 //! The JSON of one finding. Its sentences come from `rootward_report`.
 
-use crate::{Explanation, describe_lack};
+use crate::Explanation;
 use rootward_finding::{
     Confidence, Evidence, Finding, Kind, LackKind, Level, Method, Place, Severity,
 };
@@ -118,7 +118,7 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
         lacks: Vec::from_iter(finding.lacks.iter().map(|lack| LackJson {
             kind: lack.kind,
             path: &lack.path,
-            text: describe_lack(lack),
+            text: rootward_report::lack(lack),
         })),
         fallback_reason: report::fallback_reason(&finding.setbacks),
         engine_reason: report::engine_reason(finding),

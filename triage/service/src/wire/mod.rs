@@ -269,6 +269,11 @@ pub fn verification<'a>(target: &'a TargetName, all: &'a [Verified]) -> impl Ser
         schema: SCHEMA,
         target,
         bugs: all.iter().map(verified).collect(),
+        newly_fixed: (all
+            .iter()
+            .filter(|it| it.is_newly_fixed())
+            .map(|it| it.bug.id))
+        .collect(),
     }
 }
 
@@ -277,6 +282,7 @@ struct VerificationJson<'a> {
     schema: u32,
     target: &'a TargetName,
     bugs: Vec<VerifiedJson<'a>>,
+    newly_fixed: Vec<BugId>,
 }
 
 #[derive(Serialize)]
@@ -288,6 +294,9 @@ struct VerifiedJson<'a> {
     previous_state: State,
     crash_count: u64,
     checked_count: u64,
+    passed_count: usize,
+    variant_count: u64,
+    cured: &'a [CrashId],
     crash: Option<CrashId>,
     reason: Option<&'a str>,
     now: Option<NowJson<'a>>,
@@ -305,7 +314,10 @@ fn verified(verified: &Verified) -> VerifiedJson<'_> {
     let (crash, reason, now) = match &verified.evidence {
         None => (None, None, None),
         Some(crate::Evidence::Inconclusive(crash, why)) => (Some(*crash), Some(&**why), None),
-        Some(crate::Evidence::Crashed(crash, finding, bug)) => {
+        Some(
+            crate::Evidence::Crashed(crash, finding, bug)
+            | crate::Evidence::Variant(crash, finding, bug),
+        ) => {
             let now = NowJson {
                 bug: *bug,
                 kind: finding.kind,
@@ -323,6 +335,13 @@ fn verified(verified: &Verified) -> VerifiedJson<'_> {
         previous_state: verified.bug.state,
         crash_count: verified.bug.crash_count,
         checked_count: verified.checked,
+        passed_count: verified.passed.len(),
+        variant_count: verified.variants,
+        cured: if verified.is_partly_cured() {
+            &verified.passed
+        } else {
+            &[]
+        },
         crash,
         reason,
         now,

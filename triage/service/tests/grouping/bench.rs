@@ -1,8 +1,8 @@
 //! A service whose examiner is a script: each input spells out the finding that it is to give.
 
 use rootward_finding::{
-    Attempts, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method,
-    OtherCause, Outcome, Place, Severity,
+    Access, Attempts, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method,
+    OtherCause, Outcome, Place, Severity, Topic,
 };
 use rootward_service::{
     Batch, Command, Definition, Engine, Error, Listing, Plan, Program, Service, Target,
@@ -71,6 +71,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
             support: Vec::new(),
             unnamed_discriminator: words.get(4).map(|word| (*word).into()),
             origin: None,
+            fields: Vec::new(),
             rivals: Vec::from_iter(option("or=").map(at)),
             topics: Vec::from_iter(
                 option("array=").map(|size| Topic::Variable(Access::Read, size.parse().unwrap())),

@@ -22,12 +22,13 @@ fn sure_causes_are_kept_apart_by_a_shared_stack_and_likely_ones_are_not() {
 }
 
 #[test]
-fn one_stack_joins_likely_causes_only_if_one_is_among_the_suspects_of_the_other() {
+fn one_stack_joins_likely_causes_only_if_one_was_nearly_the_other() {
     for (second, bug) in [
         ("traced 6 a at=9", 1),
         ("traced 6 a at=9 or=7", 1),
         ("traced 6 a at=9 or=5", 0),
-        ("traced 9 a at=9", 0),
+        ("traced 6 a at=9 far=5", 1),
+        ("traced 9 a at=9", 1),
     ] {
         assert_eq!(partition(&["traced 5 a at=9", second])[1], bug, "{second}");
     }
@@ -65,6 +66,25 @@ fn likely_causes_never_bridge_two_sure_ones() {
         partition(&["sure 5 a at=20", "sure 6 a at=20", "traced 20 a at=20"]),
         [0, 1, 2]
     );
+}
+
+#[test]
+fn likely_causes_that_were_each_nearly_the_other_need_no_common_stack() {
+    let scripts = ["traced 5 a or=9", "traced 9 b or=5", "traced 7 c or=5"];
+    assert_eq!(partition(&scripts), [0, 0, 1]);
+}
+
+#[test]
+fn neighbouring_lines_are_one_bug_only_if_they_overrun_one_object() {
+    for (second, bug) in [
+        ("sure 7 b array=4", 0),
+        ("sure 8 b array=4", 1),
+        ("sure 6 b array=8", 1),
+        ("sure 6 b", 1),
+        ("sure 6 b array=4 in=other", 1),
+    ] {
+        assert_eq!(partition(&["sure 5 a array=4", second])[1], bug, "{second}");
+    }
 }
 
 #[test]
@@ -107,8 +127,8 @@ fn a_bug_shows_its_surest_cause_then_its_commonest_and_its_worst_severity() {
         (cause.place.line.unwrap(), cause.confidence)
     };
     assert_eq!(shown(), (6, Confidence::Medium));
-    bench.triage(&["sure 20 a at=20"]);
-    assert_eq!(shown(), (20, Confidence::High));
+    bench.triage(&["sure 5 a at=20"]);
+    assert_eq!(shown(), (5, Confidence::High));
     assert_eq!(
         bench
             .service
@@ -127,7 +147,7 @@ fn bugs_that_were_kept_apart_say_what_they_share() {
         "sure 5 a width at=20",
         "sure 5 b depth at=21",
         "sure 6 a at=20",
-        "sure 7 c at=22 or=5",
+        "sure 7 c at=22 far=5",
         "sure 8 d",
     ];
     let listing = Bench::new().triage(&scripts);

@@ -93,6 +93,7 @@ pub fn finding(line: u32) -> Finding {
             discriminator: None,
             unnamed_discriminator: None,
             origin: None,
+            fields: Vec::new(),
             rivals: Vec::new(),
             topics: Vec::new(),
         },

@@ -1,7 +1,7 @@
 //! The process in which a worker examines inputs, so that an analysis which dies takes nothing
 //! with it.
 
-use super::{Answer, Parcel};
+use super::{Answer, Parcel, installed};
 use crate::queue::process::Process;
 use crate::queue::worker::{look_of, serve};
 use crate::{Error, Examine, OsText, Plan, beside};
@@ -121,6 +121,9 @@ fn answer(
             "it looks for {} beside itself, and such files do not travel",
             OsText::from(name)
         )),
-        None => Ok(Answer::Examined(tried.into_outcome())),
+        None => {
+            let files = installed::asked_for(&tried.files.touches, folder);
+            Ok(Answer::ExaminedWith(tried.into_outcome(), files))
+        }
     }
 }

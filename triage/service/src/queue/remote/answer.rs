@@ -1,5 +1,6 @@
 //! What a worker says of a job. The server takes none of it on trust.
 
+use super::installed::{self, Installed};
 use rootward_finding::{Finding, Outcome, Place};
 use rootward_store::Digest;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,8 @@ pub enum Answer {
     Looked(Digest),
     /// What the input did.
     Examined(Outcome),
+    /// The same, if the server's files at these paths are as the worker found them.
+    ExaminedWith(Outcome, Vec<Installed>),
     /// Why no input of this target can be examined there.
     Declined(String),
     /// Why this input could not be. The text follows "its analysis".
@@ -29,6 +32,12 @@ impl Answer {
     pub(super) fn checked(self, only_look: bool, input_size: u64) -> Self {
         match self {
             Self::Declined(why) => Self::Declined(Self::one_line(&why)),
+            Self::ExaminedWith(outcome, files) => match installed::first_unlike(&files) {
+                Some(path) => Self::Declined(Self::one_line(&format!(
+                    "it reads {path}, which a worker lacks or has another version of"
+                ))),
+                None => Self::Examined(outcome).checked(only_look, input_size),
+            },
             Self::Died(how) => Self::Died(Self::one_line(&how)),
             Self::Looked(_) if !only_look => {
                 Self::Died("gave a look where a result was due".into())
@@ -78,6 +87,7 @@ fn is_bounded(finding: &Finding) -> bool {
         finding.steps.len(),
         finding.other_causes.len(),
         cause.support.len(),
+        cause.rivals.len() + cause.topics.len() + cause.fields.len(),
         ending.runtime_frames.len(),
         finding.input_offsets.len(),
         ending.stack.len(),

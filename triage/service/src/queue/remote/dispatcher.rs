@@ -195,7 +195,7 @@ impl Dispatcher {
                 Answer::Declined(why) => shared.schedule.keep_back(&target.name, why),
                 Answer::Died(how) => shared.count_death(ticket, target, &how)?,
                 Answer::Looked(look) => advances.push(Advance::Looked(ticket.clone(), look)),
-                Answer::Examined(outcome) => {
+                Answer::Examined(outcome) | Answer::ExaminedWith(outcome, _) => {
                     let clerk = clerk.get_or_insert_with(|| Clerk::new(store, shipment));
                     advances.push(clerk.prepare(ticket, &assignment.crash, outcome)?);
                 }

@@ -7,6 +7,7 @@ mod analyst;
 mod answer;
 mod clerk;
 mod dispatcher;
+mod installed;
 mod loader;
 mod pack;
 mod parcel;

@@ -1,29 +1,34 @@
 //! Runs each bug's crashes on a new build, and says what became of the bug.
 
+mod fitness;
+mod judge;
+mod variants;
+
 use crate::batch::WORKER_STACK_BYTES;
 use crate::grouping::Grouping;
 use crate::life::{enter, life_of, registration};
 use crate::sources::lock;
-use crate::trial::{Crashed, Trial};
-use crate::{Bug, Definition, Error, Examine, Service, identity};
-use rootward_finding::{Attempts, Confidence, Finding, Outcome};
-use rootward_store::{BugId, Crash, CrashId, Group, Standing, State, Store, Target, TargetName};
+use crate::trial::Trial;
+use crate::{Bug, Definition, Error, Examine, Service};
+use judge::{Judge, Objection};
+use rootward_finding::Finding;
+use rootward_store::{BugId, Crash, CrashId, State, TargetName};
 use serde::Serialize;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 use std::thread;
 
 const PAGE: usize = 500;
-/// Examinations that an input which crashed only sometimes must pass. Each makes several runs.
-const ROUNDS_IF_FLAKY: u32 = 6;
-/// After this many crashes of one bug have crashed in some way, the rest are not traced.
+/// After this many crashes of one bug have crashed in some way, the rest are run but not traced.
 const MOST_TRACED: u64 = 20;
+/// So many of a bug's crashes, each of another group, are varied.
+const MOST_VARIED: usize = 3;
 
 /// What became of a bug, the best news first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
-    /// None of its crashes crashes.
+    /// None of its crashes crashes, nor do variants of them, on a build that could have shown it.
     Fixed,
     /// This build cannot tell.
     Unchecked,
@@ -56,6 +61,10 @@ pub struct Verified {
     pub verdict: Verdict,
     /// How many of its crashes were run.
     pub checked: u64,
+    /// Those that pass now, sorted.
+    pub passed: Vec<CrashId>,
+    /// How many variants of them were run.
+    pub variants: u64,
     /// The crash that decided a verdict other than fixed.
     pub evidence: Option<Evidence>,
 }
@@ -65,34 +74,52 @@ pub struct Verified {
 pub enum Evidence {
     /// It crashed, and triage would put it in this bug.
     Crashed(CrashId, Box<Finding>, BugId),
+    /// The same, of a variant that was made from one of the bug's crashes and is now kept with them.
+    Variant(CrashId, Box<Finding>, BugId),
     /// It proves nothing, for this reason.
     Inconclusive(CrashId, String),
+}
+
+impl Verified {
+    /// Whether the build cures some of its crashes and not others, so that it may be two bugs.
+    pub fn is_partly_cured(&self) -> bool {
+        let still_crashes = matches!(self.evidence, Some(Evidence::Crashed(..)));
+        still_crashes && self.verdict != Verdict::Flaky && !self.passed.is_empty()
+    }
+
+    /// Whether this is the build that fixes it.
+    pub fn is_newly_fixed(&self) -> bool {
+        self.verdict == Verdict::Fixed && self.bug.state != State::Fixed
+    }
 }
 
 struct Progress {
     verified: Verified,
     traced: u64,
+    /// One crash of each group.
+    samples: Vec<Crash>,
 }
 
 struct Verifier<'a> {
-    store: &'a Store,
-    target: &'a Target,
-    trial: Trial<'a>,
-    groups: Vec<Group>,
+    judge: Judge<'a>,
     jobs: NonZeroUsize,
 }
 
 impl Service {
-    /// Tries a target's bugs, but for the ignored ones. It changes their states and nothing else:
-    /// the build is not registered, and no crash moves.
+    /// Tries a target's bugs, but for the ignored ones. It changes their states, and keeps a
+    /// variant that still crashes. The build is not registered, and no crash moves.
     pub fn verify(&self, name: &TargetName, new: Candidate<'_>) -> Result<Vec<Verified>, Error> {
         let registered = self.target(name)?;
         let target = self.with_corpus(self.target_for_verify(&registered, new.definition)?)?;
-        let verifier = Verifier {
+        let judge = Judge {
             store: &self.store,
             target: &target,
             trial: Trial::new(&self.store, &target, new.examine)?,
+            examine: new.examine,
             groups: self.store.groups(name)?,
+        };
+        let verifier = Verifier {
+            judge,
             jobs: new.jobs,
         };
         let bugs = self.bugs(name)?.bugs.into_iter();
@@ -124,15 +151,20 @@ impl Service {
 }
 
 impl Verifier<'_> {
-    /// One crash settles most bugs that still crash. Only all of them show that one is fixed.
+    /// A bug's example goes first, so that it is the evidence where it can be.
     fn try_all(&self, bugs: impl Iterator<Item = Bug>) -> Result<Vec<Verified>, Error> {
         let all: Vec<_> = bugs.map(Progress::start).collect();
         let example = |bug: &Mutex<Progress>| lock(bug).verified.bug.example.crash.clone();
         self.in_parallel(&all, |bug| self.try_crash(bug, &example(bug)))?;
 
-        let name = &self.target.name;
-        let grouping = Grouping::load(self.store, name, &self.groups)?;
-        let groups = grouping.bugs(self.groups.iter().cloned());
+        let Judge {
+            store,
+            target,
+            groups,
+            ..
+        } = &self.judge;
+        let grouping = Grouping::load(store, &target.name, groups)?;
+        let groups = grouping.bugs(groups.iter().cloned());
         for bug in &all {
             let (id, first) = ({ lock(bug).verified.bug.id }, example(bug).id);
             let try_rest = |crashes: &[Crash]| {
@@ -142,105 +174,58 @@ impl Verifier<'_> {
                 })
             };
             let Some(groups) = groups.get(&id) else {
-                try_rest(grouping.life(id).map_or(&[], |life| &life.witnesses))?;
+                let witnesses = grouping.life(id).map_or(&[][..], |life| &life.witnesses);
+                lock(bug)
+                    .samples
+                    .extend(witnesses.iter().filter(|it| it.id != first).cloned());
+                try_rest(witnesses)?;
                 continue;
             };
             for group in groups {
-                let mut page = Vec::new();
-                while !lock(bug).is_settled() {
-                    page = self.store.members(name, group.id, page.last(), PAGE)?;
-                    if page.is_empty() {
-                        break;
-                    }
+                let mut page = store.members(&target.name, group.id, None, PAGE)?;
+                lock(bug)
+                    .samples
+                    .extend(page.first().filter(|it| it.id != first).cloned());
+                while !page.is_empty() {
                     try_rest(&page)?;
+                    page = store.members(&target.name, group.id, page.last(), PAGE)?;
                 }
             }
         }
+        self.in_parallel(&all, |bug| self.prove(&mut lock(bug)))?;
         let done = all.into_iter().filter_map(|bug| bug.into_inner().ok());
         Ok(done.map(|bug| bug.verified).collect())
     }
 
     fn try_crash(&self, bug: &Mutex<Progress>, crash: &Crash) -> Result<(), Error> {
-        if lock(bug).is_settled() {
-            return Ok(());
-        }
-        let id = lock(bug).verified.bug.id;
-        let (verdict, evidence) = self.judge(id, crash)?;
+        let (id, is_settled) = ({ lock(bug).verified.bug.id }, { lock(bug).is_settled() });
+        let (passes, objection) = match is_settled {
+            true => (!self.judge.still_fails(crash)?, None),
+            false => self.judge.rerun(id, crash).map(|it| (it.is_none(), it))?,
+        };
         let mut progress = lock(bug);
-        progress.traced += u64::from(verdict > Verdict::Unchecked);
-        let verified = &mut progress.verified;
-        verified.checked += 1;
-        if verdict > verified.verdict {
-            (verified.verdict, verified.evidence) = (verdict, evidence);
-        }
+        progress.verified.checked += 1;
+        progress.verified.passed.extend(passes.then_some(crash.id));
+        progress.note(objection);
         Ok(())
     }
 
-    fn judge(&self, bug: BugId, crash: &Crash) -> Result<(Verdict, Option<Evidence>), Error> {
-        let unchecked = |why| {
-            Ok((
-                Verdict::Unchecked,
-                Some(Evidence::Inconclusive(crash.id, why)),
-            ))
-        };
-        let Standing::Grouped { report, .. } = crash.standing else {
-            return unchecked("it has not crashed before".into());
-        };
-        let report = self.store.report(report)?;
-        let Outcome::Crashed(before) = report.outcome else {
-            return unchecked("it has not crashed before".into());
-        };
-        let input = self.store.read_file(crash.input)?;
-        let rounds = match is_flaky(before.attempts) {
-            true => ROUNDS_IF_FLAKY,
-            false => 1,
-        };
-        for round in 0..rounds {
-            let now = match self.trial.run(&input)? {
-                Ok(now) => now,
-                Err(Some(why)) => return unchecked(why),
-                Err(None) => continue,
-            };
-            let (is_same, home) = self.place(bug, crash, &before, &now)?;
-            let verdict = match is_same {
-                true if round > 0 || is_flaky(now.finding.attempts) => Verdict::Flaky,
-                true => Verdict::StillCrashing,
-                false => Verdict::CrashingDifferently,
-            };
-            return Ok((
-                verdict,
-                Some(Evidence::Crashed(crash.id, now.finding, home)),
-            ));
-        }
-        let mut builds = self.target.setup.builds();
-        if !builds.any(|build| build.shadow_memory || build.script) {
-            let old = self.store.setup(report.setup)?.build;
-            if before.needs_asan || old.shadow_memory && before.sanitizer_report.is_some() {
-                return unchecked(
-                    "only a sanitizer showed it; give such a build with --asan".into(),
-                );
+    /// That a bug's inputs pass is not enough: the build must have been able to show it, and
+    /// variants must pass too.
+    fn prove(&self, bug: &mut Progress) -> Result<(), Error> {
+        bug.verified.passed.sort();
+        let samples = std::mem::take(&mut bug.samples);
+        for crash in samples.iter().take(MOST_VARIED) {
+            if bug.verified.verdict == Verdict::Fixed {
+                bug.note(self.judge.doubt(crash)?);
+            }
+            if bug.verified.verdict == Verdict::Fixed {
+                let (count, objection) = self.judge.vary(bug.verified.bug.id, crash)?;
+                bug.verified.variants += count;
+                bug.note(objection);
             }
         }
-        Ok((Verdict::Fixed, None))
-    }
-
-    /// Whether a crash has the cause that it had, and the bug that it belongs in now.
-    fn place(
-        &self,
-        bug: BugId,
-        crash: &Crash,
-        before: &Finding,
-        now: &Crashed,
-    ) -> Result<(bool, BugId), Error> {
-        let new = Group::new(now.traits.clone());
-        let groups = self.groups.iter().chain([&new]);
-        let grouping = Grouping::load(self.store, &crash.target, groups)?;
-        let home = grouping.bug_of(&new);
-        let pin = self.store.pin(&crash.target, crash.id)?;
-        let is_same = home == grouping.follow(bug)
-            || pin.is_some_and(|pin| pin.cause == now.traits.cause)
-            || ends_alike(before, &now.finding);
-        Ok((is_same, if is_same { bug } else { home }))
+        Ok(())
     }
 
     /// Stops at the first error.
@@ -271,32 +256,32 @@ impl Verifier<'_> {
 
 impl Progress {
     fn start(bug: Bug) -> Mutex<Self> {
-        let verified = Verified {
-            state: bug.state,
-            bug,
-            verdict: Verdict::Fixed,
-            checked: 0,
-            evidence: None,
-        };
         Mutex::new(Self {
-            verified,
+            samples: vec![bug.example.crash.clone()],
+            verified: Verified {
+                state: bug.state,
+                bug,
+                verdict: Verdict::Fixed,
+                checked: 0,
+                passed: Vec::new(),
+                variants: 0,
+                evidence: None,
+            },
             traced: 0,
         })
+    }
+
+    fn note(&mut self, objection: Option<Objection>) {
+        let Some((verdict, evidence)) = objection else {
+            return;
+        };
+        self.traced += u64::from(verdict > Verdict::Unchecked);
+        if verdict > self.verified.verdict {
+            (self.verified.verdict, self.verified.evidence) = (verdict, Some(evidence));
+        }
     }
 
     fn is_settled(&self) -> bool {
         self.verified.verdict == Verdict::StillCrashing || self.traced >= MOST_TRACED
     }
-}
-
-fn is_flaky(attempts: Attempts) -> bool {
-    attempts.crashed < attempts.runs
-}
-
-/// Ids can be compared only between sure causes with lines. Otherwise the stack is all there is.
-fn ends_alike(before: &Finding, now: &Finding) -> bool {
-    let has_lasting_id = |finding: &&Finding| {
-        finding.cause.confidence == Confidence::High && finding.cause.place.line.is_some()
-    };
-    ![before, now].iter().all(has_lasting_id) && identity::end_alike(before, now)
 }

@@ -1,0 +1,124 @@
+//! What it takes for `verify` to say "fixed".
+
+use crate::desk::{Desk, assert_has, each};
+use serde_json::Value;
+
+/// Each test changes it through the macros at its top.
+const PARSER: &str = r#"
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#ifndef REFUSED
+#define REFUSED 0
+#endif
+static int counts[10];
+static int *counter(int kind) { return kind < 10 ? &counts[kind] : NULL; }
+int main(int argc, char **argv) {
+#ifdef NEEDS_SETTING
+  if (!getenv("MODE")) return 1;
+#endif
+  FILE *input = argc > 1 ? fopen(argv[1], "rb") : stdin;
+  int command = fgetc(input), kind = fgetc(input);
+  if (REFUSED) return 1;
+  assert(command != 'a');
+  if (command == 'd') return 100 / (kind - '0');
+  if (command == 's') return (1 << kind) == 3;
+  if (command == 'l') return !malloc(kind + 8);
+  if (command == 'c') ++*counter(kind);
+}
+"#;
+
+/// A desk whose target `app` has these inputs triaged.
+fn triaged(flags: &str, options: &str, inputs: &[&str]) -> Desk {
+    let desk = Desk::empty();
+    desk.write("app.c", PARSER);
+    desk.write("clean/1", "c\x01");
+    desk.shell(&format!("cc -g {flags} -o app app.c")).ok();
+    for (number, input) in inputs.iter().enumerate() {
+        desk.write(format!("in/{number}"), input);
+    }
+    desk.run(&format!("triage {options} in -- ./app @@")).ok();
+    desk
+}
+
+fn verify(desk: &Desk, flags: &str, rest: &str) -> Value {
+    desk.shell(&format!("cc -g {flags} -o new app.c")).ok();
+    desk.run(&format!("verify app --json {rest}")).json()
+}
+
+#[track_caller]
+fn assert_unchecked(report: &Value, why: &str) {
+    let bug = &report["bugs"][0];
+    assert_eq!([&bug["verdict"], &bug["state"]], ["unchecked", "open"]);
+    assert_has(bug["reason"].as_str().unwrap(), why);
+}
+
+#[test]
+fn a_variant_that_gets_past_a_narrow_patch_is_kept() {
+    let desk = triaged("", "", &["cA"]);
+    for (patch, inputs) in [("kind==65", 1), ("kind>10", 2)] {
+        let report = verify(&desk, &format!("'-DREFUSED={patch}'"), "-- ./new");
+        let bug = &report["bugs"][0];
+        assert_eq!(bug["verdict"], "still-crashing", "{patch}");
+        assert_eq!([&bug["passed_count"], &bug["checked_count"]], [inputs; 2]);
+    }
+    let listed = desk.run("bugs app --json").json();
+    assert_eq!(listed["bugs"][0]["crash_count"], 3);
+
+    let report = verify(&desk, "'-DREFUSED=(unsigned)kind>=10'", "-- ./new");
+    assert_eq!(report["bugs"][0]["verdict"], "fixed");
+    assert!(report["bugs"][0]["variant_count"].as_u64() > Some(100));
+}
+
+#[test]
+fn a_build_that_takes_no_input_fixes_nothing() {
+    let desk = triaged("", "--clean clean", &["cA"]);
+    let unread = "before it reads the input";
+    assert_unchecked(&verify(&desk, "-DNEEDS_SETTING", "-- ./new"), unread);
+    assert_unchecked(&verify(&desk, "", "-- ./new /dev/null"), unread);
+    assert_unchecked(&verify(&desk, "-DREFUSED", "-- ./new"), "clean inputs");
+}
+
+#[test]
+fn a_build_without_the_check_that_failed_fixes_nothing() {
+    let desk = triaged("", "", &["a"]);
+    assert_unchecked(&verify(&desk, "-DNDEBUG", "-- ./new"), "not compiled");
+
+    let desk = triaged("-fsanitize=undefined", "", &["s@"]);
+    let report = verify(&desk, "-fsanitize=address", "-- ./new");
+    assert_unchecked(&report, "undefined sanitizer");
+}
+
+#[test]
+fn options_that_hide_a_bug_fix_nothing() {
+    let desk = triaged("-fsanitize=address", "", &["l1"]);
+    let rest = "--env ASAN_OPTIONS=detect_leaks=0 -- ./new";
+    assert_unchecked(&verify(&desk, "-fsanitize=address", rest), "these options");
+}
+
+#[test]
+fn a_partial_cure_offers_a_split_and_a_double_one_a_merge() {
+    let desk = triaged("", "", &["cA", "cB", "cz", "d0"]);
+    let report = verify(&desk, "'-DREFUSED=kind==65||kind==66'", "-- ./new");
+    let mut bugs = report["bugs"].as_array().unwrap().iter();
+    let cured = bugs.find(|it| it["crash_count"] == 3).unwrap()["cured"]
+        .as_array()
+        .unwrap();
+    let cured = Vec::from_iter(cured.iter().filter_map(Value::as_str));
+    let said = desk.run("verify app -- ./new");
+    assert_has(said.ok(), "2 of 3 inputs pass now");
+    assert_has(
+        said.ok(),
+        &format!("rootward split {} {}\n", cured[0], cured[1]),
+    );
+
+    desk.shell("cc -g '-DREFUSED=(unsigned)kind>=10' -o new app.c")
+        .ok();
+    let ids = each(&report["bugs"], "id").join(" ");
+    assert_has(
+        desk.run("verify app -- ./new").ok(),
+        &format!("rootward merge {ids}\n"),
+    );
+    let again = desk.run("verify app --json -- ./new").json();
+    assert_eq!(again["newly_fixed"], Value::Array(Vec::new()));
+}

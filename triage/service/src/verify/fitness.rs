@@ -1,0 +1,154 @@
+//! Whether a new build could have shown a bug. An input that passes says nothing otherwise.
+
+use crate::trial::Trial;
+use crate::{Error, Examine, Plan, read};
+use rootward_finding::{Finding, Kind, Manner};
+use rootward_runner::{Launch, Status};
+use rootward_store::{Report, Setup, Store, Target};
+use rootward_symbols::inspect;
+
+/// So many clean inputs are tried, to see that a build takes any.
+const CLEAN_SAMPLE: usize = 8;
+const LARGEST_PROGRAM: u64 = 4 << 30;
+
+/// Why a build that passes a bug's inputs is not shown to have fixed it.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Doubt {
+    #[error(
+        "only a build with the {0} sanitizer showed it; verify such a build, or give one with --asan"
+    )]
+    LacksSanitizer(&'static str),
+    #[error("the check that failed is still in {0}, but is not compiled into this build")]
+    LacksCheck(String),
+    #[error("this build ends before it reads the input; check its arguments and settings")]
+    IgnoresInput,
+    #[error(
+        "this build fails on clean inputs that the old one took; check its arguments and settings"
+    )]
+    RefusesAll,
+    #[error("with these options the old build does not crash either")]
+    HiddenByOptions,
+}
+
+/// One crash, with the build that showed it and the one that passes it.
+pub(super) struct Comparison<'a> {
+    pub store: &'a Store,
+    pub target: &'a Target,
+    pub new: &'a Plan,
+    pub examine: Examine<'a>,
+    pub report: &'a Report,
+    pub before: &'a Finding,
+    pub input: &'a [u8],
+}
+
+impl Comparison<'_> {
+    pub fn doubt(&self) -> Result<Option<Doubt>, Error> {
+        let setup = self.store.setup(self.report.setup)?;
+        let plan = Plan::new(self.store, &self.target.name, &setup)?;
+        let old = (plan.asan.as_ref().filter(|_| self.before.needs_asan)).unwrap_or(&plan.launch);
+        let lack = self
+            .lacked_sanitizer(old)
+            .or_else(|| self.lacked_check(old));
+        // A script is run as it is now, so there is no old one to compare with.
+        let old = Some(old).filter(|_| !setup.build.script);
+        Ok(match lack {
+            Some(lack) => Some(lack),
+            None if self.ignores_input(old)? => Some(Doubt::IgnoresInput),
+            None if self.refuses_all(old)? => Some(Doubt::RefusesAll),
+            None if old.is_some() && self.is_hidden_by_options(setup)? => {
+                Some(Doubt::HiddenByOptions)
+            }
+            None => None,
+        })
+    }
+
+    fn launches(&self) -> impl Iterator<Item = &Launch> {
+        [&self.new.launch].into_iter().chain(&self.new.asan)
+    }
+
+    fn lacked_sanitizer(&self, old: &Launch) -> Option<Doubt> {
+        let could_see: &[_] = match self.before.kind {
+            _ if self.before.sanitizer_report.is_none() => return None,
+            Kind::UndefinedBehavior => &["undefined"],
+            Kind::Leak => &["address", "leak"],
+            _ => &["address", "memory", "thread"],
+        };
+        let had = inspect(&old.program).ok()?.sanitizers;
+        let needed = *had.iter().find(|it| could_see.contains(it))?;
+        let will_do =
+            |it: &&str| *it == needed || (self.before.kind == Kind::Leak && could_see.contains(it));
+        // What a script starts is not known.
+        let has_it = |launch: &Launch| {
+            inspect(&launch.program)
+                .ok()
+                .is_none_or(|it| it.sanitizers.iter().any(will_do))
+        };
+        (!self.launches().any(has_it)).then_some(Doubt::LacksSanitizer(needed))
+    }
+
+    /// `NDEBUG` or a release profile takes a check out and leaves its source alone.
+    fn lacked_check(&self, old: &Launch) -> Option<Doubt> {
+        let trace = match &self.before.ending.manner {
+            Manner::Assertion(_) => "__assert_fail",
+            Manner::Panic(message) => message,
+            _ => return None,
+        };
+        let holds_it = |launch: &Launch| {
+            let program = read::bounded(&launch.program, LARGEST_PROGRAM).unwrap_or_default();
+            memchr::memmem::find(&program, trace.as_bytes()).is_some()
+        };
+        let file = self.before.ending.site.file.as_ref()?;
+        let is_unchanged = read::digest(file.as_ref()) == Some(*self.report.sources.get(file)?);
+        (is_unchanged && holds_it(old) && !self.launches().any(holds_it))
+            .then(|| Doubt::LacksCheck(file.clone()))
+    }
+
+    /// A fix may turn an input away by its size alone, so a longer one is offered too.
+    fn ignores_input(&self, old: Option<&Launch>) -> Result<bool, Error> {
+        let reads = |launch, input: &[u8]| {
+            rootward_runner::reads_input(launch, input).map_err(Error::start)
+        };
+        let longer = [self.input, &[0; 256]].concat();
+        let others = [&longer].into_iter().chain(self.new.clean.first());
+        for input in [self.input].into_iter().chain(others.map(Vec::as_slice)) {
+            if reads(&self.new.launch, input)? {
+                return Ok(false);
+            }
+        }
+        old.map_or(Ok(true), |old| reads(old, self.input))
+    }
+
+    fn refuses_all(&self, old: Option<&Launch>) -> Result<bool, Error> {
+        let (mut refused, clean) = (0, &self.new.clean);
+        let takes = |launch, input: &[u8]| {
+            let run = rootward_runner::run(launch, input).map_err(Error::start)?;
+            Ok::<_, Error>(run.status == Status::Exited(0))
+        };
+        for input in clean
+            .iter()
+            .step_by(clean.len().div_ceil(CLEAN_SAMPLE).max(1))
+        {
+            match (takes(&self.new.launch, input)?, old) {
+                (true, _) | (_, None) => return Ok(false),
+                (false, Some(old)) => refused += usize::from(takes(old, input)?),
+            }
+        }
+        Ok(refused > 0)
+    }
+
+    /// A longer time limit hides a hang, and `detect_leaks=0` a leak.
+    fn is_hidden_by_options(&self, old: Setup) -> Result<bool, Error> {
+        let options = self.target.setup.options.clone();
+        let is_steady = self.before.attempts.crashed == self.before.attempts.runs;
+        // A sanitizer's options can also come from Rootward's own environment.
+        if !is_steady || (options == old.options && self.before.sanitizer_report.is_none()) {
+            return Ok(false);
+        }
+        let control = Target {
+            setup: Setup { options, ..old },
+            ..self.target.clone()
+        };
+        let outcome = Trial::new(self.store, &control, self.examine)?.run(self.input)?;
+        Ok(matches!(outcome, Err(None)))
+    }
+}

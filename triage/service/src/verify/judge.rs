@@ -1,0 +1,230 @@
+//! What one crash, or its variants, do on the new build.
+
+use super::fitness::Comparison;
+use super::variants::variants;
+use super::{Evidence, Verdict};
+use crate::grouping::Grouping;
+use crate::trial::{Crashed, Trial};
+use crate::{Error, Examine, identity};
+use rootward_finding::{Attempts, Confidence, Finding, Kind, Outcome};
+use rootward_runner::{Launch, RUST_PANIC_STATUS, Status};
+use rootward_store::{BugId, Crash, Group, Report, Standing, Store, Target};
+use std::time::{Duration, Instant};
+
+/// Examinations that an input which crashed only sometimes must pass. Each makes several runs.
+const ROUNDS_IF_FLAKY: u32 = 6;
+/// Variants may run into other bugs. So many that fail are traced.
+const MOST_TRACED_VARIANTS: usize = 12;
+/// A variant that hangs is another bug's business, so it gets this many times the crash's time.
+const SLOWER_BY: u32 = 10;
+const LEAST_TIME: Duration = Duration::from_millis(500);
+
+/// A verdict other than fixed, and why.
+pub(super) type Objection = (Verdict, Evidence);
+
+pub(super) struct Judge<'a> {
+    pub store: &'a Store,
+    pub target: &'a Target,
+    pub trial: Trial<'a>,
+    pub examine: Examine<'a>,
+    pub groups: Vec<Group>,
+}
+
+/// A crash as it was.
+struct Known {
+    report: Report,
+    finding: Box<Finding>,
+    input: Vec<u8>,
+}
+
+impl Judge<'_> {
+    fn known(&self, crash: &Crash) -> Result<Option<Known>, Error> {
+        let Standing::Grouped { report, .. } = crash.standing else {
+            return Ok(None);
+        };
+        let report = self.store.report(report)?;
+        let Outcome::Crashed(finding) = report.outcome.clone() else {
+            return Ok(None);
+        };
+        let input = self.store.read_file(crash.input)?;
+        Ok(Some(Known {
+            report,
+            finding,
+            input,
+        }))
+    }
+
+    /// None if the crash's own input passes.
+    pub fn rerun(&self, bug: BugId, crash: &Crash) -> Result<Option<Objection>, Error> {
+        let unchecked = |why| {
+            Ok(Some((
+                Verdict::Unchecked,
+                Evidence::Inconclusive(crash.id, why),
+            )))
+        };
+        let Some(Known { finding, input, .. }) = self.known(crash)? else {
+            return unchecked("it has not crashed before".into());
+        };
+        let rounds = if is_flaky(finding.attempts) {
+            ROUNDS_IF_FLAKY
+        } else {
+            1
+        };
+        for round in 0..rounds {
+            let now = match self.trial.run(&input)? {
+                Ok(now) => now,
+                Err(Some(why)) => return unchecked(why),
+                Err(None) => continue,
+            };
+            let (is_same, home) = self.place(bug, crash, &finding, &now)?;
+            let verdict = match is_same {
+                true if round > 0 || is_flaky(now.finding.attempts) => Verdict::Flaky,
+                true => Verdict::StillCrashing,
+                false => Verdict::CrashingDifferently,
+            };
+            return Ok(Some((
+                verdict,
+                Evidence::Crashed(crash.id, now.finding, home),
+            )));
+        }
+        Ok(None)
+    }
+
+    /// Whether a crash still fails in some way. It costs a plain run, where a trace costs many.
+    pub fn still_fails(&self, crash: &Crash) -> Result<bool, Error> {
+        let launches = Vec::from_iter(self.launches().cloned());
+        fails(&launches, &self.store.read_file(crash.input)?, true)
+    }
+
+    fn launches(&self) -> impl Iterator<Item = &Launch> {
+        [&self.trial.plan.launch]
+            .into_iter()
+            .chain(&self.trial.plan.asan)
+    }
+
+    /// None if this build could have shown a crash that it passes.
+    pub fn doubt(&self, crash: &Crash) -> Result<Option<Objection>, Error> {
+        let Some(known) = self.known(crash)? else {
+            return Ok(None);
+        };
+        let comparison = Comparison {
+            store: self.store,
+            target: self.target,
+            new: &self.trial.plan,
+            examine: self.examine,
+            report: &known.report,
+            before: &known.finding,
+            input: &known.input,
+        };
+        let why = comparison
+            .doubt()?
+            .map(|it| Evidence::Inconclusive(crash.id, it.to_string()));
+        Ok(why.map(|it| (Verdict::Unchecked, it)))
+    }
+
+    /// Runs variants of a crash that passes, within the budget. Gives how many, and the first that
+    /// shows the bug, which is kept among the bug's crashes.
+    pub fn vary(&self, bug: BugId, crash: &Crash) -> Result<(u64, Option<Objection>), Error> {
+        let Some(Known { finding, input, .. }) = self.known(crash)? else {
+            return Ok((0, None));
+        };
+        let is_about_limits = matches!(finding.kind, Kind::Timeout | Kind::OutOfMemory);
+        let (mut launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
+        if !is_about_limits {
+            fails(&launches, &input, false)?;
+            let ample = (started.elapsed() * SLOWER_BY).max(LEAST_TIME);
+            launches
+                .iter_mut()
+                .for_each(|it| it.limits.time = it.limits.time.min(ample));
+        }
+        let (mut count, mut traced) = (0, 0);
+        for variant in variants(&input, &finding) {
+            if traced == MOST_TRACED_VARIANTS || started.elapsed() >= self.trial.plan.budget {
+                break;
+            }
+            count += 1;
+            if !fails(&launches, &variant, is_about_limits)? {
+                continue;
+            }
+            traced += 1;
+            let Ok(now) = self.trial.run(&variant)? else {
+                continue;
+            };
+            let (is_same, home) = self.place(bug, crash, &finding, &now)?;
+            // The patch may have edited the cause's line, which gives the same bug another id.
+            let is_new = !self.groups.iter().any(|it| it.traits.cause == home);
+            let verdict = match is_same {
+                true => Verdict::StillCrashing,
+                false if is_new && identity::end_alike(&finding, &now.finding) => {
+                    Verdict::CrashingDifferently
+                }
+                false => continue,
+            };
+            let finding = now.finding.clone();
+            let kept = self.keep(crash, &variant, now)?;
+            return Ok((
+                count,
+                Some((verdict, Evidence::Variant(kept.id, finding, home))),
+            ));
+        }
+        Ok((count, None))
+    }
+
+    /// Files a variant in the group of the crash that it was made from.
+    fn keep(&self, original: &Crash, input: &[u8], mut crashed: Crashed) -> Result<Crash, Error> {
+        if let Standing::Grouped { group, .. } = original.standing
+            && let Some(group) = self.groups.iter().find(|it| it.id == group)
+        {
+            crashed.traits = group.traits.clone();
+        }
+        let setup = self.store.put_setup(&self.target.setup)?;
+        crashed.file_beside(self.store, original, ("variant", input), setup)
+    }
+
+    /// Whether a crash has the cause that it had, and the bug that it belongs in now.
+    fn place(
+        &self,
+        bug: BugId,
+        crash: &Crash,
+        before: &Finding,
+        now: &Crashed,
+    ) -> Result<(bool, BugId), Error> {
+        let new = Group::new(now.traits.clone());
+        let groups = self.groups.iter().chain([&new]);
+        let grouping = Grouping::load(self.store, &crash.target, groups)?;
+        let home = grouping.bug_of(&new);
+        let pin = self.store.pin(&crash.target, crash.id)?;
+        let is_same = home == grouping.follow(bug)
+            || pin.is_some_and(|pin| pin.cause == now.traits.cause)
+            || ends_alike(before, &now.finding);
+        Ok((is_same, if is_same { bug } else { home }))
+    }
+}
+
+/// Whether a plain run on any of the builds looks like a crash.
+fn fails(launches: &[Launch], input: &[u8], counts_limits: bool) -> Result<bool, Error> {
+    for launch in launches {
+        let run = rootward_runner::run(launch, input).map_err(Error::start)?;
+        let has_failed = match run.status {
+            Status::Signalled(_) | Status::Exited(RUST_PANIC_STATUS) => true,
+            Status::Exited(_) => rootward_sanitizer::parse(&run.output).is_some(),
+            Status::Timeout | Status::OutOfMemory | Status::OverQuota(_) => counts_limits,
+        };
+        if has_failed {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn is_flaky(attempts: Attempts) -> bool {
+    attempts.crashed < attempts.runs
+}
+
+/// Ids can be compared only between sure causes with lines. Otherwise the stack is all there is.
+fn ends_alike(before: &Finding, now: &Finding) -> bool {
+    let has_lasting_id = |finding: &&Finding| {
+        finding.cause.confidence == Confidence::High && finding.cause.place.line.is_some()
+    };
+    ![before, now].iter().all(has_lasting_id) && identity::end_alike(before, now)
+}
