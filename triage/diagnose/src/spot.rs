@@ -89,14 +89,15 @@ impl Case<'_> {
         self.stack(at).into_iter().next()
     }
 
+    pub fn lacks_line(&self, pc: u64) -> bool {
+        let places = self.slice.user_places(pc);
+        places
+            .last()
+            .is_some_and(|(_, it)| it.file.is_some() && it.line.is_none_or(|line| line == 0))
+    }
+
     /// Code that the optimiser has merged has no line, so a step there takes that of the one before.
     fn telling_pc(&self, at: Time) -> u64 {
-        let lacks_line = |&pc: &u64| {
-            let places = self.slice.user_places(pc);
-            places
-                .last()
-                .is_some_and(|(_, it)| it.file.is_some() && it.line.is_none_or(|line| line == 0))
-        };
         let own = self.slice.pc(at);
         let earlier = self
             .slice
@@ -105,7 +106,7 @@ impl Case<'_> {
             .map(|it| self.slice.pc(it));
         std::iter::once(own)
             .chain(earlier)
-            .find(|pc| !lacks_line(pc))
+            .find(|pc| !self.lacks_line(*pc))
             .unwrap_or(own)
     }
 

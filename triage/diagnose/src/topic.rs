@@ -59,9 +59,14 @@ impl Case<'_> {
                 pending.extend(self.variables(&node));
             }
         }
+        // Arithmetic that the optimiser has parted from its check loses its line, but the check does not.
+        let with_line = |at| match self.lacks_line(self.slice.pc(at)) {
+            true => self.slice.control(at),
+            false => Some(at),
+        };
         let spots = steps
             .into_iter()
-            .filter_map(|it| self.spot(it))
+            .filter_map(|it| self.spot(with_line(it)?))
             .filter(is_near);
         let mut topics = Vec::from_iter(
             spots
