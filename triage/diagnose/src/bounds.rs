@@ -8,7 +8,7 @@ use crate::provenance::{Addend, Provenance};
 use crate::spot::Spot;
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact, Storage};
+use rootward_finding::{Access, Fact};
 use rootward_slice::{Origin, Use};
 use std::ops::Range;
 
@@ -71,12 +71,10 @@ impl Case<'_> {
             .take_while(|it| !it.after.is_some_and(is_inside))
             .count()
             .checked_sub(1);
-        // An array's place in its struct may be added after the index, and then the pointer is never inside.
-        let is_index_first = target.is_some_and(|it| it.storage == Storage::Field)
-            && !pointer
-                .addends
-                .iter()
-                .any(|it| it.after.is_some_and(is_inside));
+        // An array's place in its struct may be added after the index, but it is the index that is wrong.
+        let leaves_array = self
+            .field(access, pointer)
+            .is_some_and(|it| !it.holds(&access.range));
         let is_cursor = pointer.addends.iter().any(|it| it.repeats);
         let mut walks = pointer
             .addends
@@ -100,7 +98,7 @@ impl Case<'_> {
             let lands_on_end = addend.after == extent.as_ref().map(|it| it.end);
             let is_largest = Some(addend.total.unsigned_abs()) == largest;
             let weight = match crossing {
-                _ if (extent.is_none() || is_index_first) && is_largest => weights::USUAL,
+                _ if (extent.is_none() || leaves_array) && is_largest => weights::USUAL,
                 // A cursor may stand at the end. It must only not be read there.
                 Some(crossing) if index == crossing && lands_on_end && is_cursor => weights::MINOR,
                 Some(crossing) if index == crossing && extent.is_some() => weights::USUAL,
@@ -196,7 +194,10 @@ impl Case<'_> {
         pointer: &Provenance,
         extent: &Range<u64>,
     ) -> Option<Suspect> {
-        let is_beyond = |it: &&Addend| it.after.is_some_and(|it| it > extent.end);
+        let is_beyond = |it: &&Addend| {
+            it.after
+                .is_some_and(|it| !(extent.start..=extent.end).contains(&it))
+        };
         let addend = pointer.addends.iter().take_while(is_beyond).last();
         // A loop's own step is the business of its condition.
         let addend = addend.filter(|it| !it.repeats || it.used.is_variable())?;
@@ -206,7 +207,7 @@ impl Case<'_> {
         };
         let (spot, _) = self.lift(&self.stack(addend.used.at), is_helper)?;
         let is_at_access = |it: &Spot| it.is_same_call(&spot) && it.is_on_line(&spot.place);
-        (!self.stack(access.at).iter().any(is_at_access)).then(|| Suspect {
+        (!self.accessors(access, pointer).iter().any(is_at_access)).then(|| Suspect {
             sources: vec![addend.used],
             ..Suspect::new(spot, Fact::MovedOutside, weights::USUAL)
         })
@@ -318,7 +319,15 @@ impl Case<'_> {
         suspects
     }
 
-    /// A helper that is handed a pointer cannot know where its object ends, so the caller owed the check.
+    /// The call that made an access, after the helpers that made it for that call. A helper that is
+    /// handed a pointer cannot know where its object ends, so the caller owed the check.
+    fn accessors(&self, access: &BadAccess, pointer: &Provenance) -> Vec<Spot> {
+        let mut stack = self.stack(access.at);
+        let is_helper = |it: &&Spot| self.is_shared(it) && self.is_parameter(&pointer.links, it);
+        stack.truncate(stack.iter().take_while(is_helper).count() + 1);
+        stack
+    }
+
     pub fn access_suspects(
         &self,
         access: &BadAccess,
@@ -326,9 +335,8 @@ impl Case<'_> {
         fact: &Fact,
         weight: f32,
     ) -> Vec<Suspect> {
-        let stack = self.stack(access.at);
-        let is_helper = |it: &Spot| self.is_shared(it) && self.is_parameter(&pointer.links, it);
-        let Some((spot, helper)) = self.lift(&stack, is_helper) else {
+        let mut helpers = self.accessors(access, pointer);
+        let Some(spot) = helpers.pop() else {
             return Vec::new();
         };
         let sources = Vec::from_iter(
@@ -345,12 +353,12 @@ impl Case<'_> {
             sources: sources.clone(),
             ..Suspect::new(spot, fact, weight)
         };
-        let Some(helper) = helper else {
+        let Some(helper) = helpers.last() else {
             return vec![suspect(spot, fact.clone(), weight)];
         };
         let mut by_helper = fact.clone();
         if let Fact::BadAccess { function, .. } = &mut by_helper {
-            *function = Some(crate::spot::name(&helper));
+            *function = Some(crate::spot::name(helper));
         }
         vec![
             // What the helper returns can be another bug of the same line.
@@ -358,7 +366,7 @@ impl Case<'_> {
                 discriminator: Some("access".to_owned()),
                 ..suspect(spot, by_helper, weight)
             },
-            suspect(stack[0].clone(), fact.clone(), weight * weights::MINOR),
+            suspect(helpers[0].clone(), fact.clone(), weight * weights::MINOR),
         ]
     }
 }

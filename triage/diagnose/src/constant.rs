@@ -6,7 +6,7 @@ use crate::spot::{Spot, name};
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
 use rootward_finding::Fact;
-use rootward_slice::{Node, Origin, Role, Use, signed, truncate};
+use rootward_slice::{Decision, Node, Origin, Role, Use, signed, truncate};
 
 const DEEPEST_HELPER: usize = 16;
 
@@ -79,6 +79,19 @@ impl Case<'_> {
         vec![self.suspect_at(handover, links, fact, weight * factor)]
     }
 
+    /// A comparison with another variable, as in `at < end`, is no test for failure.
+    fn has_one_variable(&self, decision: &Decision) -> bool {
+        match decision.operands[..] {
+            [one, other] => {
+                one.location == other.location
+                    || self.is_constant(one)
+                    || self.is_constant(other)
+                    || one.value == other.value
+            }
+            _ => true,
+        }
+    }
+
     /// Whether a branch looked at a value while one of these links held it.
     pub fn is_tested(&self, links: &[Node]) -> bool {
         const FURTHEST: usize = 20_000;
@@ -109,6 +122,6 @@ impl Case<'_> {
             && self.slice.only_compares(newest.used.at)
             && self.symptom.access.is_none()
             && !self.symptom.is_about_null)
-            || decisions.any(|it| it.operands.iter().any(is_it))
+            || decisions.any(|it| it.operands.iter().any(is_it) && self.has_one_variable(&it))
     }
 }

@@ -209,7 +209,12 @@ impl Case<'_> {
         let is_void = self
             .spot(outcome.result.at)
             .is_some_and(|it| self.slice.has_result(it.at, it.depth) == Some(false));
+        // Success has one value, and failure is zero or negative unless success is zero.
+        let spread = (self.evidence)(outcome.probe.reading).map(|it| it.spread);
+        let is_code =
+            outcome.probe.value <= 1 || spread.is_none_or(|it| it.zero_runs * 2 > it.runs);
         is_chosen
+            && is_code
             && !is_void
             && usual.is_none_or(|it| it.unsigned_abs() < 1 << 16)
             && !is_used_inside

@@ -186,6 +186,8 @@ impl Case<'_> {
         let is_proven = stored.is_some_and(|it| self.replaces_pointer(it));
         let factor = if is_proven {
             weights::PROVEN
+        } else if stored.is_none() && self.is_chosen_on_its_line(&handover.spot) {
+            weights::USUAL
         } else {
             weights::MINOR
         };
@@ -194,6 +196,15 @@ impl Case<'_> {
             probe: None,
             ..self.suspect_at(handover, links, Fact::SetToNull, weight * factor)
         }
+    }
+
+    /// As in `is_ready ? next : NULL`, which is how a macro or an inlined call reports a failure.
+    fn is_chosen_on_its_line(&self, spot: &Spot) -> bool {
+        let branch = self
+            .slice
+            .own_steps_before(spot.at)
+            .find(|it| self.slice.is_branch(*it));
+        branch.is_some_and(|it| self.is_at(it, spot))
     }
 
     /// Whether a store of null overwrote a valid pointer.
