@@ -193,6 +193,11 @@ impl Diagnosis<'_> {
             .map_or(0.0, |it| it.weight);
         let confirms = |it: &Support| match it {
             Support::Fault => true,
+            // Under ASan every run that passes is in bounds, whatever the cause.
+            Support::Contrast {
+                usual: Usual::InBounds,
+                ..
+            } => false,
             Support::Contrast { runs, .. } => {
                 runs.clean >= ENOUGH_CLEAN_RUNS || runs.neighbours > 0
             }
