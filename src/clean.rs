@@ -1,11 +1,14 @@
-//! From `--clean` to inputs.
+//! From `--clean`, or the seeds that come with a build, to clean inputs.
 
 use crate::failure::Failure;
 use crate::terminal;
+use rootward_fuzzer_bridge::archive::{self, Limits};
 use rootward_fuzzer_bridge::{collect, corpus};
 use rootward_report::count;
-use rootward_service::{Clean, shell};
-use std::path::PathBuf;
+use rootward_service::{Clean, Service, Target, shell};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
 
 /// Reads the folders that the user named. Each must hold an input that can be used.
 pub fn read(folders: &[PathBuf]) -> Result<Clean, Failure> {
@@ -47,4 +50,44 @@ pub fn read(folders: &[PathBuf]) -> Result<Clean, Failure> {
         ));
     }
     Ok(clean)
+}
+
+/// Gives a target that has no other clean inputs those of OSS-Fuzz's `NAME_seed_corpus.zip`.
+pub fn offer_seeds(service: &Service, target: &Target) -> Result<(), Failure> {
+    let mut path = target.setup.build.program.path.0.clone();
+    path.push("_seed_corpus.zip");
+    let path = Path::new(&path);
+    if target.setup.options.clean.is_some() || !path.is_file() {
+        return Ok(());
+    }
+    let name = shell::quote(terminal::near(path));
+    match read_seeds(path) {
+        Ok(seeds) if service.offer_seeds(&target.name, &seeds)? => {
+            let seeds = count(seeds.count() as u64, "clean input");
+            terminal::note(format!("took {seeds} from {name}"));
+        }
+        Ok(_) => {}
+        Err(why) => terminal::warning(format!("left out {name}: {why}")),
+    }
+    Ok(())
+}
+
+fn read_seeds(path: &Path) -> Result<Clean, archive::Error> {
+    let mut seeds = Clean::default();
+    archive::members(
+        BufReader::new(File::open(path)?),
+        Limits::LOCAL,
+        &mut |_, member| {
+            let Some(member) = member else { return Ok(()) };
+            let mut content = Vec::new();
+            let size = member
+                .take(Clean::LARGEST_INPUT + 1)
+                .read_to_end(&mut content)?;
+            if size as u64 <= Clean::LARGEST_INPUT {
+                seeds.add(content);
+            }
+            Ok(())
+        },
+    )?;
+    Ok(seeds)
 }

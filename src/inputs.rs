@@ -1,16 +1,22 @@
 //! From the INPUT arguments to files, and to what a fuzzer's folder says about its target.
 
+use crate::archives::{Archive, Probe};
 use crate::failure::Failure;
-use crate::{options, terminal};
-use rootward_fuzzer_bridge::{FuzzerCommand, args_for_one_input, collect};
-use rootward_service::{Command, Definition, Program, Skipped, shell};
+use crate::{as_fuzzed, terminal};
+use rootward_fuzzer_bridge::{FuzzerCommand, collect, corpus, project_corpus};
+use rootward_report::count;
+use rootward_service::{Definition, Skipped, shell};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+#[derive(Default)]
 pub struct Inputs {
-    /// Each once, under the name that the user gave.
-    pub paths: Vec<PathBuf>,
+    /// The files outside archives, under the names that the user gave.
+    files: Vec<PathBuf>,
+    archives: Vec<Archive>,
     pub skipped: Vec<Skipped>,
+    /// The arguments, with a folder in place of each archive.
+    places: Vec<PathBuf>,
     /// The commands that fuzzers' folders record, each with its number of inputs.
     commands: Vec<(FuzzerCommand, usize)>,
 }
@@ -26,8 +32,23 @@ impl Inputs {
                  `rootward triage crashes/ -- ./program @@`",
             ));
         }
-        let (mut paths, mut skipped, mut commands) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut all, mut skipped) = (Self::default(), Vec::new());
         for path in given {
+            if all.archives.iter().any(|it| it.path == *path) {
+                continue;
+            }
+            if let Some(archive) = Archive::open(path)? {
+                if let Ok(unpacked) = &archive.unpacked {
+                    let found = &unpacked.found;
+                    let command = found.command.clone();
+                    all.commands
+                        .extend(command.map(|it| (it, found.inputs.len())));
+                    all.places.extend(unpacked.places());
+                    skipped.extend(found.skipped.iter().cloned());
+                }
+                all.archives.push(archive);
+                continue;
+            }
             let mut found = collect(path)?;
             if let Some(store) = store_inside(path, store) {
                 found.inputs.retain(|input| !input.starts_with(&store));
@@ -38,65 +59,74 @@ impl Inputs {
             if found.inputs.is_empty() {
                 terminal::warning(format!("{} holds no crashing inputs", shell::quote(path)));
             }
-            commands.extend(found.command.map(|command| (command, found.inputs.len())));
-            paths.append(&mut found.inputs);
+            all.commands
+                .extend(found.command.map(|command| (command, found.inputs.len())));
+            all.places.push(path.clone());
+            all.files.append(&mut found.inputs);
             skipped.append(&mut found.skipped);
         }
-        let mut seen = HashSet::new();
-        paths.retain(|path| seen.insert(path.as_os_str().to_owned()));
         skipped.sort();
         skipped.dedup();
         let skipped = skipped.into_iter().map(|(path, reason)| Skipped {
-            input: path.into(),
+            input: all.name_of(&path).into(),
             reason,
         });
-        Ok(Self {
-            paths,
-            skipped: skipped.collect(),
-            commands,
-        })
+        all.skipped = skipped.collect();
+        Ok(all)
+    }
+
+    /// Each input once. `probe` tells an archive that is a crash from one that holds crashes.
+    pub fn paths(&self, probe: Option<Probe<'_>>) -> Result<Vec<PathBuf>, Failure> {
+        let mut paths = self.files.clone();
+        for archive in &self.archives {
+            paths.extend(archive.inputs(probe)?);
+        }
+        let mut seen = HashSet::new();
+        paths.retain(|path| seen.insert(path.as_os_str().to_owned()));
+        Ok(paths)
+    }
+
+    /// What the user knows one of the paths as.
+    pub fn name_of(&self, path: &Path) -> PathBuf {
+        let name = self.archives.iter().find_map(|it| it.name_of(path));
+        name.unwrap_or_else(|| path.into())
+    }
+
+    /// The entries of the fuzzer's queue or corpus.
+    pub fn corpus(&self) -> Vec<PathBuf> {
+        let (mut entries, own) = (corpus(&self.places), project_corpus(&self.files));
+        if let Some(folder) = own.first().and_then(|it| it.parent()) {
+            let folder = shell::quote(terminal::near(folder));
+            let inputs = count(own.len() as u64, "input");
+            terminal::note(format!(
+                "comparing with the corpus in {folder}, of {inputs}"
+            ));
+        }
+        entries.extend(own);
+        entries
     }
 
     /// Fills in from the fuzzer's folder what the user left out.
     pub fn complete(&self, definition: &mut Definition) -> Result<(), Failure> {
-        let Some((fuzzer, _)) = self.commands.iter().max_by_key(|(_, inputs)| inputs) else {
-            return Ok(());
-        };
-        let options = &mut definition.options;
-        options.address_space = options.address_space.or(fuzzer.address_space);
-        if !fuzzer.input_suffix.is_empty() {
-            options
-                .suffix
-                .get_or_insert_with(|| fuzzer.input_suffix.clone());
+        let has_command = definition.command.is_some();
+        match self.commands.iter().max_by_key(|(_, inputs)| inputs) {
+            Some((fuzzer, _)) => {
+                as_fuzzed::by_afl(fuzzer, definition)?;
+                if !has_command
+                    && self
+                        .commands
+                        .iter()
+                        .any(|(it, _)| it.program != fuzzer.program)
+                {
+                    terminal::warning(
+                        "other folders name other programs; to use those, triage each apart",
+                    );
+                }
+                Ok(())
+            }
+            None if has_command => Ok(()),
+            None => as_fuzzed::by_project(&self.files, definition),
         }
-        // The time limit suits only the fuzzer's own build.
-        if definition.command.is_some() {
-            return Ok(());
-        }
-        let time_limit = fuzzer
-            .time_limit
-            .and_then(|limit| limit.as_millis().try_into().ok());
-        options.timeout_ms = options.timeout_ms.or(time_limit);
-        let program = Program::find(fuzzer.program.as_os_str()).map_err(|error| {
-            Failure::wrong_call(format!(
-                "{error} (the fuzzer's folder names it; `-- TARGET [ARG...]` names another)"
-            ))
-        })?;
-        let command = Command {
-            args: args_for_one_input(program.path(), &fuzzer.args),
-            program,
-            folder: fuzzer
-                .cwd
-                .clone()
-                .map_or_else(options::current_folder, Ok)?,
-        };
-        terminal::targets::taken_from_fuzzer(&command, options);
-        let differs = |other: &FuzzerCommand| other.program != fuzzer.program;
-        if self.commands.iter().any(|(other, _)| differs(other)) {
-            terminal::warning("other folders name other programs; to use those, triage each apart");
-        }
-        definition.command = Some(command);
-        Ok(())
     }
 }
 

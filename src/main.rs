@@ -1,5 +1,7 @@
 //! The `rootward` command. It wires the crates together, and renders what they return.
 
+mod archives;
+mod as_fuzzed;
 mod clean;
 mod commands;
 mod engine;
@@ -10,6 +12,7 @@ mod inputs;
 mod interrupt;
 mod options;
 mod owner;
+mod persistent;
 mod secrets;
 mod terminal;
 mod traces;

@@ -2,6 +2,8 @@
 
 pub mod invocation;
 mod notes;
+pub mod records;
+mod variables;
 
 use crate::folder::{Entry, Folder};
 use crate::{FuzzerCommand, names};
@@ -65,7 +67,8 @@ pub fn command(instance: &Path) -> Option<FuzzerCommand> {
 /// The same, where the fuzzer's working directory may be known.
 pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> {
     let stats = read_note(&instance.join("fuzzer_stats"));
-    let words = notes::setup_command(&read_note(&instance.join("fuzzer_setup")))
+    let setup = read_note(&instance.join("fuzzer_setup"));
+    let words = notes::setup_command(&setup)
         .or_else(|| notes::stats_command(&stats))
         .unwrap_or_default();
     let fuzzer = Invocation::parse(&words);
@@ -89,6 +92,8 @@ pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> 
     let program = Path::new(program);
     Some(FuzzerCommand {
         program: locate(program, &folders).unwrap_or_else(|| program.into()),
+        input_name: fuzzer.input_name(&args, &folders),
+        env: variables::of_target(&setup, &folders),
         cwd: folders.into_iter().find(|f| names_a_file_in(&args, f)),
         args,
         input_suffix: fuzzer.input_suffix(),

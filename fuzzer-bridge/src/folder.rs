@@ -25,7 +25,7 @@ impl Entry {
         self.metadata.as_ref().is_ok_and(Metadata::is_dir)
     }
 
-    fn is_executable_file(&self) -> bool {
+    pub fn is_executable_file(&self) -> bool {
         let metadata = self.metadata.as_ref();
         metadata.is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
     }
@@ -94,11 +94,20 @@ impl Folder {
         } else if is_cargo_fuzz || (has_queue && self.has_folder(names::is_crash_folder)) {
             return Layout::Campaign;
         }
-        if self.has_file(names::is_fuzzer_log) {
+        if self.has_file(names::is_fuzzer_log) || self.is_oss_fuzz_build() {
             Layout::Workspace
         } else {
             Layout::Plain
         }
+    }
+
+    /// Whether this is the `/out` of OSS-Fuzz or ClusterFuzzLite.
+    pub fn is_oss_fuzz_build(&self) -> bool {
+        let has_own_files = |program: &Entry| {
+            let has = |ending: &str| self.contains(&[program.name(), ending.as_bytes()].concat());
+            program.name() == b"llvm-symbolizer" || has(".options") || has("_seed_corpus.zip")
+        };
+        (self.files().filter(|it| it.is_executable_file())).any(has_own_files)
     }
 
     /// Whether files named by their digest alone lie here or one level down.

@@ -80,6 +80,12 @@ impl Plan {
         Some(Invocation::parse(&self.words_if_afl()).input_suffix()).filter(|it| !it.is_empty())
     }
 
+    /// The name under which `-f` has the target find its input, if no argument names it.
+    pub fn input_name(&self) -> Option<PathBuf> {
+        let here = Vec::from_iter(std::env::current_dir());
+        Invocation::parse(&self.words_if_afl()).input_name(&self.args, &here)
+    }
+
     /// The options, after a word in place of the fuzzer's name.
     fn afl_words(&self) -> Vec<OsString> {
         [&[OsString::new()], &self.options[..]].concat()
@@ -142,19 +148,6 @@ impl Fuzzer {
         } else {
             Ok(Self::Afl)
         }
-    }
-}
-
-/// The arguments with which a program that is fuzzed with `args` runs one input by itself.
-///
-/// AFL++'s driver for libFuzzer harnesses gets its inputs through shared memory. Without a fuzzer
-/// it ignores standard input, and needs a path.
-pub fn args_for_one_input(program: &Path, args: &[OsString]) -> Vec<OsString> {
-    const USAGE: &[u8] = b"To run the target function on individual input";
-    let has_path = |arg: &OsString| memmem::find(arg.as_encoded_bytes(), b"@@").is_some();
-    match !args.iter().any(has_path) && contains(program, USAGE).unwrap_or(false) {
-        true => vec!["@@".into()],
-        false => args.into(),
     }
 }
 
@@ -267,7 +260,7 @@ fn find_program(program: &Path) -> Option<PathBuf> {
     candidates.find(is_runnable)
 }
 
-fn contains(path: &Path, marker: &[u8]) -> io::Result<bool> {
+pub(crate) fn contains(path: &Path, marker: &[u8]) -> io::Result<bool> {
     const CHUNK: u64 = 1 << 20;
     let (file, mut window) = (File::open(path)?, Vec::new());
     while (&file).take(CHUNK).read_to_end(&mut window)? > 0 {

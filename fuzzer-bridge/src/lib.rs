@@ -10,20 +10,24 @@
 //! [`queues`] reads the same from a folder in which no fuzzer runs.
 
 mod afl;
+pub mod archive;
 mod folder;
 mod hook;
 mod instance;
 mod launch;
 mod lobby;
 mod names;
+mod project;
 mod protocol;
 mod queue;
 mod walk;
 mod watch;
 
+pub use afl::records::records;
 pub use instance::{Instance, News};
-pub use launch::{Fuzzer, Fuzzers, Plan, StartError, args_for_one_input, end_with_this_thread};
+pub use launch::{Fuzzer, Fuzzers, Plan, StartError, end_with_this_thread};
 pub use lobby::{Announcement, Lobby};
+pub use project::{Harness, harnesses, project_corpus};
 pub use protocol::report::{Counters, Effort, Report};
 pub use queue::{Crash, Entry, Queue, corpus, queues};
 pub use watch::{Look, Settled, Watcher};
@@ -55,6 +59,10 @@ pub struct FuzzerCommand {
     pub cwd: Option<PathBuf>,
     /// How the input's file name ended, such as `.png`.
     pub input_suffix: String,
+    /// The file that the target opens by itself to get its input, as the fuzzer named it.
+    pub input_name: Option<PathBuf>,
+    /// The variables that the fuzzer set for the target.
+    pub env: Vec<(OsString, OsString)>,
     /// The time after which the fuzzer called a run a hang.
     pub time_limit: Option<Duration>,
     /// The limit on address space, in bytes.

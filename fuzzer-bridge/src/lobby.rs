@@ -95,6 +95,8 @@ fn read(file: PathBuf) -> Option<Announcement> {
             args: args.into(),
             cwd: Some(fields.cwd.clone()).filter(|cwd| afl::names_a_file_in(args, cwd)),
             input_suffix: String::new(),
+            input_name: None,
+            env: Vec::new(),
             time_limit: None,
             address_space: None,
         }),

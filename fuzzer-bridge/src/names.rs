@@ -9,11 +9,21 @@ const LIBFUZZER_PREFIXES: [&[u8]; 5] = [
     b"minimized-from-",
 ];
 /// Endings of the reports that fuzzers and triage tools leave beside an input.
-const REPORT_SUFFIXES: [&[u8]; 5] = [b".log", b".txt", b".core", b".metadata", b".casrep"];
+const REPORT_SUFFIXES: [&[u8]; 6] = [
+    b".log",
+    b".txt",
+    b".core",
+    b".metadata",
+    b".casrep",
+    b".summary",
+];
 
 /// Whether some fuzzer gives this name to a crash, and to nothing else in a folder of crashes.
 pub fn is_crash(name: &[u8]) -> bool {
-    is_afl_entry(name) || is_libfuzzer_crash(name) || is_honggfuzz_crash(name)
+    is_afl_entry(name)
+        || is_libfuzzer_crash(name)
+        || is_honggfuzz_crash(name)
+        || name.starts_with(b"clusterfuzz-testcase-")
 }
 
 /// `id:000012,sig:11,…`, or `id_000012…` where colons are not allowed.
@@ -54,6 +64,7 @@ pub fn is_note(name: &[u8], exists: impl Fn(&[u8]) -> bool) -> bool {
     reports_on_neighbour
         || is_fuzzer_log(name)
         || name.starts_with(b"RECORD:")
+        || name.starts_with(b"RECORD_")
         || name.ends_with(b".honggfuzz.cov")
         || (is_afl_entry(name) && name.ends_with(b".log"))
         || before_sha1(name).is_some_and(|rest| rest.ends_with(b"slow-unit-"))

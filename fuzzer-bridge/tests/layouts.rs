@@ -102,6 +102,8 @@ fn afl_plus_plus_gives_its_command_at_every_level() {
         args: vec!["--rules=my rules".into(), "".into(), "@@".into()],
         cwd: Some(tree.path("")),
         input_suffix: ".png".into(),
+        input_name: None,
+        env: Vec::new(),
         time_limit: Some(Duration::from_millis(2500)),
         address_space: Some(200 << 20),
     };

@@ -7,7 +7,7 @@ use rootward_feedback::Strategy;
 use rootward_feedback::comparison::{self, Arm, Bug, Conditions, Ledger, Schedule, Summary, Trial};
 use rootward_feedback::training::Model;
 use rootward_finding::Method;
-use rootward_fuzzer_bridge::{Plan, args_for_one_input, end_with_this_thread};
+use rootward_fuzzer_bridge::{Plan, end_with_this_thread};
 use rootward_service::{Definition, Program, Service, TargetName, shell};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -88,9 +88,12 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         &command.args,
     );
     plan.options = args.afl_arg;
-    command.args = args_for_one_input(command.program.path(), &plan.args_with_placeholder());
+    command.args = plan.args_with_placeholder();
     let name = command.program.target_name();
     definition.options.suffix = definition.options.suffix.or(plan.input_suffix());
+    if let Some(name) = plan.input_name() {
+        crate::as_fuzzed::take_input_name(&name, &mut definition);
+    }
     let campaigns = Campaigns {
         name,
         definition,
@@ -210,7 +213,14 @@ impl Campaigns<'_> {
         let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
         let service = Service::create(&store.path())?;
         let target = service.target_for_triage(self.name, self.definition)?;
-        let listing = examine_all(&service, &target, &inputs, &engine, None, false)?;
+        let listing = examine_all(
+            &service,
+            &target,
+            (&inputs, &Path::to_owned),
+            &engine,
+            None,
+            false,
+        )?;
         if let Some(skipped) = listing.skipped.first() {
             let (input, reason) = (shell::quote(&skipped.input.0), &skipped.reason);
             return Err(Failure::new(format!(

@@ -58,7 +58,14 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         ..Definition::default()
     };
     let target = service.target_for_triage(name, definition)?;
-    let listing = examine_all(&service, &target, &inputs, &engine, None, true)?;
+    let listing = examine_all(
+        &service,
+        &target,
+        (&inputs, &Path::to_owned),
+        &engine,
+        None,
+        true,
+    )?;
     if args.serve {
         drop(service);
         return super::serve::with_defaults(args.listen, &store, open_in_browser);

@@ -6,7 +6,7 @@ use crate::options::{self, StoreOption};
 use crate::terminal::{self, campaign::Dashboard};
 use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{Campaign, Settings};
-use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError, args_for_one_input};
+use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError};
 use rootward_service::{Command, Definition, Program, Queue, QueueOptions, Service, TargetName};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -115,7 +115,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     keeper.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
 
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
-    register(&service, &args.name, &command, plan.input_suffix())?;
+    register(&service, &args.name, &command, &plan)?;
     let queue = start_queue(service, plan.instances)?;
     let mut campaign = Campaign::open(queue, &args.name, &args.output, Some(command), settings)?;
     for instance in instances {
@@ -158,13 +158,10 @@ fn register(
     service: &Service,
     name: &TargetName,
     command: &Command,
-    suffix: Option<String>,
+    plan: &Plan,
 ) -> Result<(), Failure> {
     let mut definition = Definition {
-        command: Some(Command {
-            args: args_for_one_input(command.program.path(), &command.args),
-            ..command.clone()
-        }),
+        command: Some(command.clone()),
         ..Definition::default()
     };
     if service.has_target(name)? {
@@ -176,7 +173,10 @@ fn register(
         let asan = known.setup.asan.map(|it| Program::find(&it.program.path.0));
         definition.asan = asan.transpose()?;
     }
-    definition.options.suffix = suffix.or(definition.options.suffix);
+    definition.options.suffix = plan.input_suffix().or(definition.options.suffix);
+    if let Some(name) = plan.input_name() {
+        crate::as_fuzzed::take_input_name(&name, &mut definition);
+    }
     Ok(service
         .target_for_triage(name.clone(), definition)
         .map(drop)?)

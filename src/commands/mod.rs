@@ -17,7 +17,7 @@ mod show;
 mod target;
 mod token;
 mod train;
-mod triage;
+pub mod triage;
 mod upkeep;
 mod upload;
 mod verify;

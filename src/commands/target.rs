@@ -1,7 +1,7 @@
 use crate::failure::Failure;
 use crate::options::{RunArgs, StoreOption};
 use crate::terminal::{self, advice, targets};
-use rootward_service::{Service, TargetName};
+use rootward_service::{Service, Target, TargetName};
 use std::ffi::OsString;
 
 #[derive(clap::Subcommand)]
@@ -43,8 +43,9 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
     match action {
         Action::Add { name, command, run } => {
             let definition = run.define(&command)?;
-            let target = Service::create(&path)?.add_target(name, definition)?;
-            advice::on_target(&target);
+            let service = Service::create(&path)?;
+            let target = service.add_target(name, definition)?;
+            welcome(service, &target)?;
             targets::saved("added", &target).print()
         }
         Action::Update {
@@ -54,8 +55,9 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             run,
         } => {
             let definition = run.define(&command)?;
-            let target = Service::open(&path)?.update_target(name, definition, reset)?;
-            advice::on_target(&target);
+            let service = Service::open(&path)?;
+            let target = service.update_target(name, definition, reset)?;
+            welcome(service, &target)?;
             targets::saved("updated", &target).print()
         }
         Action::List => {
@@ -74,4 +76,12 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             targets::removed(&name, totals).print()
         }
     }
+}
+
+/// Takes the seeds of a build that was just registered, and says what there is to know of it.
+fn welcome(service: Service, target: &Target) -> Result<(), Failure> {
+    targets::taken_from_build(target);
+    crate::clean::offer_seeds(&service, target)?;
+    advice::on_target(target);
+    Ok(())
 }

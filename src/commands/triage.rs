@@ -5,7 +5,7 @@ use crate::interrupt;
 use crate::options::{self, RunArgs, StoreOption};
 
 use crate::terminal::{self, Progress, advice, listing};
-use rootward_service::{Batch, Listing, Plan, Service, Target, TargetName, wire};
+use rootward_service::{Batch, Listing, NameOf, Plan, Service, Target, TargetName, wire};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -17,10 +17,11 @@ use std::thread;
     after_help = "Examples:
   rootward triage crashes/ -- ./parser @@
   rootward triage afl-out/
+  rootward triage fuzz/artifacts/parse/
   rootward triage --asan ./parser-asan --json crashes/ -- ./parser --strict @@"
 )]
 pub struct Args {
-    /// Files, folders or fuzzers' output folders
+    /// Files, folders, fuzzers' output folders, or zip and tar archives of them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The program and its arguments. `@@` is the input's path; without it the input goes to standard input
@@ -73,22 +74,28 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     };
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
     let target = service.target_for_triage(name, definition)?;
+    terminal::targets::taken_from_build(&target);
     if target.setup.options.clean.is_none() {
-        let corpus = rootward_fuzzer_bridge::corpus(&args.inputs);
-        service.use_corpus(&target.name, &corpus, args.fresh)?;
+        service.use_corpus(&target.name, &inputs.corpus(), args.fresh)?;
+        crate::clean::offer_seeds(&service, &target)?;
     }
+    let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
+    let paths = inputs.paths(Some(&|input| {
+        Ok(service.is_crash(&target, &examine, input)?)
+    }))?;
 
     let mut listing = examine_all(
         &service,
         &target,
-        &inputs.paths,
+        (&paths, &|path| inputs.name_of(path)),
         &engine,
         args.jobs,
         args.fresh,
     )?;
+    crate::persistent::replay(&service, &target, &engine, &mut listing)?;
     // A pager can keep this process waiting, and suspend it. It must not hold the store then.
     drop(service);
-    let is_all_skipped = !inputs.paths.is_empty() && listing.skipped.len() == inputs.paths.len();
+    let is_all_skipped = !paths.is_empty() && listing.skipped.len() == paths.len();
     listing.skipped.extend(inputs.skipped);
     advice::on_batch(&listing, &target);
     match args.json {
@@ -105,7 +112,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
 pub fn examine_all(
     service: &Service,
     target: &Target,
-    inputs: &[PathBuf],
+    (inputs, name_of): (&[PathBuf], NameOf<'_>),
     chosen: &Chosen,
     jobs: Option<NonZeroUsize>,
     fresh: bool,
@@ -122,7 +129,7 @@ pub fn examine_all(
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
         on_done: &|| progress.advance(),
     };
-    let listing = service.triage(target, &batch)?;
+    let listing = service.triage_as(target, &batch, name_of)?;
     drop(progress);
     crate::traces::keep(service, &listing)?;
     Ok(listing)

@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 pub struct Args {
     /// The target, as the server names it
     name: TargetName,
-    /// Files, folders or fuzzers' output folders
+    /// Files, folders, fuzzers' output folders, or zip and tar archives of them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The server
@@ -60,12 +60,14 @@ fn send_once(uploader: &Uploader, args: &Args, store: &Path) -> Result<(), Failu
     let inputs = Inputs::collect(&args.inputs, store)?;
     let skip =
         |path: &Path, why| terminal::warning(format!("skipped {}: {why}", shell::quote(path)));
-    for skipped in inputs.skipped {
-        skip(skipped.input.path(), skipped.reason);
+    for skipped in &inputs.skipped {
+        skip(skipped.input.path(), skipped.reason.clone());
     }
-    let (all, mut sent, mut new) = (inputs.paths.len(), 0, 0);
-    for path in &inputs.paths {
-        let content = read_input(path).map_err(|error| SendError::Unfit(error.to_string()));
+    let files = inputs.paths(None)?;
+    let (all, mut sent, mut new) = (files.len(), 0, 0);
+    for file in &files {
+        let path = &inputs.name_of(file);
+        let content = read_input(file).map_err(|error| SendError::Unfit(error.to_string()));
         match content.and_then(|content| retry(args.retries, || send(uploader, path, &content))) {
             Ok(receipt) => {
                 print(&receipt, path)?;

@@ -4,7 +4,9 @@ mod nats;
 mod values;
 
 pub use nats::{Hidden, NatsArgs};
-pub use values::{address, bytes, disk_space, jobs, jobs_or_none, long_time, milliseconds, watch};
+pub use values::{
+    address, bytes, disk_space, input_name, jobs, jobs_or_none, long_time, milliseconds, watch,
+};
 
 use crate::failure::Failure;
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -76,6 +78,9 @@ pub struct RunArgs {
     /// End the input's file name with this, for programs that go by extension
     #[arg(long, value_name = "EXT", value_parser = values::suffix)]
     suffix: Option<String>,
+    /// Put the input under this name in the working directory, for programs that open a fixed file
+    #[arg(long, value_name = "NAME", value_parser = OsStringValueParser::new().try_map(values::input_name))]
+    input_name: Option<OsText>,
     /// Read source that was compiled under FROM from the folder TO
     #[arg(long, value_name = "FROM=TO", value_parser = OsStringValueParser::new().try_map(values::source_map))]
     source_map: Vec<SourceMap>,
@@ -120,6 +125,7 @@ impl RunArgs {
                 env: self.env,
                 cwd: self.cwd,
                 suffix: self.suffix,
+                input_name: self.input_name,
                 source_maps: self.source_map,
                 ignore: self.ignore,
                 allow_read: self.allow_read,

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 use std::time::Duration;
 
 const MAX_JOBS: usize = 1024;
@@ -141,6 +141,17 @@ pub fn source_map(text: OsString) -> Result<SourceMap, String> {
         from: from.into(),
         to: folder(to.into())?,
     })
+}
+
+/// A name that stays within the run's scratch folder.
+pub fn input_name(text: OsString) -> Result<OsText, &'static str> {
+    let parts = Path::new(&text).components();
+    let name = PathBuf::from_iter(parts.filter(|part| *part != Component::CurDir));
+    let stays = (name.components()).all(|part| matches!(part, Component::Normal(_)));
+    match stays && name.file_name().is_some() {
+        true => Ok(name.into()),
+        false => Err("give a relative path without `..`, such as data/app.cfg"),
+    }
 }
 
 /// `png` means `.png`.

@@ -40,6 +40,45 @@ pub fn taken_from_fuzzer(command: &Command, options: &RunOptions) {
     note(format!("running as the fuzzer did: {line}"));
 }
 
+/// Says what a target has from the files beside its build.
+pub fn taken_from_build(target: &Target) {
+    let (settings, options) = (&target.setup.build.fuzzing.settings, &target.setup.options);
+    let Some(origin) = &settings.origin else {
+        return;
+    };
+    let origin = shell::quote(words::near(origin.path()));
+    let limits = RunOptions {
+        timeout_ms: settings.timeout_ms.filter(|_| options.timeout_ms.is_none()),
+        memory: settings.memory.filter(|_| options.memory.is_none()),
+        ..RunOptions::default()
+    };
+    let mut taken = flags(&limits);
+    let own = settings
+        .flags
+        .iter()
+        .filter(|(name, _)| *name != "rss_limit_mb");
+    taken.extend(own.map(|(name, value)| format!("-{name}={value}").into()));
+    taken.extend((settings.sanitizers.iter()).map(|(name, list)| format!("{name}={list}").into()));
+    if !taken.is_empty() {
+        note(format!(
+            "took from {origin} and OSS-Fuzz's defaults: {}",
+            shell::join(taken)
+        ));
+    }
+    if !settings.left_out.is_empty() {
+        note(format!(
+            "left out of {origin}: {}",
+            settings.left_out.join(", ")
+        ));
+    }
+    for map in (options.source_maps.iter()).filter(|it| it.from.path().starts_with("/src")) {
+        note(format!(
+            "reading the source of {} from {}",
+            map.from, map.to
+        ));
+    }
+}
+
 fn spell(target: &Target) -> String {
     let setup = &target.setup;
     let mut words = Vec::new();
@@ -88,6 +127,10 @@ fn flags(options: &RunOptions) -> Vec<OsString> {
         ),
         ("--cwd", options.cwd.as_ref().map(|cwd| cwd.0.clone())),
         ("--suffix", options.suffix.as_ref().map(Into::into)),
+        (
+            "--input-name",
+            options.input_name.as_ref().map(|it| it.0.clone()),
+        ),
     ];
     (single
         .into_iter()

@@ -1,5 +1,6 @@
 //! The command line: what it accepts, what it prints, and how it ends.
 
+mod archives;
 mod clean;
 mod compare;
 mod damage;

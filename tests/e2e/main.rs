@@ -12,6 +12,7 @@ mod demo;
 mod determinism;
 mod exceptions;
 mod faults;
+mod fuzzer_setups;
 mod fuzzers;
 mod inputs;
 mod life;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     demo::register(&mut suite);
     determinism::register(&mut suite);
     faults::register(&mut suite);
+    fuzzer_setups::register(&mut suite);
     fuzzers::register(&mut suite);
     inputs::register(&mut suite);
     life::register(&mut suite);

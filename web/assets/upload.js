@@ -44,18 +44,21 @@ async function send(batch, files) {
   const { target } = batch;
   batch.count = files.length;
   const sendable = files.filter((file) => file.size <= MOST_BYTES);
+  /** @type {string[]} */
   const ids = [];
   let known = 0;
   for (const file of sendable) {
-    toast(`Uploading ${ids.length + 1} of ${sendable.length}…`, { stays: true });
+    toast(`Uploading ${batch.sent + 1} of ${sendable.length}…`, { stays: true });
     const path = `/api/v1/targets/${encodeURIComponent(target)}/crashes?${new URLSearchParams({ name: file.name })}`;
     try {
-      /** @type {{id: string, crashes: {new: boolean}[]}} */
+      /** @type {{crashes: {id: string, new: boolean}[]}} */
       const receipt = await call(path, { method: "POST", body: file, headers: { "content-type": "application/octet-stream" } });
-      batch.sent = ids.push(receipt.id);
+      batch.sent += 1;
+      // An archive gives several.
+      receipt.crashes.forEach((crash) => ids.push(crash.id));
       known += receipt.crashes.filter((crash) => !crash.new).length;
     } catch (error) {
-      throw new Error(`Sent ${ids.length} of ${files.length}, and stopped at ${file.name}. ${messageOf(error)}`, { cause: error });
+      throw new Error(`Sent ${batch.sent} of ${files.length}, and stopped at ${file.name}. ${messageOf(error)}`, { cause: error });
     }
   }
   const tooLarge = files.length - sendable.length;

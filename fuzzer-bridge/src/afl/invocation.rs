@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 /// The options that take a value, over all releases.
 const VALUE_OPTIONS: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
@@ -72,6 +72,19 @@ impl<'a> Invocation<'a> {
             Some(before @ ([] | [.., b'='])) => OsStr::from_bytes(&[before, b"@@"].concat()).into(),
             _ => arg.into(),
         }
+    }
+
+    /// The `-f` file, if the target must find it without being told. It is relative if it lies in
+    /// one of the fuzzer's likely working directories.
+    pub fn input_name(&self, args: &[OsString], folders: &[PathBuf]) -> Option<PathBuf> {
+        let is_told = |arg: &OsString| {
+            memchr::memmem::find(self.with_placeholder(arg).as_bytes(), b"@@").is_some()
+        };
+        let file = Path::new(self.input_file.filter(|_| !args.iter().any(is_told))?);
+        let within = folders.iter().find_map(|it| file.strip_prefix(it).ok());
+        let parts = within.unwrap_or(file).components();
+        let name = PathBuf::from_iter(parts.filter(|part| *part != Component::CurDir));
+        name.file_name().is_some().then_some(name)
     }
 
     pub fn input_suffix(&self) -> String {

@@ -36,7 +36,22 @@ pub fn setup_command(text: &[u8]) -> Option<Vec<OsString>> {
     }
 }
 
-/// The same from `fuzzer_stats`, which is all that classic AFL has. It loses spaces within words.
+/// The variables that `fuzzer_setup` lists before the command line.
+pub fn setup_variables(text: &[u8]) -> Vec<(OsString, OsString)> {
+    let lines = complete_lines(text).take_while(|line| *line != b"# command line:");
+    lines.filter_map(assignment).collect()
+}
+
+/// The two sides of `NAME=value`.
+pub fn assignment(text: &[u8]) -> Option<(OsString, OsString)> {
+    let (name, rest) = text.split_at(text.iter().position(|byte| *byte == b'=')?);
+    let is_name = name
+        .iter()
+        .all(|it| it.is_ascii_alphanumeric() || *it == b'_');
+    (is_name && !name.is_empty() && !text.contains(&0)).then(|| (word(name), word(&rest[1..])))
+}
+
+/// The command line from `fuzzer_stats`, which is all that classic AFL has. It loses spaces within words.
 pub fn stats_command(stats: &[u8]) -> Option<Vec<OsString>> {
     let words = stat(stats, b"command_line")?.split(|&byte| byte == b' ');
     Some(words.filter(|w| !w.is_empty()).map(word).collect())

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod archives;
 mod browser;
 mod browser_faults;
 mod campaign;

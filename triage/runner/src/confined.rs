@@ -56,7 +56,7 @@ impl Confined {
     }
 
     pub(crate) fn start_as(launch: &Launch, input: &[u8], role: Role<'_>) -> Result<Self, Error> {
-        let scratch = Scratch::new(input, &launch.input_suffix)?;
+        let scratch = Scratch::of(launch, input)?;
         let stdin = standard_input(launch, &scratch)?;
         Self::start_in(scratch, launch, &stdin, role)
     }

@@ -18,6 +18,8 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
     /// Ends the input's file name, for programs that go by extension.
     pub input_suffix: String,
+    /// The input's whole path within the scratch directory, for programs that open a fixed name.
+    pub input_name: Option<PathBuf>,
     /// Whether addresses are random, as under a fuzzer. They are fixed by default, so that runs agree.
     pub randomises_layout: bool,
     /// Where the run is cut off.
@@ -71,6 +73,7 @@ impl Launch {
             env: BTreeMap::new(),
             cwd: None,
             input_suffix: String::new(),
+            input_name: None,
             randomises_layout: false,
             limits: Limits::default(),
             access: Access::default(),

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 
 /// Whether any process of a run reads or maps the input's file.
 pub fn reads_input(launch: &Launch, input: &[u8]) -> Result<bool, Error> {
-    let scratch = Scratch::new(input, &launch.input_suffix)?;
+    let scratch = Scratch::of(launch, input)?;
     let stdin = standard_input(launch, &scratch)?;
     // Only the time shows a mapping or the read of an empty file, and only inotify works under `noatime`.
     let file = std::fs::File::open(&scratch.input)?;

@@ -59,7 +59,7 @@ pub struct Resident {
 impl Resident {
     /// Starts a program on an empty input. It stops after its `execve`, traced by the calling thread.
     pub fn start(launch: &Launch, channel: Option<Channel<'_>>) -> Result<Self, Error> {
-        let scratch = Scratch::new(&[], &launch.input_suffix)?;
+        let scratch = Scratch::of(launch, &[])?;
         let input = File::options().write(true).open(&scratch.input)?;
         let stdin = confined::standard_input(launch, &scratch)?;
         Ok(Self {

@@ -1,12 +1,12 @@
 //! A run's own directory.
 
-use crate::Error;
 use crate::guardian::{self, Ward};
+use crate::{Error, Launch};
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 const PREFIX: &str = "rootward-run-";
 
@@ -28,6 +28,26 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
+    /// Holds the input under the name that the launch asks for.
+    pub(crate) fn of(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
+        let mut scratch = Self::new(input, &launch.input_suffix)?;
+        let Some(name) = &launch.input_name else {
+            return Ok(scratch);
+        };
+        if !(name.components()).all(|part| matches!(part, Component::Normal(_))) {
+            return Err(Error::Invalid(
+                "the input's name must be a relative path without `..`, such as data/app.cfg",
+            ));
+        }
+        // By way of the root, because the name may start with the one that it has now.
+        let (aside, path) = (scratch.root.join("input"), scratch.home.join(name));
+        fs::rename(&scratch.input, &aside)?;
+        fs::create_dir_all(path.parent().unwrap_or(&scratch.home))?;
+        fs::rename(aside, &path)?;
+        scratch.input = path;
+        Ok(scratch)
+    }
+
     pub(crate) fn new(input: &[u8], suffix: &str) -> Result<Self, Error> {
         if suffix.contains(['/', '\0']) || suffix.len() > 200 {
             return Err(Error::Invalid(

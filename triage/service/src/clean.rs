@@ -32,7 +32,7 @@ impl Clean {
     }
 
     /// Takes those with the lowest hashes: a fair sample, which changes little as a corpus grows.
-    fn add(&mut self, content: Vec<u8>) {
+    pub fn add(&mut self, content: Vec<u8>) {
         let hash = Digest::of(&content);
         if self.first_dropped.is_some_and(|dropped| hash >= dropped)
             || self.by_hash.contains_key(&hash)

@@ -14,7 +14,7 @@ const KEY: &str = "copy";
 struct Copied {
     version: u32,
     file: CleanFile,
-    /// How many entries the corpus had.
+    /// How many entries the corpus had. Seeds count as none, so that any corpus replaces them.
     entries: usize,
 }
 
@@ -34,6 +34,24 @@ impl Service {
     ) -> Result<(), Error> {
         let is_due = |before| afresh || !(before..before * 2).contains(&entries.len());
         self.copy_corpus(target, entries, is_due)
+    }
+
+    /// Offers the seeds that come with a build, and says whether they are used.
+    pub fn offer_seeds(&self, target: &TargetName, seeds: &Clean) -> Result<bool, Error> {
+        let shelf = self.corpus_shelf(target);
+        if shelf.get(KEY)?.is_some_and(|old: Copied| old.entries > 0) {
+            return Ok(false);
+        }
+        let Some(file) = seeds.keep(&self.store)? else {
+            return Ok(false);
+        };
+        let copied = Copied {
+            version: 1,
+            file,
+            entries: 0,
+        };
+        shelf.put(KEY, &copied)?;
+        Ok(true)
     }
 
     fn copy_corpus(

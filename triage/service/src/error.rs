@@ -30,6 +30,9 @@ pub enum Error {
     /// A folder that the target is to write overlaps the store.
     #[error("--allow-write {} would open the store to the target; allow another folder, or move the store with --store", .0.display())]
     ExposesStore(std::path::PathBuf),
+    /// The input would have to be written among the user's files.
+    #[error("--input-name puts the input in the run's scratch folder, so it cannot go with --cwd")]
+    InputNameInCwd,
     /// The name is taken.
     #[error("there is already a target named {0}; change it with `rootward target update {0}`")]
     TargetExists(TargetName),

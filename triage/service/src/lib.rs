@@ -36,7 +36,7 @@ mod upkeep;
 mod verify;
 pub mod wire;
 
-pub use batch::{Batch, Engine, Examine};
+pub use batch::{Batch, Engine, Examine, NameOf};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped, sites_of};
 pub use clean::Clean;
 pub use disassembly::{Disassembler, Instruction};

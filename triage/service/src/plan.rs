@@ -4,7 +4,9 @@ use crate::reuse::is_packaged;
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
 use crate::{Engine, Error, Program, beside, clean, read};
 use rootward_runner::{Access, Launch, Limits};
-use rootward_store::{Build, Digest, FORMAT_VERSION, OsText, RunOptions, Setup, Store, TargetName};
+use rootward_store::{
+    Build, Digest, FORMAT_VERSION, OsText, RunOptions, Settings, Setup, Store, TargetName,
+};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
@@ -82,7 +84,7 @@ impl Plan {
             asan,
             ignore: setup.options.ignore.clone(),
             clean: Arc::default(),
-            budget: time_limits(&setup.options).1,
+            budget: time_limits(setup).1,
             runs_copy: true,
             stamps: Vec::new(),
         }
@@ -133,10 +135,14 @@ impl Plan {
 }
 
 /// The time allowed for one run, and for one analysis.
-pub(crate) fn time_limits(options: &RunOptions) -> (Duration, Duration) {
+pub(crate) fn time_limits(setup: &Setup) -> (Duration, Duration) {
+    let (options, settings) = (&setup.options, &setup.build.fuzzing.settings);
     let limit = |chosen: Option<u64>, default| chosen.map_or(default, Duration::from_millis);
     (
-        limit(options.timeout_ms, Limits::default().time),
+        limit(
+            options.timeout_ms.or(settings.timeout_ms),
+            Limits::default().time,
+        ),
         limit(options.budget_ms, DEFAULT_BUDGET),
     )
 }
@@ -168,14 +174,21 @@ fn launch(
 pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     let options = &setup.options;
     let defaults = Limits::default();
-    let cwd = options.cwd.as_ref().or(setup.args_folder.as_ref());
+    let settings = match &build.fuzzing.settings {
+        own if own.origin.is_some() || setup.build.fuzzing.settings.origin.is_none() => own,
+        _ => &setup.build.fuzzing.settings,
+    };
+    // An input of a fixed name lies in the scratch directory, so the run must start there.
+    let args_folder = (setup.args_folder.as_ref()).filter(|_| options.input_name.is_none());
+    let cwd = options.cwd.as_ref().or(args_folder);
     let mut launch = Launch::new(build.program.path.path());
     launch.args = setup.args.iter().map(|arg| arg.0.clone()).collect();
     launch.cwd = cwd.map(|cwd| cwd.path().to_owned());
     launch.input_suffix = options.suffix.clone().unwrap_or_default();
+    launch.input_name = options.input_name.as_ref().map(|it| it.path().into());
     launch.limits = Limits {
-        time: time_limits(options).0,
-        memory: options.memory.unwrap_or(defaults.memory),
+        time: time_limits(setup).0,
+        memory: (options.memory.or(settings.memory)).unwrap_or(defaults.memory),
         disk: options.disk.unwrap_or(defaults.disk),
         processes: options.processes.unwrap_or(defaults.processes),
         address_space: options
@@ -210,10 +223,34 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     for (name, value) in &options.env {
         launch.env.insert(name.0.clone(), value.0.clone());
     }
-    if build.libfuzzer && !takes_path(&launch.args) {
+    for (variable, list) in &settings.sanitizers {
+        prepend(&mut launch, variable, list.as_ref());
+    }
+    if build.libfuzzer {
+        launch.args.splice(..0, flags(settings, options));
+    }
+    if (build.libfuzzer || build.fuzzing.afl_driver) && !takes_path(&launch.args) {
+        if build.fuzzing.afl_driver {
+            launch.args.retain(|arg| !is_driver_mode(arg));
+        }
         launch.args.push("@@".into());
     }
     launch
+}
+
+/// libFuzzer has a limit on memory of its own, which must not undercut the user's.
+fn flags(settings: &Settings, options: &RunOptions) -> Vec<OsString> {
+    let flag = |(name, value): (&String, &i32)| match options.memory {
+        Some(bytes) if name == "rss_limit_mb" => format!("-{name}={}", bytes >> 20).into(),
+        _ => format!("-{name}={value}").into(),
+    };
+    settings.flags.iter().map(flag).collect()
+}
+
+/// `-` and a number of turns tell AFL++'s driver to wait for a fuzzer, and not to open a file.
+fn is_driver_mode(arg: &OsStr) -> bool {
+    let bytes = arg.as_encoded_bytes();
+    (bytes.strip_prefix(b"-").unwrap_or(bytes).iter()).all(u8::is_ascii_digit)
 }
 
 pub(crate) fn is_in_place(build: &Build) -> bool {

@@ -72,6 +72,11 @@ pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsTe
         words.push(format!("< {}", quote(input)));
     }
     let mut steps = Vec::new();
+    if let Some(name) = &launch.input_name {
+        steps.push(r#"cd "$(mktemp -d)""#.to_owned());
+        let copy = quote(Path::new(".").join(name));
+        steps.push(format!("install -D -m 644 {} {copy}", quote(input)));
+    }
     steps.extend(launch.cwd.iter().map(|cwd| format!("cd {}", quote(cwd))));
     steps.extend(
         launch

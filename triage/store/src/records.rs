@@ -1,7 +1,7 @@
 //! What is stored, as JSON. These types are promises: add fields with defaults, and never rename
 //! or remove one without a new format version.
 
-use crate::{BugId, CrashId, Digest, OsText, TargetName};
+use crate::{BugId, CrashId, Digest, Fuzzing, OsText, TargetName};
 use rootward_finding::{Attempts, Confidence, Hindrance, Kind, Level, Method, Outcome, Place};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -65,6 +65,9 @@ pub struct RunOptions {
     pub cwd: Option<OsText>,
     /// Ends the input's file name.
     pub suffix: Option<String>,
+    /// The name under which the target finds its input in its working directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_name: Option<OsText>,
     /// Where source files are now.
     pub source_maps: Vec<SourceMap>,
     /// Globs on functions, source paths and modules that cannot hold a cause.
@@ -121,6 +124,9 @@ pub struct Build {
     pub shadow_memory: bool,
     /// Whether it has line tables.
     pub has_lines: bool,
+    /// How it was fuzzed.
+    #[serde(default, skip_serializing_if = "Fuzzing::is_empty")]
+    pub fuzzing: Fuzzing,
 }
 
 impl Build {

@@ -17,6 +17,10 @@ pub struct Binary {
     pub libfuzzer: bool,
     /// Whether it is instrumented for AFL.
     pub afl: bool,
+    /// Whether AFL's driver for libFuzzer harnesses is linked in.
+    pub afl_driver: bool,
+    /// Whether AFL runs many inputs in one of its processes.
+    pub persistent: bool,
     /// The dynamic loader that it asks for. A static build has none.
     pub interpreter: Option<PathBuf>,
     /// The other files in which its debug info was found.
@@ -89,13 +93,16 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
         });
     }
     let separate = module.separate_file().map(|file| file.path.clone());
+    let afl = elf.holds("__AFL_SHM_ID");
     Ok(Binary {
         debug_info: module
             .debug()
             .map_or(DebugInfo::None, |debug| debug.level()),
         sanitizers: sanitizers(&module),
         libfuzzer: elf.has_libfuzzer(),
-        afl: elf.holds("__AFL_SHM_ID"),
+        afl,
+        afl_driver: afl && elf.holds("To run the target function on individual input"),
+        persistent: afl && elf.holds("##SIG_AFL_PERSISTENT##"),
         interpreter: elf.interpreter(),
         debug_files: separate
             .into_iter()

@@ -37,13 +37,16 @@ impl Uploader {
         }
     }
 
-    /// Tries once. Sending the same content again is harmless.
+    /// Tries once to send one input, even if it is an archive. Sending the same content again is harmless.
     pub fn send(&self, name: &str, content: &[u8]) -> Result<Receipt, SendError> {
         #[derive(Deserialize)]
         struct Accepted {
             crashes: [Receipt; 1],
         }
-        let query = format!("?name={}", utf8_percent_encode(name, NON_ALPHANUMERIC));
+        let query = format!(
+            "?unpack=false&name={}",
+            utf8_percent_encode(name, NON_ALPHANUMERIC)
+        );
         let answer = self.post(&query, "application/octet-stream", content)?;
         match serde_json::from_slice(&answer) {
             Ok(Accepted { crashes: [receipt] }) => Ok(receipt),

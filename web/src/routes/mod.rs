@@ -1,6 +1,7 @@
 //! Every route, with the scope that it takes. `openapi.json` describes the same ones.
 
 mod actions;
+mod archives;
 mod bugs;
 mod campaigns;
 mod crashes;

@@ -1,7 +1,7 @@
 //! Inputs coming in: one as a raw body, or many as multipart.
 
 use super::params::{self, Query};
-use super::{Answer, json};
+use super::{Answer, archives, json};
 use crate::app::App;
 use crate::body::Body;
 use crate::problem::Problem;
@@ -23,6 +23,7 @@ const FRAMING_BYTES: u64 = 512 << 10;
 #[derive(Deserialize)]
 struct Naming {
     name: Option<String>,
+    unpack: Option<bool>,
 }
 
 pub async fn upload(
@@ -33,7 +34,8 @@ pub async fn upload(
     body: Body,
 ) -> Answer {
     let target = params::target(&target)?;
-    let name = input_name(query.parse::<Naming>()?.name.as_deref())?;
+    let naming = query.parse::<Naming>()?;
+    let name = input_name(naming.name.as_deref())?;
     let boundary = boundary(&headers)?;
     if boundary.is_some() || !body.is_small() {
         // A wrong name is refused before the client has sent much, and whatever it sends.
@@ -55,6 +57,10 @@ pub async fn upload(
         }
     };
     app.blocking(move |app| {
+        let inputs = match naming.unpack {
+            Some(false) => inputs,
+            _ => archives::unpack(inputs, &app.memory)?,
+        };
         let arrivals = app.queue.submit(&target, &inputs)?;
         let mut response = receipt(app, &inputs, &arrivals)?;
         *response.status_mut() = StatusCode::ACCEPTED;

@@ -11,7 +11,7 @@ mod referee;
 mod requests;
 
 pub(crate) use named::interpreter;
-pub use readable::INSTALLED_PARTS;
+pub use readable::{INSTALLED_PARTS, opened_by};
 pub(crate) use readable::{Readable, real};
 pub(crate) use referee::{Duties, Referee};
 

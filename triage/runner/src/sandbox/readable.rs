@@ -134,6 +134,13 @@ impl Readable {
     }
 }
 
+/// A file or folder that `wider` can read and `launch` cannot.
+pub fn opened_by(wider: &Launch, launch: &Launch) -> Option<PathBuf> {
+    let open = Readable::of(launch).trees;
+    let mut trees = Readable::of(wider).trees.into_iter();
+    trees.find(|tree| !open.iter().any(|it| tree.starts_with(it)))
+}
+
 /// Such as `.env`, `.git`, a key, a backup or another store. Under a strict umask the program is
 /// as closed as they are, and a mode says nothing.
 fn private_entries(folder: &Path, program: &Path) -> Vec<PathBuf> {

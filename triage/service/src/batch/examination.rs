@@ -10,6 +10,9 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
+const PERSISTENT_MODE: &str = "; in AFL++'s persistent mode a crash can need the inputs that ran \
+                               before it, which AFL_PERSISTENT_RECORD saves";
+
 pub struct Examined {
     pub crash: Crash,
     pub report: Report,
@@ -88,7 +91,8 @@ impl<'a> Examination<'a> {
         listing.engine = Some(self.batch.engine.clone());
         listing.newer_sources = self.keeper.newer_than_build();
         listing.ran_copy = plan.runs_copy;
-        listing.used_standard_input = !takes_path(&plan.launch.args);
+        listing.used_standard_input =
+            !takes_path(&plan.launch.args) && plan.launch.input_name.is_none();
     }
 
     fn earlier(&self, crash: &Crash) -> Result<Option<(Digest, Report)>, Error> {
@@ -118,7 +122,15 @@ impl<'a> Examination<'a> {
         let mut tried = tried.map_err(Error::Start)?;
         beside::attend(self.store, self.target, &plan, &mut tried)?;
         let used = reuse::used_files(&tried, &plan, self.setup, started);
-        let outcome = tried.into_outcome();
+        let mut outcome = tried.into_outcome();
+        if let Outcome::Unreproduced {
+            reason,
+            hindrance: None,
+        } = &mut outcome
+            && self.setup.build.fuzzing.persistent
+        {
+            reason.push_str(PERSISTENT_MODE);
+        }
         Ok(Report {
             setup: self.stored_setup,
             sources: match &outcome {

@@ -11,14 +11,16 @@ use crate::sources::lock;
 use crate::{Error, Listing, Plan, Service, Tried, read};
 pub(crate) use examination::{Examination, Examined};
 pub(crate) use filing::{Filed, Filer};
+use rootward_finding::Outcome;
 use rootward_store::{Crash, CrashId, Store, Target};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
+use std::time::Duration;
 
 pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
 pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
@@ -55,13 +57,17 @@ pub struct Batch<'a> {
     pub on_done: &'a (dyn Fn() + Sync),
 }
 
-/// A path as given, and the crash that it holds or the reason why it holds none.
-type Taken<'a> = (&'a PathBuf, Result<CrashId, String>);
+/// What an input is called, where it was unpacked to another place.
+pub type NameOf<'a> = &'a (dyn Fn(&Path) -> PathBuf + Sync);
+
+/// An input's name, and the crash that it holds or the reason why it holds none.
+type Taken = (PathBuf, Result<CrashId, String>);
 
 struct Stages<'a> {
     store: &'a Store,
     target: &'a Target,
     batch: &'a Batch<'a>,
+    name_of: NameOf<'a>,
     examination: &'a Examination<'a>,
     /// The first error, after which no more inputs are started.
     failure: Mutex<Option<Error>>,
@@ -71,12 +77,36 @@ impl Service {
     /// Triages a batch, storing each result as it comes. The listing has each of its inputs under
     /// the name given, and no other crashes.
     pub fn triage(&self, target: &Target, batch: &Batch<'_>) -> Result<Listing, Error> {
+        self.triage_as(target, batch, &Path::to_owned)
+    }
+
+    /// Whether an input crashes. It is neither traced nor stored.
+    pub fn is_crash(
+        &self,
+        target: &Target,
+        examine: Examine<'_>,
+        input: &[u8],
+    ) -> Result<bool, Error> {
+        let mut plan = Plan::new(&self.store, &target.name, &target.setup)?;
+        plan.budget = Duration::ZERO;
+        let tried = examine(&plan, input).map_err(Error::Start)?;
+        Ok(matches!(tried.outcome, Outcome::Crashed(_)))
+    }
+
+    /// As [`Self::triage`], with other names for the inputs than their paths.
+    pub fn triage_as(
+        &self,
+        target: &Target,
+        batch: &Batch<'_>,
+        name_of: NameOf<'_>,
+    ) -> Result<Listing, Error> {
         let target = &self.with_corpus(target.clone())?;
         let examination = Examination::new(&self.store, target, batch)?;
         let stages = Stages {
             store: &self.store,
             target,
             batch,
+            name_of,
             examination: &examination,
             failure: Mutex::default(),
         };
@@ -87,8 +117,8 @@ impl Service {
     }
 }
 
-impl<'a> Stages<'a> {
-    fn run(&self) -> Result<(Vec<Taken<'a>>, HashMap<CrashId, Filed>), Error> {
+impl Stages<'_> {
+    fn run(&self) -> Result<(Vec<Taken>, HashMap<CrashId, Filed>), Error> {
         let filer = Filer::refiling(self.store, self.examination.conditions, &self.target.name)?;
         let jobs = self.batch.jobs.get().min(self.batch.inputs.len());
         let (to_workers, queue) = mpsc::channel();
@@ -116,24 +146,25 @@ impl<'a> Stages<'a> {
         lock(&self.failure).is_some()
     }
 
-    fn take_in(&self, queue: Sender<Crash>) -> Vec<Taken<'a>> {
+    fn take_in(&self, queue: Sender<Crash>) -> Vec<Taken> {
         let mut taken = Vec::new();
         let mut queued = HashSet::new();
         for path in self.batch.inputs.iter().take_while(|_| !self.has_failed()) {
+            let name = (self.name_of)(path);
             let add = |content: Vec<u8>| {
                 self.store
-                    .add_crash(&self.target.name, path.into(), &content)
+                    .add_crash(&self.target.name, (&name).into(), &content)
             };
             match read::input(path).map(add) {
                 Ok(Ok(crash)) => {
-                    taken.push((path, Ok(crash.id)));
+                    taken.push((name, Ok(crash.id)));
                     if !queued.insert(crash.id) || queue.send(crash).is_err() {
                         (self.batch.on_done)();
                     }
                 }
                 Ok(Err(error)) => self.fail(error.into()),
                 Err(unreadable) => {
-                    taken.push((path, Err(unreadable.to_string())));
+                    taken.push((name, Err(unreadable.to_string())));
                     (self.batch.on_done)();
                 }
             }

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 pub fn list(
     store: &Store,
     target: &TargetName,
-    taken: Vec<Taken<'_>>,
+    taken: Vec<Taken>,
     filed: &HashMap<CrashId, Filed>,
 ) -> Result<Listing, Error> {
     let mut listing = Listing::empty(target.clone());

@@ -133,7 +133,7 @@ impl Shared {
 
 /// Far longer than an analysis that keeps to its limits can take.
 pub fn patience(setup: &Setup) -> Duration {
-    let (run, budget) = time_limits(&setup.options);
+    let (run, budget) = time_limits(setup);
     // The first crash of a build waits for the clean inputs to be run.
     let clean = setup.options.clean.as_ref().map_or(0, |_| 900);
     Duration::from_secs(120 + clean) + run * 50 + budget * 2

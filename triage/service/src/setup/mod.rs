@@ -1,9 +1,12 @@
 //! From a command line to a target: checks the program, and keeps a copy of its build.
 
 mod arguments;
+mod fuzzing;
 mod libraries;
 mod modules;
+mod options_file;
 mod program;
+mod recorded;
 
 pub(crate) use arguments::{named_files, paths_in_argument, paths_in_variable};
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
@@ -106,8 +109,11 @@ impl Service {
             options: old.setup.options.clone(),
             ..Definition::default()
         };
+        let mut setup = self.set_up(None, definition)?;
+        // It is run through its fork server, which gives the driver its input in shared memory.
+        setup.build.fuzzing.afl_driver = false;
         Ok(Target {
-            setup: self.set_up(None, definition)?,
+            setup,
             ..old.clone()
         })
     }
@@ -120,6 +126,11 @@ impl Service {
         if keeps_args {
             setup.args.clone_from(&old.setup.args);
             setup.args_folder.clone_from(&old.setup.args_folder);
+        }
+        // A build elsewhere has no `.options` beside it, and would pass for lack of them.
+        let (now, before) = (&mut setup.build.fuzzing, &old.setup.build.fuzzing);
+        if now.settings.origin.is_none() && before.settings.origin.is_some() {
+            now.settings.clone_from(&before.settings);
         }
         // An ASan build that was not rebuilt with the program would still show the old bugs.
         if let Some(stale) = setup.asan.take_if(|_| !has_asan) {
@@ -182,6 +193,9 @@ impl Service {
         if let Some(old) = &old {
             options = overlay(&old.options, options);
         }
+        if options.input_name.is_some() && options.cwd.is_some() {
+            return Err(Error::InputNameInCwd);
+        }
         let store = self.store.path();
         let mut writable = options.allow_write.iter().map(OsText::path);
         if let Some(path) = writable.find(|it| store.starts_with(it) || it.starts_with(store)) {
@@ -201,6 +215,8 @@ impl Service {
         let mut args = command.args;
         let needs_folder = options.cwd.is_none() && !arguments::anchor(&mut args, &command.folder);
         let args_folder = needs_folder.then(|| command.folder.into());
+        let found = fuzzing::source_maps(&command.program, &options.source_maps);
+        options.source_maps.extend(found);
         Ok(Setup {
             build: self.keep_build(&command.program, &options)?,
             asan,
@@ -249,6 +265,7 @@ impl Service {
             has_lines: binary.is_some_and(|binary| {
                 !matches!(binary.debug_info, rootward_symbols::DebugInfo::None)
             }),
+            fuzzing: fuzzing::of(program)?,
         })
     }
 
@@ -289,6 +306,7 @@ fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
         env: merge(&old.env, new.env, |a, b| a.0 == b.0),
         cwd: new.cwd.or_else(|| old.cwd.clone()),
         suffix: new.suffix.or_else(|| old.suffix.clone()),
+        input_name: new.input_name.or_else(|| old.input_name.clone()),
         source_maps: merge(&old.source_maps, new.source_maps, |a, b| a.from == b.from),
         ignore: merge(&old.ignore, new.ignore, |a, b| a == b),
         allow_read: merge(&old.allow_read, new.allow_read, |a, b| a == b),

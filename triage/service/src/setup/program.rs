@@ -61,6 +61,8 @@ pub(super) enum Problem {
     Library(String),
     #[error("the loader refuses it ({0}); rebuild it on this machine")]
     Loader(String),
+    #[error("its settings in {0:?} cannot be read: {1}")]
+    Options(PathBuf, super::options_file::Flaw),
 }
 
 /// An executable or a `#!` script that this machine can start.

@@ -38,6 +38,7 @@ pub fn target(text: &str) -> Target {
         library_path: None,
         script: true,
         libfuzzer: false,
+        fuzzing: Default::default(),
         shadow_memory: false,
         has_lines: false,
     };
