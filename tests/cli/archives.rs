@@ -59,7 +59,8 @@ fn an_archive_is_read_as_the_folder_that_it_holds() {
 #[test]
 fn no_name_escapes_and_no_link_is_followed() {
     let desk = desk_crashing_on('z');
-    let outside = desk.path("escaped").display().to_string();
+    let elsewhere = tempfile::TempDir::with_prefix("elsewhere").unwrap();
+    let outside = elsewhere.path().join("escaped").display().to_string();
     let upwards = format!("../../../../../..{outside}-too");
     fs::write(
         desk.path("a.zip"),
@@ -72,7 +73,7 @@ fn no_name_escapes_and_no_link_is_followed() {
     let report = desk.run("triage --json a.zip b.tar -- ./app").json();
     assert_eq!(report["bugs"][0]["crash_count"], 2);
     assert_eq!(each(&report["skipped"], "input"), ["b.tar/link"]);
-    assert!(!desk.path("escaped").exists() && !desk.path("escaped-too").exists());
+    assert_eq!(fs::read_dir(&elsewhere).unwrap().count(), 0);
 }
 
 #[test]
