@@ -105,3 +105,14 @@ fn the_queue_of_an_afl_folder_is_used_and_copied_again_once_it_has_doubled() {
     add(4);
     assert_eq!(given("in/null --clean out"), (5, false));
 }
+
+#[test]
+fn a_program_that_opens_a_fixed_name_is_experimented_on() {
+    let desk = Desk::empty();
+    desk.build("#include <stdio.h>\nint main(void) { return 100 / (fgetc(fopen(\"job\", \"r\")) - 48) < 0; }");
+    desk.write("zero", "0");
+    let report = desk
+        .run("triage --json --input-name job zero -- ./app")
+        .json();
+    assert_ne!(report["bugs"][0]["cause"]["support"], serde_json::json!([]));
+}

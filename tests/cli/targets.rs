@@ -58,3 +58,17 @@ fn triage_does_not_change_a_target_that_was_added() {
     let expected = format!("--timeout 2 -- {} @@", desk.path("app").display());
     assert_has(desk.run("target list").ok(), &expected);
 }
+
+#[test]
+fn a_loader_that_a_program_brings_is_confined() {
+    let desk = Desk::empty();
+    let mark = desk.path("mark").display().to_string();
+    let loader = format!("#include <stdio.h>\nint main(void) {{ fopen({mark:?}, \"w\"); }}");
+    desk.write("loader.c", &loader);
+    desk.write("app.c", "int main(void) {}");
+    let build = "cc -static -o loader loader.c && cc -o app app.c -Wl,--dynamic-linker=$PWD/loader";
+    desk.shell(build).ok();
+    desk.run("target add app -- ./app").ok();
+    let is_confined = rootward_runner::check_sandbox().is_ok();
+    assert_eq!(desk.path("mark").exists(), !is_confined);
+}

@@ -8,6 +8,7 @@ use rootward_tracer::{Arena, Translation};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 const SYSCALL_LENGTH: u64 = 2;
@@ -56,7 +57,16 @@ impl Template {
                     tracee.resume(Resume::ToSyscall)?;
                 }
                 (_, Stop::Syscall) => match tracee.registers()? {
-                    at if touches_input(tracee, &at, &process.0, is_libfuzzer) => break at,
+                    at if touches_input(
+                        tracee,
+                        &at,
+                        &process.0,
+                        launch.input_name.as_deref(),
+                        is_libfuzzer,
+                    ) =>
+                    {
+                        break at;
+                    }
                     _ => tracee.resume(Resume::ToSyscall)?,
                 },
                 (_, stop) if stop.is_death() => {
@@ -120,15 +130,23 @@ fn touches_input(
     tracee: Tracee,
     registers: &RawRegisters,
     process: &Resident,
+    fixed_name: Option<&Path>,
     is_libfuzzer: bool,
 ) -> bool {
     let path = process.input_path();
     let [first, second, _, _, fifth, _] = syscall_arguments(registers);
+    // A program that opens a fixed name spells it from its own folder.
+    let spellings = fixed_name
+        .into_iter()
+        .flat_map(|it| [it.to_owned(), Path::new(".").join(it)]);
+    let spellings = Vec::from_iter(spellings.chain([path.to_owned()]));
     let names_it = |address| {
-        let wanted = [path.as_os_str().as_bytes(), b"\0"].concat();
-        tracee
-            .bytes(address, wanted.len() as u64)
-            .is_ok_and(|it| it == wanted)
+        spellings.iter().any(|path| {
+            let wanted = [path.as_os_str().as_bytes(), b"\0"].concat();
+            tracee
+                .bytes(address, wanted.len() as u64)
+                .is_ok_and(|it| it == wanted)
+        })
     };
     let is_open_on_it = |descriptor: u64| {
         let identity = |path| std::fs::metadata(path).map(|it| (it.dev(), it.ino())).ok();

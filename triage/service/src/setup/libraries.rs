@@ -1,13 +1,16 @@
 //! Asks a program's own loader which shared libraries it would load. None of their code runs.
 
 use super::program::{Problem, Program, TargetError};
+use rootward_runner::{Launch, Status};
 use rootward_store::RunOptions;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus, Output};
 
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -77,20 +80,18 @@ pub fn list(
     let refuse = |problem| TargetError::new(program.path(), problem);
     let cwd = cwd.unwrap_or(Path::new("/"));
     // The kernel resolves links before `$ORIGIN` is worked out; the loader, run by hand, does not.
-    let output = program
-        .path()
-        .canonicalize()
-        .and_then(|path| {
-            let mut command = Command::new(loader);
-            command
-                .arg("--list")
-                .arg(path)
-                .env_clear()
-                .envs(env)
-                .current_dir(cwd)
-                .output()
-        })
-        .map_err(|error| refuse(Problem::Loader(error.to_string())))?;
+    let path = program.path().canonicalize();
+    let output = path.and_then(|path| match is_system_loader(loader) {
+        true => Command::new(loader)
+            .arg("--list")
+            .arg(path)
+            .env_clear()
+            .envs(env)
+            .current_dir(cwd)
+            .output(),
+        false => ask_confined(loader, path, env, cwd),
+    });
+    let output = output.map_err(|error| refuse(Problem::Loader(error.to_string())))?;
     let complaints = String::from_utf8_lossy(&output.stderr);
     if let Some(problem) = complaint(&complaints, output.status.success()) {
         return Err(refuse(problem));
@@ -105,6 +106,35 @@ pub fn list(
     }
     libraries.retain(|library| Path::new(&library.name) != loader);
     Ok(libraries)
+}
+
+fn is_system_loader(loader: &Path) -> bool {
+    loader.canonicalize().is_ok_and(|path| {
+        let is_loader = path
+            .file_name()
+            .is_some_and(|it| it.as_bytes().starts_with(b"ld-") || it == "libc.so");
+        is_loader && SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it))
+    })
+}
+
+/// A program can name any other as its loader, so one that is not the system's gets no more rights
+/// than the program itself, but for reading.
+fn ask_confined(
+    loader: &Path,
+    program: PathBuf,
+    env: &BTreeMap<OsString, OsString>,
+    cwd: &Path,
+) -> io::Result<Output> {
+    let mut launch = Launch::new(cwd.join(loader));
+    launch.args = vec!["--list".into(), program.into()];
+    (launch.env, launch.cwd) = (env.clone(), Some(cwd.to_owned()));
+    launch.access.read.push("/".into());
+    let run = rootward_runner::run(&launch, b"").map_err(io::Error::other)?;
+    Ok(Output {
+        status: ExitStatus::from_raw((run.status != Status::Exited(0)).into()),
+        stdout: run.output.clone().into(),
+        stderr: run.output.into(),
+    })
 }
 
 fn complaint(stderr: &str, succeeded: bool) -> Option<Problem> {
