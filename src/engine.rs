@@ -34,16 +34,17 @@ pub struct Chosen {
 
 impl Chosen {
     pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Tried, String> {
-        let job = Job {
-            launch: &plan.launch,
-            asan: plan.asan.as_ref(),
-            input,
-            clean: &plan.clean,
-            ignore: &plan.ignore,
-            budget: plan.budget,
-        };
-        let outcome = self.examiner.examine(&job);
-        Ok(plan.survey(input, outcome.map_err(|error| error.to_string())?))
+        let tried = plan.try_input(input, |plan| {
+            self.examiner.examine(&Job {
+                launch: &plan.launch,
+                asan: plan.asan.as_ref(),
+                input,
+                clean: &plan.clean,
+                ignore: &plan.ignore,
+                budget: plan.budget,
+            })
+        });
+        tried.map_err(|error| error.to_string())
     }
 
     /// Says what this machine cannot do, before any target is run.

@@ -5,7 +5,7 @@ use crate::options::StoreOption;
 use crate::terminal::{self, debugging};
 use rootward_debugger::{Gdb, Guide, Listener, Waypoint};
 use rootward_examiner::{Examiner, Job, Reopened, Unopened};
-use rootward_finding::Finding;
+use rootward_finding::{Finding, Place};
 use rootward_report as report;
 use rootward_rr::{Rr, Server};
 use rootward_service::{Explanation, Found, IdPrefix, Repeat, Service, Standing};
@@ -78,11 +78,12 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         }
     };
     let repeat = service.repeat(&crash)?;
-    let repeat = repeat.ok_or_else(|| Failure::new("the crash has not been triaged yet"))?;
+    let mut repeat = repeat.ok_or_else(|| Failure::new("the crash has not been triaged yet"))?;
     let kept = service.kept_trace(bug, &crash)?;
     let kept = kept.filter(|kept| kept.crash == crash.id);
     // A person may leave gdb suspended for hours, and must not hold the store meanwhile.
     drop(service);
+    repeat.plan = repeat.plan.fitted_to(&repeat.input);
 
     let client = match args.listen {
         Some(address) => Client::Ide(Listener::bind(address)?),
@@ -167,7 +168,8 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
 
     let guide = guide(&run, finding);
     match client {
-        Client::Gdb(gdb) => {
+        Client::Gdb(mut gdb) => {
+            open_in_last(&mut gdb, &run.way_in);
             let running = interrupt::leave_ctrl_c_to(|| gdb.start(run.recording.program()))?;
             judge(running.serve(&mut run.recording, &guide)?)
         }
@@ -176,6 +178,19 @@ fn serve_natively(client: Client, mut run: Reopened, finding: &Finding) -> Resul
             terminal::note(format_args!("the program is {program}"));
             serve_each(&listener, || listener.serve(&mut run.recording, &guide))
         }
+    }
+}
+
+/// Selects the outermost of a stack's first frames, unless gdb starts there anyway.
+fn open_in_last(gdb: &mut Gdb, frames: &[Place]) {
+    if let [inner @ .., site] = frames
+        && !inner.is_empty()
+    {
+        let is_inlined = |it: &&Place| (&it.module, it.offset) == (&site.module, site.offset);
+        gdb.open_in(
+            site.offset,
+            inner.iter().rev().take_while(is_inlined).count(),
+        );
     }
 }
 
@@ -229,10 +244,13 @@ fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Resul
         "This is rr's server. Its first move back stops at the signal again. For `monitor cause`, add `--engine native`.",
     );
     match client {
-        Client::Gdb(gdb) => judge(
-            interrupt::leave_ctrl_c_to(|| gdb.start_on_rr(server.program(), server.address()))?
-                .wait()?,
-        ),
+        Client::Gdb(mut gdb) => {
+            let ending = &finding.ending;
+            let site = (0..ending.stack.len()).find(|it| !ending.runtime_frames.contains(it));
+            open_in_last(&mut gdb, site.map_or(&[], |site| &ending.stack[..=site]));
+            let start = || gdb.start_on_rr(server.program(), server.address());
+            judge(interrupt::leave_ctrl_c_to(start)?.wait()?)
+        }
         Client::Ide(listener) => {
             terminal::note("rr starts at the program's beginning; `continue` leads to the crash");
             terminal::note(format_args!(

@@ -6,7 +6,7 @@ use rootward_finding::{Fact, Step};
 use rootward_service::{Bug, Listing, Plan, Target};
 use std::fmt::Display;
 
-const ALLOW: &str =
+pub(super) const ALLOW: &str =
     "if it needs to write files or use the network, give --allow-write PATH or --allow-network";
 
 /// Says what this kernel cannot keep a target from doing.
@@ -96,7 +96,7 @@ pub fn on_batch(listing: &Listing, target: &Target) {
         ));
     }
     if listing.unreproduced_count > 0 {
-        on_unreproduced(listing, target);
+        super::no_crash::explain(listing, target);
     }
 }
 
@@ -116,16 +116,4 @@ fn missing_source(bug: &Bug) -> Option<&str> {
     let place = &bug.example.finding.cause.place;
     let is_missing = bug.example.source_line(place, place.line?).is_none();
     place.file.as_deref().filter(|_| is_missing)
-}
-
-fn on_unreproduced(listing: &Listing, target: &Target) {
-    let mut builds = target.setup.builds();
-    if listing.bugs.is_empty() && listing.used_standard_input {
-        note("the inputs went to standard input; if the target reads a file, add `@@`");
-    } else if !builds.any(|build| build.shadow_memory || build.script) {
-        note("ASan may catch the inputs that did not crash; give such a build with --asan");
-    }
-    if listing.bugs.is_empty() && !target.setup.options.no_sandbox {
-        note(format!("the target runs in a sandbox; {ALLOW}"));
-    }
 }

@@ -9,6 +9,7 @@ pub mod detail;
 mod diagnostic;
 pub mod life;
 pub mod listing;
+mod no_crash;
 mod page;
 pub mod profiles;
 mod progress;

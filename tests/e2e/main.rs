@@ -10,7 +10,9 @@ mod debug_info;
 mod debugging;
 mod demo;
 mod determinism;
+mod endings;
 mod exceptions;
+mod false_crashes;
 mod faults;
 mod fuzzers;
 mod inputs;
@@ -34,6 +36,8 @@ fn main() -> ExitCode {
     debugging::register(&mut suite);
     demo::register(&mut suite);
     determinism::register(&mut suite);
+    endings::register(&mut suite);
+    false_crashes::register(&mut suite);
     faults::register(&mut suite);
     fuzzers::register(&mut suite);
     inputs::register(&mut suite);

@@ -16,6 +16,7 @@ pub enum Compiler {
     Gcc,
     Clang,
     Afl,
+    Musl,
     Rustc,
 }
 
@@ -27,6 +28,7 @@ impl Compiler {
             (Self::Clang, false) => "clang",
             (Self::Clang, true) => "clang++",
             (Self::Afl, _) => "afl-clang-fast",
+            (Self::Musl, _) => "musl-gcc",
             (Self::Rustc, _) => "rustc",
         }
     }

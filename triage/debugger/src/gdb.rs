@@ -18,6 +18,9 @@ const POLL_EVERY: Duration = Duration::from_millis(10);
 /// A socket's whole path must be shorter than 108 bytes.
 const LONGEST_FOLDER: usize = 70;
 
+const PAGE_BYTES: u64 = 4096;
+const DEEPEST_FRAME: usize = 200;
+
 const COMMON_SETTINGS: &str = "\
 set remotetimeout unlimited
 set non-stop off
@@ -43,6 +46,8 @@ pub struct Gdb {
     folder: TempDir,
     script: Vec<u8>,
     sources: usize,
+    /// Runs once gdb is at the crash.
+    selection: String,
 }
 
 /// A gdb at work.
@@ -68,6 +73,7 @@ impl Gdb {
             folder: private_folder()?,
             script: COMMON_SETTINGS.into(),
             sources: 0,
+            selection: String::new(),
         })
     }
 
@@ -90,6 +96,24 @@ impl Gdb {
         fs::File::open(&copy)?.set_modified(std::time::UNIX_EPOCH)?;
         self.map_source(file, &copy);
         Ok(())
+    }
+
+    /// Has gdb select the innermost frame that is at `offset` in its module, and then go up
+    /// through so many functions that are inlined there.
+    ///
+    /// gdb has frames of its own for tail calls, so a frame's number is no way to find it. A module
+    /// may be loaded anywhere, but an address keeps its place in the page.
+    pub fn open_in(&mut self, offset: u64, inlined: usize) {
+        let mask = PAGE_BYTES - 1;
+        let is_there = format!("(((unsigned long) $pc - {offset:#x}) & {mask:#x}) <= 1",);
+        self.selection = format!(
+            "set language c\n\
+             set $rootward_depth = 0\n\
+             while $rootward_depth++ < {DEEPEST_FRAME} && !({is_there})\nup-silently 1\nend\n\
+             if {is_there}\nup-silently {inlined}\nelse\nselect-frame 0\nend\n\
+             set language auto\n\
+             frame\n"
+        );
     }
 
     /// Starts gdb on the executable of a recording, which [`Running::serve`] must then be given.
@@ -120,7 +144,8 @@ impl Gdb {
         socket: Option<UnixListener>,
     ) -> Result<Running, Error> {
         let script = self.folder.path().join("start.gdb");
-        fs::write(&script, [&self.script, commands.as_bytes()].concat())?;
+        let parts = [&self.script, commands.as_bytes(), self.selection.as_bytes()];
+        fs::write(&script, parts.concat())?;
         let mut command = Command::new(&self.program);
         command.arg("-q").arg(executable).arg("-x").arg(script);
         let child = command.args(&self.arguments).spawn();

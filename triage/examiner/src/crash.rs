@@ -1,13 +1,13 @@
 //! A reproduced crash, with all that can be read from its end.
 
 use crate::engine::Engine;
-use crate::named_line;
 use crate::observation::Observation;
 use crate::printed::{Symboliser, place_of};
 use crate::reproduce::Reproduced;
 use crate::stack::{self, Snapshot, UserFrames};
 use crate::symptom::Symptom;
 use crate::user_code::UserCode;
+use crate::{hooks, named_line};
 use rootward_finding::{Ending, Kind, Obstacle, Place};
 use rootward_runner::Launch;
 use rootward_sanitizer::Report;
@@ -84,9 +84,8 @@ impl<'a> Crash<'a> {
     pub(crate) fn read_stack(&mut self, moment: Option<Moment>) {
         if let Some(sighting) = self.observation.sighting.take() {
             self.snapshot = sighting.snapshot;
-        } else if self
-            .sanitizer_report()
-            .is_none_or(|report| report.stack.is_empty())
+        } else if moment.is_some()
+            || (self.sanitizer_report()).is_none_or(|report| report.stack.is_empty())
         {
             self.unwind(moment);
         }
@@ -99,6 +98,9 @@ impl<'a> Crash<'a> {
                 Kind::Leak => &report.allocated,
                 _ => &report.stack,
             });
+        }
+        if matches!(report.kind, Kind::Panic | Kind::UncaughtException) {
+            hooks::trim(stack, &|place| self.user_code.contains(place));
         }
         match report.location.as_ref().map(place_of) {
             Some(named) if stack.is_empty() => stack.push(named),
@@ -121,7 +123,7 @@ impl<'a> Crash<'a> {
             (Some(earlier), _) => Some(earlier),
             // By the time of the exit, the frames that mattered are gone.
             (None, Kind::Panic) if matches!(how, End::Exit(_)) => {
-                last_throw(&stack::address_space(symbols, recording), recording)
+                last_throw(&stack::address_space(symbols, recording), recording).or(Some(end))
             }
             (None, _) => (!is_survivable).then_some(end),
         };
@@ -170,6 +172,9 @@ impl<'a> Crash<'a> {
 pub(crate) fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
     let entries = space.lookup("_Unwind_RaiseException");
     let probes: Vec<_> = entries.into_iter().map(Probe::Execute).collect();
+    if probes.is_empty() {
+        return None;
+    }
     let end = recording.end().0;
     let hit = recording.search(end, Direction::Backward, &probes, &|_, _, _| true);
     Some(hit.ok()??.moment)

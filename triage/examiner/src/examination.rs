@@ -9,7 +9,7 @@ use crate::crash::Crash;
 use crate::guard::guarded;
 use crate::observation::Purpose;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
-use crate::{Engine, Error, Job, fallback, severity, sighting, stuck};
+use crate::{Engine, Error, Job, const_input, fallback, severity, sighting, stuck};
 use rootward_finding::{
     Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
 };
@@ -74,6 +74,7 @@ impl<'a> Examination<'a> {
     fn reproduce(&self, launch: &Launch, runs: u32) -> Result<Reproduction, Error> {
         Ok(Trials::new(
             (self.engine, self.purpose),
+            self.symbols,
             launch,
             self.job.input,
             self.obstacle.clone(),
@@ -110,7 +111,7 @@ impl<'a> Examination<'a> {
     /// Runs the ASan build on an input that the target survives.
     fn ask_asan_alone(&self, reason: String, hindrance: Option<Hindrance>) -> Outcome {
         let Some(asan) = self.job.asan else {
-            return Outcome::Unreproduced { reason, hindrance };
+            return Outcome::unreproduced(reason, hindrance);
         };
         let reason = match self.reproduce(asan, MOST_RUNS) {
             // ASan needs several times the time and memory, so its hitting a limit proves nothing.
@@ -131,7 +132,7 @@ impl<'a> Examination<'a> {
             Ok(Reproduction::Never(second, _)) => format!("{reason}; the ASan build {second}"),
             Err(error) => format!("{reason}; the ASan build did not start: {error}"),
         };
-        Outcome::Unreproduced { reason, hindrance }
+        Outcome::unreproduced(reason, hindrance)
     }
 
     /// Traces each crash in turn, and falls back on the first that has a stack.
@@ -184,6 +185,9 @@ impl<'a> Examination<'a> {
         }
         if Instant::now() >= deadline {
             return Err(Obstacle::OutOfTime);
+        }
+        if let Some(traced) = const_input::trace(crash, self.job.input, deadline) {
+            return Ok(traced);
         }
         let analysis = Analysis {
             symbols: self.symbols,

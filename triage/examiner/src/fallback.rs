@@ -141,7 +141,12 @@ fn at_site(crash: &Crash<'_>, steps: &[Step], method: Method) -> Cause {
     }
 }
 
-fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<String>) -> Cause {
+pub(crate) fn at_step(
+    steps: &[Step],
+    index: usize,
+    method: Method,
+    discriminator: Option<String>,
+) -> Cause {
     Cause {
         place: steps[index].place.clone(),
         variables: Vec::new(),
@@ -159,7 +164,7 @@ fn at_step(steps: &[Step], index: usize, method: Method, discriminator: Option<S
     }
 }
 
-fn step(place: Place, fact: Fact, evidence: Evidence) -> Step {
+pub(crate) fn step(place: Place, fact: Fact, evidence: Evidence) -> Step {
     Step {
         place,
         variable: None,

@@ -1,10 +1,10 @@
 //! What the instruction at which a run faulted was trying to do.
 
-use nix::libc::{SI_KERNEL, SIGBUS, SIGSEGV};
+use nix::libc::{SI_KERNEL, SIGBUS, SIGILL, SIGSEGV};
 use rootward_diagnose::NULL_PAGES;
 use rootward_finding::Access;
 use rootward_timeline::{End, Timeline};
-use rootward_x86::{LONGEST_INSTRUCTION, Operand, decode};
+use rootward_x86::{LONGEST_INSTRUCTION, Operand, decode, sanitizer_trap};
 
 /// How far below the stack pointer a push, a call or a leaf function may reach.
 const BELOW_STACK_POINTER: u64 = 4096;
@@ -69,4 +69,15 @@ pub(crate) fn faulting_access(timeline: &mut dyn Timeline) -> Option<(Access, u6
         }
     };
     Some((Access::Execute, target))
+}
+
+/// The number of UBSan's check, if the run ended at the trap of one.
+pub(crate) fn trapped_check(timeline: &mut dyn Timeline) -> Option<u8> {
+    let (end, End::Signal { number: SIGILL, .. }) = timeline.end() else {
+        return None;
+    };
+    let mut code = [0; LONGEST_INSTRUCTION];
+    let pc = timeline.registers(end).pc;
+    let length = timeline.read(end, pc, &mut code).ok()?;
+    sanitizer_trap(code.get(..length)?)
 }

@@ -5,12 +5,14 @@
 
 mod analysis;
 mod clean;
+mod const_input;
 mod crash;
 mod engine;
 mod examination;
 mod fallback;
 mod fault;
 mod guard;
+mod hooks;
 mod live;
 mod named_line;
 mod observation;
@@ -131,7 +133,7 @@ impl Examiner {
             .unwrap_or_else(|fault| {
                 let reason = format!("could not be run, through a fault in Rootward: {fault}");
                 let hindrance = Some(Hindrance::SetAside);
-                Ok((Outcome::Unreproduced { reason, hindrance }, false))
+                Ok((Outcome::unreproduced(reason, hindrance), false))
             })
     }
 }

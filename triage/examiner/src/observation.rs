@@ -12,7 +12,7 @@ use rootward_timeline::{End, Error, Timeline};
 use std::time::{Duration, Instant};
 
 /// A shell exits with this plus the number of the signal that ended its last command.
-pub(crate) const SHELL_SIGNAL_BASE: i32 = 128;
+const SHELL_SIGNAL_BASE: i32 = 128;
 
 /// The time for rr's first replay of a run is this much, and so many times that of the recording.
 const RR_REPLAY_START: Duration = Duration::from_secs(10);
@@ -30,6 +30,8 @@ pub(crate) enum Purpose {
 
 pub(crate) struct Observation {
     pub status: Status,
+    /// The status that a plain run shows in place of a crash that a handler or a wrapper hides.
+    pub exit_status: Option<i32>,
     pub output: String,
     /// The printed report, if it explains the status.
     pub report: Option<Report>,
@@ -67,6 +69,7 @@ impl Observation {
         let output = recording.output().to_owned();
         let observation = Self::new(status, output, started);
         Ok(Self {
+            exit_status: recording.exit_status(),
             recording: Some(Box::new(recording)),
             ..observation
         })
@@ -78,6 +81,7 @@ impl Observation {
         let started = Instant::now();
         let trace = rr.record(launch, input)?;
         let mut observation = Self::new(trace.status(), trace.output().to_owned(), started);
+        observation.exit_status = trace.exit_status();
         if observation.crashed() && !trace.status().is_cut_off() {
             let deadline =
                 Instant::now() + RR_REPLAY_START + observation.duration * RR_REPLAY_SLOWDOWN;
@@ -93,6 +97,7 @@ impl Observation {
         };
         Self {
             status,
+            exit_status: None,
             output,
             report,
             earlier_report,
@@ -104,6 +109,12 @@ impl Observation {
 
     pub(crate) fn crashed(&self) -> bool {
         self.report.is_some() || !matches!(self.status, Status::Exited(_))
+    }
+
+    /// Whether no sanitizer or fuzzer reported the crash, so that only a tracer or the status shows it.
+    pub(crate) fn is_silent(&self) -> bool {
+        let report = self.report.as_ref();
+        report.is_none_or(|it| it.tool.is_runtime() && !it.is_confirmed)
     }
 
     /// Whether a limit cut the run off at an arbitrary instruction. It may be libFuzzer's own.
@@ -162,7 +173,8 @@ fn explains(report: &Report, status: Status) -> bool {
     let is_abort = |signal| matches!(signal, SIGABRT | SIGILL | SIGTRAP);
     match status {
         Status::Exited(status) if report.tool.is_runtime() => {
-            (report.kind == Kind::Panic && status == RUST_PANIC_STATUS)
+            report.is_confirmed
+                || (report.kind == Kind::Panic && status == RUST_PANIC_STATUS)
                 || is_abort(status - SHELL_SIGNAL_BASE)
         }
         Status::Exited(0) => report.is_survivable() || !report.stack.is_empty(),

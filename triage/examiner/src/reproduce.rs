@@ -1,9 +1,11 @@
 //! Runs an input until it crashes under the engine, or has had its chances.
 
 use crate::engine::Engine;
-use crate::observation::{Observation, Purpose, SHELL_SIGNAL_BASE};
+use crate::hooks;
+use crate::observation::{Observation, Purpose};
 use rootward_finding::{Attempts, Hindrance, Obstacle};
 use rootward_runner::{Error, Launch, Limits, Quota, Status};
+use rootward_symbols::Symbols;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -50,6 +52,7 @@ pub(crate) fn glimpse_time(launch: &Launch) -> Duration {
 pub(crate) struct Trials<'a> {
     engine: Engine,
     purpose: Purpose,
+    symbols: &'a Symbols,
     launch: &'a Launch,
     input: &'a [u8],
     started: Instant,
@@ -68,6 +71,7 @@ pub(crate) struct Trials<'a> {
 impl<'a> Trials<'a> {
     pub(crate) fn new(
         (engine, purpose): (Engine, Purpose),
+        symbols: &'a Symbols,
         launch: &'a Launch,
         input: &'a [u8],
         obstacle: Option<Obstacle>,
@@ -75,6 +79,7 @@ impl<'a> Trials<'a> {
         Self {
             engine,
             purpose,
+            symbols,
             launch,
             input,
             started: Instant::now(),
@@ -178,7 +183,10 @@ impl<'a> Trials<'a> {
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {
-            Ok(observation) if stands(&observation) => return self.count(observation),
+            Ok(mut observation) if stands(&observation) => {
+                hooks::see_through(self.symbols, &mut observation);
+                return self.count(observation);
+            }
             Ok(_) if is_first => self.is_owed_recording = true,
             Ok(_) => self.obstacle = Some(Obstacle::SlowRecording),
             Err(error) => self.obstacle = Some(Obstacle::Unrecordable(error.to_string())),
@@ -188,6 +196,11 @@ impl<'a> Trials<'a> {
 
     /// Finds out with plain runs how often a recorded crash comes, if that is in doubt and cheap.
     fn count_repeats(&mut self, crash: &Observation, most: u32) {
+        // Where a handler turns the crash into an exit, that status is all that a plain run shows.
+        let disguise = crash
+            .exit_status
+            .filter(|status| *status != 0 && crash.is_silent());
+        self.crashed += disguise.and_then(|it| self.exits.remove(&it)).unwrap_or(0);
         let may_vary = crash.recording.as_ref().is_some_and(|it| it.may_vary());
         let brief = with_time(self.launch, glimpse_time(self.launch));
         let is_cheap = self.started.elapsed() < brief.limits.time;
@@ -198,13 +211,11 @@ impl<'a> Trials<'a> {
             let Ok(repeat) = Observation::plain(&brief, self.input) else {
                 return;
             };
-            match (crash.status, repeat.status) {
-                (_, status) if status.is_cut_off() => return,
-                (Status::Signalled(signal), Status::Exited(status))
-                    if status == SHELL_SIGNAL_BASE + signal =>
-                {
-                    self.crashed += 1
-                }
+            match repeat.status {
+                status if status.is_cut_off() => return,
+                Status::Exited(status) if Some(status) == disguise => self.crashed += 1,
+                // The crash ended with this status too, so such a run shows nothing.
+                Status::Exited(0) if crash.exit_status == Some(0) && crash.is_silent() => return,
                 _ => drop(self.count(repeat)),
             }
         }

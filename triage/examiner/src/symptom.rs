@@ -1,6 +1,6 @@
 //! What a crash looks like from its end alone.
 
-use crate::fault::{exhausted_stack, faulting_access};
+use crate::fault::{exhausted_stack, faulting_access, trapped_check};
 use crate::observation::Observation;
 use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
@@ -72,8 +72,20 @@ impl Symptom {
         }
     }
 
-    /// A SIGSEGV or SIGBUS that the processor raised, as opposed to one that was sent.
+    /// A bad access or a sanitizer's trap that the processor raised, as opposed to a signal that was sent.
     pub(crate) fn of_fault(timeline: &mut dyn Timeline) -> Option<Self> {
+        if let Some(number) = trapped_check(timeline) {
+            let check = rootward_sanitizer::trapped_check(number);
+            let manner = Manner::Reported {
+                tool: Tool::Undefined.name().to_owned(),
+                label: check.clone(),
+                access: None,
+            };
+            return Some(Self {
+                detail: Some(check),
+                ..Self::new(Kind::UndefinedBehavior, manner)
+            });
+        }
         let End::Signal {
             number: number @ (SIGSEGV | SIGBUS),
             code: code @ 1..,

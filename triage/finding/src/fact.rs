@@ -174,6 +174,8 @@ pub enum Fact {
     StillRecursing,
     /// The call did not return while a run that hit a limit was watched.
     StillWaiting,
+    /// The harness's input, which the fuzzer hands over as constant, is changed.
+    OverwritesInput,
     /// The fault shows here. Nothing says that it began here.
     Shows(Kind),
     /// The run ends.

@@ -40,20 +40,43 @@ pub enum Outcome {
         /// Why that says nothing about the input.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         hindrance: Option<Hindrance>,
+        /// What may tell the owner why. It is shown to nobody else.
+        #[serde(default)]
+        conduct: Conduct,
     },
+}
+
+impl Outcome {
+    /// An input that did not crash, of whose runs no more is known.
+    pub fn unreproduced(reason: String, hindrance: Option<Hindrance>) -> Self {
+        Self::Unreproduced {
+            reason,
+            hindrance,
+            conduct: Conduct::default(),
+        }
+    }
+}
+
+/// What a program did with an input that showed no bug.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conduct {
+    /// The first and the last lines that it printed.
+    pub printed: String,
+    /// Whether it ended without having read the input.
+    pub left_input_unread: bool,
 }
 
 /// What kept an input from having its chance to crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Hindrance {
-    /// The loader or a wrapper script could not start the program.
+    /// The program could not be loaded, or crashed before it read the input.
     NotStarted,
     /// Rootward failed on it each time.
     SetAside,
     /// It passed the limit on writes or on processes.
     Stopped,
-    /// It could not have a file that it asked for.
+    /// It could not have a file, or something else, that it asked for.
     LackedFile,
 }
 

@@ -57,6 +57,7 @@ fn record_with(
         output: group.0.take_output(),
         program: recorded.program,
         may_vary: recorded.may_vary,
+        exit_status: followed.exit_status,
         moments: Moments::new(Point::start_of(log.events.len()).into()),
         views: Views::default(),
         past: Past::new(
@@ -77,6 +78,7 @@ pub struct Recording {
     output: String,
     program: PathBuf,
     may_vary: bool,
+    exit_status: Option<i32>,
     log: Rc<Log>,
     moments: Moments,
     views: Views,
@@ -111,6 +113,11 @@ impl Recording {
     /// Whether another run may well go differently: this one used time, chance, threads or processes.
     pub fn may_vary(&self) -> bool {
         self.may_vary
+    }
+
+    /// The status with which the first process exited. A handler or a wrapper may exit after a crash.
+    pub fn exit_status(&self) -> Option<i32> {
+        self.exit_status
     }
 
     /// Whether the timeline ends early, at [`Shortcuts::last_words`].

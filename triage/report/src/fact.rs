@@ -141,6 +141,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         }
         Fact::FrameTooLarge => "one frame is larger than the rest of the stack".to_owned(),
         Fact::StackEnds => symptom(Kind::StackExhaustion).to_owned(),
+        Fact::OverwritesInput => "the fuzzer's constant input is overwritten".to_owned(),
         Fact::Races => "two threads race for the same memory".to_owned(),
         Fact::RepeatsOnStack => "this call recurs until the stack runs out".to_owned(),
         Fact::StillLooping => "this loop was still running when the run was stopped".to_owned(),

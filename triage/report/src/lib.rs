@@ -7,6 +7,8 @@
 mod cause;
 mod ending;
 mod fact;
+mod false_crash;
+mod kind;
 mod names;
 mod setback;
 mod severity;
@@ -15,6 +17,8 @@ mod support;
 
 pub use cause::{heading, how_known, label, other_cause, standing, summary, title};
 pub use ending::{Frames, description, frames, message, quotes};
+pub use false_crash::{failed_on_refusal, failed_start};
+pub use kind::{meaning, remedy};
 pub use names::{count, short_name, value};
 pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacle};
 pub use severity::harm;

@@ -24,6 +24,7 @@ pub struct Trace {
     /// Nothing, if the run was cut off.
     journal: Option<Rc<Journal>>,
     status: Status,
+    exit_status: Option<i32>,
     output: String,
     input: Vec<u8>,
 }
@@ -58,6 +59,10 @@ impl Trace {
             folder,
             journal: None,
             status: run.status,
+            exit_status: match run.status {
+                Status::Exited(status) => Some(status),
+                _ => None,
+            },
             output: run.output,
             input: input.to_vec(),
         };
@@ -84,6 +89,11 @@ impl Trace {
     /// How the process that crashed ended, or else the first.
     pub fn status(&self) -> Status {
         self.status
+    }
+
+    /// The status with which the first process exited. A handler or a wrapper may exit after a crash.
+    pub fn exit_status(&self) -> Option<i32> {
+        self.exit_status
     }
 
     /// What the run printed.

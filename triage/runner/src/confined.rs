@@ -52,13 +52,9 @@ pub struct Confined {
 impl Confined {
     /// Starts a program on an input.
     pub fn start(launch: &Launch, input: &[u8], mode: Mode) -> Result<Self, Error> {
-        Self::start_as(launch, input, Role::Once(mode))
-    }
-
-    pub(crate) fn start_as(launch: &Launch, input: &[u8], role: Role<'_>) -> Result<Self, Error> {
         let scratch = Scratch::new(input, &launch.input_suffix)?;
         let stdin = standard_input(launch, &scratch)?;
-        Self::start_in(scratch, launch, &stdin, role)
+        Self::start_in(scratch, launch, &stdin, Role::Once(mode))
     }
 
     pub(crate) fn start_in(
@@ -82,6 +78,7 @@ impl Confined {
         };
         let duties = Duties {
             makes_files: !launch.access.unconfined,
+            has_own_tmp: launch.access.own_tmp,
             notes_files: matches!(role, Role::Surveyed),
         };
         let referee = listener.map(|it| Referee::new(it, &scratch, duties));

@@ -20,9 +20,24 @@ const SANITIZER_DEFAULTS: [(&str, &str); 5] = [
         "symbolize=0:abort_on_error=1:allocator_may_return_null=1",
     ),
     ("TSAN_OPTIONS", "symbolize=0:halt_on_error=1"),
-    ("UBSAN_OPTIONS", "symbolize=0:print_stacktrace=1"),
+    ("UBSAN_OPTIONS", "symbolize=0"),
     ("LSAN_OPTIONS", "symbolize=0"),
 ];
+
+/// A default that would undo an option of the user's, and what takes its place beside that option.
+/// Suppressions match the names of functions, and a limit reports nothing if `malloc` may fail.
+const YIELDING: [(&str, &str, &str); 3] = [
+    ("suppressions=", "symbolize=0", "symbolize=1"),
+    ("max_allocation_size_mb=", MAY_FAIL, MAY_NOT_FAIL),
+    ("soft_rss_limit_mb=", MAY_FAIL, MAY_NOT_FAIL),
+];
+const MAY_FAIL: &str = "allocator_may_return_null=1";
+const MAY_NOT_FAIL: &str = "allocator_may_return_null=0";
+
+/// These come last, and beat the program's built-in options too. They decide where a report goes
+/// and what it holds, and never whether there is one.
+const WHOLE_REPORTS: &str = "log_path=stderr:log_exe_name=0:print_summary=1:\
+                             stack_trace_format=DEFAULT:strip_path_prefix=:malloc_context_size=30";
 
 /// The leak checker uses ptrace itself, so it cannot work under a tracer.
 const NO_LEAK_CHECK: &str = "detect_leaks=0";
@@ -65,9 +80,28 @@ pub(crate) fn build(
         Mode::Traced => NO_LEAK_CHECK.to_owned(),
         Mode::Plain => ":".repeat(NO_LEAK_CHECK.len()),
     };
+    let chosen = SANITIZER_DEFAULTS.map(|(name, _)| join([inherited(name), given(name)]));
+    let chosen = join(chosen.map(Some)).to_string_lossy().into_owned();
     for (name, defaults) in SANITIZER_DEFAULTS {
-        let forced = (name == "LSAN_OPTIONS").then(|| leak_check.as_str().into());
-        let layers = [Some(defaults.into()), inherited(name), given(name), forced];
+        let defaults = (YIELDING
+            .iter()
+            .filter(|(option, ..)| chosen.contains(option)))
+        .fold(defaults.to_owned(), |all, (_, old, new)| {
+            all.replace(old, new)
+        });
+        let own = match name {
+            "ASAN_OPTIONS" => Some("sleep_before_dying=0"),
+            "UBSAN_OPTIONS" => Some("print_stacktrace=1"),
+            "LSAN_OPTIONS" => Some(leak_check.as_str()),
+            _ => None,
+        };
+        let layers = [
+            Some(defaults.into()),
+            inherited(name),
+            given(name),
+            Some(WHOLE_REPORTS.into()),
+            own.map(OsString::from),
+        ];
         variables.insert(name.into(), join(layers));
     }
     let tunables = join([
@@ -99,7 +133,7 @@ mod tests {
     fn sanitizer_options_are_layered() {
         assert_eq!(
             variables(Mode::Traced)[OsStr::new("LSAN_OPTIONS")],
-            "symbolize=0:own=1:given=1:detect_leaks=0"
+            *format!("symbolize=0:own=1:given=1:{WHOLE_REPORTS}:detect_leaks=0")
         );
     }
 

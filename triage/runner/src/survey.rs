@@ -3,9 +3,11 @@
 //! Each call that names a file waits for Rootward, which slows the program and lets a signal
 //! interrupt the call. So no verdict rests on such a run.
 
-use crate::confined::Role;
+use crate::confined::{Role, standard_input};
+use crate::reading::Reads;
 use crate::sandbox::{self, Readable, real};
-use crate::{Confined, Error, Launch, plain, sys};
+use crate::scratch::Scratch;
+use crate::{Confined, Error, Launch, Run, plain, sys};
 use std::path::PathBuf;
 
 /// The files that one run used, in all its processes.
@@ -15,6 +17,25 @@ pub struct Survey {
     pub touches: Vec<Touch>,
     /// False if the run was cut off, or some of its calls could not be seen.
     pub is_complete: bool,
+    /// How it ended, unless it could not be made.
+    pub run: Option<Run>,
+    /// Whether it ended by itself, and was not seen to read its input.
+    pub left_input_unread: bool,
+}
+
+impl Survey {
+    /// Whether the run was refused a name in `/tmp`, or read back one that other runs can write too.
+    pub fn wants_own_tmp(&self) -> bool {
+        let is_read = |path: &PathBuf| {
+            let mut touches = self.touches.iter();
+            touches.any(|it| it.path == *path && it.purpose == Purpose::Read)
+        };
+        let mut shared = (self.touches.iter()).filter(|it| sandbox::is_in_shared_folder(&it.path));
+        shared.any(|it| match it.purpose {
+            Purpose::Write | Purpose::Update => it.is_refused || is_read(&it.path),
+            Purpose::Look | Purpose::Read => false,
+        })
+    }
 }
 
 /// One use of one file, which need not exist.
@@ -43,8 +64,12 @@ pub enum Purpose {
 
 /// Runs a program once on an input, and notes the files that it asks for.
 pub fn survey(launch: &Launch, input: &[u8]) -> Result<Survey, Error> {
-    let mut confined = Confined::start_as(launch, input, Role::Surveyed)?;
-    let status = plain::finish(&mut confined)?.status;
+    let scratch = Scratch::new(input, &launch.input_suffix)?;
+    let stdin = standard_input(launch, &scratch)?;
+    let reads = Reads::cheaply(&scratch.input)?;
+    let mut confined = Confined::start_in(scratch, launch, &stdin, Role::Surveyed)?;
+    let run = plain::finish(&mut confined)?;
+    let has_ended = !run.status.is_cut_off();
     let (mut touches, saw_all) = confined.watch().take_touches();
     // The kernel opens these itself.
     let programs = [
@@ -56,13 +81,32 @@ pub fn survey(launch: &Launch, input: &[u8]) -> Result<Survey, Error> {
         purpose: Purpose::Read,
         is_refused: false,
     }));
+    if launch.access.own_tmp {
+        leave_out_own_files(launch, &mut touches);
+    }
     if !launch.access.unconfined && sys::landlock_version() > 0 {
         mark_refusals(launch, &mut touches);
     }
     Ok(Survey {
         touches,
-        is_complete: saw_all && !status.is_cut_off(),
+        is_complete: saw_all && has_ended,
+        run: Some(run),
+        left_input_unread: has_ended && !reads.have_happened()?,
     })
+}
+
+/// What a run makes in its own `/tmp` is as private as its scratch directory.
+fn leave_out_own_files(launch: &Launch, touches: &mut Vec<Touch>) {
+    let readable = Readable::of(launch);
+    let folders = sandbox::covered(&readable);
+    let is_made = |it: &&Touch| {
+        matches!(it.purpose, Purpose::Write | Purpose::Update)
+            && sandbox::is_in_shared_folder(&it.path)
+            && folders.iter().any(|folder| it.path.starts_with(folder))
+            && !readable.allows(&it.path)
+    };
+    let made = Vec::from_iter(touches.iter().filter(is_made).map(|it| it.path.clone()));
+    touches.retain(|it| !made.iter().any(|own| it.path.starts_with(own)));
 }
 
 fn mark_refusals(launch: &Launch, touches: &mut [Touch]) {

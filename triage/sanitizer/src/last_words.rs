@@ -7,6 +7,21 @@ const LINE_CHARS: usize = 400;
 
 /// The last lines of `output` that come before `report` and are no sanitizer's or fuzzer's.
 pub fn last_words(output: &str, report: Option<&Report>) -> Option<String> {
+    let lines = own_lines(output, report);
+    let kept = &lines[lines.len().saturating_sub(MOST_LINES)..];
+    (!kept.is_empty()).then(|| kept.join("\n"))
+}
+
+/// The first and the last of the program's own lines. A complaint often comes before a long usage.
+pub fn excerpt(output: &str, report: Option<&Report>) -> String {
+    let mut lines = own_lines(output, report);
+    if lines.len() > 2 * MOST_LINES {
+        lines.splice(MOST_LINES..lines.len() - MOST_LINES, ["…".to_owned()]);
+    }
+    lines.join("\n")
+}
+
+fn own_lines(output: &str, report: Option<&Report>) -> Vec<String> {
     let output = text::without_colours(output);
     let headline = report.and_then(|report| report.text.lines().next());
     let end = headline.and_then(|headline| output.rfind(headline));
@@ -17,12 +32,12 @@ pub fn last_words(output: &str, report: Option<&Report>) -> Option<String> {
     let is_banner = |line: &str| {
         line.ends_with("Sanitizer:DEADLYSIGNAL") || line.trim().bytes().all(|byte| byte == b'=')
     };
-    let kept = own.filter(|line| !is_banner(line)).take(MOST_LINES);
+    let kept = own.filter(|line| !is_banner(line));
     let mut kept: Vec<String> = kept
         .map(|line| line.chars().take(LINE_CHARS).collect())
         .collect();
     kept.reverse();
-    (!kept.is_empty()).then(|| kept.join("\n"))
+    kept
 }
 
 #[cfg(test)]

@@ -12,8 +12,10 @@ mod text;
 mod undefined;
 
 pub use frame::{Frame, SourceLocation};
-pub use last_words::last_words;
+pub use last_words::{excerpt, last_words};
 pub use report::{Access, Report, Tool};
+pub use runtimes::{unannounced_exception, unannounced_panic};
+pub use undefined::trapped_check;
 
 use rootward_finding::Kind;
 
@@ -51,6 +53,7 @@ fn with_reason(last: Report, earlier: Vec<Report>) -> Report {
         return last;
     };
     reason.text = format!("{}\n{}", reason.text, last.text);
+    reason.is_confirmed = true;
     if !last.stack.is_empty() {
         reason.stack = last.stack;
     }
@@ -76,6 +79,9 @@ fn all_reports(lines: &[&str]) -> Vec<Report> {
             _ if report.kind == Kind::UndefinedBehavior => undefined::read_body(&mut report, body),
             _ => sanitizers::read_body(&mut report, body),
         };
+        if undefined::is_lookalike(&report, used) {
+            continue;
+        }
         for line in body.iter().take(used) {
             report.text.push('\n');
             report.text.push_str(line);

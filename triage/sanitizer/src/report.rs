@@ -28,6 +28,8 @@ pub struct Report {
     pub conflicting: Vec<Frame>,
     /// The line that the message itself names, as UBSan, panics and assertions do.
     pub location: Option<SourceLocation>,
+    /// Whether a sanitizer's or a fuzzer's handler went on to report the abort after this message.
+    pub is_confirmed: bool,
     /// The report as printed, without colours or the dump of shadow memory.
     pub text: String,
 }
@@ -56,6 +58,8 @@ pub enum Tool {
     Thread,
     /// UndefinedBehaviorSanitizer.
     Undefined,
+    /// A sanitizer that is none of those.
+    Unknown,
     /// libFuzzer's own limits and signal handlers.
     LibFuzzer,
     /// Rust's standard library.
@@ -75,6 +79,7 @@ impl Tool {
             Self::Memory => "MemorySanitizer",
             Self::Thread => "ThreadSanitizer",
             Self::Undefined => "UndefinedBehaviorSanitizer",
+            Self::Unknown => "a sanitizer",
             Self::LibFuzzer => "libFuzzer",
             Self::Rust => "Rust",
             Self::Cxx => "C++",
@@ -102,6 +107,7 @@ impl Report {
             freed: Vec::new(),
             conflicting: Vec::new(),
             location: None,
+            is_confirmed: false,
             text: headline.to_owned(),
         }
     }
@@ -125,6 +131,16 @@ impl Report {
     pub fn is_overflow(&self) -> bool {
         self.arithmetic_check()
             .is_some_and(|it| it.ends_with(" with overflow"))
+    }
+
+    /// Whether libFuzzer found its input changed when the harness returned.
+    pub fn is_about_const_input(&self) -> bool {
+        self.label == "overwrites-const-input"
+    }
+
+    /// Whether it says only that the process ended, by a signal or by a call of `exit`.
+    pub fn is_bare_ending(&self) -> bool {
+        self.is_signal() || self.label == "fuzz-target-exited"
     }
 
     /// Whether a handler merely describes a signal that would have ended any build.

@@ -67,6 +67,27 @@ pub(crate) fn headline(line: &str) -> Option<Report> {
         .or_else(|| cxx(line))
         .or_else(|| glibc(line))
         .or_else(|| assertion(line))
+        .or_else(|| musl_assertion(line))
+}
+
+/// The report of a panic that is known to have happened, whatever a hook printed for it.
+pub fn unannounced_panic(output: &str) -> Report {
+    // Most hooks print the panic's own description, which has no thread.
+    let described = (output.rfind("panicked at ")).map(|at| format!("thread '' {}", &output[at..]));
+    let parsed = described.and_then(|text| crate::parse(&text));
+    parsed
+        .filter(|it| it.kind == Kind::Panic)
+        .unwrap_or_else(|| {
+            let words =
+                crate::last_words(output, crate::parse(output).as_ref()).unwrap_or_default();
+            let message = words.lines().next_back().unwrap_or("with no message");
+            Report::new(Tool::Rust, Kind::Panic, "panic", message, "")
+        })
+}
+
+/// The report of an exception that went to the program's own `terminate` handler.
+pub fn unannounced_exception() -> Report {
+    Report::new(Tool::Cxx, Kind::UncaughtException, "exception", "", "")
 }
 
 /// Fills in the report, and says how many of the lines belong to it.
@@ -198,5 +219,16 @@ fn assertion(line: &str) -> Option<Report> {
     Some(Report {
         location,
         ..Report::new(Tool::Libc, kind, label, condition, line)
+    })
+}
+
+/// musl's `Assertion failed: x (a.c: function: 7)`.
+fn musl_assertion(line: &str) -> Option<Report> {
+    let rest = after(line, "Assertion failed: ")?.strip_suffix(')')?;
+    let (rest, number) = rest.rsplit_once(": ")?;
+    let (condition, file) = rest.rsplit_once(": ")?.0.rsplit_once(" (")?;
+    Some(Report {
+        location: Some(SourceLocation::parse(&format!("{file}:{number}"))?),
+        ..Report::new(Tool::Libc, Kind::Assertion, "assertion", condition, line)
     })
 }

@@ -97,6 +97,30 @@ const HEADINGS: &[(&str, Section)] = &[
 ];
 
 pub(crate) fn headline(line: &str) -> Option<Report> {
+    of_known_tool(line)
+        .or_else(|| of_unknown_tool(line))
+        .or_else(|| of_hard_limit(line))
+}
+
+/// `==7==ERROR: RealtimeSanitizer: unsafe-library-call`.
+fn of_unknown_tool(line: &str) -> Option<Report> {
+    let (name, message) = after(line, "==ERROR: ")?.split_once("Sanitizer: ")?;
+    let label = label(Tool::Unknown, message, "ERROR: ");
+    let kind = look_up(KINDS, &label).filter(|it| *it != Kind::InvalidFree);
+    let kind = kind.unwrap_or(Kind::Other);
+    (name.chars().all(|it| it.is_ascii_alphabetic()))
+        .then(|| Report::new(Tool::Unknown, kind, &label, message, line))
+}
+
+/// What `hard_rss_limit_mb` prints is not called an error.
+fn of_hard_limit(line: &str) -> Option<Report> {
+    let start = line.find(": hard rss limit exhausted")?;
+    let tool = (TOOLS.into_iter()).find(|it| line[..start].ends_with(it.name()))?;
+    let (kind, message) = (Kind::OutOfMemory, &line[start + 1..]);
+    Some(Report::new(tool, kind, "rss-limit-exceeded", message, line))
+}
+
+fn of_known_tool(line: &str) -> Option<Report> {
     let (severity, rest) = ["ERROR: ", "WARNING: "]
         .into_iter()
         .find_map(|severity| Some((severity, after(line, severity)?)))?;

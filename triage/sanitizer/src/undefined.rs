@@ -33,14 +33,72 @@ const CHECKS: &[(&str, &str)] = &[
     ("passing zero to", "invalid-builtin-use"),
 ];
 
+/// The label of a message that is none of those.
+const UNKNOWN_CHECK: &str = "undefined-behavior";
+
+/// The checks by the numbers that clang gives their traps.
+const TRAPS: [&str; 25] = [
+    "integer overflow in an addition",
+    "an unreachable point is reached",
+    "a control-flow integrity check fails",
+    "division by zero, or overflow in a division",
+    "an object has the wrong dynamic type",
+    "overflow in a conversion from floating point",
+    "a function is called through the wrong type",
+    "an implicit conversion changes a value",
+    "a builtin gets an invalid argument",
+    "an invalid Objective-C cast",
+    "a loaded value is not valid for its type",
+    "a function ends without returning a value",
+    "integer overflow in a multiplication",
+    "integer overflow in a negation",
+    "null is passed for a _Nonnull parameter",
+    "null is returned for a _Nonnull result",
+    "null is passed for a nonnull parameter",
+    "null is returned for a nonnull result",
+    "an index is out of bounds",
+    "pointer overflow",
+    "a shift is out of bounds",
+    "integer overflow in a subtraction",
+    "a pointer is null, misaligned or to too small an object",
+    "an assumed alignment does not hold",
+    "an array's length is not positive",
+];
+
+/// What the check with this number looks for, in a build with `-fsanitize-trap`.
+pub fn trapped_check(number: u8) -> String {
+    let known = TRAPS.get(usize::from(number));
+    known.map_or_else(|| format!("check {number} fails"), |it| (*it).to_owned())
+}
+
 pub(crate) fn headline(line: &str) -> Option<Report> {
+    in_full(line).or_else(|| minimal(line))
+}
+
+/// Unknown words are UBSan's only if its stack or its summary follows, in `used` lines.
+pub(crate) fn is_lookalike(report: &Report, used: usize) -> bool {
+    report.label == UNKNOWN_CHECK && used == 0
+}
+
+/// The minimal runtime's `ubsan: add-overflow by 0x55d3`.
+fn minimal(line: &str) -> Option<Report> {
+    let rest = line.strip_prefix("ubsan: ")?;
+    let check = rest.split_once(" by 0x").map_or(rest, |(check, _)| check);
+    let is_name = check
+        .bytes()
+        .all(|it| it.is_ascii_lowercase() || it == b'-');
+    let kind = Kind::UndefinedBehavior;
+    (is_name && !check.is_empty()).then(|| Report::new(Tool::Undefined, kind, check, check, line))
+}
+
+fn in_full(line: &str) -> Option<Report> {
     let (place, message) = line.split_once(": runtime error: ")?;
     let location = SourceLocation::parse(place);
     // Programs report runtime errors of their own, such as an interpreter's `a.lua:3: runtime error:`.
-    let check = look_up(CHECKS, message);
+    let check = look_up(CHECKS, message).unwrap_or(UNKNOWN_CHECK);
     let has_column = location.as_ref().is_some_and(|at| at.column.is_some());
     let is_unplaced = place.ends_with("<unknown>") || place.contains("+0x");
-    let label = check.filter(|_| has_column || is_unplaced)?;
+    let label = (has_column || is_unplaced).then_some(check)?;
     let kind = Kind::UndefinedBehavior;
     Some(Report {
         location,

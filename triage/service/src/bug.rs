@@ -39,6 +39,8 @@ pub struct Listing {
     pub ran_copy: bool,
     /// Whether a batch gave its inputs on standard input.
     pub used_standard_input: bool,
+    /// What the program did with each of a batch's `unreproduced`, in their order.
+    pub conduct: Vec<rootward_finding::Conduct>,
 }
 
 impl Listing {
@@ -55,6 +57,7 @@ impl Listing {
             newer_sources: Vec::new(),
             ran_copy: false,
             used_standard_input: false,
+            conduct: Vec::new(),
         }
     }
 

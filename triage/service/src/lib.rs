@@ -10,6 +10,7 @@ mod corpus;
 mod disassembly;
 mod error;
 pub mod export;
+mod false_crash;
 mod grouping;
 mod identity;
 mod life;

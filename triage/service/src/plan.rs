@@ -197,6 +197,7 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         read: paths(&options.allow_read),
         write: paths(&options.allow_write),
         network: options.allow_network,
+        own_tmp: false,
         unconfined: options.no_sandbox,
     };
     let files = build.files().map(|file| file.path.path().to_owned());

@@ -43,7 +43,9 @@ impl<'a> Trial<'a> {
         beside::attend(self.store, self.target, &self.plan, &mut tried)?;
         let finding = match tried.into_outcome() {
             Outcome::Crashed(finding) => finding,
-            Outcome::Unreproduced { reason, hindrance } => {
+            Outcome::Unreproduced {
+                reason, hindrance, ..
+            } => {
                 return Ok(Err(hindrance.map(|it| match it {
                     Hindrance::NotStarted => format!("the program did not start: it {reason}"),
                     Hindrance::SetAside | Hindrance::Stopped | Hindrance::LackedFile => {

@@ -1,8 +1,9 @@
 //! An outcome, with the files that it rests on and those that the run could not have.
 
+use crate::false_crash::Suspect;
 use crate::{OsText, Plan};
-use rootward_finding::{Hindrance, Kind, Lack, LackKind, Obstacle, Outcome};
-use rootward_runner::{Purpose, Survey};
+use rootward_finding::{Conduct, Hindrance, Kind, Lack, LackKind, Obstacle, Outcome};
+use rootward_runner::{Launch, Purpose, Survey};
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ pub struct Tried {
     pub(crate) outcome: Outcome,
     pub(crate) files: Survey,
     lacks: Vec<Lack>,
+    wants_own_tmp: bool,
 }
 
 /// Nothing is known of its files, so it is never reused.
@@ -25,12 +27,48 @@ impl From<Outcome> for Tried {
             outcome,
             files: Survey::default(),
             lacks: Vec::new(),
+            wants_own_tmp: false,
         }
     }
 }
 
 impl Plan {
+    /// Examines an input and surveys it. If it uses a fixed name in `/tmp`, it is examined again
+    /// with a `/tmp` of its own, where the kernel allows that.
+    pub fn try_input<E>(
+        &self,
+        input: &[u8],
+        examine: impl Fn(&Self) -> Result<Outcome, E>,
+    ) -> Result<Tried, E> {
+        let attempt = |plan: &Self| Ok(plan.survey(input, examine(plan)?));
+        let tried = attempt(self)?;
+        let again = tried.wants_own_tmp.then(|| attempt(&self.with_own_tmp()));
+        Ok(again.and_then(Result::ok).unwrap_or(tried))
+    }
+
+    /// The plan by which [`Self::try_input`] gets its result.
+    #[must_use]
+    pub fn fitted_to(self, input: &[u8]) -> Self {
+        let glance = |plan: &Self| {
+            let mut launch = plan.launch.clone();
+            launch.limits.time = launch.limits.time.min(GLANCE * 4);
+            rootward_runner::survey(&launch, input)
+        };
+        let is_wanted = glance(&self).is_ok_and(|it| it.wants_own_tmp());
+        let own = (is_wanted && !self.launch.access.unconfined).then(|| self.with_own_tmp());
+        own.filter(|it| glance(it).is_ok()).unwrap_or(self)
+    }
+
+    fn with_own_tmp(&self) -> Self {
+        let mut plan = self.clone();
+        for launch in [&mut plan.launch].into_iter().chain(&mut plan.asan) {
+            launch.access.own_tmp = true;
+        }
+        plan
+    }
+
     /// Runs an input that has been examined once more on each build, to see which files it uses.
+    /// A crash that then proves to be the set-up's doing counts as unreproduced.
     pub fn survey(&self, input: &[u8], outcome: Outcome) -> Tried {
         let was_cut_off = match &outcome {
             Outcome::Crashed(finding) => {
@@ -39,15 +77,20 @@ impl Plan {
             }
             Outcome::Unreproduced { hindrance, .. } => *hindrance == Some(Hindrance::Stopped),
         };
+        let needs_asan = matches!(&outcome, Outcome::Crashed(finding) if finding.needs_asan);
         let mut tried = Tried::from(outcome);
         tried.files.is_complete = !was_cut_off;
-        for launch in [&self.launch].into_iter().chain(&self.asan) {
+        for (index, launch) in [&self.launch].into_iter().chain(&self.asan).enumerate() {
             let mut launch = launch.clone();
             if was_cut_off {
                 launch.limits.time = launch.limits.time.min(GLANCE);
             }
             let survey = rootward_runner::survey(&launch, input).unwrap_or_default();
             tried.files.is_complete &= survey.is_complete;
+            tried.wants_own_tmp |= survey.wants_own_tmp() && !launch.access.unconfined;
+            if index == usize::from(needs_asan) {
+                self.review(&mut tried.outcome, &launch, input, &survey);
+            }
             for touch in survey.touches {
                 match (touch.is_refused, touch.purpose) {
                     (false, _) => tried.files.touches.push(touch),
@@ -57,6 +100,30 @@ impl Plan {
             }
         }
         tried
+    }
+
+    /// Corrects and completes an outcome by the survey of the build that gave it.
+    fn review(&self, outcome: &mut Outcome, launch: &Launch, input: &[u8], survey: &Survey) {
+        if let Outcome::Crashed(finding) = outcome {
+            let suspect = Suspect {
+                finding,
+                launch,
+                survey,
+                input,
+                clean: self.clean.first().map(Vec::as_slice),
+            };
+            if let Some(dismissal) = suspect.dismissal() {
+                *outcome = dismissal;
+            }
+        }
+        if let (Outcome::Unreproduced { conduct, .. }, Some(run)) = (outcome, &survey.run) {
+            // A runtime's message is as good as the program's own.
+            let report = rootward_sanitizer::parse(&run.output).filter(|it| !it.tool.is_runtime());
+            *conduct = Conduct {
+                printed: rootward_sanitizer::excerpt(&run.output, report.as_ref()),
+                left_input_unread: survey.left_input_unread,
+            };
+        }
     }
 }
 
@@ -79,7 +146,9 @@ impl Tried {
         self.lacks.truncate(MOST_LACKS);
         match &mut self.outcome {
             Outcome::Crashed(finding) => finding.lacks = self.lacks,
-            Outcome::Unreproduced { reason, hindrance } => {
+            Outcome::Unreproduced {
+                reason, hindrance, ..
+            } => {
                 reason.extend(
                     self.lacks
                         .iter()

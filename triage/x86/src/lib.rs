@@ -17,6 +17,15 @@ pub const RED_ZONE: u64 = 128;
 /// The most bytes that one instruction takes.
 pub const LONGEST_INSTRUCTION: usize = 15;
 
+/// The number of the check, if `code` starts with the `ud1 N(%eax), %eax` that clang traps with.
+pub fn sanitizer_trap(code: &[u8]) -> Option<u8> {
+    match code.strip_prefix(&[0x67, 0x0f, 0xb9])? {
+        [0x00, ..] => Some(0),
+        [0x40, number, ..] | [0x80, number, 0, 0, 0, ..] => Some(*number),
+        _ => None,
+    }
+}
+
 /// The low `size` bytes of a number.
 #[inline]
 pub fn truncate(number: u64, size: u8) -> u64 {

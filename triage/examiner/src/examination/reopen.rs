@@ -4,9 +4,12 @@ use super::{Examination, LONGEST_BUDGET};
 use crate::Traced;
 use crate::crash::{Crash, last_throw};
 use crate::observation::{Observation, Purpose};
+use crate::printed::Symboliser;
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
-use crate::{Engine, Error, Examiner, Job, stack};
-use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Setback};
+use crate::stack::Snapshot;
+use crate::user_code::UserCode;
+use crate::{Engine, Error, Examiner, Job, hooks, stack};
+use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Place, Setback};
 use rootward_native::Recording;
 use rootward_runner::Launch;
 use rootward_timeline::{End, Moment, Timeline};
@@ -20,6 +23,8 @@ pub struct Reopened {
     pub recording: Recording,
     /// When the program failed. That is before the end if the stack was unwound afterwards.
     pub crash: Moment,
+    /// The stack then, up to the innermost frame of the user's own. Empty if it has none.
+    pub way_in: Vec<Place>,
     /// How the run ended.
     pub manner: Manner,
     /// Its cause with the moments of the steps, or why there is none.
@@ -73,9 +78,10 @@ impl Examiner {
 impl<'a> Examination<'a> {
     fn reopen(&self, launch: &'a Launch, finding: &Finding) -> Result<Reopened, Unopened> {
         let is_asan = !std::ptr::eq(launch, self.job.launch);
-        if let Some(recording) = self.record_hang(launch, finding) {
+        if let Some(mut recording) = self.record_hang(launch, finding) {
             return Ok(Reopened {
                 crash: recording.end().0,
+                way_in: self.way_in(launch, recording.end().0, &mut recording),
                 recording,
                 manner: finding.ending.manner.clone(),
                 traced: Err(vec![Obstacle::HitLimit.into()]),
@@ -109,13 +115,26 @@ impl<'a> Examination<'a> {
             ),
             _ => None,
         };
+        let moment = earlier.unwrap_or(recording.end().0);
         Ok(Reopened {
-            crash: earlier.unwrap_or(recording.end().0),
+            crash: moment,
+            way_in: self.way_in(launch, moment, &mut recording),
             recording,
             manner: crash.symptom.manner,
             traced,
             is_asan,
         })
+    }
+
+    fn way_in(&self, launch: &Launch, at: Moment, recording: &mut Recording) -> Vec<Place> {
+        let symboliser = Symboliser::new(self.symbols, &launch.program);
+        let mut user_code = UserCode::new(self.job.ignore, symboliser);
+        user_code.add_modules(recording);
+        let mut stack = Snapshot::take(self.symbols, recording, at).stack;
+        hooks::trim(&mut stack, &|place| user_code.contains(place));
+        let site = stack.iter().position(|place| user_code.contains(place));
+        stack.truncate(site.map_or(0, |depth| depth + 1));
+        stack
     }
 
     /// Triage keeps no recording of a hang.

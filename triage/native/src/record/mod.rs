@@ -51,6 +51,7 @@ pub(crate) struct Recorded {
 pub(crate) struct Followed {
     pub process: Recorded,
     pub waypoints: Vec<Waypoint>,
+    pub exit_status: Option<i32>,
 }
 
 /// The last moment of a process.
@@ -111,6 +112,7 @@ pub(crate) fn follow(
     let mut run = Run {
         live: vec![Process::first(first)?],
         ended: Vec::new(),
+        exit_status: None,
         cost: TracingCost::new(),
         around: Surroundings {
             confined,
@@ -135,6 +137,7 @@ pub(crate) fn follow(
     Ok(Followed {
         process: recorded,
         waypoints,
+        exit_status: run.exit_status,
     })
 }
 
@@ -143,6 +146,8 @@ struct Run<'a> {
     live: Vec<Process>,
     /// Descendants that ended badly, in order of death.
     ended: Vec<Recorded>,
+    /// That of the first process, once it has exited.
+    exit_status: Option<i32>,
     cost: TracingCost,
     around: Surroundings<'a>,
 }
@@ -169,6 +174,9 @@ impl Run<'_> {
             if let Some(death) = self.live[at].death {
                 let process = self.live.remove(at);
                 if process.leader == first {
+                    if let Stop::Exited(status) = death {
+                        self.exit_status = Some(status);
+                    }
                     return Ok(self.culprit(process.into_recorded(death)));
                 }
                 self.keep(process.into_recorded(death));

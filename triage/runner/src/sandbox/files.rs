@@ -11,7 +11,7 @@ use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The newest version whose rights are handled. An older kernel enforces those that it knows.
 const VERSION: ABI = ABI::V6;
@@ -23,8 +23,13 @@ const DEVICES: [&str; 5] = [
     "/dev/urandom",
 ];
 
-/// None where the kernel has no Landlock.
-pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Error> {
+/// None where the kernel has no Landlock. `covers` are the run's own temporary folders.
+pub fn ruleset(
+    launch: &Launch,
+    scratch: &Scratch,
+    readable: Readable,
+    covers: &[PathBuf],
+) -> Result<Option<OwnedFd>, Error> {
     let hidden: Vec<_> = launch.access.hidden.iter().map(|it| real(it)).collect();
     for path in &launch.access.write {
         let path = real(path);
@@ -41,7 +46,6 @@ pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Er
     let write = AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let contents = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
 
-    let readable = Readable::of(launch);
     for (paths, rights) in [
         (readable.trees, read),
         (readable.listed, AccessFs::ReadDir.into()),
@@ -52,7 +56,13 @@ pub fn ruleset(launch: &Launch, scratch: &Scratch) -> Result<Option<OwnedFd>, Er
         }
     }
     let mut allow = |path: &Path, rights| rules.allow(path, rights, OFlag::empty());
-    for path in launch.access.write.iter().chain([&scratch.home]) {
+    for path in launch
+        .access
+        .write
+        .iter()
+        .chain([&scratch.home])
+        .chain(covers)
+    {
         allow(path, write)?;
     }
     for device in DEVICES {

@@ -5,12 +5,14 @@
 mod calls;
 mod files;
 mod named;
+mod own_tmp;
 mod places;
 mod readable;
 mod referee;
 mod requests;
 
 pub(crate) use named::interpreter;
+pub(crate) use own_tmp::{Mount, OwnTmp, covered, is_in_shared_folder};
 pub use readable::INSTALLED_PARTS;
 pub(crate) use readable::{Readable, real};
 pub(crate) use referee::{Duties, Referee};
@@ -39,6 +41,8 @@ pub struct Access {
     pub write: Vec<PathBuf>,
     /// Whether it can open Internet sockets.
     pub network: bool,
+    /// Whether it has a `/tmp` and a `/var/tmp` of its own. It does not start where the kernel refuses that.
+    pub own_tmp: bool,
     /// Whether it has no sandbox at all. The limits still hold.
     pub unconfined: bool,
 }
@@ -47,6 +51,7 @@ pub struct Access {
 pub(crate) struct Sandbox {
     /// None where the kernel has no Landlock.
     pub ruleset: Option<OwnedFd>,
+    pub own_tmp: Option<OwnTmp>,
     /// None where the kernel has no seccomp.
     pub refusals: Option<Cow<'static, BpfProgram>>,
 }
@@ -61,8 +66,13 @@ impl Sandbox {
         if launch.access.unconfined {
             return Ok(None);
         }
+        let readable = Readable::of(launch);
+        let own_tmp = (launch.access.own_tmp).then(|| OwnTmp::prepare(launch, scratch, &readable));
+        let own_tmp = own_tmp.transpose()?;
+        let covers = own_tmp.as_ref().map_or(&[][..], |it| &it.covers);
         Ok(Some(Self {
-            ruleset: files::ruleset(launch, scratch)?,
+            ruleset: files::ruleset(launch, scratch, readable, covers)?,
+            own_tmp,
             refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network, segments)),
         }))
     }

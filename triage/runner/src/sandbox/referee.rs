@@ -10,6 +10,7 @@
 //! Every other call goes on to Landlock, so a run gains nothing by changing a path once it is read.
 
 use super::calls::MEMORY_FLAGS;
+use super::own_tmp::SHARED_FOLDERS;
 use super::{real, requests};
 use crate::Touch;
 use crate::scratch::Scratch;
@@ -22,13 +23,14 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 const MOST_LINKS: usize = 1000;
 
 /// What a referee is there for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Duties {
     pub makes_files: bool,
+    /// Then the run makes its temporary files itself.
+    pub has_own_tmp: bool,
     pub notes_files: bool,
 }
 
@@ -83,7 +85,9 @@ impl Referee {
             return None;
         }
         let path = requests::read_path(call.pid, call.data.args[first]).ok()?;
-        let is_shared = |path: &Path| SHARED_FOLDERS.iter().any(|it| path == Path::new(it));
+        let is_shared = |path: &Path| {
+            !self.duties.has_own_tmp && SHARED_FOLDERS.iter().any(|it| path == Path::new(it))
+        };
         let is_new_name = flags & libc::O_CREAT != 0 && path.file_name().is_some();
         let made = if flags & libc::O_TMPFILE == libc::O_TMPFILE && is_shared(&path) {
             Some(self.make(flags, None))

@@ -11,7 +11,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 /// The calls whose first argument is a path. `execve` is one too, but has a rule of its own.
-pub const BY_PATH: [c_long; 5] = [
+pub const BY_PATH: [c_long; 6] = [
+    libc::SYS_mkdir,
     libc::SYS_open,
     libc::SYS_creat,
     libc::SYS_stat,
@@ -19,7 +20,8 @@ pub const BY_PATH: [c_long; 5] = [
     libc::SYS_access,
 ];
 /// Those that take a folder and then a path.
-pub const BY_FOLDER: [c_long; 7] = [
+pub const BY_FOLDER: [c_long; 8] = [
+    libc::SYS_mkdirat,
     libc::SYS_openat,
     libc::SYS_openat2,
     libc::SYS_execveat,
@@ -54,6 +56,7 @@ pub fn touch(call: &libc::seccomp_notif, scratch: &Path) -> io::Result<Option<To
             purpose(i32::from_le_bytes(flags))
         }
         libc::SYS_creat => Purpose::Write,
+        libc::SYS_mkdir | libc::SYS_mkdirat if !path.exists() => Purpose::Write,
         libc::SYS_execve | libc::SYS_execveat => Purpose::Read,
         _ => Purpose::Look,
     };

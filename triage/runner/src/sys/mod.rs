@@ -1,5 +1,6 @@
 //! The system calls that have no safe wrapper: above all, those between `clone` and `execve`.
 
+mod mounts;
 mod sandbox;
 
 pub(crate) use sandbox::{Answer, answer_referral, has_seccomp, landlock_version, next_referral};
@@ -150,6 +151,11 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
             0_usize,
             0_usize,
         );
+        // This opens files, so it comes before the filter that would refer those calls.
+        let own_tmp = command.sandbox.and_then(|it| it.own_tmp.as_ref());
+        if !own_tmp.is_none_or(mounts::enter) {
+            return Step::Sandbox;
+        }
         if let Some(referrals) = command.referrals.filter(|_| handover.shares_descriptors) {
             // The listener lands in the parent's table, which the child then leaves.
             let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;

@@ -4,13 +4,15 @@ use super::examination::Examined;
 use crate::grouping::Before;
 use crate::sources::Shelf;
 use crate::{Error, identity, life};
-use rootward_finding::Outcome;
+use rootward_finding::{Conduct, Outcome};
 use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName};
 
 pub struct Filed {
     pub crash: Crash,
     pub group: Option<Group>,
     pub reused: bool,
+    /// None if it crashed.
+    pub conduct: Option<Conduct>,
 }
 
 pub struct Filer<'a> {
@@ -64,6 +66,10 @@ impl<'a> Filer<'a> {
             crash,
             group,
             reused,
+            conduct: match report.outcome {
+                Outcome::Unreproduced { conduct, .. } => Some(conduct),
+                Outcome::Crashed(_) => None,
+            },
         })
     }
 
@@ -75,7 +81,9 @@ impl<'a> Filer<'a> {
         digest: Digest,
     ) -> Result<(Standing, Option<Group>), Error> {
         Ok(match &report.outcome {
-            Outcome::Unreproduced { reason, hindrance } => (
+            Outcome::Unreproduced {
+                reason, hindrance, ..
+            } => (
                 Standing::Unreproduced {
                     report: digest,
                     reason: reason.clone(),

@@ -36,6 +36,7 @@ pub fn list(
             members.entry(group.id).or_default().push(crash);
         } else {
             listing.unreproduced.push(crash);
+            listing.conduct.extend(done.conduct.clone());
         }
     }
     listing.unreproduced_count = listing.unreproduced.len() as u64;

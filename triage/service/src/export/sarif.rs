@@ -48,13 +48,29 @@ fn rule((kind, level): (Kind, Level)) -> Value {
     json!({
         "id": kind,
         "shortDescription": message(kind.words()),
+        "fullDescription": message(&sentence(report::meaning(kind))),
+        "help": message(&format!(
+            "{} `rootward show ID` has the evidence, and `rootward debug ID` opens the crash in gdb.",
+            sentence(report::remedy(kind))
+        )),
         "properties": {"tags": ["security"], "security-severity": score},
     })
+}
+
+fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().map(|it| it.to_ascii_uppercase());
+    first.into_iter().chain(letters).chain(['.']).collect()
 }
 
 fn result(bug: &Bug, root: Option<&Path>) -> Value {
     let Explanation { finding, .. } = &bug.example;
     let at = |place| location(&bug.example, place, root);
+    // GitHub asks for a line even where there is none.
+    let mut primary = at(&finding.cause.place);
+    if primary["physicalLocation"].get("region").is_none() {
+        primary["physicalLocation"]["region"] = json!({"startLine": 1});
+    }
     let said = |place, text: &str| {
         let mut location = at(place);
         location["message"] = message(text);
@@ -87,9 +103,10 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
         "ruleId": finding.kind,
         "level": if bug.severity.level == Level::Low { "warning" } else { "error" },
         "message": message(&format!("{} ({how})", bug.example.title())),
-        "locations": [at(&finding.cause.place)],
+        "locations": [primary],
         "relatedLocations": Vec::from_iter(related),
-        "partialFingerprints": {"rootwardBug/v1": bug.id},
+        // GitHub matches alerts by the second, and would otherwise take two bugs on a line for one.
+        "partialFingerprints": {"rootwardBug/v1": bug.id, "primaryLocationLineHash": bug.id},
         "occurrenceCount": bug.crash_count.max(1),
         "properties": {
             "state": bug.state,
@@ -135,7 +152,7 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
 
 fn location(example: &Explanation, place: &Place, root: Option<&Path>) -> Value {
     let mut location = json!({});
-    if let Some(file) = file_of(place, root) {
+    if let Some(file) = file_of(place, root).filter(|it| !it.as_os_str().is_empty()) {
         let artifact = match (file.is_absolute(), root) {
             (true, _) => json!({"uri": format!("file://{}", encode(&file))}),
             (false, Some(_)) => json!({"uri": encode(&file), "uriBaseId": ROOT}),
@@ -154,6 +171,10 @@ fn location(example: &Explanation, place: &Place, root: Option<&Path>) -> Value 
             "artifactLocation": {"uri": encode(Path::new(&place.module))},
             "address": {"absoluteAddress": place.offset, "kind": "instruction"},
         });
+    } else {
+        // GitHub refuses a whole file for one location that names nothing.
+        let program = Path::new(example.crash.target.as_str());
+        location["physicalLocation"] = json!({"artifactLocation": {"uri": encode(program)}});
     }
     if let Some(function) = &place.function {
         location["logicalLocations"] = json!([{"name": function, "kind": "function"}]);

@@ -119,10 +119,7 @@ impl Shared {
             format!("set aside after {deaths} tries, in the last of which its analysis {how}");
         let report = Report {
             setup: store.put_setup(&target.setup)?,
-            outcome: Outcome::Unreproduced {
-                reason,
-                hindrance: Some(Hindrance::SetAside),
-            },
+            outcome: Outcome::unreproduced(reason, Some(Hindrance::SetAside)),
             sources: BTreeMap::new(),
             used: None,
         };

@@ -28,10 +28,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         "panic" => panic!("a fault in the examiner"),
         "unstartable" => return Err("it cannot start".into()),
         reason => {
-            return Ok(Outcome::Unreproduced {
-                reason: reason.into(),
-                hindrance: None,
-            });
+            return Ok(Outcome::unreproduced(reason.into(), None));
         }
     };
     let place = Place {

@@ -175,10 +175,7 @@ pub fn try_triage(
     let reason = "exited with status 0 in 5 of 5 runs";
     let outcome = match line {
         Some(line) => Outcome::Crashed(Box::new(finding(line))),
-        None => Outcome::Unreproduced {
-            hindrance: None,
-            reason: reason.into(),
-        },
+        None => Outcome::unreproduced(reason.into(), None),
     };
     let report = Report {
         setup: store.put_setup(&target.setup)?,

@@ -1,6 +1,7 @@
 //! Walks an x86-64 stack.
 
 pub(crate) mod lsda;
+mod prologue;
 mod table;
 
 pub(crate) use table::{CallFrames, Cfa, Row};
@@ -9,6 +10,8 @@ use crate::elf::imports::{self, ENDBR64};
 use crate::expression::Evaluator;
 use crate::space::Image;
 use crate::{AddressSpace, Memory};
+use prologue::Layout;
+use std::collections::HashMap;
 use std::sync::Arc;
 use table::Recovery;
 
@@ -55,6 +58,7 @@ pub(crate) fn walk(
     let mut walker = Walker {
         space,
         stack: Stack { memory, page: None },
+        layouts: HashMap::new(),
     };
     let mut frames = Vec::new();
     let mut next = Some(Frame {
@@ -74,6 +78,8 @@ pub(crate) fn walk(
 struct Walker<'a> {
     space: &'a AddressSpace,
     stack: Stack<'a>,
+    /// By instruction. A recursion asks about the same few many times.
+    layouts: HashMap<u64, Option<Layout>>,
 }
 
 impl Walker<'_> {
@@ -90,7 +96,10 @@ impl Walker<'_> {
                 .flatten();
         }
 
-        let guesses = guess_rows(frame, image);
+        let mut guesses = guess_rows(frame, image);
+        let pc = frame.instruction();
+        let layout = (self.layouts.entry(pc)).or_insert_with(|| layout_at(image?, pc));
+        guesses.splice(..0, layout.map(Layout::row));
         frame.cfa = guesses.first().and_then(|row| self.cfa(frame, row, bias));
         // A guess stands only if it leads back into code.
         guesses.iter().filter(|_| wants_caller).find_map(|row| {
@@ -168,6 +177,16 @@ impl<'a> Walker<'a> {
             .image_at(address)
             .filter(|image| image.module.elf.is_code(image.in_file(address).0))
     }
+}
+
+fn layout_at(image: Image<'_>, pc: u64) -> Option<Layout> {
+    let address = image.in_file(pc);
+    let function = image.module.function(address)?;
+    let mut parts = function.ranges.iter();
+    let part = parts.find(|it| it.start == function.entry && it.contains(&address.0))?;
+    let code = image.module.elf.bytes(part.start);
+    let length = code.len().min((part.end - part.start) as usize);
+    Layout::at(&code[..length], address.0 - part.start)
 }
 
 /// The layouts that a frame without call frame information may have, the likeliest first.

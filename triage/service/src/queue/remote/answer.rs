@@ -43,11 +43,9 @@ impl Answer {
                 Self::Died("gave a look where a result was due".into())
             }
             Self::Looked(_) => self,
-            Self::Examined(Outcome::Unreproduced { reason, .. })
-                if reason.len() > MAX_TEXT_BYTES =>
-            {
-                Self::too_large()
-            }
+            Self::Examined(Outcome::Unreproduced {
+                reason, conduct, ..
+            }) if reason.len() + conduct.printed.len() > MAX_TEXT_BYTES => Self::too_large(),
             Self::Examined(Outcome::Unreproduced { .. }) => self,
             Self::Examined(Outcome::Crashed(finding)) if !is_bounded(&finding) => Self::too_large(),
             Self::Examined(Outcome::Crashed(mut finding)) => {
