@@ -126,6 +126,7 @@ impl<'a> Examination<'a> {
         if let Outcome::Unreproduced {
             reason,
             hindrance: None,
+            ..
         } = &mut outcome
             && self.setup.build.fuzzing.persistent
         {
