@@ -15,8 +15,28 @@ const RUSTC: Build = Build::new("rustc-O0-unwind", Compiler::Rustc, "-Cpanic=unw
 const STORE: &str = "store";
 const SEGFAULT: &str = "received signal SIGSEGV";
 
+/// Between them their causes are every sort of step: a call, a store, a release, a branch and a sum.
+const SUBJECTS: [&str; 16] = [
+    "assertion.c",
+    "dangling_reference.cpp",
+    "division.c",
+    "double_free.c",
+    "ignored_error.c",
+    "inlined.c",
+    "null_through_calls.c",
+    "off_by_one.c",
+    "one_stack.c",
+    "panics.rs",
+    "recursion.c",
+    "shared_library.c",
+    "size_wrapped.c",
+    "smashed_return.c",
+    "uncaught_exception.cpp",
+    "use_after_free.c",
+];
+
 pub fn register(suite: &mut Suite) {
-    for file in Program::faults() {
+    for file in SUBJECTS.map(String::from) {
         let builds = match file.split_once('.') {
             Some((_, "rs")) => &[RUSTC][..],
             Some(("null_through_calls" | "use_after_free" | "size_wrapped", _)) => {

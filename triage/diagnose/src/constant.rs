@@ -6,7 +6,7 @@ use crate::spot::{Spot, name};
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
 use rootward_finding::Fact;
-use rootward_slice::{Decision, Node, Origin, Role, Use, signed, truncate};
+use rootward_slice::{Decision, Node, Origin, Role, Time, Use, signed, truncate};
 
 const DEEPEST_HELPER: usize = 16;
 
@@ -77,6 +77,29 @@ impl Case<'_> {
             None => (Fact::SetToConstant, weights::RIVAL),
         };
         vec![self.suspect_at(handover, links, fact, weight * factor)]
+    }
+
+    /// The call of a shared library, such as `fopen` or `getenv`, that made a null and returned it.
+    pub fn null_from_library(&self, links: &[Node]) -> Option<Suspect> {
+        let slice = self.slice;
+        let file = |at: Time| slice.mapping(slice.pc(at)).map(|it| &it.path);
+        let link = links.iter().rposition(|it| slice.is_user(it.used.at))?;
+        let Node { used, at: made, .. } = links[link];
+        if slice.is_user(made) || used.address().is_some() || file(made) == file(used.at) {
+            return None;
+        }
+        let spot = self.spot(made)?;
+        let frames = slice
+            .ancestors(slice.frame_of(made))
+            .take_while(|it| *it != spot.frame);
+        let entries = frames.map(|it| slice.frame(it).entry);
+        let function = entries.filter_map(|it| slice.function_name(it)).last()?;
+        let fact = Fact::FailureReturned {
+            function: function.trim_end_matches("@plt").to_owned(),
+            tested: self.is_tested(&links[..=link]),
+        };
+        let handover = self.handover(&self.stack(made), links, link)?;
+        Some(self.suspect_at(handover, links, fact, weights::FAILED_CALL))
     }
 
     /// A comparison with another variable, as in `at < end`, is no test for failure.

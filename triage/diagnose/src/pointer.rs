@@ -106,6 +106,13 @@ impl Case<'_> {
     }
 
     pub fn null_suspects(&self, access: &BadAccess, links: &[Node]) -> Vec<Suspect> {
+        if let Some(call) = self.null_from_library(links) {
+            return Vec::from_iter(
+                self.receiver(access, links, &call)
+                    .into_iter()
+                    .chain([call]),
+            );
+        }
         let birth = &links[links.len() - 1];
         let load = links.iter().position(|it| {
             self.is_field(it) || (it.at == it.used.at && it.used.address().is_some())
@@ -186,7 +193,7 @@ impl Case<'_> {
         let is_proven = stored.is_some_and(|it| self.replaces_pointer(it));
         let factor = if is_proven {
             weights::PROVEN
-        } else if stored.is_none() && self.is_chosen_on_its_line(&handover.spot) {
+        } else if stored.is_none() && self.is_chosen_on_its_line(&handover.spot, links) {
             weights::USUAL
         } else {
             weights::MINOR
@@ -199,12 +206,16 @@ impl Case<'_> {
     }
 
     /// As in `is_ready ? next : NULL`, which is how a macro or an inlined call reports a failure.
-    fn is_chosen_on_its_line(&self, spot: &Spot) -> bool {
+    fn is_chosen_on_its_line(&self, spot: &Spot, links: &[Node]) -> bool {
         let branch = self
             .slice
             .own_steps_before(spot.at)
             .find(|it| self.slice.is_branch(*it));
-        branch.is_some_and(|it| self.is_at(it, spot))
+        let moves = links
+            .iter()
+            .map(|it| it.at)
+            .filter(|it| self.slice.decision(*it).is_some());
+        moves.chain(branch).any(|it| self.is_at(it, spot))
     }
 
     /// Whether a store of null overwrote a valid pointer.

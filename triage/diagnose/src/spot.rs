@@ -89,7 +89,7 @@ impl Case<'_> {
         self.stack(at).into_iter().next()
     }
 
-    pub fn lacks_line(&self, pc: u64) -> bool {
+    fn lacks_line(&self, pc: u64) -> bool {
         let places = self.slice.user_places(pc);
         places
             .last()

@@ -59,15 +59,17 @@ impl Case<'_> {
                 pending.extend(self.variables(&node));
             }
         }
-        // Arithmetic that the optimiser has parted from its check loses its line, but the check does not.
-        let with_line = |at| match self.lacks_line(self.slice.pc(at)) {
-            true => self.slice.control(at),
-            false => Some(at),
+        // Arithmetic that the optimiser has parted from its check loses its place, but the check does not.
+        let place = |at| {
+            let check = || {
+                self.slice
+                    .own_steps_before(at)
+                    .find(|it| self.slice.is_branch(*it))
+            };
+            let own = self.spot(at).filter(|it| it.place.column.is_some());
+            own.or_else(|| self.spot(check()?))
         };
-        let spots = steps
-            .into_iter()
-            .filter_map(|it| self.spot(with_line(it)?))
-            .filter(is_near);
+        let spots = steps.into_iter().filter_map(place).filter(is_near);
         let mut topics = Vec::from_iter(
             spots
                 .chain([spot.clone()])

@@ -96,19 +96,22 @@ impl Suspect<'_> {
         if access.unconfined {
             return false;
         }
-        let is_refusable = |function: &str| match function.trim_end_matches("64") {
-            "socket" => !access.network,
-            name => OPENERS.contains(&name) && !refused.is_empty(),
+        let uses_failure_of = |names: &[&str]| {
+            self.finding.steps.iter().any(|step| match &step.fact {
+                Fact::FailureReturned { function, .. } => {
+                    names.contains(&function.trim_end_matches("64"))
+                }
+                _ => false,
+            })
         };
-        let uses_refusal = self.finding.steps.iter().any(|step| match &step.fact {
-            Fact::FailureReturned { function, .. } => is_refusable(function),
-            _ => false,
-        });
-        // A null stream that is handed straight to the C library leaves no step for its call.
+        if !access.network && uses_failure_of(&["socket"]) {
+            return true;
+        }
+        // Without a recording, a null stream shows only by where it is used.
         let is_null_in_library = self.finding.kind == Kind::NullDereference
             && self.finding.ending.runtime_frames.contains(&0);
-        if uses_refusal || !(self.gave_up() || is_null_in_library) {
-            return uses_refusal;
+        if !(self.gave_up() || is_null_in_library || uses_failure_of(&OPENERS)) {
+            return false;
         }
         let blames_refusal = |text: &str| {
             let names = |it: &&Touch| it.path.to_str().is_some_and(|path| text.contains(path));
