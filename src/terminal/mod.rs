@@ -88,9 +88,14 @@ pub fn print_text(text: &str) -> Result<(), Failure> {
     write_result(io::stdout().lock(), text)
 }
 
+/// Prints such text, or what is not going to a terminal.
+pub fn print_bytes(bytes: &[u8]) -> Result<(), Failure> {
+    write_result(io::stdout().lock(), bytes)
+}
+
 /// A reader that stops early, as `head` does, has had what it wanted.
-fn write_result(mut out: impl Write, text: &str) -> Result<(), Failure> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+fn write_result(mut out: impl Write, text: impl AsRef<[u8]>) -> Result<(), Failure> {
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::new(format!(
             "cannot write to standard output: {error}"
         ))),

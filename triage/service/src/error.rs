@@ -21,6 +21,9 @@ pub enum Error {
     /// The system gave no random bytes.
     #[error("cannot read /dev/urandom: {0}")]
     Random(std::io::Error),
+    /// A report could not be packed.
+    #[error("cannot make the archive: {0}")]
+    Archive(std::io::Error),
     /// A token has this name already.
     #[error("there is already a token named {0}; remove it first, or choose another name")]
     TokenExists(String),
@@ -64,7 +67,7 @@ impl Error {
                 Missing(_) | NotABackup(_) | NotAStore(_) | Occupied(_) | UnknownTarget(_)
             ),
             Self::Life(error) => !matches!(error, crate::LifeError::NotRepeatable(_)),
-            Self::Start(_) | Self::Worker(_) | Self::Random(_) => false,
+            Self::Start(_) | Self::Worker(_) | Self::Random(_) | Self::Archive(_) => false,
             _ => true,
         }
     }

@@ -22,6 +22,7 @@ mod story;
 pub mod text;
 mod workers;
 
+pub use bugs::listed_bugs;
 pub use layout::{Page, Section};
 
 use crate::access::{Caller, Sender, sender};

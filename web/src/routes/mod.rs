@@ -66,6 +66,7 @@ fn api(app: &Arc<App>) -> Route {
         path!("targets" / String / "crashes").and(read()).and(query()).then(crashes::of_target).boxed(),
         path!("targets" / String / "export").and(read()).and(query()).then(bugs::export).boxed(),
         path!("bugs" / String).and(read()).then(bugs::one).boxed(),
+        path!("bugs" / String / "archive").and(read()).then(bugs::archive).boxed(),
         path!("bugs" / String / "crashes").and(read()).and(query()).then(crashes::of_bug).boxed(),
         path!("bugs" / String / "state").and(post(Manage)).and(body()).then(actions::mark).boxed(),
         path!("bugs" / String / "notes").and(post(Manage)).and(body()).then(actions::note).boxed(),

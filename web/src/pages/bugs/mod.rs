@@ -24,7 +24,7 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
         .backlog(&view.service().target(&name)?.name)?
         .queued;
     let all = view.service().survey(&name)?;
-    let found = select(view, &name, &all, &asked)?;
+    let found = select(view.app, &name, &all, &asked)?;
     let body = html! {
         .heading {
             h1 { "Bugs of " (name) }
@@ -85,8 +85,19 @@ pub fn none_yet(view: &View<'_>, name: &TargetName, queued: u64) -> Markup {
     parts::empty("No bugs yet", advice)
 }
 
+/// The bugs on all the pages of the list with this query, in its order.
+pub fn listed_bugs(
+    app: &crate::app::App,
+    name: &TargetName,
+    query: &params::Query,
+) -> Result<Vec<rootward_service::BugId>, Problem> {
+    let all = app.service().survey(name)?;
+    let found = select(app, name, &all, &query.parse()?)?;
+    Ok(found.iter().map(|bug| bug.id).collect())
+}
+
 fn select<'a>(
-    view: &View<'_>,
+    app: &crate::app::App,
     name: &TargetName,
     all: &'a [Sketch],
     asked: &Selection,
@@ -95,9 +106,9 @@ fn select<'a>(
     let terms = Vec::from_iter(search.split_whitespace());
     let mut found = Vec::new();
     for bug in all.iter().filter(|bug| asked.admits(bug)) {
-        let headlines = &view.app.browser.headlines;
+        let headlines = &app.browser.headlines;
         if terms.is_empty()
-            || (headlines.recall(view.service(), name, bug)?)
+            || (headlines.recall(app.service(), name, bug)?)
                 .is_some_and(|it| terms.iter().all(|term| it.words.contains(term)))
         {
             found.push(bug);
