@@ -48,7 +48,7 @@ pub enum Command {
     Minimize(minimize::Args),
     #[command(flatten)]
     Life(life::Action),
-    /// Write a target's bugs as SARIF, Markdown or JSON
+    /// Write a target's bugs as SARIF, Markdown or JSON, or one as an archive for its maintainer
     Export(export::Args),
     /// Count the events that inputs cause in a target
     Profile(profile::Args),

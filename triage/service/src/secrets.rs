@@ -12,7 +12,7 @@ use std::ops::Range;
 /// Output is cut, wrapped and escaped, so any piece of a value that is this long is hidden.
 const PIECE_BYTES: usize = 8;
 /// A value such as `1` is everywhere by chance, and is hidden only after its `NAME=`.
-const SHORTEST_BYTES: usize = 4;
+pub(crate) const SHORTEST_BYTES: usize = 4;
 
 /// The variables of one setup.
 pub(crate) struct Secrets(Vec<Secret>);

@@ -1,6 +1,8 @@
 //! Commands to paste into a POSIX shell.
 
 use crate::plan::{PLACEHOLDER, takes_path};
+use crate::secrets::SHORTEST_BYTES;
+use memchr::memmem;
 use rootward_runner::Launch;
 use rootward_store::OsText;
 use std::ffi::{OsStr, OsString};
@@ -55,6 +57,23 @@ pub fn join<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
 /// The command that runs `launch` on the file at `input`. It takes the `withheld` variables from
 /// whoever runs it.
 pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsText)]) -> String {
+    let mut steps = Vec::new();
+    if let Some(name) = &launch.input_name {
+        steps.push(r#"cd "$(mktemp -d)""#.to_owned());
+        let copy = quote(Path::new(".").join(name));
+        steps.push(format!("install -D -m 644 {} {copy}", quote(input)));
+    }
+    steps.extend(launch.cwd.iter().map(|cwd| format!("cd {}", quote(cwd))));
+    after(steps, launch, input, withheld)
+}
+
+/// The same in the current folder, after some `steps`.
+pub(crate) fn after(
+    mut steps: Vec<String>,
+    launch: &Launch,
+    input: &Path,
+    withheld: &[(OsText, OsText)],
+) -> String {
     let mut words = Vec::new();
     if !launch.env.keys().all(|name| is_identifier(name)) {
         words.push("env".to_owned());
@@ -67,27 +86,31 @@ pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsTe
         words.push(format!("{}={value}", quote(name)));
     }
     words.push(quote(&launch.program));
-    words.extend(launch.args.iter().map(|arg| quote(substitute(arg, input))));
+    let args = launch.args.iter();
+    words.extend(args.map(|arg| argument(arg.as_bytes(), input, withheld)));
     if !takes_path(&launch.args) {
         words.push(format!("< {}", quote(input)));
     }
-    let mut steps = Vec::new();
-    if let Some(name) = &launch.input_name {
-        steps.push(r#"cd "$(mktemp -d)""#.to_owned());
-        let copy = quote(Path::new(".").join(name));
-        steps.push(format!("install -D -m 644 {} {copy}", quote(input)));
-    }
-    steps.extend(launch.cwd.iter().map(|cwd| format!("cd {}", quote(cwd))));
-    steps.extend(
-        launch
-            .limits
-            .address_space
-            .map(|bytes| format!("ulimit -v {}", bytes >> 10)),
-    );
+    let limit = launch.limits.address_space;
+    steps.extend(limit.map(|bytes| format!("ulimit -v {}", bytes >> 10)));
     match steps.is_empty() {
         true => words.join(" "),
         false => format!("({} && {})", steps.join(" && "), words.join(" ")),
     }
+}
+
+/// A withheld value may have been given as an argument too.
+fn argument(arg: &[u8], input: &Path, withheld: &[(OsText, OsText)]) -> String {
+    let secrets = withheld.iter().filter(|it| it.1.0.len() >= SHORTEST_BYTES);
+    let found = secrets.filter_map(|it| Some((it, memmem::find(arg, it.1.0.as_bytes())?)));
+    let Some(((name, value), at)) = found.max_by_key(|(it, _)| it.1.0.len()) else {
+        return quote(substitute(OsStr::from_bytes(arg), input));
+    };
+    let [before, after] = [&arg[..at], &arg[at + value.0.len()..]].map(|part| match part {
+        [] => String::new(),
+        _ => argument(part, input, withheld),
+    });
+    [before, from_caller(&name.0, &value.0, &value.0), after].concat()
 }
 
 /// `value` with the caller's own variable in place of `given`. A build's copy puts its folder first.

@@ -2,6 +2,7 @@
 
 use crate::elf::debug_file::SYSTEM_ROOT;
 use crate::module::Module;
+use crate::toolchain;
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -137,43 +138,6 @@ fn sanitizers(module: &Module) -> Vec<&'static str> {
     runtime
         .map(|(name, _)| name)
         .into_iter()
-        .chain(checks_undefined_behaviour(module).then_some("undefined"))
+        .chain(toolchain::reported(module).next().map(|_| "undefined"))
         .collect()
-}
-
-/// clang links UBSan's handlers in with every other runtime and with libFuzzer, so only calls to them count.
-fn checks_undefined_behaviour(module: &Module) -> bool {
-    const CALL: u8 = 0xe8;
-    let symbols = module.symbols();
-    let is_handler = |name: &str| name.starts_with("__ubsan_handle_");
-    if symbols.undefined().any(is_handler) {
-        return true;
-    }
-    let handlers = symbols
-        .functions()
-        .iter()
-        .filter(|function| function.names.iter().any(|name| is_handler(name)));
-    let handlers: HashSet<u64> = handlers.map(|function| function.entry).collect();
-    let in_runtime = |address| {
-        symbols
-            .function_at(address)
-            .is_some_and(|function| function.names.iter().any(|name| name.contains("__ubsan")))
-    };
-    let mut code = module
-        .elf
-        .segments
-        .iter()
-        .filter(|segment| segment.is_code && !handlers.is_empty());
-    code.any(|segment| {
-        let bytes = module.elf.bytes(segment.addresses.start);
-        memchr::memchr_iter(CALL, bytes).any(|offset| {
-            let call = segment.addresses.start.wrapping_add(offset as u64);
-            bytes[offset + 1..].first_chunk().is_some_and(|distance| {
-                let target = call
-                    .wrapping_add(5)
-                    .wrapping_add_signed(i32::from_le_bytes(*distance).into());
-                handlers.contains(&target) && !in_runtime(call)
-            })
-        })
-    })
 }

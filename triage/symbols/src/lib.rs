@@ -13,12 +13,14 @@ mod module;
 mod names;
 mod range_map;
 mod space;
+mod toolchain;
 mod unwind;
 
 pub use cache::Symbols;
 pub use dwarf::{Part, Piece, Selector, Shape, Storage, Type, Variable};
 pub use inspect::{Binary, DebugInfo, InspectError, inspect, source_files};
 pub use space::{AddressSpace, DataObject, Function, MappedFile};
+pub use toolchain::{Check, checks, compilers};
 pub use unwind::Frame;
 
 /// An address as the file's own tables give it, before the loader moved the file.

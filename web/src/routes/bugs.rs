@@ -3,12 +3,18 @@
 use super::params::{self, Query};
 use super::{Answer, json, typed};
 use crate::app::App;
+use crate::body::Counted;
+use crate::pages;
 use crate::problem::Problem;
+use bytes::Bytes;
 use rootward_finding::{Kind, Level, Method};
-use rootward_service::export::{self, Format};
+use rootward_service::export::Format;
 use rootward_service::{BugQuery, State, wire};
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::sync::Arc;
+use warp::Reply;
+use warp::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -66,6 +72,9 @@ pub async fn one(id: String, app: Arc<App>) -> Answer {
         .await
 }
 
+/// With any of these, even a blank one, an export has the bugs that the browser's list has.
+const LIST_FILTERS: [&str; 5] = ["q", "state", "kind", "severity", "method"];
+
 #[derive(Deserialize)]
 struct Export {
     format: FormatName,
@@ -83,6 +92,8 @@ enum FormatName {
 pub async fn export(target: String, app: Arc<App>, query: Query) -> Answer {
     let target = params::target(&target)?;
     let asked: Export = query.parse()?;
+    let given: HashMap<String, String> = query.parse()?;
+    let is_filtered = LIST_FILTERS.iter().any(|name| given.contains_key(*name));
     let only = asked.bug.as_deref().map(params::bug).transpose()?;
     let (format, content_type) = match asked.format {
         FormatName::Sarif => (Format::Sarif, "application/sarif+json"),
@@ -98,7 +109,30 @@ pub async fn export(target: String, app: Arc<App>, query: Query) -> Answer {
                 return Err(Problem::not_found(format!("{id} is no bug of {target}")));
             }
         }
-        typed(content_type, export::render(&listing, format, None))
+        if is_filtered {
+            let listed = pages::listed_bugs(app, &target, &query)?.into_iter();
+            let rows: HashMap<_, _> = listed.zip(0_usize..).collect();
+            listing.bugs.retain(|bug| rows.contains_key(&bug.id));
+            listing.bugs.sort_by_key(|bug| rows[&bug.id]);
+        }
+        typed(content_type, app.service().export(&listing, format, None)?)
+    })
+    .await
+}
+
+pub async fn archive(id: String, app: Arc<App>) -> Answer {
+    let id = params::bug(&id)?;
+    app.blocking(move |app| {
+        let bug = app.service().bug_named(&id)?;
+        // It holds that input or a smaller one, and both it and the packed copy are in memory.
+        let permit = app.downloads.reserve(bug.example.crash.size * 2)?;
+        let bytes = app.service().archive(&bug, None)?;
+        let name = format!("attachment; filename=\"{}.tar.gz\"", bug.id);
+        let response = warp::http::Response::builder()
+            .header(CONTENT_TYPE, "application/gzip")
+            .header(CONTENT_DISPOSITION, name)
+            .body(Bytes::from_owner(Counted { bytes, permit }));
+        Ok(response.into_response())
     })
     .await
 }

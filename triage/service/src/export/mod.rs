@@ -1,10 +1,18 @@
 //! A target's bugs, for other tools to read.
 
+mod archive;
+mod command;
+mod handout;
 mod markdown;
+mod markup;
+mod paths;
+mod reproduction;
 mod sarif;
 
 use crate::sources::respell;
-use crate::{Change, Event, Listing, wire};
+use crate::{Bug, Change, Error, Event, Listing, Service, wire};
+use handout::Handouts;
+use reproduction::Input;
 use rootward_finding::Place;
 use std::path::{Path, PathBuf};
 
@@ -13,18 +21,45 @@ use std::path::{Path, PathBuf};
 pub enum Format {
     /// SARIF 2.1.0, without the fixed bugs.
     Sarif,
-    /// A section for each bug, to paste into an issue tracker.
+    /// A report on each bug that stands alone, to paste into an issue tracker.
     Markdown,
     /// The listing's own JSON.
     Json,
 }
 
-/// Writes a listing. Source files below `root`, an absolute path, are named relative to it.
-pub fn render(listing: &Listing, format: Format, root: Option<&Path>) -> String {
-    match format {
-        Format::Sarif => wire::text(&sarif::log(listing, root)),
-        Format::Markdown => markdown::document(listing, root),
-        Format::Json => wire::text(&wire::listing(listing)),
+impl Service {
+    /// Writes a listing. Source files below `root`, an absolute path, are named relative to it.
+    pub fn export(
+        &self,
+        listing: &Listing,
+        format: Format,
+        root: Option<&Path>,
+    ) -> Result<String, Error> {
+        Ok(match format {
+            Format::Sarif => wire::text(&sarif::log(listing, root)),
+            Format::Json => wire::text(&wire::listing(listing)),
+            Format::Markdown => {
+                let mut handouts = Handouts::new(self, &listing.target, root)?;
+                let mut document = markdown::Document::new(listing);
+                for bug in &listing.bugs {
+                    let handout = handouts.of(bug)?;
+                    let is_small = handout.crash.size <= reproduction::LARGEST_EMBEDDED;
+                    let input = is_small.then(|| self.content(&handout.crash)).transpose()?;
+                    let input = input.as_deref();
+                    document.add(bug, &handout, input.map_or(Input::Apart, Input::Embedded));
+                }
+                document.finish()
+            }
+        })
+    }
+
+    /// A bug's Markdown, its input and a script that runs it, as a `.tar.gz`.
+    pub fn archive(&self, bug: &Bug, root: Option<&Path>) -> Result<Vec<u8>, Error> {
+        let handout = Handouts::new(self, bug.target(), root)?.of(bug)?;
+        let input = self.content(&handout.crash)?;
+        let mut document = markdown::Document::default();
+        document.add(bug, &handout, Input::Packed(&input));
+        archive::pack(&document.finish(), &handout, &input).map_err(Error::Archive)
     }
 }
 

@@ -150,7 +150,8 @@ impl Debug {
         Die::at(self, &unit, offset)
     }
 
-    pub fn level(&self) -> DebugInfo {
+    /// The units that are not a linked-in runtime's.
+    fn own_units(&self) -> impl Iterator<Item = &Arc<Unit>> {
         let is_own = |unit: &&Arc<Unit>| {
             let source = unit.source_path();
             unit.get().line_program.is_some()
@@ -158,7 +159,17 @@ impl Debug {
                     .iter()
                     .any(|runtime| source.contains(runtime))
         };
-        let mut own = self.units.iter().filter(is_own).peekable();
+        self.units.iter().filter(is_own)
+    }
+
+    /// The compiler of each of those.
+    pub fn producers(&self) -> Vec<String> {
+        let units = self.own_units().map(|unit| self.contents_of(unit));
+        units.filter_map(|unit| unit.producer()).collect()
+    }
+
+    pub fn level(&self) -> DebugInfo {
+        let mut own = self.own_units().peekable();
         if own.peek().is_none() {
             DebugInfo::None
         } else if own.any(|unit| self.contents_of(unit).index().has_types) {

@@ -103,6 +103,12 @@ impl Unit {
         ))
     }
 
+    /// The compiler, in its own words.
+    pub(super) fn producer(&self) -> Option<String> {
+        let value = self.root()?.attr_value(gimli::DW_AT_producer)?;
+        Some(text(&self.get().attr_string(value).ok()?))
+    }
+
     pub(super) fn source_path(&self) -> String {
         let parts = [&self.parsed.comp_dir, &self.parsed.name]
             .map(|part| part.as_deref().map(text).unwrap_or_default());
