@@ -23,4 +23,4 @@ pub use names::{count, short_name, value};
 pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacle};
 pub use severity::harm;
 pub use step::{evidence, evidence_in_full, note, step_value, unsaid};
-pub use support::{guard, support};
+pub use support::{guard, support, usual};

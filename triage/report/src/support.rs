@@ -12,13 +12,7 @@ pub fn support(support: &Support) -> String {
             runs,
             exceptions,
         } => {
-            let usual = match usual {
-                Usual::Between(low, high) if low == high => value(low),
-                Usual::Between(low, high) => format!("{} to {}", value(low), value(high)),
-                Usual::NotZero if matches!(here, Value::Pointer(_)) => "not null".to_owned(),
-                Usual::NotZero => "not 0".to_owned(),
-                Usual::InBounds => "within its object".to_owned(),
-            };
+            let usual = self::usual(here, usual);
             let but = match exceptions {
                 0 => String::new(),
                 some => format!("all but {some} of "),
@@ -39,6 +33,17 @@ pub fn support(support: &Support) -> String {
             count(tried.into(), "input")
         ),
         Support::Fault => "the fault itself points to this place".to_owned(),
+    }
+}
+
+/// What passing runs have in place of `here`, such as "1 to 4".
+pub fn usual(here: Value, usual: Usual) -> String {
+    match usual {
+        Usual::Between(low, high) if low == high => value(low),
+        Usual::Between(low, high) => format!("{} to {}", value(low), value(high)),
+        Usual::NotZero if matches!(here, Value::Pointer(_)) => "not null".to_owned(),
+        Usual::NotZero => "not 0".to_owned(),
+        Usual::InBounds => "within its object".to_owned(),
     }
 }
 

@@ -55,9 +55,9 @@ pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
     Arrival, BackedUp, BackupFile, BugId, Change, Checked, Compacted, Contents, Crash, CrashId,
-    CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION, Group,
-    IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap, Standing,
-    State, Target, TargetName, Token, Traits,
+    CrashLabel, CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION,
+    Group, IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap,
+    Standing, State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
 pub use survey::Sketch;

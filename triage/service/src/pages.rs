@@ -3,7 +3,7 @@
 use crate::grouping::worst_level;
 use crate::queries::{LISTED_CRASHES, only};
 use crate::{Bug, BugId, Crash, CrashList, CrashPage, Error, Found, IdPrefix, Listing, Service};
-use crate::{CrashId, Standing, State, TargetName};
+use crate::{CrashId, CrashLabel, Standing, State, TargetName};
 use rootward_finding::{Kind, Level, Method};
 use rootward_store::Group;
 use std::cmp::Reverse;
@@ -154,6 +154,26 @@ impl Service {
         let mut page = self.store.crash_page(target, &list, after, limit)?;
         page.crashes = page.crashes.into_iter().map(|it| self.shown(it)).collect();
         Ok(page)
+    }
+
+    /// How many of a target's inputs did not crash, and how many have not been run.
+    pub fn ungrouped_counts(&self, target: &TargetName) -> Result<(u64, u64), Error> {
+        Ok(self.store.ungrouped_counts(target)?)
+    }
+
+    /// Hands over the label of each crash in a list. This does grow, so a server remembers them.
+    pub fn each_label(
+        &self,
+        target: &TargetName,
+        list: &CrashList,
+        take: impl FnMut(CrashLabel),
+    ) -> Result<(), Error> {
+        Ok(self.store.each_label(target, list, take)?)
+    }
+
+    /// The crash with this id, unless it has gone.
+    pub fn crash_with_id(&self, id: CrashId) -> Result<Option<Crash>, Error> {
+        Ok(self.store.crash(id)?.map(|it| self.shown(it)))
     }
 
     /// A page of a bug's crashes.

@@ -46,7 +46,7 @@ pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
 pub use layout::FORMAT_VERSION;
 pub use lives::{Change, Event, Life, Pin, Revision, State};
 pub use loss::{Loss, MissingFile, Repair, Role};
-pub use pages::{CrashList, CrashPage};
+pub use pages::{CrashLabel, CrashList, CrashPage};
 pub use queue::{Arrival, Duty, Ticket};
 pub use records::{
     Build, CleanFile, Crash, Group, KeptFile, Past, Report, RunOptions, Setup, SourceMap, Standing,

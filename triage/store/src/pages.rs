@@ -1,6 +1,8 @@
 //! Long lists of crashes, a page at a time.
 
-use crate::{Crash, Digest, Error, Store, TargetName, key};
+use crate::kv::Scan;
+use crate::{Crash, CrashId, Digest, Error, OsText, Store, TargetName, key};
+use serde::Deserialize;
 
 /// Which of a target's crashes to list.
 #[derive(Clone, Debug)]
@@ -15,6 +17,33 @@ pub enum CrashList {
     Groups(Vec<Digest>),
 }
 
+impl CrashList {
+    /// What the keys of its crashes start with, in order.
+    fn prefixes(&self, target: &TargetName) -> Vec<String> {
+        let mut prefixes = match self {
+            Self::All => vec![key::members(target)],
+            Self::Pending => vec![key::pending(target)],
+            Self::Unreproduced => vec![key::unreproduced(target)],
+            Self::Groups(ids) => ids.iter().map(|id| key::members_of(target, *id)).collect(),
+        };
+        prefixes.sort();
+        prefixes
+    }
+}
+
+/// The fields of a [`Crash`] that a list is searched and sorted by. They never change.
+#[derive(Debug, Deserialize)]
+pub struct CrashLabel {
+    /// Its id.
+    pub id: CrashId,
+    /// The path or name under which it first came.
+    pub name: OsText,
+    /// The content's length.
+    pub size: u64,
+    /// When it first came, in seconds since 1970.
+    pub received: u64,
+}
+
 /// Part of a list of crashes.
 #[derive(Debug)]
 pub struct CrashPage {
@@ -25,6 +54,27 @@ pub struct CrashPage {
 }
 
 impl Store {
+    /// Hands over the label of each crash in a list, and holds few at a time.
+    pub fn each_label(
+        &self,
+        target: &TargetName,
+        list: &CrashList,
+        mut take: impl FnMut(CrashLabel),
+    ) -> Result<(), Error> {
+        for prefix in list.prefixes(target) {
+            let mut after = None;
+            loop {
+                let page = self.scan_entries(&prefix, after, Scan::MAX_LIMIT)?;
+                after = page.get(Scan::MAX_LIMIT - 1).map(|(key, _)| key.clone());
+                page.into_iter().for_each(|(_, label)| take(label));
+                if after.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Up to `limit` crashes, from where an earlier page ended.
     pub fn crash_page(
         &self,
@@ -34,16 +84,9 @@ impl Store {
         limit: usize,
     ) -> Result<CrashPage, Error> {
         let all = key::members(target);
-        let mut prefixes = match list {
-            CrashList::All => vec![all.clone()],
-            CrashList::Pending => vec![key::pending(target)],
-            CrashList::Unreproduced => vec![key::unreproduced(target)],
-            CrashList::Groups(ids) => ids.iter().map(|id| key::members_of(target, *id)).collect(),
-        };
-        prefixes.sort();
         let after = after.map(|place| format!("{all}{}", place.replace('.', "/")));
         let mut entries: Vec<(String, Crash)> = Vec::new();
-        for prefix in prefixes {
+        for prefix in list.prefixes(target) {
             // One more than is wanted shows whether there is another page.
             let room = limit.saturating_add(1) - entries.len();
             entries.extend(self.scan_entries(&prefix, after.clone(), room)?);
