@@ -2,7 +2,7 @@
 //
 // data-post       The route. `{first}` takes the first value of the form's list.
 // data-then       `bug` opens the bug that results. Otherwise the page is brought up to date.
-// data-least      How many boxes must be ticked before its first button works.
+// data-ticks      The field in which the ticked rows are sent, as a list.
 // data-with-note  A note that has been typed on the page is sent along.
 //
 // The fields are sent as JSON: `name[]` makes a list, a lone checkbox `true`, and an empty one nothing.
@@ -10,6 +10,7 @@
 import { call, messageOf } from "./api.js";
 import { forgetNote, typedNote } from "./draft.js";
 import { refresh } from "./live.js";
+import { ticks, untickAll } from "./ticks.js";
 import { toast } from "./toast.js";
 
 /**
@@ -28,6 +29,9 @@ function fieldsOf(form, button) {
     } else if (value !== "") {
       fields[name] = (control instanceof HTMLInputElement && control.type === "checkbox") || String(value);
     }
+  }
+  if (form.dataset.ticks) {
+    fields[form.dataset.ticks] = ticks();
   }
   return fields;
 }
@@ -55,6 +59,9 @@ async function send(form, route, button) {
     } else {
       form.reset();
     }
+    if (form.dataset.ticks) {
+      untickAll();
+    }
     if (form.dataset.then === "bug") {
       location.assign(`/bugs/${answer.id}`);
     } else {
@@ -75,16 +82,6 @@ async function send(form, route, button) {
   }
 }
 
-function enableButtons() {
-  for (const form of document.forms) {
-    const ticked = [...form.elements].filter((it) => it.matches("[name$='[]']:checked")).length;
-    const button = form.querySelector("button");
-    if (button && form.dataset.least) {
-      button.disabled = ticked < Number(form.dataset.least);
-    }
-  }
-}
-
 export function startActions() {
   // A double click means one action, however fast the server is.
   document.addEventListener("click", (event) => {
@@ -102,7 +99,4 @@ export function startActions() {
       }
     }
   });
-  document.addEventListener("change", enableButtons);
-  document.addEventListener("refreshed", enableButtons);
-  enableButtons();
 }

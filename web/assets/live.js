@@ -65,7 +65,7 @@ function refreshWithin(ms) {
 }
 
 /**
- * Replaces an element, and keeps what the reader has ticked, opened and focused in it.
+ * Replaces an element, and keeps what the reader has opened and focused in it.
  * @param {Element} fresh
  */
 function swapIn(fresh) {
@@ -79,8 +79,13 @@ function swapIn(fresh) {
     return;
   }
   sent.set(fresh.id, fresh.outerHTML);
-  const ticked = new Set([...old.querySelectorAll("input")].filter((it) => it.checked).map((it) => it.value));
-  fresh.querySelectorAll("input").forEach((it) => (it.checked = ticked.has(it.value)));
+  if (old instanceof HTMLSelectElement && fresh instanceof HTMLSelectElement) {
+    // Only its options change, so that it stays open.
+    const { value } = fresh;
+    old.replaceChildren(...fresh.options);
+    old.value = value;
+    return;
+  }
   const opened = [...old.querySelectorAll("details")].map((it) => it.open);
   fresh.querySelectorAll("details").forEach((it, index) => (it.open = opened[index] ?? it.open));
   fresh.querySelectorAll("tr[id]").forEach((row) => row.classList.toggle("arrived", !document.getElementById(row.id)));

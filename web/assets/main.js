@@ -2,10 +2,11 @@
 
 import { startActions } from "./actions.js";
 import { startDrafts } from "./draft.js";
-import { refresh, startLiveUpdates } from "./live.js";
+import { startFilters } from "./filters.js";
+import { startLiveUpdates } from "./live.js";
+import { startTicks } from "./ticks.js";
 import { startUploads } from "./upload.js";
 
-const TYPING_PAUSE_MS = 200;
 const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** @param {Element} button */
@@ -32,22 +33,6 @@ function switchTheme() {
   // Choosing the system's theme goes back to following it.
   const age = dataset.theme === system ? 0 : YEAR_SECONDS;
   document.cookie = `rootward-theme=${dataset.theme}; Path=/; Max-Age=${age}; SameSite=Lax`;
-}
-
-/** @param {HTMLFormElement} form */
-function startFilters(form) {
-  /** @type {number | undefined} */
-  let timer;
-  const apply = () => {
-    const chosen = [...new FormData(form)].filter(([, value]) => value !== "");
-    const query = new URLSearchParams(chosen.map(([name, value]) => [name, String(value)]));
-    history.replaceState(null, "", query.size > 0 ? `?${query}` : location.pathname);
-    void refresh();
-  };
-  form.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(apply, TYPING_PAUSE_MS);
-  });
 }
 
 /** @param {Element | null} kept */
@@ -92,7 +77,8 @@ function onKey(event) {
 
 document.addEventListener("click", onClick);
 document.addEventListener("keydown", onKey);
-[...document.forms].filter((form) => form.hasAttribute("data-filters")).forEach(startFilters);
+startFilters();
+startTicks();
 startActions();
 startDrafts();
 startUploads();

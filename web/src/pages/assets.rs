@@ -18,13 +18,15 @@ macro_rules! asset {
 }
 
 const ASSETS: &[(&str, &str)] = &[
-    asset!("style.css": "base.css", "parts.css", "lists.css", "story.css", "campaign.css"),
+    asset!("style.css": "base.css", "parts.css", "lists.css", "story.css", "slice.css", "campaign.css"),
     asset!("icon.svg"),
     asset!("main.js"),
     asset!("actions.js"),
     asset!("api.js"),
     asset!("draft.js"),
+    asset!("filters.js"),
     asset!("live.js"),
+    asset!("ticks.js"),
     asset!("toast.js"),
     asset!("upload.js"),
 ];

@@ -136,13 +136,7 @@ impl Page {
                                     path d="M8 2a6 6 0 0 1 0 12z" fill="currentColor" {}
                                 }
                             }
-                            @if let Some(Caller::SignedIn(token)) = caller {
-                                form method="post" action="/sign-out" {
-                                    button.quiet title={ "Signed in as " (token.name) ", who may " (token.scope.name()) } {
-                                        "Sign out"
-                                    }
-                                }
-                            }
+                            @if let Some(caller) = caller { (identity(caller)) }
                         }
                     }
                     noscript {
@@ -170,6 +164,28 @@ impl Page {
                     (link(Section::Campaigns, &format!("/targets/{target}/campaigns"), "Campaigns"))
                 }
             }
+        }
+    }
+}
+
+/// Who the server takes the reader for, and what that allows.
+fn identity(caller: &Caller) -> Markup {
+    html! {
+        @match caller {
+            Caller::Owner => {
+                span #who title="This server has no tokens, so it lets in the user who runs it" {
+                    strong { "Owner" } " " span { "no sign-in needed" }
+                }
+            }
+            Caller::Bearer(token) | Caller::SignedIn(token) => {
+                span #who {
+                    span.unseen { "Signed in as " }
+                    strong { (Text(&token.name)) } " " span { "may " (token.scope.name()) }
+                }
+            }
+        }
+        @if let Caller::SignedIn(_) = caller {
+            form method="post" action="/sign-out" { button.quiet { "Sign out" } }
         }
     }
 }

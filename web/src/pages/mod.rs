@@ -7,9 +7,12 @@ mod assets;
 mod block;
 mod bug;
 mod bugs;
+mod bytes;
 mod campaigns;
 pub mod chart;
+mod check;
 mod code;
+mod contrast;
 mod crash;
 mod headlines;
 mod inputs;
@@ -18,8 +21,10 @@ mod overview;
 pub mod parts;
 mod repeat;
 mod sign_in;
+mod slice;
 mod story;
 pub mod text;
+mod words;
 mod workers;
 
 pub use bugs::listed_bugs;
@@ -77,6 +82,7 @@ pub fn not_found(app: &Arc<App>) -> Route {
 #[derive(Default)]
 pub struct Browser {
     headlines: headlines::Headlines,
+    inputs: inputs::Indexes,
     highlighter: code::Highlighter,
     disassembler: Disassembler,
 }
@@ -85,7 +91,10 @@ pub struct Browser {
 pub fn warm_up(app: &Arc<App>) {
     let app = Arc::clone(app);
     // Whatever fails here is tried again by the page that needs it, which can then say why.
-    let warm = move || drop(app.browser.headlines.warm_up(app.service()));
+    let warm = move || {
+        drop(app.browser.headlines.warm_up(app.service()));
+        drop(app.browser.inputs.warm_up(app.service()));
+    };
     let _ = std::thread::Builder::new().spawn(warm);
 }
 

@@ -2,6 +2,7 @@
 
 use super::chart::{self, Series};
 use super::text::{Ago, DAY, MINUTE, Prose, Text, now, sentence};
+use super::words::{self, Word};
 use super::{Page, Section, View, bugs, campaigns, parts, workers};
 use crate::problem::Problem;
 use maud::{Markup, html};
@@ -29,6 +30,7 @@ pub fn page(view: &View<'_>) -> Result<Page, Problem> {
             @if names.is_empty() { .card { (no_targets(view)) } }
             (workers::card(view))
         }
+        (words::explained(&[Word::TriageQueue, Word::Stack, Word::LikelyCause, Word::Guess]))
     };
     let page = Page::new("Overview", body).under(Section::Overview);
     Ok(page.refreshed_every(REFRESH_SECONDS))
@@ -59,12 +61,12 @@ fn target(view: &View<'_>, name: &TargetName) -> Result<Markup, Problem> {
                 .figures {
                     (parts::figure(open.count() as u64, "open", Some(&list)))
                     (parts::figure(new.count() as u64, "new in 24 h", Some(&format!("{list}?sort=first-seen"))))
-                    (parts::figure(backlog.queued, "in the queue", Some(&format!("{list}/inputs?standing=pending"))))
+                    (parts::figure(backlog.queued, "in the triage queue", Some(&format!("{list}/inputs?standing=pending"))))
                 }
                 @if may_upload { (parts::upload_button(name)) }
             }
             @if let Some(problem) = &backlog.problem {
-                p.notice { "The queue is held up, and is tried again every few seconds: " (Text(problem)) }
+                p.notice { "The triage queue is held up, and is tried again every few seconds: " (Text(problem)) }
             }
             @if bugs.is_empty() {
                 (bugs::none_yet(view, name, backlog.queued))

@@ -1,10 +1,10 @@
 //! The small pieces that several pages share.
 
-use super::text::{Text, number, sentence, short_place, word};
-use maud::{Markup, html};
+use super::text::{Text, count, file_name, number, sentence, short_place, word};
+use maud::{Markup, Render, html};
 use rootward_finding::{Confidence, Finding, Level, Place};
 use rootward_report as report;
-use rootward_service::{BugId, State, TargetName};
+use rootward_service::{BugId, Crash, State, TargetName};
 
 /// Says that there is nothing to show, and what to do next.
 pub fn empty(title: &str, advice: Markup) -> Markup {
@@ -22,7 +22,7 @@ pub fn command(line: &str) -> Markup {
 }
 
 /// A large number over what it counts. It goes in a `.figures`.
-pub fn figure(value: u64, words: &str, href: Option<&str>) -> Markup {
+pub fn figure(value: u64, words: impl Render, href: Option<&str>) -> Markup {
     let content = html! { strong { (number(value)) } " " span { (words) } };
     match href {
         Some(href) => html! { a.figure href=(href) { (content) } },
@@ -39,21 +39,30 @@ pub fn upload_button(target: &TargetName) -> Markup {
     }
 }
 
-/// Of one bug, or of all that the target has.
-pub fn export_menu(target: &TargetName, bug: Option<BugId>) -> Markup {
+/// What an export holds.
+pub enum Exported<'a> {
+    Bug(BugId),
+    /// The bugs of the list that has this query, and how many they are.
+    List(&'a str, usize),
+}
+
+pub fn export_menu(target: &TargetName, what: &Exported<'_>) -> Markup {
     let formats = [
         ("markdown", "md", "Markdown"),
         ("sarif", "sarif", "SARIF"),
         ("json", "json", "JSON"),
     ];
-    let name = bug.map_or_else(|| target.to_string(), |bug| bug.to_string());
-    let only = bug.map(|bug| format!("&bug={bug}")).unwrap_or_default();
+    let (name, query) = match what {
+        Exported::Bug(bug) => (bug.to_string(), format!("bug={bug}")),
+        Exported::List(query, _) => (target.to_string(), (*query).to_owned()),
+    };
     html! {
         details.menu {
             summary.button { "Export" }
             div {
+                @if let Exported::List(_, bugs) = what { span.why { "The list's " (count(*bugs as u64, "bug")) ", as" } }
                 @for (format, extension, words) in formats {
-                    a href={ "/api/v1/targets/" (target) "/export?format=" (format) (only) } download={ (name) "." (extension) } {
+                    a href={ "/api/v1/targets/" (target) "/export?format=" (format) "&" (query) } download={ (name) "." (extension) } {
                         (words)
                     }
                 }
@@ -108,4 +117,60 @@ pub fn pager(words: &str, links: [(&str, Option<String>); 2]) -> Markup {
             }
         }
     }
+}
+
+/// The same for a list of `total` things, whose pages are numbered from 1.
+pub fn numbered_pager(
+    noun: &str,
+    total: usize,
+    page: usize,
+    length: usize,
+    link: impl Fn(usize) -> String,
+) -> Markup {
+    let (first, last) = ((page - 1) * length + 1, total.min(page * length));
+    let mut words = count(total as u64, noun);
+    if total > length {
+        words = format!(
+            "{}–{} of {words}",
+            number(first as u64),
+            number(last as u64)
+        );
+    }
+    let previous = (page > 1).then(|| link(page - 1));
+    let next = (last < total).then(|| link(page + 1));
+    pager(&words, [("Previous", previous), ("Next", next)])
+}
+
+/// A column's heading. `is_rising` is set if the list is sorted by it.
+pub fn sortable(words: &str, class: &str, is_rising: Option<bool>, href: &str) -> Markup {
+    let order = is_rising.map(|it| if it { "ascending" } else { "descending" });
+    html! { th class=(class) aria-sort=[order] { a href=(href) { (words) } } }
+}
+
+/// The text field of a list's filters.
+pub fn search(value: &str, hint: &str) -> Markup {
+    html! {
+        input #search type="search" name="q" value=(value) aria-label="Search"
+            placeholder=(hint) aria-keyshortcuts="/" autocomplete="off";
+    }
+}
+
+pub fn input_link(crash: &Crash) -> Markup {
+    let name = crash.name.to_string();
+    html! { a.name href={ "/crashes/" (crash.id) } title=(Text(&name)) { (Text(file_name(&name))) } }
+}
+
+/// Where a form that takes ticks says what is ticked, or why its button is off.
+pub fn ticks(form: &str, hint: &str) -> Markup {
+    html! {
+        span.why id={ (form) "-why" } {
+            span role="status" data-hint=(hint) { (hint) } " "
+            button.link type="button" data-unticks hidden { "Clear" }
+        }
+    }
+}
+
+/// Stands in for the buttons that a token's scope does not allow.
+pub fn may_only_read(what: &str) -> Markup {
+    html! { span.why { "To " (what) ", sign in with a token that may manage." } }
 }

@@ -4,7 +4,7 @@ use super::text::{Prose, Text, count, sentence};
 use super::{View, parts};
 use crate::minimizer::{Progress, USUAL_SECONDS};
 use maud::{Markup, html};
-use rootward_service::{Crash, Explanation, Scope};
+use rootward_service::{BugId, Crash, Explanation, Scope};
 
 pub fn download(crash: &Crash) -> Markup {
     html! { a.button href={ "/api/v1/crashes/" (crash.id) "/input" } download { "Download" } }
@@ -14,7 +14,8 @@ pub fn is_minimizing(view: &View<'_>, crash: &Crash) -> bool {
     matches!(view.app.minimizer.progress(crash.id), Progress::Running)
 }
 
-pub fn card(view: &View<'_>, explained: &Explanation) -> Markup {
+/// On a bug's page, it also offers that bug's archive.
+pub fn card(view: &View<'_>, explained: &Explanation, bug: Option<BugId>) -> Markup {
     let Explanation { crash, finding, .. } = explained;
     let attempts = finding.attempts;
     html! {
@@ -45,6 +46,12 @@ pub fn card(view: &View<'_>, explained: &Explanation) -> Markup {
                     }
                 }
                 (progress(view, crash))
+                @if let Some(bug) = bug {
+                    div {
+                        h3 { "Send it to a maintainer" }
+                        a.button #archive href={ "/api/v1/bugs/" (bug) "/archive" } download { "Report and input, as .tar.gz" }
+                    }
+                }
             }
         }
     }

@@ -1,10 +1,10 @@
 //! The cause, and the steps from there to the crash.
 
 use super::code::Excerpts;
-use super::parts;
 use super::text::{Prose, Text, clip, sentence};
+use super::{contrast, parts};
 use maud::{Markup, html};
-use rootward_finding::{Confidence, Finding, Method, Step};
+use rootward_finding::{Confidence, Finding, Method, Step, Support};
 use rootward_report as report;
 
 const CAUSE_REACH: u32 = 4;
@@ -67,19 +67,23 @@ pub fn cause(excerpts: &Excerpts<'_>) -> Markup {
 
 /// What the confidence rests on, and what limits it.
 pub fn grounds(finding: &Finding) -> Markup {
-    let support = &finding.cause.support;
+    let is_drawn = |it: &&Support| matches!(it, Support::Contrast { .. });
+    let (drawn, support): (Vec<_>, Vec<_>) = finding.cause.support.iter().partition(is_drawn);
     html! {
-        @if !support.is_empty() || finding.guard.is_some() || finding.partly_replayed || !finding.lacks.is_empty() {
+        @for one in drawn { (contrast::figure(one)) }
+        @if !support.is_empty() || finding.partly_replayed || !finding.lacks.is_empty() {
             dl.facts.grounds {
                 @for one in support { dt { "Evidence" } dd { (Prose(&sentence(&report::support(one)))) } }
-                @if let Some(guard) = &finding.guard {
-                    dt { "Guard" } dd { (Prose(&sentence(&report::guard(guard)))) ", at " (parts::place(&guard.place)) }
-                }
                 @for lack in &finding.lacks { dt { "Warning" } dd { (sentence(&report::lack(lack))) } }
                 @if finding.partly_replayed { dt { "Limit" } dd { (sentence(report::PARTLY_REPLAYED)) } }
             }
         }
     }
+}
+
+/// What to call one of the other causes. The cause itself is the first candidate.
+pub fn rank(index: usize) -> String {
+    format!("Candidate {}", index + 2)
 }
 
 pub fn other_causes(excerpts: &Excerpts<'_>) -> Markup {
@@ -89,10 +93,12 @@ pub fn other_causes(excerpts: &Excerpts<'_>) -> Markup {
             section.card {
                 header { h2 { "Other possible causes" } span.faint { "the likeliest first" } }
                 ol.steps.others {
-                    @for other in finding.other_causes.iter().take(MOST_OTHERS) {
-                        li {
-                            p { (Prose(&sentence(&report::other_cause(finding.kind, other)))) }
-                            .meta { (parts::place(&other.place)) }
+                    @for (index, other) in finding.other_causes.iter().enumerate().take(MOST_OTHERS) {
+                        li id={ "candidate-" (index + 2) } {
+                            p { span.role { (rank(index)) } " " (Prose(&sentence(&report::other_cause(finding.kind, other)))) }
+                            .meta {
+                                (parts::place(&other.place))
+                            }
                             (excerpts.at(&other.place, 0, None))
                         }
                     }

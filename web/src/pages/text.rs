@@ -115,6 +115,12 @@ pub fn word(variant: impl Serialize) -> String {
     }
 }
 
+/// Most inputs share their folders, so a list leaves those to the tooltip.
+pub fn file_name(name: &str) -> &str {
+    let last = name.rsplit('/').find(|part| !part.is_empty());
+    last.unwrap_or(name)
+}
+
 /// A place without its folder.
 pub fn short_place(place: &Place) -> String {
     if *place == Place::default() {

@@ -20,7 +20,7 @@ pub fn card(view: &View<'_>) -> Markup {
                 }
             }
             @if !crew.is_connected {
-                p.notice { "NATS cannot be reached. Inputs wait in the queue until it is back." }
+                p.notice { "NATS cannot be reached. Inputs wait in the triage queue until it is back." }
             } @else if crew.workers.is_empty() {
                 (parts::empty("No worker is connected", html! {
                     p { "Start one on any machine that can reach the same NATS:" }
@@ -46,7 +46,7 @@ fn lost(LostMember { member, time }: &LostMember) -> Markup {
     html! {
         p.notice.lost {
             strong { (member.name) } " died or was cut off " (Ago(*time)) ", after " (count(member.results, "result")) "."
-            @if member.running > 0 { " The " (count(member.running, "input")) " that it had went back to the queue." }
+            @if member.running > 0 { " The " (count(member.running, "input")) " that it had went back to the triage queue." }
         }
     }
 }

@@ -1,24 +1,43 @@
 //! A bug's history, and the forms that change it.
 
-use super::together::Lookalike;
+use super::related::Lookalike;
 use crate::pages::text::{Ago, Prose, Text, sentence};
 use crate::pages::{View, parts};
 use maud::{Markup, html};
 use rootward_service::{Bug, Change, Scope, State, export};
 
 pub fn actions(view: &View<'_>, bug: &Bug) -> Markup {
+    let may_manage = view.may(Scope::Manage);
+    let off = match bug.state {
+        State::Fixed => "Mark fixed",
+        State::Ignored => "Ignore",
+        State::Open | State::Regressed => "Reopen",
+    };
+    let button = |state: State, words: &str| {
+        html! {
+            button.primary[state == State::Fixed] name="state" value=(state.word())
+                disabled[words == off] aria-describedby=[(words == off).then_some("state-why")] { (words) }
+        }
+    };
     html! {
-        .actions {
-            @if view.may(Scope::Manage) {
-                // Each button keeps its place, so that a second click cannot land on another.
-                form.actions data-post=(route(bug, "state")) data-with-note {
-                    button.primary name="state" value="fixed" disabled[bug.state == State::Fixed] { "Mark fixed" }
-                    button name="state" value="ignored" disabled[bug.state == State::Ignored] { "Ignore" }
-                    button name="state" value="open" disabled[bug.state.is_active()] { "Reopen" }
+        .controls {
+            .actions {
+                @if may_manage {
+                    // Each button keeps its place, so that a second click cannot land on another.
+                    form.actions data-post=(route(bug, "state")) data-with-note {
+                        (button(State::Fixed, "Mark fixed")) (button(State::Ignored, "Ignore")) (button(State::Open, "Reopen"))
+                    }
+                    button type="button" data-opens="merge-dialog" { "Merge…" }
                 }
-                button type="button" data-opens="merge-dialog" { "Merge…" }
+                (parts::export_menu(bug.target(), &parts::Exported::Bug(bug.id)))
             }
-            (parts::export_menu(bug.target(), Some(bug.id)))
+            @if may_manage {
+                span #state-why .why {
+                    "“" (off) "” is off: the bug is " (if bug.state.is_active() { "open" } else { bug.state.word() }) " already."
+                }
+            } @else {
+                (parts::may_only_read("change this bug"))
+            }
         }
     }
 }
@@ -62,10 +81,10 @@ pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
     }
 }
 
-pub fn dialogs(bug: &Bug, lookalikes: &[Lookalike]) -> Markup {
+pub fn dialogs(bug: &Bug, lookalikes: &[Lookalike<'_>]) -> Markup {
     let merge = html! {
         p.faint { "Their crashes, now and later, go to this bug. The history has a way to undo it." }
-        @for (other, headline) in lookalikes {
+        @for Lookalike { bug: other, headline, .. } in lookalikes {
             label {
                 input type="checkbox" name="bugs[]" value=(other.id);
                 span { (Prose(&sentence(&headline.summary))) br; (parts::place(&headline.place)) }
@@ -85,16 +104,17 @@ pub fn dialogs(bug: &Bug, lookalikes: &[Lookalike]) -> Markup {
         }
     };
     html! {
-        (dialog(bug, "merge", "Merge other bugs into this one", None, merge))
-        (dialog(bug, "split", "Split crashes off", Some(1), split))
+        (dialog(bug, "merge", "Merge other bugs into this one", false, merge))
+        (dialog(bug, "split", "Split crashes off", true, split))
     }
 }
 
-/// `least` is how many boxes must be ticked.
-fn dialog(bug: &Bug, action: &str, title: &str, least: Option<u32>, fields: Markup) -> Markup {
+/// With `takes_ticks`, it sends the crashes that are ticked in the list.
+fn dialog(bug: &Bug, action: &str, title: &str, takes_ticks: bool, fields: Markup) -> Markup {
+    let (ticks, least) = takes_ticks.then_some(("crashes", 1)).unzip();
     html! {
         dialog id={ (action) "-dialog" } aria-label=(title) {
-            form id=(action) data-post=(route(bug, action)) data-then="bug" data-least=[least] {
+            form id=(action) data-post=(route(bug, action)) data-then="bug" data-ticks=[ticks] data-least=[least] {
                 h2 { (title) }
                 (fields)
                 p.error role="alert" {}

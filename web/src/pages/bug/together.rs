@@ -1,17 +1,10 @@
-//! Why a bug's crashes are one bug, and which bugs only look like it.
+//! Why a bug's crashes are one bug.
 
-use crate::pages::headlines::Headline;
-use crate::pages::text::{Prose, Text, count, sentence};
-use crate::pages::{View, parts};
-use crate::problem::Problem;
+use crate::pages::text::{Text, count};
 use maud::{Markup, html};
 use rootward_finding::{Confidence, Kind, Method, Place};
-use rootward_service::{Bug, BugId, Link, Related, Sketch, Traits};
+use rootward_service::{Bug, BugId, Link, Sketch, Traits};
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
-
-/// A related bug, and what a list says of it.
-pub type Lookalike = (Related, Arc<Headline>);
 
 /// How a crash came to be in a bug.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -30,19 +23,7 @@ pub fn stacks(bug: &Sketch) -> HashSet<(&str, &Place)> {
     traits.map(|it| (&*it.signature, &it.site)).collect()
 }
 
-pub fn lookalikes(view: &View<'_>, bug: &Bug, all: &[Sketch]) -> Result<Vec<Lookalike>, Problem> {
-    let mut found = Vec::new();
-    for related in &bug.related {
-        if let Some(other) = all.iter().find(|other| other.id == related.id) {
-            let headline =
-                (view.app.browser.headlines).read(view.service(), bug.target(), other)?;
-            found.extend(headline.map(|headline| (related.clone(), headline)));
-        }
-    }
-    Ok(found)
-}
-
-pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
+pub fn reasons(bug: &Bug, sketch: &Sketch) -> Markup {
     let mut counts = BTreeMap::<_, u64>::new();
     for ((group, _), link) in sketch.groups.iter().zip(&sketch.links) {
         *counts
@@ -61,17 +42,6 @@ pub fn reasons(bug: &Bug, sketch: &Sketch, lookalikes: &[Lookalike]) -> Markup {
                 }
             }
             @if counts.is_empty() { li.faint { "It has no crashes left, and is kept for its history." } }
-        }
-        @if !lookalikes.is_empty() {
-            .lookalikes {
-                h3 { "Related, and kept apart" }
-                @for (other, headline) in lookalikes {
-                    div {
-                        a href={ "/bugs/" (other.id) } { (Prose(&sentence(&headline.summary))) } " " (parts::place(&headline.place))
-                        " " span.faint { (other.describe()) }
-                    }
-                }
-            }
         }
     }
 }

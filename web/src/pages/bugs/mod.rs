@@ -2,7 +2,9 @@
 
 mod selection;
 
+use super::parts::Exported;
 use super::text::{Ago, DAY, Prose, count, now, number, sentence, word};
+use super::words::{self, Word};
 use super::{Page, Section, View, parts};
 use crate::problem::Problem;
 use crate::routes::params;
@@ -30,13 +32,14 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
             h1 { "Bugs of " (name) }
             .actions {
                 @if view.may(Scope::Manage) {
-                    form #merge data-post="/api/v1/bugs/{first}/merge" data-then="bug" data-least="2" {
-                        button title="Tick two or more. They are merged into the one that is highest in the list" {
-                            "Merge"
-                        }
+                    form #merge .actions data-post="/api/v1/bugs/{first}/merge" data-then="bug" data-ticks="bugs" data-least="2" {
+                        (parts::ticks("merge", "Tick two or more bugs to merge them."))
+                        button data-needs-ticks disabled aria-describedby="merge-why" { "Merge" }
                     }
+                } @else {
+                    (parts::may_only_read("merge bugs"))
                 }
-                (parts::export_menu(&name, None))
+                #export data-live { (parts::export_menu(&name, &Exported::List(&asked.for_export(), found.len()))) }
             }
         }
         (filters(&all, &asked))
@@ -51,9 +54,11 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
                     a.button href="?state=all" { "Show them all" }
                 }))
             } @else {
-                (table(view, &name, &found, &asked, queued)?)
+                (table(view, &name, &found, &asked)?)
             }
+            @if queued > 0 && !all.is_empty() { footer { (waiting(&name, queued)) } }
         }
+        (words::explained(&[Word::LikelyCause, Word::Guess, Word::TriageQueue]))
     };
     let page = Page::new(format!("Bugs of {name}"), body);
     Ok(page.of(&name).under(Section::Bugs))
@@ -63,15 +68,17 @@ pub fn is_new(bug: &Sketch) -> bool {
     (bug.first_seen()).is_some_and(|time| now().saturating_sub(time) < DAY)
 }
 
+fn waiting(name: &TargetName, queued: u64) -> Markup {
+    html! {
+        a href={ "/targets/" (name) "/inputs?standing=pending" } { (count(queued, "input")) } " in the " (Word::TriageQueue) "."
+    }
+}
+
 /// Stands in for the bugs of a target that has none.
 pub fn none_yet(view: &View<'_>, name: &TargetName, queued: u64) -> Markup {
     let inputs = format!("/targets/{name}/inputs");
     if queued > 0 {
-        let advice = html! {
-            p {
-                a href={ (inputs) "?standing=pending" } { (count(queued, "input")) } " in the queue. Bugs appear here as they are found."
-            }
-        };
+        let advice = html! { p { (waiting(name, queued)) " Bugs appear here as they are found." } };
         return parts::empty("Triaging…", advice);
     }
     let advice = html! {
@@ -141,8 +148,7 @@ fn filters(all: &[Sketch], asked: &Selection) -> Markup {
     ];
     html! {
         form.filters role="search" data-filters {
-            input #search type="search" name="q" value=(asked.q) aria-label="Search"
-                placeholder="Search causes, files, functions and ids" aria-keyshortcuts="/" autocomplete="off";
+            (parts::search(&asked.q, "Search causes, files, functions and ids"))
             (choice("state", "Awaiting a fix", &states, asked.state))
             (choice("kind", "Any kind", &kinds, asked.kind))
             (choice("severity", "Any severity", &levels, asked.severity))
@@ -161,7 +167,7 @@ fn choice<T: Copy + PartialEq + Serialize>(
     chosen: Option<T>,
 ) -> Markup {
     html! {
-        select name=(name) aria-label=(sentence(name)) {
+        select id=(name) data-live name=(name) aria-label=(sentence(name)) {
             option value="" { (unset) }
             @for (value, words) in options {
                 option value=(word(value)) selected[chosen == Some(*value)] { (sentence(words)) }
@@ -175,26 +181,20 @@ fn table(
     name: &TargetName,
     found: &[&Sketch],
     asked: &Selection,
-    queued: u64,
 ) -> Result<Markup, Problem> {
     let pages = found.len().div_ceil(PAGE_LENGTH);
     let page = asked.page.unwrap_or(1).clamp(1, pages);
     let start = (page - 1) * PAGE_LENGTH;
     let shown = &found[start..found.len().min(start + PAGE_LENGTH)];
-    let mut words = count(found.len() as u64, "bug");
-    if pages > 1 {
-        words = format!("{}–{} of {words}", start + 1, start + shown.len());
-    }
-    if queued > 0 {
-        words = format!("{words} · {} in the queue", count(queued, "input"));
-    }
-    let heading = |column, words: &str| {
+    let heading = |column, words| {
         let is_rising = matches!(column, Column::Kind | Column::State) != asked.reverse;
-        let order = if is_rising { "ascending" } else { "descending" };
-        let order = (asked.sort.unwrap_or_default() == column).then_some(order);
-        html! {
-            th.number[column == Column::Crashes] aria-sort=[order] { a href=(asked.sorted_by(column)) { (words) } }
-        }
+        let is_rising = (asked.sort.unwrap_or_default() == column).then_some(is_rising);
+        let class = if column == Column::Crashes {
+            "number"
+        } else {
+            ""
+        };
+        parts::sortable(words, class, is_rising, &asked.sorted_by(column))
     };
     Ok(html! {
         table.list.bugs {
@@ -210,10 +210,7 @@ fn table(
             } }
             tbody { @for bug in shown { (row(view, name, bug)?) } }
         }
-        (parts::pager(&words, [
-            ("Previous", (page > 1).then(|| asked.at_page(page - 1))),
-            ("Next", (page < pages).then(|| asked.at_page(page + 1))),
-        ]))
+        (parts::numbered_pager("bug", found.len(), page, PAGE_LENGTH, |page| asked.at_page(page)))
     })
 }
 
@@ -228,7 +225,7 @@ fn row(view: &View<'_>, name: &TargetName, bug: &Sketch) -> Result<Markup, Probl
         tr id=(bug.id) {
             @if view.may(Scope::Manage) {
                 td.tick {
-                    input type="checkbox" form="merge" name="bugs[]" value=(bug.id) aria-label={ "Select " (bug.id) };
+                    input type="checkbox" value=(bug.id) aria-label={ "Select " (bug.id) };
                 }
             }
             td.main {

@@ -102,6 +102,19 @@ impl Selection {
         changed.at_page(1)
     }
 
+    /// The query of an export. One that names no filter would have the closed bugs too.
+    pub fn for_export(&self) -> String {
+        let mut query = self.at_page(1).split_off(1);
+        if self.state.is_none() {
+            query += if query.is_empty() {
+                "state="
+            } else {
+                "&state="
+            };
+        }
+        query
+    }
+
     pub fn at_page(&self, page: usize) -> String {
         let page = (page > 1).then_some(page);
         let query = serde_urlencoded::to_string(Self {

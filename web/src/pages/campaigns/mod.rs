@@ -5,6 +5,7 @@ mod model;
 
 use super::chart::{self, Series};
 use super::text::{Ago, HOUR, MINUTE, Prose, Text, number, sentence};
+use super::words::{self, Word};
 use super::{Page, Section, View, parts};
 use crate::problem::Problem;
 use crate::routes::params;
@@ -27,11 +28,18 @@ pub fn list(view: &View<'_>, name: &str) -> Result<Page, Problem> {
         p { "Or have this server steer an afl-fuzz that you start yourself:" }
         (parts::command(&view.command(&format!("attach {name}"))))
     };
+    let is_used = |strategy: &&Strategy| campaigns.iter().any(|it| it.strategy == **strategy);
+    let strategies = Strategy::ALL
+        .iter()
+        .filter(is_used)
+        .copied()
+        .map(Word::Strategy);
     let body = html! {
         .heading { h1 { "Campaigns of " (name) } }
         #campaigns .card data-live {
             @if campaigns.is_empty() { (parts::empty("No campaigns yet", advice)) } @else { (table(&campaigns)) }
         }
+        (words::explained(&Vec::from_iter(strategies.chain([Word::FuzzerQueue, Word::EventSet]))))
     };
     let page = Page::new(format!("Campaigns of {name}"), body).of(&name);
     Ok(page.under(Section::Campaigns).refreshed_every(5))
@@ -49,7 +57,7 @@ fn table(campaigns: &[Status]) -> Markup {
                     tr id=(it.id) {
                         td.main { a.name href={ "/campaigns/" (it.id) } { (Text(&it.folder)) } }
                         td { (phase(it)) }
-                        td data-label="Strategy" { (it.strategy) }
+                        td data-label="Strategy" { (Word::Strategy(it.strategy)) }
                         td.number data-label="Fuzzed for" { (span(it.seconds)) }
                         td.number data-label="Bugs" { (number(it.counts.bugs)) }
                         td.faint { (Ago(it.updated)) }
@@ -66,7 +74,7 @@ pub fn under_way(view: &View<'_>, name: &TargetName) -> Result<Markup, Problem> 
         @for it in campaign::under_way(view.service(), name)? {
             @let is_stalled = it.phase == Phase::Stalled;
             a.tag.fixed[!is_stalled].guess[is_stalled] href={ "/campaigns/" (it.id) } title=(Text(&it.folder)) {
-                @if is_stalled { "A campaign is stalled" } @else { "Fuzzing with " (it.strategy) }
+                @if is_stalled { "A campaign is stalled" } @else { "A campaign is fuzzing" }
             }
         }
     })
@@ -81,9 +89,10 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
             #about .campaign data-live {
                 h1 { "Campaign " span.name { (status.id) } " " (phase(&status)) }
                 p.faint {
-                    "Strategy " strong { (status.strategy) } " · " (span(status.seconds)) " of fuzzing · "
+                    (span(status.seconds)) " of fuzzing · "
                     span.name { (Text(&status.program)) } " in " span.name { (Text(&status.folder)) }
                 }
+                p { strong { "Strategy " (status.strategy) "." } " " (words::mutates(status.strategy)) }
             }
             @if view.may(Scope::Manage) { (switch_form(&status)) }
         }
@@ -96,10 +105,28 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
             }
             #model .stack data-live { (model::cards(&status)) }
         }
+        (words::explained(&vocabulary(&status)))
     };
     let page = Page::new(format!("Campaign of {}", status.target), body).of(&status.target);
     let page = page.under(Section::Campaigns);
     Ok(page.refreshed_every(REFRESH_SECONDS))
+}
+
+fn vocabulary(status: &Status) -> Vec<Word> {
+    let is_used = |it: &&Strategy| status.instances.iter().any(|lane| lane.strategy == **it);
+    let strategies = Strategy::ALL.iter().filter(is_used).copied();
+    let others = [
+        Word::FuzzerQueue,
+        Word::TriageQueue,
+        Word::Gate,
+        Word::Veto,
+        Word::Floor,
+        Word::LessEffort,
+        Word::Switch,
+        Word::EventSet,
+        Word::FMeasure,
+    ];
+    strategies.map(Word::Strategy).chain(others).collect()
 }
 
 /// Says what came of the last press, or why the button does not work.
@@ -107,7 +134,7 @@ fn switch_form(status: &Status) -> Markup {
     let bar = status.bar_to_switching();
     html! {
         form #switch .actions data-live data-post={ "/api/v1/campaigns/" (status.id) "/switch" } {
-            span.faint role="status" {
+            span #switch-why .why role="status" {
                 @if status.is_switch_asked {
                     "A switch was asked for, and the campaign has not made it yet."
                 } @else if let Some(bar) = &bar {
@@ -116,7 +143,7 @@ fn switch_form(status: &Status) -> Markup {
                     "Switch " (number(last.number)) " was " (Ago(last.time)) ": " (Text(&last.reason)) "."
                 }
             }
-            button disabled[bar.is_some() || status.is_switch_asked] { "Switch now" }
+            button disabled[bar.is_some() || status.is_switch_asked] aria-describedby="switch-why" { "Switch now" }
         }
     }
 }
@@ -146,14 +173,14 @@ fn progress(status: &Status, switches: &[Switch]) -> Markup {
             .figures {
                 (figure(counts.bugs, "bug", "bugs"))
                 (figure(counts.crashes, "crash", "crashes"))
-                @if counts.pending > 0 { (parts::figure(counts.pending, "to triage", None)) }
+                @if counts.pending > 0 { (parts::figure(counts.pending, Word::TriageQueue.spelt("in the triage queue"), None)) }
                 @if counts.unreproduced > 0 {
                     (parts::figure(counts.unreproduced, "not reproduced", Some(&format!("/targets/{}/inputs?standing=unreproduced", status.target))))
                 }
-                (parts::figure(counts.queue, "in the queue", None))
+                (parts::figure(counts.queue, Word::FuzzerQueue.spelt("in the fuzzer's queue"), None))
                 (parts::figure(counts.executions, "executions", None))
                 @if status.phase == Phase::Fuzzing { (parts::figure(counts.executions_per_second as u64, "a second", None)) }
-                (figure(counts.vetoes, "veto", "vetoes"))
+                (parts::figure(counts.vetoes, Word::Veto.spelt(if counts.vetoes == 1 { "veto" } else { "vetoes" }), None))
             }
             @if !marks.is_empty() { span.faint { "Dashed lines mark " @if switches.len() > MOST_MARKS { "the latest " } "switches" } }
         }
@@ -172,21 +199,21 @@ fn gate(status: &Status) -> Markup {
     let accepted = |lane: &Lane| 1.0 - lane.vetoed as f64 / lane.queue.max(1) as f64;
     html! {
         header {
-            h2 { "Gate" }
+            h2 { (Word::Gate.spelt("Gate")) }
             span.faint { (number(status.counts.measured)) " of " (number(status.counts.queue)) " entries measured" }
         }
         table.list {
             thead { tr {
                 th { "Instance" } th.main { "Wants" } th.number { "Accepted" }
-                th.number title="Unwanted, but kept so that the fuzzer does not starve" { "By the floor" }
-                th.number title="They rest, or their offspring only hit known bugs" { "Less effort" }
+                th.number { (Word::Floor.spelt("By the floor")) }
+                th.number { (Word::LessEffort.spelt("Less effort")) }
             } }
             tbody {
                 @for lane in &status.instances {
                     tr {
                         td.name { (Text(&lane.name)) }
                         td.main {
-                            @if status.strategy == Strategy::Portfolio { (lane.strategy) ": " }
+                            @if status.strategy == Strategy::Portfolio { (Word::Strategy(lane.strategy)) ": " }
                             (wants(lane.stance))
                         }
                         td.number data-label="Accepted" { (format!("{:.0}%", 100.0 * accepted(lane))) }

@@ -2,6 +2,7 @@
 
 use crate::pages::chart;
 use crate::pages::text::{Ago, Text, count, sentence};
+use crate::pages::words::Word;
 use maud::{Markup, html};
 use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{EventScore, ModelSummary, SetSummary, Status};
@@ -35,10 +36,10 @@ fn set(status: &Status, set: &SetSummary) -> Markup {
     html! {
         .event-set {
             p {
-                strong { (sentence(set.rank.word())) " set" } " "
+                strong { (sentence(set.rank.word())) " " (Word::EventSet) } " "
                 @if stances.any(|stance| stance.set == set.rank) { span.tag.fixed { "Active" } }
                 @if !set.usable { span.tag.guess { "Too poor to use" } }
-                span.quality { "F-measure " strong { (format!("{:.2}", set.f_measure)) } }
+                span.quality { (Word::FMeasure) " " strong { (format!("{:.2}", set.f_measure)) } }
             }
             (chart::bar(set.f_measure))
             ul { @for event in &set.events { li.name { (Text(&event.name)) } } }

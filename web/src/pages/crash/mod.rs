@@ -1,11 +1,11 @@
 //! One crash: the state in which it ended, what it printed, and its input.
 
-mod hex;
 mod machine;
 
+use super::bytes::Input;
 use super::code::Excerpts;
 use super::text::{Ago, Prose, Text, count, sentence};
-use super::{Page, Section, View, block, parts, repeat, story};
+use super::{Page, Section, View, block, check, parts, repeat, slice, story, words};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
@@ -68,8 +68,10 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
     let ending = &finding.ending;
     let report = finding.sanitizer_report.as_deref();
     let output = before_report(&ending.output, report);
+    let input = Input::new(view, crash, Some(finding));
     Ok(html! {
         (heading(crash, "Crash", &report::description(&ending.manner)))
+        (slice::card(excerpts.crash, &input))
         .columns {
             .stack {
                 section.card.cause.guessed[story::is_guess(finding)] {
@@ -87,6 +89,7 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                     }
                     (story::grounds(finding))
                 }
+                (check::card(excerpts))
                 (story::other_causes(excerpts))
                 (story::quotes(finding))
                 section #stack .card {
@@ -96,7 +99,7 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                 }
                 (machine::fault(excerpts))
                 (block::card(excerpts.crash))
-                (hex::card(view, crash, &finding.input_offsets)?)
+                (input.card(view)?)
                 @if let Some(report) = report { (printed("report", "The sanitizer's report", report)) }
                 @if report.is_none() || !output.is_empty() {
                     (printed("output", "The end of the program's output", output))
@@ -104,9 +107,10 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
             }
             aside.stack {
                 (facts(crash, parts::engine(finding)))
-                (repeat::card(view, excerpts.crash))
+                (repeat::card(view, excerpts.crash, None))
             }
         }
+        (words::explained(&words::of_finding(finding)))
     })
 }
 
@@ -158,7 +162,7 @@ fn uncrashed(view: &View<'_>, crash: &Crash) -> Result<Markup, Problem> {
             "Waiting to be triaged…",
             html! {
                 p {
-                    "The result appears here when it is ready. The " a href="/" { "overview" } " says if the queue is held up."
+                    "The result appears here when it is ready. The " a href="/" { "overview" } " says if the triage queue is held up."
                 }
             },
         ),
@@ -166,7 +170,7 @@ fn uncrashed(view: &View<'_>, crash: &Crash) -> Result<Markup, Problem> {
     Ok(html! {
         (heading(crash, "Input", title))
         .columns {
-            .stack { .card.padded { (advice) } (hex::card(view, crash, &[])?) }
+            .stack { .card.padded { (advice) } (Input::new(view, crash, None).card(view)?) }
             aside.stack { (facts(crash, html! {})) }
         }
     })
