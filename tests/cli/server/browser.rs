@@ -23,6 +23,7 @@ fn from_an_upload_to_a_merged_bug_and_its_input() {
     page.type_into("[name=token]", &format!("{}\n", token.ok().trim()));
     page.wait_for(1, "#bugs h2", "No bugs yet");
     page.wait_for(1, "#connection", "Live");
+    page.wait_for(1, "#who", "Signed in as person may manage");
     assert_eq!(page.run("return document.cookie", json!([])), "");
 
     // Both bugs appear in the page as it was loaded.
@@ -69,7 +70,7 @@ fn from_an_upload_to_a_merged_bug_and_its_input() {
     page.wait_for(2, "#bugs tbody tr", "");
     page.click("#bugs tr:nth-child(1) [type=checkbox]");
     page.click("#bugs tr:nth-child(2) [type=checkbox]");
-    page.click("#merge button:enabled");
+    page.click("#merge [data-needs-ticks]:enabled");
     page.wait_for(1, "#together .reasons", "merged in by hand");
     let bugs = desk.run("bugs app --json").json()["bugs"].take();
     assert_eq!(
@@ -77,8 +78,9 @@ fn from_an_upload_to_a_merged_bug_and_its_input() {
         (Some(3), None)
     );
 
+    page.wait_for(1, "#crashes header:has(button:disabled)", "Tick crashes");
     page.click("#crashes tr:nth-child(1) [type=checkbox]");
-    page.click("[data-opens=split-dialog]");
+    page.click("[data-opens=split-dialog]:enabled");
     page.click("#split .primary:enabled");
     page.wait_for(1, "#together .reasons", "by a split");
     page.click("[value=fixed]");

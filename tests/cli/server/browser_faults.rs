@@ -208,6 +208,19 @@ impl Scene {
         };
         report(UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600);
         self.open(&format!("/campaigns/{id}"));
+        page.wait_for(
+            1,
+            "#about",
+            "Strategy 3-a. Mutates the entries that run like past crashes",
+        );
+        page.wait_for(
+            1,
+            "#progress a[href='#word-fuzzers-queue']",
+            "in the fuzzer's queue",
+        );
+        for word in ["fuzzers-queue", "triage-queue", "gate", "veto"] {
+            page.wait_for(1, &format!("#word-{word} dd"), "fuzzer");
+        }
         page.click("#switch button:enabled");
         page.wait_for(1, "#switch", "has not made it yet");
 

@@ -13,7 +13,7 @@ pub fn markup_desk() -> Desk {
 }
 
 /// Triages inputs that are named by their content, and returns the bugs.
-fn triage(desk: &Desk, inputs: &[&str]) -> Value {
+pub fn triage(desk: &Desk, inputs: &[&str]) -> Value {
     inputs.iter().for_each(|input| desk.write(input, input));
     let line = format!("triage --json --target app {}", inputs.join(" "));
     desk.run(&line).json()["bugs"].take()
@@ -71,7 +71,7 @@ fn a_bug_shows_its_block_its_sites_and_the_bytes_to_blame() {
         text(&of_kind("out-of-bounds")["crashes"][0]["id"])
     );
     let crash = html(&server.get(&crash), 200);
-    assert_has(&crash, "6f <mark>41</mark>");
+    assert_has(&crash, "<u>6f</u> <mark>41</mark>");
     assert_has(&crash, "<mark>mov    byte ptr [r");
 
     let listed = |query: &str| {
@@ -92,6 +92,31 @@ fn a_bug_shows_its_block_its_sites_and_the_bytes_to_blame() {
 }
 
 #[test]
+fn a_sorted_list_of_inputs_has_each_once_and_follows_the_store() {
+    let server = Server::start(&desk(), "--jobs 0");
+    let listed = |query: &str| {
+        let list = html(&server.get(&format!("/targets/app/inputs?{query}")), 200);
+        let rows = list.split("<tr id=\"").skip(1);
+        Vec::from_iter(rows.map(|row| row[..18].to_owned()))
+    };
+    let mut by_size = Vec::from_iter((1..=104).map(|size| server.upload("x".repeat(size))));
+    let pages = |order| {
+        [1, 2, 3]
+            .map(|page| listed(&format!("{order}&page={page}")))
+            .concat()
+    };
+    assert_eq!(pages("sort=size"), by_size);
+    by_size.insert(0, server.upload(""));
+    by_size.reverse();
+    assert_eq!(pages("sort=size&reverse=true&standing=pending"), by_size);
+    assert_eq!(listed("page=18446744073709551615").len(), 5);
+    assert_eq!(listed(&format!("q={}", &by_size[7][..12])), [&*by_size[7]]);
+    assert_eq!(listed("standing=unreproduced"), [""; 0]);
+    let wordy = server.get(&format!("/targets/app/inputs?q={}", "a+".repeat(17)));
+    assert_has(&html(&wordy, 400), "up to 16 words");
+}
+
+#[test]
 fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
     let desk = markup_desk();
     desk.shell("rm app.c").ok();
@@ -106,7 +131,7 @@ fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
     assert!(!page.contains("guess"));
     let page = read(&server, &page_of(&guessed[0]));
     assert_has(&page, "From the stackNot traced: ");
-    assert!(!page.contains("The cause"));
+    assert!(!page.contains("The cause") && !page.contains("to the crash"));
 }
 
 #[test]
@@ -167,6 +192,7 @@ fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
 
     let (reader, manager) = (cookie(&read), cookie(&manage));
     assert_has(&page(&reader), "From cause to crash");
+    assert_has(&page(&reader), "sign in with a token that may manage");
     for offer in ["data-post", "data-drop", "data-upload"] {
         assert!(!page(&reader).contains(offer) && page(&manager).contains(offer));
     }
@@ -259,7 +285,11 @@ fn a_bug_shows_its_evidence_and_how_sure_it_is() {
     let page = read(&server, &format!("/bugs/{sure}"));
     for phrase in [
         "The cause",
+        "212 passing runs1 to 3This crash77",
         "77 here; 1 to 3 in 212 clean runs",
+        "The bad value was not traced to bytes of the input",
+        "Suggested check",
+        "Related bugs",
         "count &gt; 3 in this crash",
         "Other possible causes",
         "73 bytes past the end of the 4-byte block",

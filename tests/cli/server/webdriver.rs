@@ -93,6 +93,19 @@ impl Chromium {
         self.call("/url", json!({"url": url})).unwrap();
     }
 
+    /// Presses the browser's Back button.
+    pub fn back(&self) {
+        self.call("/back", json!({})).unwrap();
+    }
+
+    /// Gives pages a screen of this width.
+    pub fn resize(&self, width: u32) {
+        let screen =
+            json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});
+        self.call("/goog/cdp/execute", command).unwrap();
+    }
+
     /// Runs the body of a function in the page.
     pub fn run(&self, script: &str, arguments: Value) -> Value {
         let call = json!({"script": script, "args": arguments});
