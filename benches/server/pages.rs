@@ -71,7 +71,17 @@ pub fn measure(folder: &Path, crashes: u64, bugs: u16) -> bool {
             format!("/crashes/{}", id(&largest["crashes"][0])),
             "code instructions",
         ),
-        ("inputs", "/targets/app/inputs".to_owned(), "Crashed"),
+        ("inputs", "/targets/app/inputs".to_owned(), "is set to null"),
+        (
+            "inputs, by name",
+            "/targets/app/inputs?sort=name&page=1000".to_owned(),
+            "is set to null",
+        ),
+        (
+            "inputs, searched",
+            "/targets/app/inputs?q=havoc+null&sort=size".to_owned(),
+            "is set to null",
+        ),
     ];
     let mut is_met = true;
     for (name, path, phrase) in pages {

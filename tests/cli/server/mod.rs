@@ -5,6 +5,7 @@ mod api;
 mod archives;
 mod browser;
 mod browser_faults;
+mod browser_lists;
 mod campaign;
 mod disk;
 mod harness;
