@@ -29,6 +29,13 @@ impl Length {
 
 pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
     let mut diagnostic = Diagnostic::start(page, format!("bug[{}]", bug.id), &bug.example, length);
+    if length == Length::Full {
+        diagnostic.guard();
+    }
+    if let Some(check) = bug.suggested_check() {
+        diagnostic.suggestion(&check);
+    }
+    diagnostic.others(length);
     let site = |site: &Site| match bug.sites.len() {
         1 => short_place(&site.place),
         _ => format!("{} ({})", short_place(&site.place), site.crash_count),
@@ -58,6 +65,8 @@ pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
 pub fn crash(page: &mut Page, crash: &Explanation, bug: BugId) {
     let label = format!("crash[{}]", crash.crash.id);
     let mut diagnostic = Diagnostic::start(page, label, crash, Length::Full);
+    diagnostic.guard();
+    diagnostic.others(Length::Full);
     diagnostic
         .field("bug")
         .line(format_args!("{bug}, of {}", crash.crash.target));
@@ -85,20 +94,36 @@ impl<'a> Diagnostic<'a> {
         };
         diagnostic.cause(length);
         diagnostic.steps(length);
-        diagnostic.grounds(length);
+        for support in &subject.finding.cause.support {
+            diagnostic.field("evidence").line(report::support(support));
+        }
         diagnostic
     }
 
-    /// What the confidence rests on, and where else to look.
-    fn grounds(&mut self, length: Length) {
-        let finding = &self.subject.finding;
-        for support in &finding.cause.support {
-            self.field("evidence").line(report::support(support));
-        }
-        if let Some(guard) = &finding.guard {
+    fn suggestion(&mut self, check: &report::Check) {
+        let (side, place) = (
+            check.position.word(),
+            short_place(&self.subject.finding.cause.place),
+        );
+        self.field("suggestion")
+            .line(format_args!("{side} {place}, {}", check.text));
+        let evidence = format!("     it {}", check.evidence);
+        self.page
+            .text(&self.margin)
+            .put(style::FAINT, evidence)
+            .end();
+    }
+
+    fn guard(&mut self) {
+        if let Some(guard) = &self.subject.finding.guard {
             let (place, text) = (short_place(&guard.place), report::guard(guard));
             self.field("guard").line(format_args!("at {place}, {text}"));
         }
+    }
+
+    /// Where else to look.
+    fn others(&mut self, length: Length) {
+        let finding = &self.subject.finding;
         // A brief report of a sure cause has no need of the runners-up.
         if length == Length::Brief && finding.cause.confidence == Confidence::High {
             return;
@@ -146,6 +171,9 @@ impl<'a> Diagnostic<'a> {
                 "the bad value comes from {}",
                 words::offsets(&finding.input_offsets)
             ));
+        } else if !finding.deciding_offsets.is_empty() {
+            let bytes = words::offsets(&finding.deciding_offsets);
+            facts.push(format!("the way to this line is decided by {bytes}"));
         }
         let attempts = finding.attempts;
         if attempts.crashed < attempts.runs {

@@ -93,6 +93,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             topics: Vec::new(),
         },
         other_causes: vec![OtherCause {
+            joins: None,
             place: at(6),
             fact: check.clone(),
             variable: None,
@@ -133,6 +134,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
             harm: Harm::OutsideObject(Some(Access::Write)),
         },
         input_offsets: Vec::new(),
+        deciding_offsets: Vec::new(),
         engine: "native".into(),
         engine_setbacks: Vec::new(),
         setbacks: Vec::new(),

@@ -6,7 +6,16 @@ const GCC_UBSAN: Build = Build::new("gcc-ubsan", Compiler::Gcc, "-O1 -fsanitize=
 const CLANG_UBSAN: Build = Build::new("clang-ubsan", Compiler::Clang, "-O1 -fsanitize=undefined");
 const CLANG_MSAN: Build = Build::new("clang-msan", Compiler::Clang, "-O0 -fsanitize=memory");
 
-const REPORTS: [(&str, Build, Depth); 5] = [
+const CLANG_ORIGINS: Build = Build::new(
+    "clang-msan-origins",
+    Compiler::Clang,
+    "-O0 -fsanitize=memory -fsanitize-memory-track-origins",
+);
+
+const REPORTS: &[(&str, Build, Depth)] = &[
+    ("wrapped_leak", Build::GCC_ASAN, Depth::Lines),
+    ("wrapped_leak", Build::CLANG_ASAN, Depth::Lines),
+    ("wrapped_unset", CLANG_ORIGINS, Depth::Lines),
     ("leak", Build::GCC_ASAN, Depth::Lines),
     ("leak", Build::CLANG_ASAN, Depth::Lines),
     ("undefined", GCC_UBSAN, Depth::Groups),
@@ -15,7 +24,7 @@ const REPORTS: [(&str, Build, Depth); 5] = [
 ];
 
 pub fn register(suite: &mut Suite) {
-    for (name, build, depth) in REPORTS {
+    for &(name, build, depth) in REPORTS {
         suite.add(
             format!("sanitizers::{name}::{}", build.name),
             move |bench| {
@@ -33,7 +42,7 @@ pub fn register(suite: &mut Suite) {
             witness(b, asan)
         });
     }
-    tests!(suite, "sanitizers": an_untraced_report_is_labelled, a_cut_off_report_is_still_a_crash);
+    tests!(suite, "sanitizers": the_fake_stack_changes_no_cause, an_untraced_report_is_labelled, a_cut_off_report_is_still_a_crash);
 }
 
 fn fallback(bench: &Bench, asan: Build) -> Outcome {
@@ -76,6 +85,13 @@ fn witness(bench: &Bench, asan: Build) -> Outcome {
         "ASan's report was not kept: {text:?}"
     );
     Ok(())
+}
+
+/// Newer compilers turn it on by themselves.
+fn the_fake_stack_changes_no_cause(bench: &Bench) -> Outcome {
+    let (program, triage) = bench.prepare("stray_write.c", Build::CLANG_ASAN)?;
+    let triage = triage.option("--env", "ASAN_OPTIONS=detect_stack_use_after_return=1");
+    check_marks(&program, &triage.report()?, Depth::Traced)
 }
 
 fn an_untraced_report_is_labelled(bench: &Bench) -> Outcome {

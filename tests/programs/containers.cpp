@@ -1,7 +1,8 @@
-// Each fault happens inside the standard library's code, and each cause lies outside it.
+// Each fault happens inside the standard library's code, and each cause lies outside it. Without
+// optimisation, libstdc++ 15 and later check indexes themselves.
 //
 // bug checked: uncaught-exception ["aA", "az"]
-// bug unchecked: out-of-bounds ["iABCD"]
+// bug unchecked: out-of-bounds|assertion ["iABCD"]
 // bug reset: null-dereference ["r"]
 // clean: ["a\u0001", "k"]
 #include "input.h"

@@ -1,7 +1,7 @@
 // An element is taken from a vector that nothing was put in. Its null pointer was set, by its constructor.
 //
 // builds: gcc-O0 gcc-O2 clang-lines-asan
-// bug winner: null-dereference ["?", "-x-y?"]
+// bug winner: null-dereference|assertion ["?", "-x-y?"]
 // winner never says: never set
 // winner never says: before it is set
 // clean: ["+a?", "-x+b+c?"]

@@ -1,6 +1,6 @@
 //! Names the tests, gives each a folder, and reports how it ended.
 
-use crate::exceptions::EXCEPTIONS;
+use crate::exceptions;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use std::cell::{Cell, RefCell};
 use std::fs;
@@ -44,8 +44,8 @@ impl Suite {
     }
 
     pub fn run(self) -> ExitCode {
-        for (name, _) in EXCEPTIONS {
-            let exists = self.trials.iter().any(|trial| trial.name() == *name);
+        for name in exceptions::names() {
+            let exists = self.trials.iter().any(|trial| trial.name() == name);
             assert!(exists, "exceptions.rs names {name}, which is not a test");
         }
         libtest_mimic::run(&Arguments::from_args(), self.trials).exit_code()
@@ -53,12 +53,11 @@ impl Suite {
 }
 
 fn conclude(name: &str, outcome: Outcome, bench: &Bench) -> Result<Completion, Failed> {
-    let exception = EXCEPTIONS.iter().find(|(test, _)| *test == name);
-    match (outcome, exception) {
+    match (outcome, exceptions::reason(name)) {
         (Err(Stop::Skip(reason)), _) => Ok(Completion::ignored_with(reason)),
         (Ok(()), None) => Ok(Completion::Completed),
         (Ok(()), Some(_)) => Err("it passes: remove it from exceptions.rs".into()),
-        (Err(Stop::Fail(_)), Some((_, reason))) => Ok(Completion::ignored_with(format!(
+        (Err(Stop::Fail(_)), Some(reason)) => Ok(Completion::ignored_with(format!(
             "known exception: {reason}"
         ))),
         (Err(Stop::Fail(message)), None) => Err(match bench.rerun.take() {

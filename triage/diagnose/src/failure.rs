@@ -3,7 +3,7 @@
 use crate::spot::name;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact, Kind};
+use rootward_finding::{Access, Fact, Kind, Storage};
 use rootward_slice::{Ending, Frame, Operation, Origin, Reg, Role, Time, Touch, Use};
 use rootward_timeline::End;
 use std::ops::Range;
@@ -357,8 +357,11 @@ impl Case<'_> {
 
     /// A bad access: was its pointer never valid, stale, or moved out of bounds?
     pub fn bad_access(&self, access: &BadAccess) -> Option<Accusation> {
-        let pointer = self.provenance(&access.terms);
+        let mut pointer = self.provenance(&access.terms);
         let target = self.target(access, &pointer);
+        if let Some(pooled) = target.as_ref().filter(|it| it.storage == Storage::Pool) {
+            self.forget_pools_arithmetic(&mut pointer, pooled);
+        }
         self.judge(access, &pointer, target)
     }
 

@@ -12,6 +12,7 @@ mod constant;
 mod damage;
 mod evidence;
 mod failure;
+mod guard;
 mod helpers;
 mod ignored;
 mod inputs;
@@ -21,6 +22,7 @@ mod loops;
 mod number;
 mod object;
 mod pointer;
+mod pool;
 mod provenance;
 mod recursion;
 mod spot;
@@ -55,6 +57,8 @@ pub struct Symptom {
     pub access: Option<(Access, u64)>,
     /// Whether a report says that a pointer was null.
     pub is_about_null: bool,
+    /// Whether a report says that the program itself had poisoned that byte.
+    pub is_about_pool: bool,
     /// How many bytes that access covers.
     pub length: Option<u64>,
     /// The object that a sanitizer names.
@@ -137,6 +141,12 @@ impl Diagnosis<'_> {
     /// The change that should cure the crash, if the likeliest suspect is its cause.
     pub fn change(&self) -> Option<(Reading, Change)> {
         self.case.cure(&self.suspects[0])
+    }
+
+    /// Whether its value lies beyond those of runs that pass, so that there is a limit in between.
+    pub fn has_limit(&self) -> bool {
+        let contrast = self.suspects[0].contrast;
+        contrast.is_some_and(|it| it.side != evidence::Side::Zero)
     }
 
     /// The step at which the program failed.

@@ -18,12 +18,12 @@ impl Case<'_> {
         fact: &Fact,
     ) -> Option<(Kind, Vec<Suspect>)> {
         let mut suspects = self.access_suspects(access, pointer, fact, weights::RIVAL);
-        if let Root::Stack(taken, _) = pointer.root {
+        if let (Root::Stack(taken, _), None) = (&pointer.root, &target.block) {
             let kept = pointer.links.iter().rposition(|it| self.is_kept(it));
             suspects.push(Suspect {
                 links: pointer.links[..kept.unwrap_or(pointer.links.len())].to_vec(),
                 ..Suspect::new(
-                    self.spot(kept.map_or(taken, |it| pointer.links[it].at))?,
+                    self.spot(kept.map_or(*taken, |it| pointer.links[it].at))?,
                     Fact::AddressKept,
                     weights::CORRUPT,
                 )
@@ -44,22 +44,26 @@ impl Case<'_> {
     fn releaser(&self, release: Time, stale: &Provenance) -> Option<Suspect> {
         let routine = self.slice.library_call(release)?.routine;
         let freed = self.provenance(&[(self.slice.register(release, routine.first?), 1)]);
+        let stack = self.stack(release);
         let is_helper = |it: &Spot| {
-            (self.is_shared(it) || self.is_wrapper(it))
-                && self.is_parameter(&freed.links, it)
-                && self.does_little(it, release)
+            // The function that poisons is its pool's `free`, whatever else it keeps count of.
+            let is_pool = routine.role == Role::Poison && it.is_same_call(&stack[0]);
+            (is_pool && self.is_short(it))
+                || (self.is_shared(it) || self.is_wrapper(it))
+                    && self.is_parameter(&freed.links, it)
+                    && self.does_little(it, release)
         };
-        let (spot, _) = self.lift(&self.stack(release), is_helper)?;
+        let (spot, _) = self.lift(&stack, is_helper)?;
         // Many pointers may go stale at one release, and whoever kept each has a bug of its own.
         let holder = stale
             .links
             .iter()
             .position(|it| self.slice.order(it.at) < self.slice.order(release));
         let keeper = holder.and_then(|it| self.spot(stale.links[it].at));
-        let fact = if routine.role == Role::Resize {
-            Fact::Moved
-        } else {
-            Fact::Released
+        let fact = match routine.role {
+            Role::Resize => Fact::Moved,
+            Role::Poison => Fact::Poisoned,
+            _ => Fact::Released,
         };
         Some(Suspect {
             value: holder.map(|it| stale.links[it].used),

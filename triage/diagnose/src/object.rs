@@ -40,6 +40,9 @@ impl Target {
 impl Case<'_> {
     /// The whole variable or block.
     pub fn target(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
+        if let Some(pooled) = self.pooled_target(access, pointer) {
+            return Some(pooled);
+        }
         let exact = |storage, range| Target {
             storage,
             range,

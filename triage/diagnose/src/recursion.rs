@@ -85,6 +85,7 @@ pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
         times: vec![None; steps.len()],
         steps,
         input_offsets: Vec::new(),
+        deciding_offsets: Vec::new(),
     })
 }
 

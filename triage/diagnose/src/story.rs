@@ -125,6 +125,17 @@ impl Case<'_> {
         story
     }
 
+    /// The earliest step of a story that a suspect's value passed through, or else the fault.
+    pub fn first_dependent(&self, story: &[Told], suspect: &Suspect) -> Option<usize> {
+        let carries = |told: &Told| suspect.links.iter().any(|it| it.at == told.at);
+        let is_later = |told: &Told| self.slice.order(told.at) >= self.slice.order(suspect.spot.at);
+        let is_fault = |told: &Told| matches!(told.step.fact, Fact::BadAccess { .. });
+        let first = story
+            .iter()
+            .position(|it| is_later(it) && (carries(it) || is_fault(it)));
+        first.or(story.len().checked_sub(1))
+    }
+
     /// What a link did with the value, if a reader would want to know.
     fn carriage(&self, link: &Node) -> Option<(Spot, Fact, Use)> {
         let (maker, user) = (self.spot(link.at)?, self.spot(link.used.at)?);

@@ -5,7 +5,7 @@ use crate::spot::Spot;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
 use rootward_finding::{Fact, Kind};
-use rootward_slice::{Node, Origin, Time, WORD};
+use rootward_slice::{Node, Origin, Role, Time, WORD};
 
 impl Case<'_> {
     /// The suspects for memory that nothing set: where it is read, and where it was made.
@@ -47,8 +47,11 @@ impl Case<'_> {
 
     /// The call that had a block made, past the functions that only allocate for others.
     pub fn maker(&self, at: Time) -> Option<Spot> {
-        let block = self.slice.written(at)?;
-        let routine = self.slice.library_call(at).map(|it| it.routine);
+        let call = self.slice.library_call(at);
+        let routine = call.as_ref().map(|it| it.routine);
+        let pooled = call.filter(|it| it.routine.role == Role::Unpoison);
+        let pooled = pooled.map(|it| it.first..it.first.saturating_add(it.length));
+        let block = self.slice.written(at).or(pooled)?;
         let sizes = Vec::from_iter(routine.into_iter().flat_map(|it| {
             it.length
                 .into_iter()

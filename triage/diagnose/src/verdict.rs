@@ -1,15 +1,14 @@
-//! The cause, how sure it is, and its guard.
+//! The cause, and how sure it is.
 
-use crate::evidence::{Contrast, Side};
 use crate::story::number_value;
 use crate::suspect::Suspect;
 use crate::{Diagnosis, weights};
-use rootward_experiment::{Aspect, Change};
+use rootward_experiment::Change;
 use rootward_finding::{
-    Access, Cause, Condition, Confidence, Fact, Guard, Kind, Method, Operand, OtherCause, Place,
-    Runs, Step, Subject, Support, Usual, Value,
+    Access, Cause, Confidence, Fact, Guard, Kind, Method, OtherCause, Place, Step, Support, Usual,
+    Value,
 };
-use rootward_slice::{Time, signed};
+use rootward_slice::Time;
 use std::ops::Range;
 
 const MOST_OTHER_CAUSES: usize = 4;
@@ -25,6 +24,8 @@ pub struct Trials {
     pub neighbours_passed: u32,
     /// The change with which the crashing input passed.
     pub cure: Option<Change>,
+    /// The value nearest to the crash's with which it passed too, where that was sought.
+    pub limit: Option<i64>,
 }
 
 /// A cause, and the evidence for it.
@@ -46,6 +47,8 @@ pub struct Explanation {
     pub times: Vec<Option<Time>>,
     /// The bytes of the input that the bad value came from.
     pub input_offsets: Vec<Range<u64>>,
+    /// If there are none: those on which the branches that led to the cause decided.
+    pub deciding_offsets: Vec<Range<u64>>,
 }
 
 impl Diagnosis<'_> {
@@ -67,8 +70,8 @@ impl Diagnosis<'_> {
             own.and_then(|it| it.variable.clone()),
             own.and_then(|it| it.value),
         );
-        let guard = self.guard(best, variable.clone(), shown);
-        let support = self.support(best, guard.as_ref(), trials);
+        let guard = self.guard(variable.clone(), shown, trials.limit);
+        let support = self.support(best, self.comparison(shown, guard.as_ref()), trials);
         let other = |it: &Suspect| {
             let Step {
                 place,
@@ -82,8 +85,10 @@ impl Diagnosis<'_> {
                 fact,
                 variable,
                 value,
+                joins: case.first_dependent(&story, it),
             }
         };
+        let input_offsets = case.offsets(&best.sources);
         Explanation {
             kind,
             access: self.fault.access,
@@ -104,7 +109,11 @@ impl Diagnosis<'_> {
             },
             other_causes: self.others().map(other).collect(),
             guard,
-            input_offsets: case.offsets(&best.sources),
+            deciding_offsets: match input_offsets.is_empty() {
+                true => case.deciding_offsets(best),
+                false => Vec::new(),
+            },
+            input_offsets,
             times: story.iter().map(|it| Some(case.spot(it.at)?.at)).collect(),
             steps: story.into_iter().map(|it| it.step).collect(),
         }
@@ -140,32 +149,9 @@ impl Diagnosis<'_> {
         apart.map(|it| it.1).take(MOST_OTHER_CAUSES)
     }
 
-    fn support(&self, best: &Suspect, guard: Option<&Guard>, trials: Trials) -> Vec<Support> {
+    fn support(&self, best: &Suspect, contrast: Option<Support>, trials: Trials) -> Vec<Support> {
         let mut support = Vec::from_iter(best.is_proven.then_some(Support::Fault));
-        if let Some(guard) = guard {
-            let (here, usual) = match (guard.condition, best.contrast.zip(best.probe), &best.fact) {
-                (Condition::Equals(null @ Value::Pointer(_)), ..) => (null, Usual::NotZero),
-                (condition, Some((it, probe)), _) => (
-                    number_value(match condition {
-                        Condition::Below(_) if it.side == Side::Above => {
-                            signed(probe.value as u64, probe.size)
-                        }
-                        _ => probe.value,
-                    }),
-                    Usual::Between(number_value(it.least), number_value(it.most)),
-                ),
-                (.., Fact::BadAccess { address, .. }) => {
-                    (Value::Pointer(*address), Usual::InBounds)
-                }
-                _ => (Value::Pointer(0), Usual::InBounds),
-            };
-            support.push(Support::Contrast {
-                here,
-                usual,
-                runs: guard.runs,
-                exceptions: guard.exceptions,
-            });
-        }
+        support.extend(contrast);
         if trials.neighbours_passed > 0 {
             support.push(Support::InputChanged {
                 tried: trials.neighbours_tried,
@@ -217,87 +203,5 @@ impl Diagnosis<'_> {
             true => Confidence::High,
             false => Confidence::Medium,
         }
-    }
-
-    fn guard(
-        &self,
-        best: &Suspect,
-        variable: Option<String>,
-        shown: Option<Value>,
-    ) -> Option<Guard> {
-        let slice = self.case.slice;
-        let (condition, at, operand, size, runs, exceptions) = match (
-            best.contrast
-                .zip(best.probe)
-                .filter(|it| it.1.reading.aspect != Aspect::Taken),
-            &best.fact,
-        ) {
-            (Some((contrast, probe)), _) => {
-                let Contrast {
-                    side,
-                    least,
-                    most,
-                    runs,
-                    exceptions,
-                } = contrast;
-                let condition = match side {
-                    Side::Zero
-                        if shown == Some(Value::Pointer(0))
-                            || slice.mapping(least as u64).is_some() =>
-                    {
-                        Condition::Equals(Value::Pointer(0))
-                    }
-                    Side::Zero => Condition::Equals(Value::Unsigned(0)),
-                    // The instruction does not say that its number has a sign, but the variable does.
-                    Side::Above
-                        if matches!(shown, Some(Value::Signed(..0)))
-                            && most <= i32::MAX.into()
-                            && probe.value > i32::MAX.into() =>
-                    {
-                        Condition::Below(number_value(least))
-                    }
-                    Side::Above => Condition::Above(number_value(most)),
-                    Side::Below => Condition::Below(number_value(least)),
-                };
-                let operand = if probe.reading.aspect == Aspect::Loaded {
-                    Operand::Loaded
-                } else {
-                    Operand::Result
-                };
-                (condition, probe.at, operand, probe.size, runs, exceptions)
-            }
-            // Only a sanitizer makes sure that a run which passes has stayed in bounds.
-            (
-                None,
-                Fact::BadAccess {
-                    object: Some(_), ..
-                },
-            ) if slice.has_shadow() && self.fault.kind == Kind::OutOfBounds => {
-                let runs: Runs = (self.case.evidence)(self.place())?.runs;
-                (
-                    Condition::OutsideObject,
-                    self.fault.crash,
-                    Operand::Address,
-                    rootward_slice::WORD,
-                    runs,
-                    0,
-                )
-            }
-            _ => return None,
-        };
-        let place = slice.place(slice.pc(at));
-        Some(Guard {
-            place: best.spot.place.clone(),
-            variable,
-            condition,
-            subject: Subject {
-                module: place.module,
-                offset: place.offset,
-                operand,
-                size,
-            },
-            runs,
-            exceptions,
-        })
     }
 }

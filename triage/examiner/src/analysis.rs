@@ -2,6 +2,7 @@
 
 use crate::clean::Profiles;
 use crate::crash::Crash;
+use crate::plainer::Simplifier;
 use crate::printed::place_of;
 use crate::recursion::recursion;
 use crate::trials::Bench;
@@ -40,6 +41,7 @@ pub(crate) enum Untraced {
 /// What the analyses of one build can save each other.
 #[derive(Default)]
 pub(crate) struct Shared {
+    pub simplifier: Simplifier,
     profiles: Profiles,
     translations: Arc<Pool<Translation>>,
     equipment: Pool<Equipment>,
@@ -85,8 +87,9 @@ impl Analysis<'_> {
         if fault::exhausted_stack(recording) {
             return recursion(recording, &build, self.wants_moments).ok_or(Untraced::NoOwnCode);
         }
+        let launch = crash.plainer.as_ref().unwrap_or(crash.launch);
         let setup = Setup {
-            launch: crash.launch,
+            launch,
             symbols: self.symbols,
             input: self.job.input,
             is_user: &|place| build.is_user(place),
@@ -101,7 +104,7 @@ impl Analysis<'_> {
         let source = Source {
             timeline: recording,
             program: &build,
-            launch: crash.launch,
+            launch,
             input: self.job.input,
             report,
             translations: &self.shared.translations,
@@ -133,10 +136,12 @@ impl Analysis<'_> {
             .as_ref()
             .filter(|_| slice.check().is_ok())
             .unwrap_or(&first);
+        let cure = bench.as_mut().and_then(|it| it.try_cure(last));
         let explanation = last.explain(Trials {
             neighbours_tried: tried,
             neighbours_passed: near.spread(last.place()).map_or(0, |it| it.runs),
-            cure: bench.and_then(|mut it| it.try_cure(last)),
+            cure,
+            limit: cure.and(bench).and_then(|mut it| it.find_limit(last)),
         });
         tracing::debug!(
             "{} of {tried} neighbours passed; done after {:.0?}",
@@ -183,6 +188,7 @@ fn symptom(crash: &Crash<'_>) -> Symptom {
             _ => None,
         },
         is_about_null: report.is_some_and(|it| it.is_about_null()),
+        is_about_pool: report.is_some_and(|it| it.is_about_pool()),
         length: report.and_then(|it| it.access?.size),
         region: report.and_then(|it| it.region.clone()),
         check: report.and_then(|it| Some(it.arithmetic_check()?.to_owned())),

@@ -39,6 +39,7 @@ pub(crate) fn trace(crash: &mut Crash<'_>, input: &[u8], deadline: Instant) -> O
         steps,
         times: vec![None],
         input_offsets: Vec::from_iter(std::iter::once(offset..offset + 1)),
+        deciding_offsets: Vec::new(),
     };
     Some(Traced {
         explanation,

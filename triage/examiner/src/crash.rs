@@ -24,6 +24,8 @@ const STACK_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct Crash<'a> {
     pub launch: &'a Launch,
+    /// How the observed run was started, if not by `launch`.
+    pub plainer: Option<Launch>,
     pub observation: Observation,
     /// Why the observation has no recording, if it has none.
     pub unrecorded: Obstacle,
@@ -50,6 +52,7 @@ impl<'a> Crash<'a> {
         }
         Self {
             launch,
+            plainer: None,
             symptom: Symptom::of(&mut observation, launch.limits),
             observation,
             unrecorded: reproduced.unrecorded,

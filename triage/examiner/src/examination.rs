@@ -7,9 +7,9 @@ pub use reopen::{Reopened, Unopened};
 use crate::analysis::{Analysis, Shared, Traced, Untraced};
 use crate::crash::Crash;
 use crate::guard::guarded;
-use crate::observation::Purpose;
+use crate::observation::{Observation, Purpose};
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
-use crate::{Engine, Error, Job, const_input, fallback, severity, sighting, stuck};
+use crate::{Engine, Error, Job, const_input, fallback, hooks, plainer, severity, sighting, stuck};
 use rootward_finding::{
     Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
 };
@@ -89,7 +89,27 @@ impl<'a> Examination<'a> {
                 reproduced.observation = watched;
             }
         }
-        Crash::new(self.symbols, launch, self.job.ignore, reproduced)
+        let plainer = self.plainer(launch, &mut reproduced.observation);
+        Crash {
+            plainer,
+            ..Crash::new(self.symbols, launch, self.job.ignore, reproduced)
+        }
+    }
+
+    /// Puts a run that is easier to follow in an observation's place, and says how that was run.
+    fn plainer(&self, launch: &Launch, observation: &mut Observation) -> Option<Launch> {
+        let changed = (self.shared.simplifier).launch_for(launch, observation, self.symbols)?;
+        let mut again = match observation.recording.is_some() {
+            true => {
+                Observation::recorded((self.engine, self.purpose), &changed, self.job.input).ok()?
+            }
+            false => Observation::plain(&changed, self.job.input).ok()?,
+        };
+        hooks::see_through(self.symbols, &mut again);
+        plainer::end_alike(observation, &again).then(|| {
+            *observation = again;
+            changed
+        })
     }
 
     /// Runs the ASan build on an input that has crashed the target.
@@ -224,6 +244,7 @@ impl Circumstances {
             guard: it.guard,
             severity: severity::grade(it.kind, it.access.or(crash.symptom.access)),
             input_offsets: it.input_offsets,
+            deciding_offsets: it.deciding_offsets,
             partly_replayed: traced.partly_replayed,
             ..self.finding(crash, (it.cause, it.steps), None)
         }
@@ -257,6 +278,7 @@ impl Circumstances {
             ending: crash.ending(culprit),
             severity: severity::grade(crash.symptom.kind, crash.symptom.access),
             input_offsets: Vec::new(),
+            deciding_offsets: Vec::new(),
             engine: crash.engine.map_or("none", Engine::name).to_owned(),
             engine_setbacks: Vec::new(),
             setbacks: Vec::new(),

@@ -3,10 +3,11 @@
 use crate::crash::Crash;
 use crate::stack::UserFrames;
 use crate::stuck::Culprit;
+use crate::wrappers::{self, Leeway};
 use rootward_finding::{
     Cause, Confidence, Evidence, Fact, Kind, Method, Object, Place, Step, Storage, Support,
 };
-use rootward_sanitizer::{Frame, Report};
+use rootward_sanitizer::Report;
 
 /// A cause, and the steps from it to the crash.
 pub(crate) type Explanation = (Cause, Vec<Step>);
@@ -46,27 +47,24 @@ fn from_stack(crash: &Crash<'_>) -> Explanation {
 }
 
 fn from_report(crash: &Crash<'_>, report: &Report) -> Explanation {
-    // The user's line in one of the report's stacks, and the function that called it.
-    let site = |frames: &[Frame]| {
-        let stack = crash.symboliser.stack(frames);
-        let frames = UserFrames::of(&stack, &crash.user_code);
-        (!stack.is_empty()).then(|| (frames.site(), frames.caller()))
-    };
     let mut steps = Vec::new();
-    let mut add = |frames: &[Frame], fact| {
-        let (place, caller) = site(frames)?;
-        steps.push(step(place, fact, Evidence::Sanitizer));
-        Some((steps.len() - 1, caller))
+    // Gives the step for the user's line in a stack, and the function that called it.
+    let mut add = |stack: Vec<Place>, fact| {
+        let frames = UserFrames::of(&stack, &crash.user_code);
+        stack.first()?;
+        steps.push(step(frames.site(), fact, Evidence::Sanitizer));
+        Some((steps.len() - 1, frames.caller()))
     };
     let object = object(report);
+    let maker = |leeway| wrappers::beyond(crash, &report.allocated, leeway);
     let allocated = match (report.kind, object) {
-        (Kind::Leak, _) => None,
-        (Kind::UninitializedValue, _) => add(&report.allocated, Fact::LeftUnset),
-        (_, Some(Object { size, .. })) => add(&report.allocated, Fact::Allocated { size }),
-        (_, None) => add(&report.allocated, Fact::AllocatedUnsized),
+        (Kind::Leak, _) => add(maker(Leeway::MayFill), Fact::Shows(Kind::Leak)),
+        (Kind::UninitializedValue, _) => add(maker(Leeway::MustNotFill), Fact::LeftUnset),
+        (_, Some(Object { size, .. })) => add(maker(Leeway::MustNotFill), Fact::Allocated { size }),
+        (_, None) => add(maker(Leeway::MustNotFill), Fact::AllocatedUnsized),
     };
-    let freed = add(&report.freed, Fact::Released);
-    let conflicting = add(&report.conflicting, Fact::Races);
+    let freed = add(crash.symboliser.stack(&report.freed), Fact::Released);
+    let conflicting = add(crash.symboliser.stack(&report.conflicting), Fact::Races);
     let mut last = last_step(crash, Evidence::Sanitizer);
     if let (Some(access), Some(bad), Some(_)) = (crash.symptom.access, report.access, object) {
         last.fact = Fact::BadAccess {
@@ -79,7 +77,7 @@ fn from_report(crash: &Crash<'_>, report: &Report) -> Explanation {
     }
     steps.push(last);
 
-    // Allocating and freeing are often left to a helper, whose line all its callers share.
+    // A helper may free a block, or hand one out through a pointer, and all its callers share its line.
     let at = |(index, caller)| at_step(&steps, index, Method::Sanitizer, caller);
     let cause = match (report.kind, allocated, freed, conflicting) {
         (Kind::UseAfterFree | Kind::DoubleFree, _, Some(freed), _) => Cause {
@@ -87,7 +85,7 @@ fn from_report(crash: &Crash<'_>, report: &Report) -> Explanation {
             support: vec![Support::Fault],
             ..at(freed)
         },
-        (Kind::UninitializedValue, Some(created), ..) => at(created),
+        (Kind::UninitializedValue | Kind::Leak, Some(created), ..) => at(created),
         (.., Some((other, _))) => {
             // Which of the two accesses comes first is chance.
             let position = |index: &usize| {

@@ -16,6 +16,7 @@ mod hooks;
 mod live;
 mod named_line;
 mod observation;
+mod plainer;
 mod printed;
 mod recursion;
 mod reproduce;
@@ -26,6 +27,7 @@ mod stuck;
 mod symptom;
 mod trials;
 mod user_code;
+mod wrappers;
 
 pub use analysis::Traced;
 pub use engine::Engine;

@@ -13,6 +13,10 @@ const LEAST_TRIAL_STEPS: u64 = 20_000_000;
 /// For all of one crash's neighbours together.
 const MOST_STEPS: u64 = 150_000_000;
 
+/// For finding the limit between a value that passes and the crash's.
+const MOST_LIMIT_TRIALS: u32 = 20;
+const MOST_LIMIT_STEPS: u64 = 10_000_000;
+
 pub(crate) struct Bench<'a> {
     lab: Lab<'a>,
     input: &'a [u8],
@@ -82,5 +86,66 @@ impl<'a> Bench<'a> {
             .lab
             .change(self.input, self.most_steps, reading, change);
         (verdict == Verdict::Passed && self.is_telling()).then_some(change)
+    }
+
+    /// How far the cure's value can go towards the crash's before the run fails. Clean runs only
+    /// show what is usual, and a check should refuse no more than it must.
+    pub fn find_limit(&mut self, diagnosis: &Diagnosis<'_>) -> Option<i64> {
+        let (reading, Change::Value(bad, good)) =
+            diagnosis.change().filter(|_| diagnosis.has_limit())?
+        else {
+            return None;
+        };
+        let last_step = self.lab.steps + MOST_LIMIT_STEPS;
+        let mut passes = |value| {
+            let (change, can_go_on) = (Change::Value(bad, value), self.can_go_on());
+            (can_go_on && self.lab.steps < last_step).then(|| {
+                self.lab
+                    .change(self.input, self.most_steps, reading, change)
+                    == Verdict::Passed
+            })
+        };
+        Some(furthest_passing(good, bad, &mut passes))
+    }
+}
+
+/// Strides grow from the good side, since an index far past a red zone may pass again.
+fn furthest_passing(
+    mut good: i64,
+    mut bad: i64,
+    passes: &mut dyn FnMut(i64) -> Option<bool>,
+) -> i64 {
+    let mut stride = 1_u64;
+    for _ in 0..MOST_LIMIT_TRIALS {
+        let step = stride.min(good.abs_diff(bad) / 2);
+        let next = match good < bad {
+            _ if step == 0 => break,
+            true => good.saturating_add_unsigned(step),
+            false => good.saturating_sub_unsigned(step),
+        };
+        match passes(next) {
+            Some(true) => (good, stride) = (next, stride.saturating_mul(4)),
+            Some(false) => bad = next,
+            None => break,
+        }
+    }
+    good
+}
+
+#[cfg(test)]
+mod tests {
+    use super::furthest_passing;
+
+    #[test]
+    fn the_limit_is_the_last_value_before_the_first_that_fails() {
+        for limit in [4, 5, 15, 16, 255, 1023] {
+            assert_eq!(
+                furthest_passing(4, 70_000, &mut |it| Some(it <= limit)),
+                limit
+            );
+        }
+        assert_eq!(furthest_passing(9, -40, &mut |it| Some(it >= 0)), 0);
+        let beyond_a_red_zone = &mut |it| Some(!(16..64).contains(&it));
+        assert_eq!(furthest_passing(4, i64::MAX, beyond_a_red_zone), 15);
     }
 }

@@ -16,7 +16,8 @@ use rootward_x86::{Instruction, Reg, WORD, likely_meaning, truncate};
 use rustc_hash::FxHashMap;
 use std::io;
 
-/// Each stop at a hook costs as much as thousands of instructions.
+/// A stop at a hook costs about as much as this many instructions.
+const STEPS_A_STOP: u64 = 5_000;
 const MOST_HOOK_STOPS: u64 = 20_000;
 
 /// What a lab is for.
@@ -61,7 +62,7 @@ pub struct Lab<'a> {
     equipment: Equipment,
     pool: &'a Pool<Equipment>,
     is_user: &'a dyn Fn(&Place) -> bool,
-    /// How many instructions all its trials have run.
+    /// What all its trials have cost, in instructions.
     pub steps: u64,
 }
 
@@ -220,6 +221,7 @@ impl<'a> Lab<'a> {
                 _ => {}
             }
         };
+        self.steps += stops * STEPS_A_STOP;
         Ok(if change.is_some() && !is_changed {
             Verdict::Unknown
         } else {

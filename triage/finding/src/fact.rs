@@ -100,6 +100,8 @@ pub enum Fact {
     SizesBlock,
     /// A block is freed.
     Released,
+    /// The program's own pool takes a block back, and poisons it.
+    Poisoned,
     /// `realloc` moves a block.
     Moved,
     /// The address of a local is kept beyond its scope.
@@ -244,6 +246,8 @@ pub struct Object {
 pub enum Storage {
     /// A block from the allocator.
     Heap,
+    /// A block from a pool of the program's own.
+    Pool,
     /// A local variable.
     Stack,
     /// A global or static variable.

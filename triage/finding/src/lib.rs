@@ -21,7 +21,8 @@ pub use place::Place;
 pub use setback::{Obstacle, Setback};
 pub use severity::{Harm, Level, Severity};
 pub use support::{
-    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Support, Topic, Usual,
+    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Suggestion, Support, Topic,
+    Usual,
 };
 
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,9 @@ pub struct Finding {
     pub severity: Severity,
     /// The bytes of the input that the bad value came from, where the steps reach them.
     pub input_offsets: Vec<Range<u64>>,
+    /// If there are none: the bytes on which the nearest branches before the cause decided.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deciding_offsets: Vec<Range<u64>>,
     /// The engine that recorded the run.
     pub engine: String,
     /// Why that is not the engine that was tried first. Empty if it is.

@@ -90,6 +90,9 @@ pub struct OtherCause {
     pub variable: Option<String>,
     /// Its value.
     pub value: Option<Value>,
+    /// The index of the finding's earliest step that depends on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub joins: Option<usize>,
 }
 
 /// What a missing check is about. One such check often leaves several lines in a row to fail.
@@ -123,6 +126,19 @@ pub struct Guard {
     pub exceptions: u32,
 }
 
+/// A guard, held against the crashes of its bug.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suggestion {
+    /// The one that stops the most of them.
+    pub guard: Guard,
+    /// The crashes that it is known to hold in.
+    pub stopped: u64,
+    /// The crashes that were looked at.
+    pub compared: u64,
+    /// All the bug's crashes.
+    pub crashes: u64,
+}
+
 /// What is true of a guard's value in the crash.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -133,6 +149,8 @@ pub enum Condition {
     Below(Value),
     /// It is this.
     Equals(Value),
+    /// It is what is left of a result that did not fit.
+    Wraps,
     /// It is an address outside the object that it is meant for.
     OutsideObject,
 }

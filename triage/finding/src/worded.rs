@@ -90,6 +90,7 @@ impl From<WordedFinding> for Finding {
                 harm: Harm::Worded(old.severity.reason),
             },
             input_offsets: old.input_offsets,
+            deciding_offsets: Vec::new(),
             engine: old.engine,
             engine_setbacks: setbacks(old.engine_reason),
             setbacks: setbacks(old.fallback_reason),

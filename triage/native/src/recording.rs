@@ -57,6 +57,7 @@ fn record_with(
         output: group.0.take_output(),
         program: recorded.program,
         may_vary: recorded.may_vary,
+        loaded: recorded.loaded,
         exit_status: followed.exit_status,
         moments: Moments::new(Point::start_of(log.events.len()).into()),
         views: Views::default(),
@@ -78,6 +79,7 @@ pub struct Recording {
     output: String,
     program: PathBuf,
     may_vary: bool,
+    loaded: Vec<std::path::PathBuf>,
     exit_status: Option<i32>,
     log: Rc<Log>,
     moments: Moments,
@@ -113,6 +115,13 @@ impl Recording {
     /// Whether another run may well go differently: this one used time, chance, threads or processes.
     pub fn may_vary(&self) -> bool {
         self.may_vary
+    }
+
+    /// Whether it loaded a library that was gone again at the end.
+    pub fn has_unloaded_code(&self) -> bool {
+        let is_mapped =
+            |path: &std::path::PathBuf| self.ending.mappings.iter().any(|it| it.path == *path);
+        !self.loaded.iter().all(is_mapped)
     }
 
     /// The status with which the first process exited. A handler or a wrapper may exit after a crash.

@@ -13,7 +13,7 @@ pub fn summary(kind: Kind, cause: &Cause) -> String {
         with_numbers: false,
     };
     let sequel = match (&cause.fact, kind) {
-        (Fact::Released | Fact::Moved, Kind::UseAfterFree) => ", and later used",
+        (Fact::Released | Fact::Moved | Fact::Poisoned, Kind::UseAfterFree) => ", and later used",
         (Fact::Released, Kind::DoubleFree) => ", and later freed again",
         _ => "",
     };

@@ -91,6 +91,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         Fact::Requested { .. } => "an allocation asks for more than can be had".to_owned(),
         Fact::SizesBlock => format!("{it} becomes the size of the block that is overrun"),
         Fact::Released => "a block is freed".to_owned(),
+        Fact::Poisoned => "a block goes back to its pool".to_owned(),
         Fact::Moved => "a block is moved by `realloc`".to_owned(),
         Fact::AddressKept => "the address of a local is kept beyond its scope".to_owned(),
         Fact::Compared { left, right } if numbers => {
@@ -169,6 +170,7 @@ fn whereabouts(access: Access, address: u64, object: Option<&Object>, numbers: b
     };
     let (noun, gone) = match object.storage {
         Storage::Heap => ("block", " that was freed"),
+        Storage::Pool => ("pooled block", " that was given back"),
         Storage::Stack => ("local", " whose scope has ended"),
         Storage::Global => ("global", " that is gone"),
         Storage::Field => ("field", " that is gone"),

@@ -12,7 +12,9 @@ mod kind;
 mod names;
 mod setback;
 mod severity;
+mod source_names;
 mod step;
+mod suggestion;
 mod support;
 
 pub use cause::{heading, how_known, label, other_cause, standing, summary, title};
@@ -23,4 +25,5 @@ pub use names::{count, short_name, value};
 pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacle};
 pub use severity::harm;
 pub use step::{evidence, evidence_in_full, note, step_value, unsaid};
+pub use suggestion::{Check, Position, suggested_check};
 pub use support::{guard, support};

@@ -48,6 +48,7 @@ fn guard_condition(guard: &Guard) -> String {
         Condition::Above(bound) => (">", "is above", bound),
         Condition::Below(bound) => ("<", "is below", bound),
         Condition::Equals(bound) => ("==", "is", bound),
+        Condition::Wraps => return "the result wraps around".to_owned(),
         Condition::OutsideObject => {
             return match &guard.variable {
                 Some(name) => format!("`{name}` points outside its object"),
@@ -72,7 +73,7 @@ pub fn guard(guard: &Guard) -> String {
 }
 
 /// A changed copy of the crash is weaker evidence than a real input, so it is never called clean.
-fn passing(runs: Runs) -> String {
+pub(crate) fn passing(runs: Runs) -> String {
     let clean = count(runs.clean.into(), "clean run");
     let neighbours = count(runs.neighbours.into(), "passing variant") + " of this input";
     match runs {

@@ -133,6 +133,11 @@ impl Report {
             .is_some_and(|it| it.ends_with(" with overflow"))
     }
 
+    /// Whether the bytes were poisoned by the program itself, as a pool of its own does.
+    pub fn is_about_pool(&self) -> bool {
+        self.label == "use-after-poison"
+    }
+
     /// Whether libFuzzer found its input changed when the harness returned.
     pub fn is_about_const_input(&self) -> bool {
         self.label == "overwrites-const-input"

@@ -3,8 +3,8 @@
 use crate::grouping::{Grouping, Related};
 use crate::secrets::Secrets;
 use crate::sources::{Shelf, Source};
-use crate::{Engine, Error, Plan, Service, shell};
-use rootward_finding::{Finding, Outcome, Place, Severity};
+use crate::{Engine, Error, Plan, Service, shell, suggestion};
+use rootward_finding::{Finding, Outcome, Place, Severity, Suggestion};
 use rootward_store::{
     BugId, Crash, Digest, Event, Group, OsText, RunOptions, State, Store, TargetName,
 };
@@ -91,6 +91,8 @@ pub struct Bug {
     pub example: Explanation,
     /// That of its worst crash.
     pub severity: Severity,
+    /// The example's guard, held against its other crashes.
+    pub suggestion: Option<Suggestion>,
     /// The bugs that were kept apart from it, and have something in common with it.
     pub related: Vec<Related>,
     /// Where its crashes ended, the most common first.
@@ -107,6 +109,17 @@ impl Bug {
     /// Its target.
     pub fn target(&self) -> &TargetName {
         &self.example.crash.target
+    }
+
+    /// A check that would have stopped its crashes, at the cause's line.
+    pub fn suggested_check(&self) -> Option<rootward_report::Check> {
+        let finding = &self.example.finding;
+        let source = self.example.source_at(&finding.cause.place);
+        Some(rootward_report::suggested_check(
+            finding,
+            self.suggestion.as_ref()?,
+            source,
+        ))
     }
 }
 
@@ -263,7 +276,9 @@ impl<'a> Reader<'a> {
             return Ok(None);
         };
         let flaky = groups.iter().filter(|group| group.traits.flaky);
+        let crash_count = groups.iter().map(|group| group.count).sum();
         Ok(Some(Bug {
+            suggestion: self.suggestion(&example, &crashes, crash_count)?,
             id,
             state: grouping.state(id),
             history: grouping.history(self.store, &example.crash.target, id)?,
@@ -272,10 +287,25 @@ impl<'a> Reader<'a> {
             related: grouping.related(id, groups),
             example,
             sites: sites_of(groups),
-            crash_count: groups.iter().map(|group| group.count).sum(),
+            crash_count,
             flaky_count: flaky.map(|group| group.count).sum(),
             crashes,
         }))
+    }
+
+    fn suggestion(
+        &self,
+        example: &Explanation,
+        crashes: &[Crash],
+        count: u64,
+    ) -> Result<Option<Suggestion>, Error> {
+        let mut guards = vec![example.finding.guard.clone()];
+        if guards[0].is_some() {
+            for crash in crashes.iter().take(suggestion::MOST_COMPARED).skip(1) {
+                guards.push(self.finding(Some(crash))?.and_then(|it| it.guard));
+            }
+        }
+        Ok(suggestion::suggest(&guards, count))
     }
 
     fn severity(&self, example: &Explanation, groups: &[Group]) -> Result<Severity, Error> {

@@ -28,6 +28,7 @@ mod secrets;
 mod setup;
 pub mod shell;
 mod sources;
+mod suggestion;
 mod survey;
 mod tokens;
 mod traces;

@@ -2,6 +2,7 @@
 
 use crate::value::{Location, Origin, Use};
 use crate::{Slice, Time};
+use rootward_timeline::Mapping;
 use rootward_x86::{Flow, Operation, Reg, Relation, Target};
 use rustc_hash::FxHashSet;
 
@@ -25,6 +26,14 @@ pub struct Decision {
     pub is_comparison: bool,
     /// What was asked about them.
     pub relation: Relation,
+}
+
+/// Whether a process with these mappings runs under AddressSanitizer.
+pub fn has_shadow(mappings: &[Mapping]) -> bool {
+    let after = mappings.partition_point(|it| it.range.end < SHADOW.end);
+    mappings
+        .get(after)
+        .is_some_and(|it| it.range.start < SHADOW.end)
 }
 
 impl Slice<'_> {
@@ -181,7 +190,7 @@ impl Slice<'_> {
 
     /// Whether the program runs under AddressSanitizer.
     pub fn has_shadow(&self) -> bool {
-        self.mapping(SHADOW.end - 1).is_some()
+        has_shadow(self.mappings())
     }
 
     /// The nearest branch of a step's own call without which it would not have run. The control edge.

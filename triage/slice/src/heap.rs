@@ -119,6 +119,14 @@ impl Slice<'_> {
         })
     }
 
+    /// What the program's own pools handed out, the latest first. ASan is told of each.
+    pub fn pooled(&self) -> impl Iterator<Item = Block> + use<> {
+        let window = self.window(0);
+        (0..window.pooled.len())
+            .rev()
+            .map(move |it| window.pooled[it].clone())
+    }
+
     /// The step that allocated a block, if it was kept.
     pub fn allocation(&self, block: &Block) -> Option<Time> {
         self.library_step(block.window, block.allocated)

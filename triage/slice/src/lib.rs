@@ -23,7 +23,7 @@ mod thinning;
 mod value;
 mod window;
 
-pub use control::Decision;
+pub use control::{Decision, has_shadow};
 pub use frames::{Frame, FrameId};
 pub use names::Name;
 pub use program::Program;

@@ -9,6 +9,7 @@ use rootward_tracer::library::{Role, Routine};
 use rootward_tracer::{KernelEffect, Record, Translation};
 use rootward_x86::{Flow, Instruction, Reg};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// Of a longer chain of tail calls only the ends are kept, since an interpreter's may never end.
 const MOST_TAIL_CALLS: u8 = 8;
@@ -34,6 +35,7 @@ pub(crate) struct Builder<'a> {
     /// The frame of the understood routine that is running, whose steps will be folded into one.
     folding: Option<(u32, LibraryCall)>,
     live_blocks: FxHashMap<u64, usize>,
+    live_pooled: BTreeMap<u64, usize>,
     own_routines: FxHashMap<u64, bool>,
     thinning: Thinning,
 }
@@ -53,6 +55,7 @@ impl<'a> Builder<'a> {
                 marks: Vec::new(),
                 calls: Vec::new(),
                 blocks: Vec::new(),
+                pooled: Vec::new(),
                 input: None,
                 ending: Ending::Stop,
                 last_moment: start,
@@ -70,6 +73,7 @@ impl<'a> Builder<'a> {
             last: None,
             folding: None,
             live_blocks: FxHashMap::default(),
+            live_pooled: BTreeMap::new(),
             own_routines: FxHashMap::default(),
             thinning: Thinning::default(),
         }
@@ -267,6 +271,7 @@ impl<'a> Builder<'a> {
         window.frames.truncate(frame as usize);
         self.thinning.rewind(first);
         self.note_blocks(&mut call);
+        self.note_pooled(&call);
         self.push(What::Call(self.window.calls.len() as u32), call.first);
         self.window.calls.push(call);
     }
@@ -300,6 +305,32 @@ impl<'a> Builder<'a> {
                 allocated: self.tick,
                 released: None,
             });
+        }
+    }
+
+    fn note_pooled(&mut self, call: &LibraryCall) {
+        let (range, pooled) = (span(call.first, call.length), &mut self.window.pooled);
+        match call.routine.role {
+            Role::Unpoison => {
+                self.live_pooled.insert(range.start, pooled.len());
+                pooled.push(Block {
+                    range,
+                    window: self.window.number,
+                    allocated: self.tick,
+                    released: None,
+                });
+            }
+            Role::Poison => {
+                // A pool may keep its link to the next free item readable, at the item's start.
+                let before = self.live_pooled.range(..range.start).next_back();
+                let holder = before.filter(|it| pooled[*it.1].range.contains(&range.start));
+                let first = holder.map_or(range.start, |it| *it.0);
+                while let Some((&start, &item)) = self.live_pooled.range(first..range.end).next() {
+                    self.live_pooled.remove(&start);
+                    pooled[item].released = Some(self.tick);
+                }
+            }
+            _ => {}
         }
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct Window {
     pub marks: Vec<Mark>,
     pub calls: Vec<LibraryCall>,
     pub blocks: Vec<Block>,
+    /// What the program's own pools handed out, as they told ASan.
+    pub pooled: Vec<Block>,
     /// Where the fuzzer's entry point was given the input.
     pub input: Option<Range<u64>>,
     pub ending: Ending,

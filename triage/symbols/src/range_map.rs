@@ -40,6 +40,10 @@ impl<T> RangeMap<T> {
             .filter(move |(range, _)| range.end > address)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &(Range<u64>, T)> {
+        self.entries.iter()
+    }
+
     pub fn get(&self, address: u64) -> Option<&(Range<u64>, T)> {
         self.holding(address).next()
     }

@@ -218,6 +218,15 @@ impl AddressSpace {
             .collect()
     }
 
+    /// The addresses of the global variables with a linkage name, in the modules that have a function too.
+    pub fn variables_beside(&self, function: &str, name: &str) -> Vec<u64> {
+        let images = self.files.iter().flat_map(File::images);
+        let beside = images.filter(|it| it.module.symbols().mentions(function));
+        beside
+            .filter_map(|it| Some(it.in_process(it.module.symbols().object_named(name)?)))
+            .collect()
+    }
+
     /// The symbol that the loader binds to a slot of a global offset table.
     pub fn import_at(&self, slot: u64) -> Option<&str> {
         let image = self.image_at(slot)?;

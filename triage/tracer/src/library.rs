@@ -32,6 +32,10 @@ pub enum Role {
     Resize,
     /// Frees a block.
     Release,
+    /// Tells ASan that the program's own pool hands out these bytes.
+    Unpoison,
+    /// Tells it that the pool has them back.
+    Poison,
     /// Never returns.
     Die,
     /// Throws an exception, or starts a panic.
@@ -80,6 +84,8 @@ fn parse(line: &'static str) -> Option<impl Iterator<Item = (&'static str, Routi
         "zeroed" => Role::Zeroed,
         "resize" => Role::Resize,
         "release" => Role::Release,
+        "unpoison" => Role::Unpoison,
+        "poison" => Role::Poison,
         "die" => Role::Die,
         "raise" => Role::Raise,
         "resume" => Role::Resume,
@@ -164,8 +170,8 @@ impl Role {
 
     /// Whether its arguments and its result tell all that it did.
     pub fn is_understood(self) -> bool {
-        use Role::{Copy, Fill, Find, Parse, Scan};
-        self.manages_heap() || matches!(self, Copy | Fill | Find | Parse | Scan)
+        use Role::{Copy, Fill, Find, Parse, Poison, Scan, Unpoison};
+        self.manages_heap() || matches!(self, Copy | Fill | Find | Parse | Scan | Poison | Unpoison)
     }
 
     /// Whether it writes through its first pointer.

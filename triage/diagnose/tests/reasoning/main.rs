@@ -36,6 +36,7 @@ fn symptom(kind: Kind, access: Option<(Access, u64)>) -> Symptom {
         kind,
         access,
         is_about_null: false,
+        is_about_pool: false,
         length: None,
         region: None,
         location: None,

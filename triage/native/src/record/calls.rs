@@ -8,6 +8,7 @@ use crate::log::Trigger;
 use rootward_timeline::End;
 use rootward_tracee::{RawRegisters, Resume, Tracee, procfs, syscall_arguments};
 use std::io;
+use std::path::PathBuf;
 
 /// `ERESTART_RESTARTBLOCK` to `ERESTARTSYS`, which only a tracer sees.
 const RESTART_RESULTS: std::ops::RangeInclusive<i64> = -516..=-512;
@@ -80,6 +81,13 @@ impl Call {
         Ok(String::from_utf8_lossy(&opening).contains(words))
     }
 
+    fn file_mapped_as_code(&self, tracee: Tracee) -> Option<PathBuf> {
+        let [_, _, access, _, descriptor, _] = self.arguments;
+        let is_code = self.number == libc::SYS_mmap && access & libc::PROT_EXEC as u64 != 0;
+        let link = is_code.then(|| procfs::path(tracee, &format!("fd/{}", descriptor as i32)))?;
+        std::fs::read_link(link).ok()
+    }
+
     /// Whether its answer is likely to differ in another run, in a way that programs act on.
     fn varies(&self) -> bool {
         // glibc's allocator asks for one word in every run, only to mark freed blocks with it.
@@ -112,6 +120,7 @@ impl Process {
         around.confined.watch().cancel_interrupt();
         self.calls_in_turn += 1;
         self.may_vary |= call.varies();
+        self.loaded.extend(call.file_mapped_as_code(tracee));
 
         if !self.thread().deferred.is_empty() {
             // The signal comes first, or the call might wait for what its handler does.

@@ -45,6 +45,7 @@ pub(crate) struct Recorded {
     waypoints: Waypoints,
     pub ending: Ending,
     pub may_vary: bool,
+    pub loaded: Vec<std::path::PathBuf>,
 }
 
 /// What a whole run leaves.

@@ -46,6 +46,8 @@ pub(super) struct Process {
     pub is_dying: bool,
     pub death: Option<Stop>,
     pub may_vary: bool,
+    /// The files that it has mapped as code since the loader was done.
+    pub loaded: Vec<PathBuf>,
 }
 
 impl Process {
@@ -98,6 +100,7 @@ impl Process {
             is_dying: false,
             death: None,
             may_vary: false,
+            loaded: Vec::new(),
         })
     }
 
@@ -351,6 +354,7 @@ impl Process {
             origin: self.origin.zip(self.gadget),
             waypoints: self.waypoints,
             ending,
+            loaded: std::mem::take(&mut self.loaded),
             may_vary: self.may_vary || self.threads.len() > 1,
         }
     }

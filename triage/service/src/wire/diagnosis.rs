@@ -1,6 +1,6 @@
 //! The JSON of one finding. Its sentences come from `rootward_report`.
 
-use crate::Explanation;
+use crate::{Bug, Explanation};
 use rootward_finding::{
     Confidence, Evidence, Finding, Kind, LackKind, Level, Method, Place, Severity,
 };
@@ -14,7 +14,7 @@ pub struct DiagnosisJson<'a> {
     kind: Kind,
     title: String,
     cause: CauseJson<'a>,
-    other_causes: Vec<RemarkJson<'a>>,
+    other_causes: Vec<OtherCauseJson<'a>>,
     guard: Option<RemarkJson<'a>>,
     partly_replayed: bool,
     lacks: Vec<LackJson<'a>>,
@@ -23,6 +23,7 @@ pub struct DiagnosisJson<'a> {
     severity: SeverityJson<'a>,
     steps: Vec<StepJson<'a>>,
     input_offsets: &'a [Range<u64>],
+    deciding_offsets: &'a [Range<u64>],
     reproduce: &'a str,
 }
 
@@ -53,6 +54,36 @@ struct RemarkJson<'a> {
     source: Option<&'a str>,
     variable: Option<&'a str>,
     text: String,
+}
+
+#[derive(Serialize)]
+struct OtherCauseJson<'a> {
+    #[serde(flatten)]
+    remark: RemarkJson<'a>,
+    joins: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct CheckJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    source: Option<&'a str>,
+    position: &'static str,
+    condition: Option<String>,
+    text: String,
+    evidence: String,
+}
+
+pub fn suggested_check(bug: &Bug) -> Option<CheckJson<'_>> {
+    let (check, at) = (bug.suggested_check()?, &bug.example.finding.cause.place);
+    Some(CheckJson {
+        place: place(at),
+        source: bug.example.source_at(at),
+        position: check.position.word(),
+        condition: check.condition,
+        text: check.text,
+        evidence: check.evidence,
+    })
 }
 
 pub fn cause(Finding { kind, cause, .. }: &Finding) -> CauseJson<'_> {
@@ -100,12 +131,13 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
         variable: variable.as_deref(),
         text,
     };
-    let others = (finding.other_causes.iter()).map(|it| {
-        remark(
+    let others = (finding.other_causes.iter()).map(|it| OtherCauseJson {
+        remark: remark(
             &it.place,
             &it.variable,
             report::other_cause(finding.kind, it),
-        )
+        ),
+        joins: it.joins,
     });
     DiagnosisJson {
         kind: finding.kind,
@@ -128,6 +160,7 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
         },
         steps: steps.collect(),
         input_offsets: &finding.input_offsets,
+        deciding_offsets: &finding.deciding_offsets,
         reproduce: &explanation.reproduce,
     }
 }

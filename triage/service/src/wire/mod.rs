@@ -8,7 +8,9 @@ use crate::{
     Bug, BugId, Change, Crash, CrashId, Event, Found, Listing, Minimized, Standing, State,
     TargetName, Tie, Verdict, Verified, export, shell,
 };
-use diagnosis::{CauseJson, DiagnosisJson, EndingJson, PlaceJson, cause, diagnosis, ending, place};
+use diagnosis::{
+    CauseJson, CheckJson, DiagnosisJson, EndingJson, PlaceJson, cause, diagnosis, ending, place,
+};
 use rootward_finding::{Attempts, Kind};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -160,6 +162,7 @@ struct BugJson<'a> {
     crashes: Vec<EntryJson<'a>>,
     merged: &'a [BugId],
     related: Vec<RelatedJson<'a>>,
+    suggested_check: Option<CheckJson<'a>>,
     history: Vec<EventJson>,
 }
 
@@ -203,6 +206,7 @@ fn bug(bug: &Bug) -> BugJson<'_> {
         state: bug.state,
         merged: &bug.merged,
         related: related.collect(),
+        suggested_check: diagnosis::suggested_check(bug),
         history: bug.history.iter().map(event).collect(),
         diagnosis: diagnosis(&bug.example, &bug.severity),
         sites: sites.collect(),

@@ -44,6 +44,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         ..place.clone()
     };
     let other = option("or=").or(option("far=")).map(|line| OtherCause {
+        joins: None,
         place: at(line),
         fact: Fact::Loaded,
         variable: None,
@@ -88,6 +89,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         },
         severity: Severity { level, harm },
         input_offsets: Vec::new(),
+        deciding_offsets: Vec::new(),
         engine: "native".into(),
         other_causes: Vec::from_iter(other),
         guard: None,

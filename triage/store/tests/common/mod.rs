@@ -123,6 +123,7 @@ pub fn finding(line: u32) -> Finding {
             harm: Harm::Worded("reads near null".into()),
         },
         input_offsets: vec![0..2, 4..8],
+        deciding_offsets: Vec::new(),
         engine: "native".into(),
         other_causes: Vec::new(),
         guard: None,

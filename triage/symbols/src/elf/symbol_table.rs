@@ -122,6 +122,12 @@ impl SymbolTable {
         self.objects.get(address)
     }
 
+    /// This reads the whole table.
+    pub fn object_named(&self, name: &str) -> Option<u64> {
+        let object = self.objects.iter().find(|it| it.1 == name)?;
+        Some(object.0.start)
+    }
+
     /// The indirect function whose resolver starts at `address`.
     pub fn resolved_by(&self, address: u64) -> Option<&str> {
         self.resolvers.get(&address).map(String::as_str)

@@ -49,8 +49,9 @@ impl Answer {
             Self::Examined(Outcome::Unreproduced { .. }) => self,
             Self::Examined(Outcome::Crashed(finding)) if !is_bounded(&finding) => Self::too_large(),
             Self::Examined(Outcome::Crashed(mut finding)) => {
-                let offsets = &mut finding.input_offsets;
-                offsets.retain(|range| range.start <= range.end && range.end <= input_size);
+                for offsets in [&mut finding.input_offsets, &mut finding.deciding_offsets] {
+                    offsets.retain(|range| range.start <= range.end && range.end <= input_size);
+                }
                 Self::Examined(Outcome::Crashed(finding))
             }
         }
@@ -87,7 +88,7 @@ fn is_bounded(finding: &Finding) -> bool {
         cause.support.len(),
         cause.rivals.len() + cause.topics.len() + cause.fields.len(),
         ending.runtime_frames.len(),
-        finding.input_offsets.len(),
+        finding.input_offsets.len() + finding.deciding_offsets.len(),
         ending.stack.len(),
         ending.registers.len(),
     ];
