@@ -357,12 +357,14 @@ impl Case<'_> {
 
     /// A bad access: was its pointer never valid, stale, or moved out of bounds?
     pub fn bad_access(&self, access: &BadAccess) -> Option<Accusation> {
-        let mut pointer = self.provenance(&access.terms);
+        let pointer = self.provenance(&access.terms);
         let target = self.target(access, &pointer);
-        if let Some(pooled) = target.as_ref().filter(|it| it.storage == Storage::Pool) {
-            self.forget_pools_arithmetic(&mut pointer, pooled);
+        match target {
+            Some(pooled) if pooled.storage == Storage::Pool => {
+                self.judge_pooled(access, pointer, pooled)
+            }
+            _ => self.judge(access, &pointer, target),
         }
-        self.judge(access, &pointer, target)
     }
 
     pub fn judge(

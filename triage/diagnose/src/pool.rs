@@ -2,10 +2,10 @@
 //! as true of a block that was given back as of the gap after one that is in use.
 
 use crate::Case;
-use crate::failure::BadAccess;
+use crate::failure::{Accusation, BadAccess};
 use crate::object::Target;
 use crate::provenance::{Addend, Provenance};
-use rootward_finding::Storage;
+use rootward_finding::{Fact, Storage};
 use rootward_slice::{Block, Node};
 
 /// Further from its block than this, an access is not taken to have overrun it.
@@ -41,20 +41,31 @@ impl Case<'_> {
         })
     }
 
-    /// What a pool added to find a block is how the block was made, and moves no pointer out of it.
-    pub fn forget_pools_arithmetic(&self, pointer: &mut Provenance, pooled: &Target) {
-        let made = pooled
-            .block
-            .as_ref()
-            .and_then(|it| self.slice.allocation(it));
-        let Some(made) = made else { return };
-        let taker = self.slice.frame_of(made);
+    /// How a pool finds a block is no more to blame than how `malloc` does.
+    pub fn judge_pooled(
+        &self,
+        access: &BadAccess,
+        mut pointer: Provenance,
+        pooled: Target,
+    ) -> Option<Accusation> {
+        let slice = self.slice;
+        let Some(made) = pooled.block.as_ref().and_then(|it| slice.allocation(it)) else {
+            return self.judge(access, &pointer, Some(pooled));
+        };
         let is_pools = |it: &Addend| {
-            self.slice.order(it.used.at) < self.slice.order(made)
-                || (it.after == Some(pooled.range.start) && self.slice.is_within(it.used.at, taker))
+            slice.order(it.used.at) < slice.order(made)
+                || (it.after == Some(pooled.range.start)
+                    && slice.is_within(it.used.at, slice.frame_of(made)))
         };
         let first = pointer.addends.iter().position(is_pools);
         pointer.addends.truncate(first.unwrap_or(usize::MAX));
+        let (fault, mut suspects) = self.judge(access, &pointer, Some(pooled))?;
+        if let Some(taker) = self.spot(made).filter(|it| !self.is_in(access.at, it)) {
+            suspects.retain(|it| {
+                it.is_proven || it.fact == Fact::SizesBlock || !it.spot.is_same_call(&taker)
+            });
+        }
+        Some((fault, suspects))
     }
 
     /// Whether a pointer stood at a block when the pool unpoisoned that, or left the call which did.

@@ -8,6 +8,7 @@ use crate::crash::Crash;
 use rootward_finding::Place;
 use rootward_sanitizer::Frame;
 use rootward_symbols::AddressSpace;
+use rootward_tracer::library;
 use rootward_x86::{
     Destination, Effect, Flow, Instruction, MemoryOperand, Operand, Reg, Target, WORD, decode,
 };
@@ -102,7 +103,12 @@ impl Fate {
             let Some(it) = decode(space.bytes(pc), pc).next().filter(|_| is_new) else {
                 continue;
             };
+            let is_handed = holders.contains(&Holder::Register(Reg::ARGUMENTS[0]));
             fate.note(&it, &mut holders);
+            if is_handed && returns_first_argument(space, &it) {
+                holders.push(Holder::Register(Reg::RESULT));
+                fate.is_returned |= !it.is_call();
+            }
             match it.flow {
                 Flow::Return => {
                     fate.is_returned |= holders.contains(&Holder::Register(Reg::RESULT))
@@ -169,6 +175,26 @@ impl Fate {
             && !self.keeps.iter().any(is_inside)
             && !is_filled
     }
+}
+
+/// An optimiser lets `strcpy` and its like carry the address.
+fn returns_first_argument(space: &AddressSpace, call: &Instruction) -> bool {
+    let imported = |it: &Instruction| match it.flow {
+        Flow::Call(Target::Slot(slot)) | Flow::Jump(Target::Slot(slot)) => {
+            space.import_at(slot).map(str::to_owned)
+        }
+        _ => None,
+    };
+    let name = imported(call).or_else(|| {
+        let (Flow::Call(Target::Direct(entry)) | Flow::Jump(Target::Direct(entry))) = call.flow
+        else {
+            return None;
+        };
+        let first = decode(space.bytes(entry), entry).find(|it| !it.is_padding())?;
+        imported(&first).or_else(|| space.function(entry)?.names.into_iter().next())
+    });
+    name.and_then(|it| library::routine(&it))
+        .is_some_and(|it| it.role.writes())
 }
 
 fn holder(operand: &Operand) -> Option<Holder> {

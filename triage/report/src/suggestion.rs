@@ -134,6 +134,7 @@ fn evidence(suggestion: &Suggestion) -> String {
     };
     let stops = match (stopped == compared, crashes) {
         (true, 1) => "the crash".to_owned(),
+        (true, 2) => "both crashes".to_owned(),
         (true, _) => format!("all {looked_at}"),
         (false, _) => format!("at least {stopped} of {looked_at}"),
     };
