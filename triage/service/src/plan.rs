@@ -10,7 +10,7 @@ use rootward_store::{
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
@@ -252,6 +252,19 @@ fn flags(settings: &Settings, options: &RunOptions) -> Vec<OsString> {
 fn is_driver_mode(arg: &OsStr) -> bool {
     let bytes = arg.as_encoded_bytes();
     (bytes.strip_prefix(b"-").unwrap_or(bytes).iter()).all(u8::is_ascii_digit)
+}
+
+/// The program that a launch of `build` starts, then its own libraries: the originals, or the copies.
+pub(crate) fn modules(build: &Build, launch: &Launch) -> Vec<PathBuf> {
+    let is_copy = launch.program != build.program.path.path();
+    let libraries = build.libraries.iter().map(|it| match is_copy {
+        true => launch.program.with_file_name(&it.name.0),
+        false => it.path.path().to_owned(),
+    });
+    [launch.program.clone()]
+        .into_iter()
+        .chain(libraries)
+        .collect()
 }
 
 pub(crate) fn is_in_place(build: &Build) -> bool {

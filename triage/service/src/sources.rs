@@ -57,6 +57,13 @@ impl<'a> Shelf<'a> {
         read.insert(digest, Arc::clone(&source));
         Ok(source)
     }
+
+    /// Takes a file that is not in the store, for as long as this shelf lasts.
+    fn hold(&self, content: &[u8]) -> Digest {
+        let digest = Digest::of(content);
+        lock(&self.read).insert(digest, Arc::new(Source::new(content)));
+        digest
+    }
 }
 
 /// Copies into the store the source files that a build's findings point at.
@@ -69,6 +76,8 @@ pub struct Keeper<'a> {
     built: Option<SystemTime>,
     seen: Mutex<HashMap<String, Option<Digest>>>,
     newer: Mutex<BTreeSet<PathBuf>>,
+    /// Gets the copies in place of the store.
+    pub loan: Option<Arc<Shelf<'a>>>,
 }
 
 impl<'a> Keeper<'a> {
@@ -82,6 +91,7 @@ impl<'a> Keeper<'a> {
             built: written.max(),
             seen: Mutex::default(),
             newer: Mutex::default(),
+            loan: None,
         }
     }
 
@@ -141,11 +151,14 @@ impl<'a> Keeper<'a> {
         let Some((found, content)) = self.read(&path) else {
             return Ok(None);
         };
+        if in_build && !self.is_current(&found) {
+            return Ok(None);
+        }
+        if let Some(shelf) = &self.loan {
+            return Ok(Some(shelf.hold(&content)));
+        }
         if !in_build {
             return Ok(Some(self.store.put_file(&content)?));
-        }
-        if !self.is_current(&found) {
-            return Ok(None);
         }
         if self.built.is_some() && modified(&found) > self.built {
             lock(&self.newer).insert(found);

@@ -6,6 +6,7 @@ use crate::{Error, Examine, Plan, beside, identity};
 use rootward_finding::{Finding, Hindrance, Outcome};
 use rootward_store::{Crash, Digest, Group, Report, Standing, Store, Target, Traits};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub struct Trial<'a> {
     store: &'a Store,
@@ -13,7 +14,7 @@ pub struct Trial<'a> {
     examine: Examine<'a>,
     modules: Modules,
     keeper: Keeper<'a>,
-    shelf: Shelf<'a>,
+    pub shelf: Arc<Shelf<'a>>,
     pub plan: Plan,
 }
 
@@ -32,15 +33,23 @@ impl<'a> Trial<'a> {
             examine,
             modules: Modules::of(&target.setup),
             keeper: Keeper::new(store, target, plan.runs_copy),
-            shelf: Shelf::new(store),
+            shelf: Arc::new(Shelf::new(store)),
             plan,
         })
+    }
+
+    /// The same, but that it copies neither sources nor data files into the store.
+    pub fn keeping_nothing(mut self) -> Self {
+        self.keeper.loan = Some(Arc::clone(&self.shelf));
+        self
     }
 
     /// The crash, or else why the run shows nothing, if it does not show that the input passes.
     pub fn run(&self, input: &[u8]) -> Result<Result<Crashed, Option<String>>, Error> {
         let mut tried = (self.examine)(&self.plan, input).map_err(Error::Start)?;
-        beside::attend(self.store, self.target, &self.plan, &mut tried)?;
+        if self.keeper.loan.is_none() || self.plan.runs_copy {
+            beside::attend(self.store, self.target, &self.plan, &mut tried)?;
+        }
         let finding = match tried.into_outcome() {
             Outcome::Crashed(finding) => finding,
             Outcome::Unreproduced {

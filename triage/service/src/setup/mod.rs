@@ -15,7 +15,7 @@ pub use program::{Program, TargetError};
 
 use crate::{Clean, Error, Service, StoreError, Totals, read};
 use program::Problem;
-use rootward_store::{Build, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
+use rootward_store::{Build, Digest, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -270,12 +270,15 @@ impl Service {
     }
 
     fn keep_file(&self, path: &Path, name: Option<&OsStr>) -> Result<KeptFile, Error> {
-        let mut file = read::open_regular(path)
-            .map_err(|error| TargetError::new(path, Problem::Unreadable(error)))?;
+        let unreadable = |error| TargetError::new(path, Problem::Unreadable(error));
+        let mut file = read::open_regular(path).map_err(unreadable)?;
         Ok(KeptFile {
             path: path.into(),
             name: name.or(path.file_name()).unwrap_or_default().into(),
-            digest: self.store.copy_file(&mut file)?,
+            digest: match self.keeps_builds {
+                true => self.store.copy_file(&mut file)?,
+                false => Digest::of_reader(file).map_err(unreadable)?,
+            },
         })
     }
 }
