@@ -18,11 +18,11 @@ mod terminal;
 mod traces;
 
 use clap::Parser;
-use commands::Command;
+use commands::{Command, reproduce};
 use failure::Failure;
 use options::StoreOption;
 use std::process::ExitCode;
-use std::{env, io};
+use std::{env, io, panic};
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
@@ -38,16 +38,29 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return terminal::usage(&error),
+        Err(error) => {
+            let status = terminal::usage(&error);
+            let must_stop_bisection = error.use_stderr() && reproduce::was_meant(&error);
+            return if must_stop_bisection {
+                reproduce::FAILURE.into()
+            } else {
+                status
+            };
+        }
     };
     secrets::blank_arguments();
-    match start_log().and_then(|()| cli.command.run(&cli.store)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => {
-            terminal::error(&failure);
-            failure.exit_code()
-        }
+    match cli.command {
+        // A panic's own status would mark a commit as bad.
+        Command::Reproduce(_) => (panic::catch_unwind(panic::AssertUnwindSafe(|| run(cli))).ok())
+            .and_then(Result::ok)
+            .unwrap_or(reproduce::FAILURE.into()),
+        _ => run(cli).unwrap_or_else(|failure| failure.exit_code()),
     }
+}
+
+fn run(cli: Cli) -> Result<ExitCode, Failure> {
+    let done = start_log().and_then(|()| cli.command.run(&cli.store));
+    done.inspect_err(|failure| terminal::error(failure))
 }
 
 fn start_log() -> Result<(), Failure> {

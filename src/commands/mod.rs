@@ -12,6 +12,7 @@ mod life;
 mod manuals;
 mod minimize;
 mod profile;
+pub mod reproduce;
 mod serve;
 mod show;
 mod target;
@@ -26,6 +27,7 @@ mod worker;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::owner::Owner;
+use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,6 +46,8 @@ pub enum Command {
     Debug(debug::Args),
     /// Run each bug's crashes on a new build, and say which are fixed
     Verify(verify::Args),
+    /// Run a bug's input on a build, with an exit status for `git bisect run`
+    Reproduce(reproduce::Args),
     /// Shrink a crash's input while its cause stays the same
     Minimize(minimize::Args),
     #[command(flatten)]
@@ -97,11 +101,11 @@ impl Command {
         )
     }
 
-    pub fn run(self, store: &StoreOption) -> Result<(), Failure> {
+    pub fn run(self, store: &StoreOption) -> Result<ExitCode, Failure> {
         if let Some(owner) = Owner::of_store(&store.path()).filter(|_| self.runs_as_owner()) {
             owner.assume()?;
         }
-        match self {
+        let done = match self {
             Self::Demo(args) => demo::run(&args, store),
             Self::Triage(args) => triage::run(args, store),
             Self::Target(action) => target::run(action, store),
@@ -109,6 +113,7 @@ impl Command {
             Self::Show(args) => show::run(&args, store),
             Self::Debug(args) => debug::run(args, store),
             Self::Verify(args) => verify::run(args, store),
+            Self::Reproduce(args) => return reproduce::run(args, store),
             Self::Minimize(args) => minimize::run(&args, store),
             Self::Life(action) => life::run(action, store),
             Self::Export(args) => export::run(&args, store),
@@ -126,6 +131,7 @@ impl Command {
             Self::Upkeep(action) => upkeep::run(action, store),
             Self::Doctor => doctor::run(store),
             Self::Manuals(action) => manuals::run(action),
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
 }

@@ -1,10 +1,12 @@
-//! Bugs' states and histories, and what `verify` and `minimize` found.
+//! Bugs' states and histories, and what `verify`, `reproduce` and `minimize` found.
 
 use super::page::{Cell, Page, headings, plain, style};
 use super::words::{count, place_in_function};
 use rootward_finding::Finding;
 use rootward_service::export::{date, describe};
-use rootward_service::{Bug, Evidence, Minimized, State, TargetName, Verdict, Verified};
+use rootward_service::{
+    Bug, Evidence, Minimized, Reproduced, State, Subject, TargetName, Verdict, Verified,
+};
 
 pub fn state(state: State) -> Cell {
     let style = match state {
@@ -139,6 +141,40 @@ pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
     };
     page.put(style::STRONG, format_args!("{target}: {summary}"))
         .end();
+    page
+}
+
+/// One line, which a bisection prints for each commit.
+pub fn reproduced(Subject { bug, crash, .. }: &Subject, done: &Reproduced) -> Page {
+    let (finding, home) = match &done.evidence {
+        None => return answer((style::GOOD, "passes"), format!("{} of {bug}", crash.id)),
+        Some(Evidence::Inconclusive(_, why)) => return cannot_tell(why),
+        Some(Evidence::Crashed(_, finding, home) | Evidence::Variant(_, finding, home)) => {
+            (finding, home)
+        }
+    };
+    let at = place_in_function(&finding.cause.place);
+    let what = format!("{} from {at}", finding.kind.words());
+    match done.verdict {
+        Verdict::CrashingDifferently => cannot_tell(format!(
+            "{} crashes in another way: {what} ({home})",
+            crash.id
+        )),
+        Verdict::Flaky => answer(
+            (style::BAD, "crashes"),
+            format!("{bug}, in some runs: {what}"),
+        ),
+        _ => answer((style::BAD, "crashes"), format!("{bug}: {what}")),
+    }
+}
+
+pub fn cannot_tell(why: impl std::fmt::Display) -> Page {
+    answer((style::WARNING, "cannot tell"), why)
+}
+
+fn answer((style, word): (anstyle::Style, &str), rest: impl std::fmt::Display) -> Page {
+    let mut page = Page::default();
+    page.put(style, word).line(format_args!(": {rest}"));
     page
 }
 

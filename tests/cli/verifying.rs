@@ -122,3 +122,34 @@ fn a_partial_cure_offers_a_split_and_a_double_one_a_merge() {
     let again = desk.run("verify app --json -- ./new").json();
     assert_eq!(again["newly_fixed"], Value::Array(Vec::new()));
 }
+
+#[test]
+fn a_build_that_has_lost_ubsans_check_fixes_nothing() {
+    let shifts = "-fsanitize=shift,null";
+    for (compiler, mode) in [
+        ("clang", "-fsanitize-trap=all"),
+        ("gcc", "-fsanitize-undefined-trap-on-error"),
+        ("clang", "-fno-sanitize-recover=all"),
+    ] {
+        let desk = Desk::empty();
+        desk.write("app.c", PARSER);
+        desk.write("crash", "s@");
+        let build = |name, flags: &str| {
+            desk.shell(&format!("{compiler} -g {mode} {flags} -o {name} app.c"))
+                .ok();
+        };
+        build("app", shifts);
+        desk.run("triage crash -- ./app @@").ok();
+        let verify = |flags: &str| {
+            build("new", flags);
+            desk.run("verify app --json --budget 0.5 -- ./new").json()
+        };
+        assert_unchecked(&verify("-fsanitize=null"), "lacks that check");
+        if mode.contains("trap") {
+            assert_unchecked(&verify(""), "lacks that check");
+            assert_eq!(desk.run("reproduce b -- ./new").code, Some(125));
+        }
+        let report = verify(&format!("{shifts} '-DREFUSED=(unsigned)kind>30'"));
+        assert_eq!(report["bugs"][0]["verdict"], "fixed", "{compiler} {mode}");
+    }
+}

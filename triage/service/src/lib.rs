@@ -64,7 +64,7 @@ pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
 pub use tried::Tried;
-pub use verify::{Candidate, Evidence, Verdict, Verified};
+pub use verify::{Candidate, Evidence, Reproduced, Subject, Verdict, Verified};
 
 use rootward_store::Store;
 use std::path::Path;
@@ -74,6 +74,8 @@ pub struct Service {
     store: Store,
     /// See [`Self::for_others`].
     hides_secrets: bool,
+    /// Whether it stores a copy of each build that it is given.
+    keeps_builds: bool,
 }
 
 impl Service {
@@ -82,6 +84,7 @@ impl Service {
         Ok(Self {
             store: Store::create(path)?,
             hides_secrets: false,
+            keeps_builds: true,
         })
     }
 
@@ -90,6 +93,7 @@ impl Service {
         Ok(Self {
             store: Store::open(path)?,
             hides_secrets: false,
+            keeps_builds: true,
         })
     }
 

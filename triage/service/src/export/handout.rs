@@ -4,7 +4,7 @@ use super::command::{Command, Occasion};
 use super::paths::Paths;
 use crate::secrets::Secrets;
 use crate::setup::named_files;
-use crate::{Bug, Error, Plan, Service};
+use crate::{Bug, Error, Plan, Service, plan};
 use rootward_finding::{Finding, Place};
 use rootward_store::{BugId, Build, Crash, CrashId, Digest, Group, Setup, TargetName};
 use rootward_symbols::Check;
@@ -91,15 +91,11 @@ impl<'a> Handouts<'a> {
         }
         let mut builds = Vec::new();
         for (build, launch) in &all {
-            builds.push(self.toolchain(build, &launch.program));
+            // Of its libraries, only the one that has the cause is of interest.
             let module = &finding.cause.place.module;
-            let library = (build.libraries.iter()).find(|it| it.name.0 == **module);
-            builds.extend(
-                library.map(|it| match launch.program == build.program.path.path() {
-                    true => self.toolchain(build, it.path.path()),
-                    false => self.toolchain(build, &launch.program.with_file_name(&it.name.0)),
-                }),
-            );
+            let mut files = plan::modules(build, launch);
+            files.retain(|it| *it == launch.program || it.ends_with(module));
+            builds.extend(files.iter().map(|it| self.toolchain(build, it)));
         }
         let suffix = setup.options.suffix.as_deref().unwrap_or_default();
         let file_name = PathBuf::from(format!("{}{suffix}", crash.id));

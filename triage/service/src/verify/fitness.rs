@@ -1,11 +1,14 @@
 //! Whether a new build could have shown a bug. An input that passes says nothing otherwise.
 
+use super::checks::{self, Edit};
+use crate::sources::{Source, remap};
 use crate::trial::Trial;
-use crate::{Error, Examine, Plan, read};
+use crate::{Error, Examine, Plan, plan, read};
 use rootward_finding::{Finding, Kind, Manner};
 use rootward_runner::{Launch, Status};
 use rootward_store::{Report, Setup, Store, Target};
-use rootward_symbols::inspect;
+use rootward_symbols::{inspect, source_files};
+use std::path::PathBuf;
 
 /// So many clean inputs are tried, to see that a build takes any.
 const CLEAN_SAMPLE: usize = 8;
@@ -20,6 +23,8 @@ pub(super) enum Doubt {
     LacksSanitizer(&'static str),
     #[error("the check that failed is still in {0}, but is not compiled into this build")]
     LacksCheck(String),
+    #[error("only a check of UBSan's showed it, and this build lacks that check")]
+    LacksUbsanCheck,
     #[error("this build ends before it reads the input; check its arguments and settings")]
     IgnoresInput,
     #[error(
@@ -48,7 +53,8 @@ impl Comparison<'_> {
         let old = (plan.asan.as_ref().filter(|_| self.before.needs_asan)).unwrap_or(&plan.launch);
         let lack = self
             .lacked_sanitizer(old)
-            .or_else(|| self.lacked_check(old));
+            .or_else(|| self.lacked_check(old))
+            .or_else(|| self.lacked_ubsan_check(&plan, &setup));
         // A script is run as it is now, so there is no old one to compare with.
         let old = Some(old).filter(|_| !setup.build.script);
         Ok(match lack {
@@ -103,6 +109,35 @@ impl Comparison<'_> {
             .then(|| Doubt::LacksCheck(file.clone()))
     }
 
+    fn lacked_ubsan_check(&self, plan: &Plan, setup: &Setup) -> Option<Doubt> {
+        let modules = |plan: &Plan, setup| {
+            let each = plan.launches(setup);
+            Vec::from_iter(each.flat_map(|(build, launch)| plan::modules(build, launch)))
+        };
+        let (old, new) = (modules(plan, setup), modules(self.new, &self.target.setup));
+        let edit = || self.edit(&new).unwrap_or(Edit::Elsewhere);
+        // What a script starts is not known.
+        (!self.target.setup.build.script && checks::is_lost(self.before, &old, &new, edit))
+            .then_some(Doubt::LacksUbsanCheck)
+    }
+
+    /// What has become of the crash site's source, if the `new` modules are compiled from its file.
+    fn edit(&self, new: &[PathBuf]) -> Option<Edit> {
+        let site = &self.before.ending.site;
+        let file = site.file.as_ref()?;
+        new.iter().find(|it| source_files(it).contains(file))?;
+        let old = self.store.read_file(*self.report.sources.get(file)?).ok()?;
+        let path = remap(file.as_ref(), &self.target.setup.options.source_maps);
+        let now = read::input(&path).ok()?;
+        if old == now {
+            return Some(Edit::None);
+        }
+        let (old, now) = (Source::new(&old), Source::new(&now));
+        let line = old.line(site.line?)?.trim();
+        let is_gone = now.lines_from(1).all(|it| it.trim() != line);
+        is_gone.then_some(Edit::OfTheLine)
+    }
+
     /// A fix may turn an input away by its size alone, so a longer one is offered too.
     fn ignores_input(&self, old: Option<&Launch>) -> Result<bool, Error> {
         let reads = |launch, input: &[u8]| {
@@ -148,7 +183,8 @@ impl Comparison<'_> {
             setup: Setup { options, ..old },
             ..self.target.clone()
         };
-        let outcome = Trial::new(self.store, &control, self.examine)?.run(self.input)?;
+        let trial = Trial::new(self.store, &control, self.examine)?;
+        let outcome = trial.keeping_nothing().run(self.input)?;
         Ok(matches!(outcome, Err(None)))
     }
 }

@@ -1,18 +1,25 @@
 //! What one crash, or its variants, do on the new build.
 
 use super::fitness::Comparison;
+use super::likeness::{Sighting, may_be_same};
 use super::variants::variants;
 use super::{Evidence, Verdict};
 use crate::grouping::Grouping;
 use crate::trial::{Crashed, Trial};
 use crate::{Error, Examine, identity};
-use rootward_finding::{Attempts, Confidence, Finding, Kind, Outcome};
+use rootward_finding::{Attempts, Finding, Kind, Outcome};
 use rootward_runner::{Launch, RUST_PANIC_STATUS, Status};
-use rootward_store::{BugId, Crash, Group, Report, Standing, Store, Target};
+use rootward_store::{BugId, Crash, Digest, Group, Report, Standing, Store, Target};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 /// Examinations that an input which crashed only sometimes must pass. Each makes several runs.
 const ROUNDS_IF_FLAKY: u32 = 6;
+/// The further plain runs of [`Judge::insist`]. They miss a crash of 1 run in 50 in 1 case of 400.
+const RUNS_IF_FLAKY: u32 = 300;
+/// A crash that came in each of a few runs may still be flaky, on another build above all.
+const RUNS_IF_STEADY: u32 = 100;
+const TIME_IF_STEADY: Duration = Duration::from_secs(2);
 /// Variants may run into other bugs. So many that fail are traced.
 const MOST_TRACED_VARIANTS: usize = 12;
 /// A variant that hangs is another bug's business, so it gets this many times the crash's time.
@@ -28,6 +35,16 @@ pub(super) struct Judge<'a> {
     pub trial: Trial<'a>,
     pub examine: Examine<'a>,
     pub groups: Vec<Group>,
+    pub doubtful: Doubtful,
+}
+
+/// What to make of a crash that ends as the bug did, with a cause that may or may not be the bug's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doubtful {
+    /// To miss a regression is the greater harm.
+    IsTheBug,
+    /// To blame the wrong commit is.
+    IsAnotherBug,
 }
 
 /// A crash as it was.
@@ -56,38 +73,74 @@ impl Judge<'_> {
 
     /// None if the crash's own input passes.
     pub fn rerun(&self, bug: BugId, crash: &Crash) -> Result<Option<Objection>, Error> {
-        let unchecked = |why| {
-            Ok(Some((
-                Verdict::Unchecked,
-                Evidence::Inconclusive(crash.id, why),
-            )))
+        let Some(known) = self.known(crash)? else {
+            return Ok(Some(unchecked(crash, "it has not crashed before".into())));
         };
-        let Some(Known { finding, input, .. }) = self.known(crash)? else {
-            return unchecked("it has not crashed before".into());
-        };
-        let rounds = if is_flaky(finding.attempts) {
-            ROUNDS_IF_FLAKY
-        } else {
-            1
+        let rounds = match is_flaky(known.finding.attempts) {
+            true => ROUNDS_IF_FLAKY,
+            false => 1,
         };
         for round in 0..rounds {
-            let now = match self.trial.run(&input)? {
-                Ok(now) => now,
-                Err(Some(why)) => return unchecked(why),
-                Err(None) => continue,
-            };
-            let (is_same, home) = self.place(bug, crash, &finding, &now)?;
-            let verdict = match is_same {
-                true if round > 0 || is_flaky(now.finding.attempts) => Verdict::Flaky,
-                true => Verdict::StillCrashing,
-                false => Verdict::CrashingDifferently,
-            };
-            return Ok(Some((
-                verdict,
-                Evidence::Crashed(crash.id, now.finding, home),
-            )));
+            if let Some(objection) = self.examine(bug, crash, &known, round > 0)? {
+                return Ok(Some(objection));
+            }
         }
         Ok(None)
+    }
+
+    /// None if an input that has passed [`Self::rerun`] also passes many plain runs.
+    pub fn insist(
+        &self,
+        bug: BugId,
+        crash: &Crash,
+        is_flaky: bool,
+    ) -> Result<Option<Objection>, Error> {
+        let Some(known) = self.known(crash)? else {
+            return Ok(None);
+        };
+        let budget = self.trial.plan.budget;
+        let (runs, time) = match is_flaky {
+            true => (RUNS_IF_FLAKY, budget),
+            false => (RUNS_IF_STEADY, TIME_IF_STEADY),
+        };
+        let (launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
+        for _ in (0..runs).take_while(|_| started.elapsed() < time) {
+            if !fails(&launches, &known.input, is_about_limits(&known.finding))? {
+                continue;
+            }
+            // Only an examination says which bug that was.
+            let seen = Instant::now();
+            for _ in (0..RUNS_IF_FLAKY).take_while(|_| seen.elapsed() < budget) {
+                if let Some(objection) = self.examine(bug, crash, &known, true)? {
+                    return Ok(Some(objection));
+                }
+            }
+            let why = "it crashed once, and never while it was examined";
+            return Ok(Some(unchecked(crash, why.into())));
+        }
+        Ok(None)
+    }
+
+    /// One examination. `has_passed` says that the input has passed an earlier one.
+    fn examine(
+        &self,
+        bug: BugId,
+        crash: &Crash,
+        known: &Known,
+        has_passed: bool,
+    ) -> Result<Option<Objection>, Error> {
+        let now = match self.trial.run(&known.input)? {
+            Ok(now) => now,
+            Err(why) => return Ok(why.map(|why| unchecked(crash, why))),
+        };
+        let (is_same, home) = self.place(bug, crash, known, &now)?;
+        let verdict = match is_same {
+            true if has_passed || is_flaky(now.finding.attempts) => Verdict::Flaky,
+            true => Verdict::StillCrashing,
+            false => Verdict::CrashingDifferently,
+        };
+        let evidence = Evidence::Crashed(crash.id, now.finding, home);
+        Ok(Some((verdict, evidence)))
     }
 
     /// Whether a crash still fails in some way. It costs a plain run, where a trace costs many.
@@ -116,29 +169,28 @@ impl Judge<'_> {
             before: &known.finding,
             input: &known.input,
         };
-        let why = comparison
-            .doubt()?
-            .map(|it| Evidence::Inconclusive(crash.id, it.to_string()));
-        Ok(why.map(|it| (Verdict::Unchecked, it)))
+        let why = comparison.doubt()?;
+        Ok(why.map(|it| unchecked(crash, it.to_string())))
     }
 
     /// Runs variants of a crash that passes, within the budget. Gives how many, and the first that
     /// shows the bug, which is kept among the bug's crashes.
     pub fn vary(&self, bug: BugId, crash: &Crash) -> Result<(u64, Option<Objection>), Error> {
-        let Some(Known { finding, input, .. }) = self.known(crash)? else {
+        let Some(known) = self.known(crash)? else {
             return Ok((0, None));
         };
-        let is_about_limits = matches!(finding.kind, Kind::Timeout | Kind::OutOfMemory);
+        let Known { finding, input, .. } = &known;
+        let is_about_limits = is_about_limits(finding);
         let (mut launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
         if !is_about_limits {
-            fails(&launches, &input, false)?;
+            fails(&launches, input, false)?;
             let ample = (started.elapsed() * SLOWER_BY).max(LEAST_TIME);
             launches
                 .iter_mut()
                 .for_each(|it| it.limits.time = it.limits.time.min(ample));
         }
         let (mut count, mut traced) = (0, 0);
-        for variant in variants(&input, &finding) {
+        for variant in variants(input, finding) {
             if traced == MOST_TRACED_VARIANTS || started.elapsed() >= self.trial.plan.budget {
                 break;
             }
@@ -150,12 +202,12 @@ impl Judge<'_> {
             let Ok(now) = self.trial.run(&variant)? else {
                 continue;
             };
-            let (is_same, home) = self.place(bug, crash, &finding, &now)?;
+            let (is_same, home) = self.place(bug, crash, &known, &now)?;
             // The patch may have edited the cause's line, which gives the same bug another id.
             let is_new = !self.groups.iter().any(|it| it.traits.cause == home);
             let verdict = match is_same {
                 true => Verdict::StillCrashing,
-                false if is_new && identity::end_alike(&finding, &now.finding) => {
+                false if is_new && identity::end_alike(finding, &now.finding) => {
                     Verdict::CrashingDifferently
                 }
                 false => continue,
@@ -186,7 +238,7 @@ impl Judge<'_> {
         &self,
         bug: BugId,
         crash: &Crash,
-        before: &Finding,
+        known: &Known,
         now: &Crashed,
     ) -> Result<(bool, BugId), Error> {
         let new = Group::new(now.traits.clone());
@@ -194,11 +246,37 @@ impl Judge<'_> {
         let grouping = Grouping::load(self.store, &crash.target, groups)?;
         let home = grouping.bug_of(&new);
         let pin = self.store.pin(&crash.target, crash.id)?;
+        let before = self.sighting(&known.finding, &known.report.sources)?;
+        // If triage has seen this cause and kept it apart, a likeness does not join it.
+        let is_new = !(self.groups.iter()).any(|it| it.traits.cause == now.traits.cause);
         let is_same = home == grouping.follow(bug)
             || pin.is_some_and(|pin| pin.cause == now.traits.cause)
-            || ends_alike(before, &now.finding);
+            || (is_new && before.is_same_bug(&self.sighting(&now.finding, &now.sources)?))
+            || (self.doubtful == Doubtful::IsTheBug && may_be_same(&known.finding, &now.finding));
         Ok((is_same, if is_same { bug } else { home }))
     }
+
+    fn sighting<'a>(
+        &self,
+        finding: &'a Finding,
+        sources: &'a BTreeMap<String, Digest>,
+    ) -> Result<Sighting<'a>, Error> {
+        let read = |(file, digest): (&'a String, &Digest)| {
+            Ok((file.as_str(), self.trial.shelf.get(*digest)?))
+        };
+        Ok(Sighting {
+            finding,
+            sources: sources.iter().map(read).collect::<Result<_, Error>>()?,
+        })
+    }
+}
+
+fn unchecked(crash: &Crash, why: String) -> Objection {
+    (Verdict::Unchecked, Evidence::Inconclusive(crash.id, why))
+}
+
+fn is_about_limits(finding: &Finding) -> bool {
+    matches!(finding.kind, Kind::Timeout | Kind::OutOfMemory)
 }
 
 /// Whether a plain run on any of the builds looks like a crash.
@@ -219,12 +297,4 @@ fn fails(launches: &[Launch], input: &[u8], counts_limits: bool) -> Result<bool,
 
 fn is_flaky(attempts: Attempts) -> bool {
     attempts.crashed < attempts.runs
-}
-
-/// Ids can be compared only between sure causes with lines. Otherwise the stack is all there is.
-fn ends_alike(before: &Finding, now: &Finding) -> bool {
-    let has_lasting_id = |finding: &&Finding| {
-        finding.cause.confidence == Confidence::High && finding.cause.place.line.is_some()
-    };
-    ![before, now].iter().all(has_lasting_id) && identity::end_alike(before, now)
 }

@@ -1,8 +1,14 @@
 //! Runs each bug's crashes on a new build, and says what became of the bug.
 
+mod checks;
 mod fitness;
 mod judge;
+mod likeness;
+mod lines;
+mod reproduce;
 mod variants;
+
+pub use reproduce::{Reproduced, Subject};
 
 use crate::batch::WORKER_STACK_BYTES;
 use crate::grouping::Grouping;
@@ -10,7 +16,7 @@ use crate::life::{enter, life_of, registration};
 use crate::sources::lock;
 use crate::trial::Trial;
 use crate::{Bug, Definition, Error, Examine, Service};
-use judge::{Judge, Objection};
+use judge::{Doubtful, Judge, Objection};
 use rootward_finding::Finding;
 use rootward_store::{BugId, Crash, CrashId, State, TargetName};
 use serde::Serialize;
@@ -117,6 +123,7 @@ impl Service {
             trial: Trial::new(&self.store, &target, new.examine)?,
             examine: new.examine,
             groups: self.store.groups(name)?,
+            doubtful: Doubtful::IsTheBug,
         };
         let verifier = Verifier {
             judge,
