@@ -165,7 +165,7 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
             listed = Some(Instant::now());
         }
         let name = path.into();
-        match queue.submit(&target, &[Input { name, content }]) {
+        match queue.submit_files(&target, &[Input { name, content }]) {
             Ok(_) => Ok(()),
             Err(refusal @ Refusal::TooLarge) => Err(Setback::Never(refusal.to_string())),
             Err(refusal) => Err(Setback::Later(refusal.to_string())),

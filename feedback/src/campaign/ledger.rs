@@ -132,7 +132,7 @@ impl Ledger {
         if inputs.is_empty() {
             return Ok(None);
         }
-        let arrivals = queue.submit(&self.target, &inputs)?;
+        let arrivals = queue.submit_files(&self.target, &inputs)?;
         let (mut sent, mut unstored) = (Vec::new(), Vec::new());
         for (arrival, (path, parent)) in arrivals.iter().zip(&self.unsent) {
             let (crash, parent) = (arrival.crash.id, *parent);

@@ -1,7 +1,7 @@
 //! Moves many queued crashes on with one flush, as results from many workers need.
 
 use crate::records::encode;
-use crate::{Crash, CrashId, Digest, Error, Group, Report, Standing, Store, Ticket, key};
+use crate::{Crash, CrashId, Digest, Error, Group, Report, Store, Ticket, key};
 
 /// What has become of a queued crash.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl Store {
     }
 
     /// Records all of these, and says of each whether it settled a crash. One that is no longer
-    /// queued, or that has a result already, stays as it is.
+    /// queued, or that has got a result meanwhile, stays as it is.
     pub fn advance(&self, advances: &[Advance]) -> Result<Vec<bool>, Error> {
         let reports = advances.iter().filter_map(|advance| match advance {
             Advance::Settled { crash, .. } => crash.standing.report(),
@@ -56,8 +56,7 @@ impl Store {
                     look,
                 } => {
                     let is_due = transaction.dequeue(ticket, *look)?
-                        && (transaction.crash(crash.id)?)
-                            .is_some_and(|now| now.standing == Standing::Pending);
+                        && (transaction.crash(crash.id)?).is_some_and(|now| ticket.awaits(&now));
                     if is_due {
                         transaction.put(key::result(crash, *conditions), &crash.standing.report());
                         transaction.refile(crash, group.as_deref())?;

@@ -72,6 +72,7 @@ fn mended(before: &Records) -> Result<Records, Error> {
                     lookalikes: None,
                     queued: crash.received.saturating_mul(1_000_000),
                     deaths: 0,
+                    supersedes: None,
                 });
                 let place = key::ticket(&ticket);
                 after.insert(key::place_in_queue(&target, crash.id), to_text(&place));

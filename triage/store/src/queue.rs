@@ -24,9 +24,17 @@ pub struct Ticket {
     pub queued: u64,
     /// How often its analysis has died.
     pub deaths: u32,
+    /// The report that it has from an earlier setup, if it is queued again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<Digest>,
 }
 
 impl Ticket {
+    /// Whether its crash still needs the run: no command or other server has triaged it since.
+    pub fn awaits(&self, crash: &Crash) -> bool {
+        (crash.standing.report()).is_none_or(|report| Some(report) == self.supersedes)
+    }
+
     /// Lower goes first: what looks new, then what has not been looked at, then the look-alikes.
     pub(crate) fn rank(&self) -> u64 {
         match self.lookalikes {
@@ -59,27 +67,28 @@ impl Store {
     /// with one flush.
     pub fn enqueue(&self, crashes: &[&Crash]) -> Result<Vec<Arrival>, Error> {
         self.sync_files(&Vec::from_iter(crashes.iter().map(|crash| crash.input)))?;
-        let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros()) as u64;
+        let now = microseconds();
         self.transact(|transaction| {
             let mut arrivals = Vec::with_capacity(crashes.len());
             for (queued, crash) in (now..).zip(crashes) {
                 let arrival = transaction.admit(crash)?;
-                let place = key::place_in_queue(&crash.target, crash.id);
-                if arrival.crash.standing == Standing::Pending
-                    && transaction.get::<String>(&place)?.is_none()
-                {
-                    transaction.put_ticket(&Ticket {
-                        target: crash.target.clone(),
-                        crash: crash.id,
-                        lookalikes: None,
-                        queued,
-                        deaths: 0,
-                    });
-                    transaction.count_queued(&crash.target, 1)?;
+                if arrival.crash.standing == Standing::Pending {
+                    transaction.queue(&arrival.crash, queued)?;
                 }
                 arrivals.push(arrival);
             }
             Ok(arrivals)
+        })
+    }
+
+    /// Queues crashes that have been run. Each keeps its result until it has a new one.
+    pub fn requeue(&self, crashes: &[&Crash]) -> Result<(), Error> {
+        let now = microseconds();
+        self.transact(|transaction| {
+            (now..).zip(crashes).try_for_each(|(queued, crash)| {
+                transaction.require(&crash.target)?;
+                transaction.queue(crash, queued)
+            })
         })
     }
 
@@ -128,7 +137,28 @@ impl Store {
     }
 }
 
+fn microseconds() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros()) as u64
+}
+
 impl Transaction<'_> {
+    /// Gives a crash a ticket, unless it has one.
+    fn queue(&mut self, crash: &Crash, queued: u64) -> Result<(), Error> {
+        let place = key::place_in_queue(&crash.target, crash.id);
+        if self.get::<String>(&place)?.is_none() {
+            self.put_ticket(&Ticket {
+                target: crash.target.clone(),
+                crash: crash.id,
+                lookalikes: None,
+                queued,
+                deaths: 0,
+                supersedes: crash.standing.report(),
+            });
+            self.count_queued(&crash.target, 1)?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn rank_by_look(&mut self, ticket: &Ticket, look: Digest) -> Result<(), Error> {
         if self.take_ticket(ticket)? {
             let lookalikes = Some(self.count_look(&ticket.target, look)?);

@@ -55,7 +55,7 @@ impl<'a> Filer<'a> {
         let setup = report.setup;
         let (standing, group) = self.judge(&crash, &report, digest)?;
         if let Some(group) = &group {
-            life::notice_regression(self.store, &crash, group, setup)?;
+            life::notice_crash(self.store, &crash, group, setup)?;
         }
         let reused = earlier.is_some();
         if !reused || crash.standing != standing {

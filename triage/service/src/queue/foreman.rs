@@ -5,7 +5,7 @@ use super::worker::{Answer, Job, look_of};
 use super::{Refusal, Shared};
 use crate::batch::{Examined, Filer};
 use crate::plan::time_limits;
-use crate::{Crash, Error, Standing};
+use crate::{Crash, Error};
 use rootward_finding::{Hindrance, Outcome};
 use rootward_store::{Digest, Report, Setup, Target, Ticket};
 use std::collections::BTreeMap;
@@ -80,7 +80,7 @@ impl Shared {
     /// The ticket's crash, unless a command or an earlier server has triaged it.
     fn pending(&self, ticket: &Ticket) -> Result<Option<Crash>, Error> {
         let crash = self.service.store.crash(ticket.crash)?;
-        Ok(crash.filter(|crash| crash.standing == Standing::Pending))
+        Ok(crash.filter(|crash| ticket.awaits(crash)))
     }
 
     fn file(&self, ticket: &Ticket, report: Report, conditions: Digest) -> Result<(), Error> {
@@ -90,7 +90,11 @@ impl Shared {
             .is_none()
             .then(|| look_of(&report.outcome));
         if let Some(crash) = self.pending(ticket)? {
-            let filed = Filer::new(store, conditions).file(Examined {
+            let filer = match ticket.supersedes {
+                Some(_) => Filer::refiling(store, conditions, &ticket.target)?,
+                None => Filer::new(store, conditions),
+            };
+            let filed = filer.file(Examined {
                 crash,
                 report,
                 earlier: None,
@@ -114,6 +118,10 @@ impl Shared {
                 deaths,
                 ..ticket.clone()
             })?);
+        }
+        if ticket.supersedes.is_some() {
+            // What is known of it is worth more than that.
+            return Ok(store.dequeue(ticket, None)?);
         }
         let reason =
             format!("set aside after {deaths} tries, in the last of which its analysis {how}");

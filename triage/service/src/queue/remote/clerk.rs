@@ -15,6 +15,8 @@ pub struct Clerk<'a> {
     shipment: &'a Shipment,
     keeper: Keeper<'a>,
     filer: Filer<'a>,
+    /// Whether the filer can move crashes that are in bugs already, which takes a look at them all.
+    refiles: bool,
     /// A later `triage` cannot tell what a worker's result depended on, and so reuses none.
     conditions: Digest,
     seen_groups: HashSet<Digest>,
@@ -29,6 +31,7 @@ impl<'a> Clerk<'a> {
             shipment,
             keeper: Keeper::new(store, target, !is_in_place(&target.setup.build)),
             filer: Filer::new(store, conditions),
+            refiles: false,
             conditions,
             seen_groups: HashSet::new(),
         }
@@ -56,10 +59,13 @@ impl<'a> Clerk<'a> {
             sources,
             used: None,
         };
+        if ticket.supersedes.is_some() && !std::mem::replace(&mut self.refiles, true) {
+            self.filer = Filer::refiling(store, self.conditions, &crash.target)?;
+        }
         let digest = store.stage_report(&report)?;
         let (standing, group) = self.filer.judge(crash, &report, digest)?;
         if let Some(group) = group.as_ref().filter(|it| self.seen_groups.insert(it.id)) {
-            life::notice_regression(store, crash, group, setup)?;
+            life::notice_crash(store, crash, group, setup)?;
         }
         Ok(Advance::Settled {
             ticket: ticket.clone(),

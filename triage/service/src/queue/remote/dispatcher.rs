@@ -8,7 +8,7 @@ use crate::queue::schedule::Claim;
 use crate::queue::{Queue, Refusal, Shared};
 use crate::secrets::Secrets;
 use crate::sources::lock;
-use crate::{Crash, Error, Standing, TargetName};
+use crate::{Crash, Error, TargetName};
 use rootward_store::{Advance, Digest};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -126,7 +126,7 @@ impl Dispatcher {
         let ids: Vec<_> = claims.iter().map(|claim| claim.ticket.crash).collect();
         let mut assignments = Vec::new();
         for (claim, crash) in claims.into_iter().zip(store.crashes(&ids)?) {
-            match crash.filter(|crash| crash.standing == Standing::Pending) {
+            match crash.filter(|crash| claim.ticket.awaits(crash)) {
                 None => store.dequeue(&claim.ticket, None)?,
                 Some(crash) => assignments.push(Assignment {
                     only_look: claim.ticket.lookalikes.is_none() && is_crowded,
