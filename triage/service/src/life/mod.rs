@@ -1,5 +1,6 @@
 //! A bug's life: its state, its notes, and what people regroup by hand. See `docs/bugs.md`.
 
+mod escalation;
 mod regroup;
 
 use crate::grouping::Grouping;
@@ -130,14 +131,16 @@ pub(crate) fn registration(target: &Target) -> Option<Digest> {
     target.declared.then(|| Digest::of_parts(parts))
 }
 
-/// Marks as regressed the fixed bug, if any, that a crash is about to join. `setup` names what ran.
-pub(crate) fn notice_regression(
+/// Reopens the fixed or ignored bug, if any, that would hide a crash which is about to join `group`.
+/// `setup` names what ran.
+pub(crate) fn notice_crash(
     store: &Store,
     crash: &Crash,
     group: &Group,
     setup: Digest,
 ) -> Result<(), Error> {
     let lives = store.lives(&crash.target)?;
+    escalation::notice(store, &lives, crash, group)?;
     let is_fixed = |life: &Life| life.before_merge.unwrap_or(life.state) == State::Fixed;
     if !lives.values().any(is_fixed) {
         return Ok(());

@@ -5,9 +5,10 @@
 
 use super::{Queue, Shared};
 use crate::batch::MAX_INPUT_BYTES;
-use crate::{Arrival, Crash, CrashId, Error, OsText, StoreError, TargetName};
+use crate::{Arrival, Crash, CrashId, Error, OsText, StoreError, Target, TargetName};
 use rootward_store::Digest;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
@@ -68,15 +69,43 @@ impl Queue {
     /// The size of the largest input.
     pub const MAX_INPUT_BYTES: u64 = MAX_INPUT_BYTES;
 
-    /// Takes in all of the inputs or none, and returns once they are on disk.
+    /// Takes in all of the inputs or none, and returns once they are on disk. One that was last run
+    /// with another build or other options is run again.
     pub fn submit(
         &self,
         target: &TargetName,
         inputs: &[Input<impl AsRef<[u8]>>],
     ) -> Result<Vec<Arrival>, Refusal> {
-        self.service().target(target)?;
+        self.take_in(&self.service().target(target)?, inputs, |_| true)
+    }
+
+    /// The same for inputs that are named by their paths in a fuzzer's folder. All of those are read
+    /// again after a restart, so only one that was written since the target's update is run again.
+    pub fn submit_files(
+        &self,
+        target: &TargetName,
+        inputs: &[Input<impl AsRef<[u8]>>],
+    ) -> Result<Vec<Arrival>, Refusal> {
+        let target = self.service().target(target)?;
+        let is_fresh = |name: &OsText| {
+            let written = name.path().metadata().map(|file| file.mtime());
+            written.is_ok_and(|time| time >= target.updated.cast_signed())
+        };
+        self.take_in(&target, inputs, is_fresh)
+    }
+
+    fn take_in(
+        &self,
+        registered: &Target,
+        inputs: &[Input<impl AsRef<[u8]>>],
+        may_run_again: impl Fn(&OsText) -> bool,
+    ) -> Result<Vec<Arrival>, Refusal> {
+        let target = &registered.name;
         let contents: Vec<_> = inputs.iter().map(|input| input.content.as_ref()).collect();
-        self.check_limits(target, &contents)?;
+        let is_due = |index: usize, crash: &Crash| {
+            may_run_again(&inputs[index].name) && self.is_outdated(crash, registered)
+        };
+        self.check_limits(target, &contents, is_due)?;
         let store = &self.service().store;
         let crashes = (inputs.iter().zip(contents))
             .map(|(input, content)| store.prepare_crash(target, input.name.clone(), content))
@@ -85,11 +114,40 @@ impl Queue {
         // If the thread has gone, so has `answer`, and that is the error.
         let _ = self.intake.0.send(Waiting { crashes, answer });
         let gone = |error| Error::Worker(io::Error::other(error));
-        Ok(answered.recv().map_err(gone)??)
+        let arrivals = answered.recv().map_err(gone)??;
+        let known = arrivals.iter().enumerate().filter(|(_, it)| !it.is_new);
+        let due = known.filter(|(index, it)| is_due(*index, &it.crash));
+        let due = Vec::from_iter(due.map(|(_, it)| &it.crash));
+        if !due.is_empty() {
+            store.requeue(&due)?;
+            self.shared.schedule.wake();
+        }
+        Ok(arrivals)
     }
 
-    /// Inputs that the store has already take no room, so a sender can always learn that.
-    fn check_limits(&self, target: &TargetName, contents: &[&[u8]]) -> Result<(), Refusal> {
+    /// Whether a crash's result is of another setup than the target's, or cannot be read.
+    fn is_outdated(&self, crash: &Crash, target: &Target) -> bool {
+        let store = &self.service().store;
+        crash.standing.report().is_some_and(|report| {
+            let Ok(mut setup) = store.report(report).and_then(|it| store.setup(it.setup)) else {
+                return true;
+            };
+            // A fuzzer's corpus stands in for clean inputs, and grows without any update.
+            if target.setup.options.clean.is_none() {
+                setup.options.clean = None;
+            }
+            setup != target.setup
+        })
+    }
+
+    /// Inputs that the store has already, and that are not due to run again, take no room. So a
+    /// sender can always learn that it has them.
+    fn check_limits(
+        &self,
+        target: &TargetName,
+        contents: &[&[u8]],
+        is_due: impl Fn(usize, &Crash) -> bool,
+    ) -> Result<(), Refusal> {
         if contents.iter().any(|it| it.len() as u64 > MAX_INPUT_BYTES) {
             return Err(Refusal::TooLarge);
         }
@@ -97,9 +155,9 @@ impl Queue {
             return Ok(());
         }
         let mut new = Vec::new();
-        for content in contents {
+        for (index, content) in contents.iter().enumerate() {
             let id = CrashId::of(target, Digest::of(content));
-            if self.service().store.crash(id)?.is_none() {
+            if (self.service().store.crash(id)?).is_none_or(|it| is_due(index, &it)) {
                 new.push(*content);
             }
         }

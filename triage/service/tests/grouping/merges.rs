@@ -109,3 +109,22 @@ fn the_survivor_keeps_its_cause_beside_a_surer_and_commoner_one() {
         [true, false, false]
     );
 }
+
+#[test]
+fn an_ignored_bug_reopens_when_triage_makes_it_more_severe_and_only_then() {
+    let (bench, [ignored]) = Bench::with_states([Ignored]);
+    bench.triage(&["sure 1 other-stack", "sure 2 s2 harm=worse"]);
+    assert_eq!(bench.bug(ignored).state, Ignored);
+    bench.triage(&["traced 1 s1 harm=worse"]);
+    assert_eq!(bench.bug(ignored).state, Open);
+    bench.mark(ignored, Ignored);
+    bench.triage(&["sure 1 s3 harm=worse"]);
+    assert_eq!(bench.bug(ignored).state, Ignored);
+
+    // A mild crash with the stack of a severe guess pulls that guess into its own bug.
+    let (bench, [ignored]) = Bench::with_states([Ignored]);
+    let guess = bench.triage(&["stack 7 shared harm=worse"]).bugs[0].id;
+    bench.triage(&["sure 1 shared"]);
+    let bug = bench.bug(guess);
+    assert_eq!((bug.id, bug.state), (ignored, Open));
+}
