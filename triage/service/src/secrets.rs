@@ -4,6 +4,7 @@
 //! the owner's own commands still show everything.
 
 use crate::{Crash, Service, Standing, TargetName};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use rootward_finding::{Condition, Fact, Finding, Manner, Obstacle, Support, Value};
 use rootward_store::RunOptions;
 use std::collections::HashSet;
@@ -11,8 +12,11 @@ use std::ops::Range;
 
 /// Output is cut, wrapped and escaped, so any piece of a value that is this long is hidden.
 const PIECE_BYTES: usize = 8;
-/// A value such as `1` is everywhere by chance, and is hidden only after its `NAME=`.
+/// A shorter value is part of many words by chance, and is hidden only where it is a whole one.
 pub(crate) const SHORTEST_BYTES: usize = 4;
+/// These, and a single character, are hidden only after their `NAME=`. They are no secret, and to
+/// replace each `1` or `no` would both garble a report and give the value away.
+const SWITCHES: [&str; 4] = ["no", "off", "on", "yes"];
 
 /// The variables of one setup.
 pub(crate) struct Secrets(Vec<Secret>);
@@ -153,21 +157,86 @@ impl Secrets {
 
 impl Secret {
     fn ranges_in(&self, text: &str) -> Vec<Range<usize>> {
-        let length = self.value.len();
+        let (value, length) = (&self.value, self.value.len());
         if length < SHORTEST_BYTES {
-            let assignment = format!("{}={}", self.name, self.value);
+            let assignment = format!("{}={value}", self.name);
             let ends = (text.match_indices(&assignment)).map(|(at, found)| at + found.len());
-            return ends.map(|end| end - length..end).collect();
+            let mut ranges = Vec::from_iter(ends.map(|end| end - length..end));
+            if length > 1 && !SWITCHES.contains(&&*value.to_lowercase()) {
+                let encoded = BASE64_STANDARD_NO_PAD.encode(value);
+                ranges.extend(words(text, value).chain(words(text, &encoded)));
+            }
+            return ranges;
         }
-        let length = match self.has_secret_pieces {
-            true => length.min(PIECE_BYTES),
-            false => length,
-        };
-        let pieces: HashSet<_> = self.value.as_bytes().windows(length).collect();
-        let windows = text.as_bytes().windows(length).enumerate();
-        let found = windows.filter(|(_, window)| pieces.contains(window));
-        found.map(|(at, _)| at..at + length).collect()
+        if !self.has_secret_pieces {
+            return pieces(text, value, length);
+        }
+        let piece = length.min(PIECE_BYTES);
+        let mut ranges = pieces(text, value, piece);
+        for encoded in encodings(value.as_bytes()) {
+            // The characters on either side hold some of its bits.
+            let found = pieces(text, &encoded, encoded.len() * piece / length);
+            ranges.extend(found.into_iter().map(|it| {
+                let is_digit = |at: &usize| text.as_bytes()[*at].is_ascii_alphanumeric();
+                let start = it.start.checked_sub(1).filter(is_digit);
+                let end = Some(it.end).filter(|at| *at < text.len() && is_digit(at));
+                start.unwrap_or(it.start)..end.map_or(it.end, |at| at + 1)
+            }));
+        }
+        ranges
     }
+}
+
+/// Where `text` has any `length` bytes of `value`.
+fn pieces(text: &str, value: &str, length: usize) -> Vec<Range<usize>> {
+    let pieces: HashSet<_> = value.as_bytes().windows(length).collect();
+    let windows = text.as_bytes().windows(length).enumerate();
+    let found = windows.filter(|(_, window)| pieces.contains(window));
+    found.map(|(at, _)| at..at + length).collect()
+}
+
+/// Where `word` stands alone in `text`, other than in a stack, whose numbers are not the target's.
+fn words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let lines = text.split_inclusive('\n').scan(0, |next, line| {
+        Some((std::mem::replace(next, *next + line.len()), line))
+    });
+    let is_frame = |line: &str| {
+        let number = line.strip_prefix("    #");
+        number.is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    lines
+        .filter(move |it| !is_frame(it.1))
+        .flat_map(move |(start, line)| {
+            let is_alone = move |at: &usize| {
+                !line[..*at].ends_with(char::is_alphanumeric)
+                    && !line[at + word.len()..].starts_with(char::is_alphanumeric)
+            };
+            let found = line.match_indices(word).map(|it| it.0).filter(is_alone);
+            found.map(move |at| start + at..start + at + word.len())
+        })
+}
+
+/// A value as logs and protocols spell it: in base64, in hex, and as part of a URL.
+fn encodings(value: &[u8]) -> HashSet<String> {
+    let mut all = HashSet::new();
+    // Base64 depends on how many bytes come before it, as in `user:password`.
+    for before in 0..3_usize {
+        let bytes = [&[0; 2][..before], value].concat();
+        let own = (before * 8).div_ceil(6)..bytes.len() * 8 / 6;
+        let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
+        all.extend(engines.map(|it| it.encode(&bytes)[own.clone()].to_owned()));
+    }
+    for separator in ["", " "] {
+        let hex = Vec::from_iter(value.iter().map(|it| format!("{it:02x}"))).join(separator);
+        all.extend([hex.to_uppercase(), hex]);
+    }
+    let escaped = |byte: &u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(byte) {
+        true => char::from(*byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let in_url = String::from_iter(value.iter().map(escaped));
+    all.extend((in_url.len() > value.len()).then_some(in_url));
+    all
 }
 
 impl Service {
@@ -239,6 +308,23 @@ mod tests {
             ("line 2", "line 2"),
         ] {
             assert_eq!(hidden(&key, printed), shown);
+        }
+    }
+
+    #[test]
+    fn a_short_or_an_encoded_value_is_hidden_too() {
+        let variables = [("PIN", "731"), ("KEY", "made up/4f9a1c"), ("LOG", "no")];
+        for (printed, shown) in [
+            ("pin:731, NzMx, not 7310", "pin:${PIN}, ${PIN}, not 7310"),
+            ("    #1 f a.c:731\nno 731", "    #1 f a.c:731\nno ${PIN}"),
+            ("is bWFkZSB1cC80ZjlhMWM=", "is ${KEY}="),
+            // As `me:KEY` and `u:KEY`.
+            ("bWU6bWFkZSB1cC80ZjlhMWM=", "bWU${KEY}="),
+            ("dTptYWRlIHVwLzRmOWExYw==", "dT${KEY}=="),
+            ("6D6164652075702F346639613163", "${KEY}"),
+            ("?k=made%20up%2F4f9a1c&", "?k=${KEY}&"),
+        ] {
+            assert_eq!(hidden(&variables, printed), shown);
         }
     }
 
