@@ -185,10 +185,10 @@ fn the_terminal_and_markdown_show_what_was_compared() {
             .replace(desk.path("").to_str().unwrap(), "DESK")
     };
     insta::assert_snapshot!("sure", printed(format!("show {sure}")));
-    insta::assert_snapshot!(
-        "markdown",
-        printed(format!("export app --format markdown --bug {likely}"))
-    );
+    // The compiler is the machine's own.
+    let markdown = printed(format!("export app --format markdown --bug {likely}"));
+    let lines = markdown.lines().filter(|it| !it.contains("**Build:**"));
+    insta::assert_snapshot!("markdown", Vec::from_iter(lines).join("\n"));
     let doubted = printed(format!("show {likely}"));
     assert_has(&doubted, "the likely cause");
     assert!(!doubted.contains("the cause"), "{doubted}");

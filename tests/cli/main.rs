@@ -1,6 +1,7 @@
 //! The command line: what it accepts, what it prints, and how it ends.
 
 mod archives;
+mod bisecting;
 mod clean;
 mod compare;
 mod damage;
@@ -12,6 +13,7 @@ mod limits;
 mod odd_paths;
 mod output;
 mod rebuilds;
+mod reporting;
 mod reuse;
 mod server;
 mod sharing;
@@ -20,4 +22,5 @@ mod training;
 mod triage;
 mod upkeep;
 mod verifying;
+mod workflow;
 mod wrong_calls;

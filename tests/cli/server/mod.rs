@@ -15,6 +15,7 @@ mod news;
 mod pages;
 mod proxy;
 mod queue;
+mod reports;
 mod secrets;
 mod streams;
 mod upload;
