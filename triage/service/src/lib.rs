@@ -65,7 +65,7 @@ pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;
 pub use tried::Tried;
-pub use verify::{Candidate, Evidence, Verdict, Verified};
+pub use verify::{Candidate, Evidence, Reproduced, Subject, Verdict, Verified};
 
 use rootward_store::Store;
 use std::path::Path;
@@ -75,6 +75,8 @@ pub struct Service {
     store: Store,
     /// See [`Self::for_others`].
     hides_secrets: bool,
+    /// Whether it stores a copy of each build that it is given.
+    keeps_builds: bool,
 }
 
 impl Service {
@@ -83,6 +85,7 @@ impl Service {
         Ok(Self {
             store: Store::create(path)?,
             hides_secrets: false,
+            keeps_builds: true,
         })
     }
 
@@ -91,6 +94,7 @@ impl Service {
         Ok(Self {
             store: Store::open(path)?,
             hides_secrets: false,
+            keeps_builds: true,
         })
     }
 
