@@ -276,6 +276,14 @@ fn the_demo_serves_its_results() {
     for total in ["Crashes 10", "Bugs 4"] {
         assert_has(&overview, total);
     }
+    let target = text(&server.api("targets")["targets"][0]["name"]);
+    let bugs = server.api(&format!("targets/{target}/bugs"))["bugs"].take();
+    assert_eq!(bugs.as_array().unwrap().len(), 4);
+    for bug in bugs.as_array().unwrap() {
+        let page = html(&server.get(&page_of(bug)), 200);
+        let glimpse = page.split_once("class=\"glimpse\">").unwrap().1;
+        assert_has(glimpse.split_once("</code>").unwrap().0, "<mark>");
+    }
 }
 
 #[test]
@@ -288,9 +296,10 @@ fn a_bug_shows_its_evidence_and_how_sure_it_is() {
         "212 passing runs1 to 3This crash77",
         "77 here; 1 to 3 in 212 clean runs",
         "The bad value was not traced to bytes of the input",
-        "Suggested check",
+        "Suggested checkafter app.c:5",
+        "read_byte();+Refuse the input if count &gt; 3",
+        "It stops the crash; refuses 0 of 212 clean runs. This is a suggestion",
         "Related bugs",
-        "count &gt; 3 in this crash",
         "Other possible causes",
         "73 bytes past the end of the 4-byte block",
         "&lt;b&gt;bad row&lt;/b&gt;",
@@ -301,8 +310,21 @@ fn a_bug_shows_its_evidence_and_how_sure_it_is() {
     let page = read(&server, &format!("/bugs/{likely}"));
     assert!(page.contains("The likely cause") && !page.contains("The cause"));
     let crash = text(&server.api(&format!("bugs/{sure}"))["crashes"][0]["id"]);
-    assert_has(
-        &read(&server, &format!("/crashes/{crash}")),
-        "2 frames of runtimes",
-    );
+    let page = read(&server, &format!("/crashes/{crash}"));
+    assert_has(&page, "2 frames of runtimes");
+    assert_has(&page, "count &gt; 3 in this crash");
+}
+
+#[test]
+fn a_pooled_block_is_taken_and_given_back() {
+    let desk = Desk::empty();
+    desk.write("input.h", include_str!("../../programs/input.h"));
+    desk.write("app.c", include_str!("../../programs/pool_poisoned.c"));
+    desk.shell("cc -g -fsanitize=address app.c -o app").ok();
+    desk.run("target add app --timeout 600 -- ./app").ok();
+    let bugs = triage(&desk, &["c"]);
+    let page = read(&Server::start(&desk, "--jobs 0"), &page_of(&bugs[0]));
+    assert_has(&page, "within the 16-byte pooled block that was given back");
+    assert_has(&page, "Given back step");
+    assert!(!page.contains("Allocated") && !page.contains("Freed"));
 }

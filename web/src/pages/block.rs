@@ -11,12 +11,25 @@ use rootward_service::Explanation;
 const BLOCK_WIDTH: f64 = 0.5;
 const MARGIN: f64 = 0.04;
 
+pub fn is_allocation(fact: &Fact) -> bool {
+    matches!(fact, Fact::Allocated { .. } | Fact::AllocatedUnsized)
+}
+
+pub fn is_release(fact: &Fact) -> bool {
+    matches!(fact, Fact::Released | Fact::Moved | Fact::Poisoned)
+}
+
+pub fn is_misuse(fact: &Fact) -> bool {
+    matches!(fact, Fact::BadAccess { .. } | Fact::BadRelease { .. })
+}
+
 /// Where an access fell, seen from its block.
 #[derive(Debug, PartialEq)]
 struct Position {
     offset: i64,
     size: u64,
-    is_on_heap: bool,
+    /// From the heap or a pool, and not a variable.
+    is_block: bool,
     is_from_sanitizer: bool,
 }
 
@@ -33,7 +46,7 @@ impl Position {
         Some(Self {
             offset: address.wrapping_sub(object.start) as i64,
             size: object.size,
-            is_on_heap: object.storage == Storage::Heap,
+            is_block: matches!(object.storage, Storage::Heap | Storage::Pool),
             is_from_sanitizer: step.evidence == Evidence::Sanitizer,
         })
     }
@@ -44,7 +57,7 @@ impl Position {
         Some(Self {
             offset: access.address.wrapping_sub(region.start) as i64,
             size: region.end.checked_sub(region.start)?,
-            is_on_heap: report.label.starts_with("heap-"),
+            is_block: report.label.starts_with("heap-"),
             is_from_sanitizer: true,
         })
     }
@@ -65,6 +78,7 @@ struct Life {
     allocation: Option<usize>,
     release: Option<usize>,
     is_moved: bool,
+    is_pooled: bool,
     misuse: Option<usize>,
     position: Option<Position>,
 }
@@ -73,21 +87,23 @@ impl Life {
     fn of(finding: &Finding) -> Self {
         let first = |is_it: fn(&Fact) -> bool| finding.steps.iter().position(|it| is_it(&it.fact));
         let moved = first(|fact| *fact == Fact::Moved);
-        let misuse = first(|fact| matches!(fact, Fact::BadAccess { .. } | Fact::BadRelease { .. }));
+        let is_of_pool = |fact: &Fact| match fact {
+            Fact::BadAccess { object, .. } => object.is_some_and(|it| it.storage == Storage::Pool),
+            _ => *fact == Fact::Poisoned,
+        };
         let traced = finding.steps.iter().find_map(Position::of_step);
         Self {
-            allocation: first(|fact| {
-                matches!(fact, Fact::Allocated { .. } | Fact::AllocatedUnsized)
-            }),
-            release: moved.or(first(|fact| *fact == Fact::Released)),
+            allocation: first(is_allocation),
+            release: moved.or(first(is_release)),
             is_moved: moved.is_some(),
-            misuse,
+            is_pooled: first(is_of_pool).is_some(),
+            misuse: first(is_misuse),
             position: traced.or_else(|| Position::in_report(finding.sanitizer_report.as_ref()?)),
         }
     }
 
-    fn is_on_heap(&self) -> bool {
-        let by_position = self.position.as_ref().is_some_and(|it| it.is_on_heap);
+    fn is_block(&self) -> bool {
+        let by_position = self.position.as_ref().is_some_and(|it| it.is_block);
         by_position || self.allocation.or(self.release).is_some()
     }
 
@@ -100,9 +116,14 @@ impl Life {
             (_, None) => "Accessed",
         };
         let misuse = self.misuse.or(last);
+        let (made, released) = match (self.is_pooled, self.is_moved) {
+            (true, _) => ("Taken from its pool", "Given back"),
+            (false, true) => ("Allocated", "Moved"),
+            (false, false) => ("Allocated", "Freed"),
+        };
         let stages = [
-            ("Allocated", self.allocation),
-            (if self.is_moved { "Moved" } else { "Freed" }, self.release),
+            (made, self.allocation),
+            (released, self.release),
             (misused, misuse),
             ("Noticed", last.filter(|_| misuse != last)),
         ];
@@ -113,7 +134,7 @@ impl Life {
 /// Nothing for a crash that misused no block or object that is known.
 pub fn card(Explanation { crash, finding, .. }: &Explanation) -> Markup {
     let life = Life::of(finding);
-    if life.position.is_none() && !life.is_on_heap() {
+    if life.position.is_none() && !life.is_block() {
         return html! {};
     }
     let report = finding
@@ -122,11 +143,12 @@ pub fn card(Explanation { crash, finding, .. }: &Explanation) -> Markup {
         .and_then(rootward_sanitizer::parse);
     html! {
         section.card {
-            header { h2 { @if life.is_on_heap() { "The block's life" } @else { "The object" } } }
+            header { h2 { @if life.is_block() { "The block's life" } @else { "The object" } } }
             .padded {
-                @if let Some(position) = &life.position { (picture(position, life.release.is_some())) }
+                @if let Some(position) = &life.position { (picture(position, &life)) }
                 ol.life {
-                    @if life.is_on_heap() && life.allocation.is_none() {
+                    // No sanitizer says where a pool handed a block out.
+                    @if life.is_block() && !life.is_pooled && life.allocation.is_none() {
                         li.unknown {
                             strong { "Allocated" }
                             @if report.is_some_and(|report| !report.allocated.is_empty()) {
@@ -152,7 +174,8 @@ fn stage(words: &str, index: usize, step: &Step) -> Markup {
     }
 }
 
-fn picture(position: &Position, is_freed: bool) -> Markup {
+fn picture(position: &Position, life: &Life) -> Markup {
+    let is_freed = life.release.is_some();
     let start = match position.offset {
         ..0 => 1.0 - MARGIN - BLOCK_WIDTH,
         _ => MARGIN,
@@ -164,13 +187,14 @@ fn picture(position: &Position, is_freed: bool) -> Markup {
         0.75.. => "end",
         _ => "middle",
     };
-    let noun = if position.is_on_heap {
-        "block"
-    } else {
-        "object"
+    let size = number(position.size);
+    let what = match (life.is_pooled, position.is_block, is_freed) {
+        (true, _, true) => format!("{size}-byte pooled block that was given back"),
+        (true, _, false) => format!("{size}-byte pooled block"),
+        (false, true, true) => format!("freed {size}-byte block"),
+        (false, true, false) => format!("{size}-byte block"),
+        (false, false, _) => format!("{size}-byte object"),
     };
-    let freed = if is_freed { "freed " } else { "" };
-    let what = format!("{freed}{}-byte {noun}", number(position.size));
     html! {
         figure.block {
             svg aria-hidden="true" {
@@ -225,7 +249,7 @@ mod tests {
             include_str!("../../../triage/sanitizer/tests/reports/gcc-asan-use-after-free.txt");
         let position = Position::in_report(report).unwrap();
         assert_eq!(
-            (position.offset, position.size, position.is_on_heap),
+            (position.offset, position.size, position.is_block),
             (4, 16, true)
         );
     }

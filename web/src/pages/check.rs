@@ -1,24 +1,31 @@
-//! Where a check might go: the guard, as a suggestion.
+//! Where a check might go: a bug's guard, as a suggestion.
 
 use super::code::Excerpts;
 use super::parts;
 use super::text::{Prose, sentence};
 use maud::{Markup, html};
-use rootward_report as report;
+use rootward_service::Bug;
 
 const REACH: u32 = 1;
 
-/// Nothing for a finding that has no guard.
-pub fn card(excerpts: &Excerpts<'_>) -> Markup {
-    let Some(guard) = &excerpts.crash.finding.guard else {
+/// Nothing for a bug that has no guard.
+pub fn card(bug: &Bug, excerpts: &Excerpts<'_>) -> Markup {
+    let Some(check) = bug.suggested_check() else {
         return html! {};
     };
-    let remark = html! { (Prose(&sentence(&report::guard(guard)))) };
+    let place = &bug.example.finding.cause.place;
+    let words = html! { (Prose(&sentence(&check.text))) };
     html! {
         section.card.check {
-            header { h2 { "Suggested check" (parts::place(&guard.place)) } }
-            (excerpts.at(&guard.place, REACH, Some(remark)))
-            footer { "A suggestion, from the runs that were seen. It is no proof and no patch." }
+            header {
+                h2 { "Suggested check" }
+                span.faint { (check.position.word()) " " (parts::place(place)) }
+            }
+            (excerpts.adding(place, REACH, check.position, &words))
+            footer {
+                span.outcome { "It " (check.evidence) "." }
+                " This is a suggestion, from the runs that were seen: no proof, and no patch."
+            }
         }
     }
 }

@@ -54,8 +54,8 @@ impl Marks {
 pub fn in_brief(support: &[Support]) -> Markup {
     html! {
         @for one in support {
-            @if let Support::Contrast { here, usual, exceptions, .. } = *one {
-                " " span.usual { (report::usual(here, usual)) " in " @if exceptions > 0 { "most " } "passing runs" }
+            @if let Support::Contrast { here, usual, .. } = *one {
+                " " span.usual { "usually " (report::usual(here, usual)) }
             }
         }
     }

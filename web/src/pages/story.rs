@@ -4,7 +4,7 @@ use super::code::Excerpts;
 use super::text::{Prose, Text, clip, sentence};
 use super::{contrast, parts};
 use maud::{Markup, html};
-use rootward_finding::{Confidence, Finding, Method, Step, Support};
+use rootward_finding::{Confidence, Finding, Method, OtherCause, Step, Support};
 use rootward_report as report;
 
 const CAUSE_REACH: u32 = 4;
@@ -86,6 +86,11 @@ pub fn rank(index: usize) -> String {
     format!("Candidate {}", index + 2)
 }
 
+/// Whether a candidate is one of the steps, as the line that crashes often is.
+pub fn is_same(other: &OtherCause, step: &Step) -> bool {
+    other.fact == step.fact && other.place.to_string() == step.place.to_string()
+}
+
 pub fn other_causes(excerpts: &Excerpts<'_>) -> Markup {
     let finding = &excerpts.crash.finding;
     html! {
@@ -98,6 +103,10 @@ pub fn other_causes(excerpts: &Excerpts<'_>) -> Markup {
                             p { span.role { (rank(index)) } " " (Prose(&sentence(&report::other_cause(finding.kind, other)))) }
                             .meta {
                                 (parts::place(&other.place))
+                                @let own = finding.steps.iter().position(|step| is_same(other, step));
+                                @if let Some(step) = own.or(other.joins).filter(|it| *it < finding.steps.len()) {
+                                    a.joins href={ "#step-" (step + 1) } { @if own.is_none() { "leads to " } "step " (step + 1) }
+                                }
                             }
                             (excerpts.at(&other.place, 0, None))
                         }

@@ -45,7 +45,7 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
         .columns {
             .stack {
                 (story::cause(&excerpts))
-                #check data-live { (check::card(&excerpts)) }
+                #check data-live { (check::card(&bug, &excerpts)) }
                 section #input .card data-live { (input.excerpt()) }
                 section #story .card data-live {
                     header {

@@ -23,7 +23,7 @@ const LARGEST_EXCERPTED: u64 = 1 << 20;
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Plain,
-    /// The bad value came from it.
+    /// The bad value came from it or, if none did, it decided the branches just before the cause.
     Source,
     /// It is behind a likely candidate, or a branch that led to one.
     Steering,
@@ -44,6 +44,8 @@ impl Role {
 pub struct Input<'a> {
     crash: &'a Crash,
     sources: &'a [Range<u64>],
+    /// The sources only decided branches: the bad value holds none of them.
+    only_decide: bool,
     steering: &'a [Range<u64>],
     /// `None` if it was not read.
     content: Option<Vec<u8>>,
@@ -62,13 +64,22 @@ impl<'a> Input<'a> {
         let content = (crash.size <= LARGEST_EXCERPTED).then(|| view.service().content(crash));
         let warn = |error: &_| tracing::warn!("cannot read the input of {}: {error}", crash.id);
         let content = content.and_then(|it| it.inspect_err(warn).ok());
+        let only_decide = finding.is_some_and(|it| it.input_offsets.is_empty());
         Self {
             crash,
-            sources: finding.map_or(&[], |it| &it.input_offsets),
+            sources: finding.map_or(&[], |it| match only_decide {
+                true => &it.deciding_offsets,
+                false => &it.input_offsets,
+            }),
+            only_decide,
             steering: finding.map_or(&[], |it| &it.cause.fields),
             is_text: content.as_deref().is_some_and(lines::is_text),
             content,
         }
+    }
+
+    pub fn is_marked(&self) -> bool {
+        !self.sources.is_empty()
     }
 
     fn role(&self, at: usize) -> Role {
@@ -101,6 +112,7 @@ impl<'a> Input<'a> {
                     @if self.is_text { (lines::glimpse(self, content, start)) } @else { (hex::glimpse(self, content, start)) }
                 }
             }
+            p { @if self.only_decide { "These bytes decide the branches on the way" } @else { "The value comes from these bytes" } }
             span.at {
                 span.file {
                     (count(total, "byte")) " of " (number(self.crash.size))
@@ -182,9 +194,11 @@ impl<'a> Input<'a> {
             }
         };
         html! {
-            @if !self.sources.is_empty() || !steering.is_empty() {
+            @if self.is_marked() || !steering.is_empty() {
                 p.aside {
-                    @if !self.sources.is_empty() {
+                    @if self.is_marked() && self.only_decide {
+                        "The " mark { "marked" } " bytes decide the last branches before the blamed line, at " (list(self.sources))
+                    } @else if self.is_marked() {
                         "The bad value comes from the " mark { "marked" } " bytes, at " (list(self.sources))
                     }
                     @if !steering.is_empty() {

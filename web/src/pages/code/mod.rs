@@ -1,6 +1,7 @@
 //! The code at a place: its source as it was at triage, or else its instructions.
 
 mod highlight;
+mod statement;
 
 pub use highlight::Highlighter;
 
@@ -8,6 +9,7 @@ use super::View;
 use super::text::{Text, clip};
 use maud::{Markup, html};
 use rootward_finding::Place;
+use rootward_report::Position;
 use rootward_service::{Explanation, Instruction};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -15,6 +17,15 @@ use std::time::{Duration, Instant};
 const LONGEST_LINE: usize = 400;
 /// How long one page waits for all its colours.
 const COLOURING_TIME: Duration = Duration::from_millis(30);
+
+/// The rows that go next to the marked line.
+#[derive(Default)]
+pub struct Notes {
+    above: Markup,
+    below: Markup,
+    /// How many lines of source lie between the marked one and each of them.
+    apart: (u32, u32),
+}
 
 /// Shows the code of one crash on one page.
 pub struct Excerpts<'a> {
@@ -41,15 +52,47 @@ impl<'a> Excerpts<'a> {
 
     /// The marked line with `reach` more on either side, and a remark under it.
     pub fn at(&self, place: &Place, reach: u32, remark: Option<Markup>) -> Markup {
-        self.source(place, reach, remark.as_ref()).unwrap_or_else(|| {
+        let below = html! { @if let Some(remark) = remark { .remark { div { (remark) } } } };
+        self.with(
+            place,
+            reach,
+            &Notes {
+                below,
+                ..Notes::default()
+            },
+        )
+    }
+
+    /// The same, with a row that is not in the source on one side of the marked line's statement.
+    pub fn adding(&self, place: &Place, reach: u32, side: Position, words: &Markup) -> Markup {
+        let row = html! { .added { span.label aria-hidden="true" { "+" } div { (words) } } };
+        let (above, below) = match side {
+            Position::Before => (row, html! {}),
+            Position::After => (html! {}, row),
+        };
+        let line = |number| self.crash.source_line(place, number);
+        let apart = statement::around(place.line.unwrap_or(0), line);
+        self.with(
+            place,
+            reach,
+            &Notes {
+                above,
+                below,
+                apart,
+            },
+        )
+    }
+
+    fn with(&self, place: &Place, reach: u32, notes: &Notes) -> Markup {
+        self.source(place, reach, notes).unwrap_or_else(|| {
             let instructions = self.instructions(place, reach as usize);
             html! {
                 @if instructions.is_empty() {
                     .code {
-                        p.missing { "Neither the source nor the code of this place was kept." } (under(remark.as_ref()))
+                        p.missing { "Neither the source nor the code of this place was kept." } (notes.above) (notes.below)
                     }
                 } @else {
-                    (listing(&instructions, remark.as_ref()))
+                    (listing(&instructions, notes))
                 }
             }
         })
@@ -69,11 +112,12 @@ impl<'a> Excerpts<'a> {
         })
     }
 
-    fn source(&self, place: &Place, reach: u32, remark: Option<&Markup>) -> Option<Markup> {
+    fn source(&self, place: &Place, reach: u32, notes: &Notes) -> Option<Markup> {
         let marked = place.line.filter(|line| *line > 0)?;
-        let first = marked.saturating_sub(reach).max(1);
+        let (start, end) = (marked - notes.apart.0, marked.saturating_add(notes.apart.1));
+        let first = start.saturating_sub(reach).max(1);
         let lines = self.crash.source_from(place, first);
-        let lines = Vec::from_iter(lines.take((marked - first + reach + 1) as usize));
+        let lines = Vec::from_iter(lines.take((end - first) as usize + reach as usize + 1));
         lines.get((marked - first) as usize)?;
         let lines = tidy(&lines);
         let highlighter = &self.view.app.browser.highlighter;
@@ -85,14 +129,16 @@ impl<'a> Excerpts<'a> {
         Some(html! {
             .code {
                 @for (number, text) in (first..).zip(coloured.iter()) {
-                    (line(&number.to_string(), text, number == marked, remark))
+                    @if number == start { (notes.above) }
+                    (line(&number.to_string(), text, number == marked))
+                    @if number == end { (notes.below) }
                 }
             }
         })
     }
 }
 
-pub fn listing(instructions: &[Instruction], remark: Option<&Markup>) -> Markup {
+pub fn listing(instructions: &[Instruction], notes: &Notes) -> Markup {
     html! {
         .code.instructions {
             @for it in instructions {
@@ -100,24 +146,21 @@ pub fn listing(instructions: &[Instruction], remark: Option<&Markup>) -> Markup 
                     (it.text)
                     @if let Some(callee) = &it.callee { span.comment { "  ; " (Text(&clip(callee, LONGEST_LINE))) } }
                 };
-                (line(&format!("{:x}", it.address), &text, it.is_at_place, remark))
+                @if it.is_at_place { (notes.above) }
+                (line(&format!("{:x}", it.address), &text, it.is_at_place))
+                @if it.is_at_place { (notes.below) }
             }
         }
     }
 }
 
-fn line(label: &str, text: &Markup, is_marked: bool, remark: Option<&Markup>) -> Markup {
+fn line(label: &str, text: &Markup, is_marked: bool) -> Markup {
     html! {
         .line.marked[is_marked] {
             span.label { (label) }
             @if is_marked { code { mark { (text) } } } @else { code { (text) } }
         }
-        @if is_marked { (under(remark)) }
     }
-}
-
-fn under(remark: Option<&Markup>) -> Markup {
-    html! { @if let Some(remark) = remark { .remark { div { (remark) } } } }
 }
 
 /// Takes off the indent that all the lines share, and the ends of those that are too long.

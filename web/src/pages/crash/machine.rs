@@ -87,7 +87,7 @@ pub fn fault(excerpts: &Excerpts<'_>) -> Markup {
                 }
             }
             .machine {
-                @if !instructions.is_empty() { (code::listing(&instructions, None)) }
+                @if !instructions.is_empty() { (code::listing(&instructions, &code::Notes::default())) }
                 @if ending.registers.is_empty() {
                     p.padded.faint { "No registers were kept. " code { "rootward debug" } " shows them." }
                 } @else {

@@ -5,7 +5,7 @@ mod machine;
 use super::bytes::Input;
 use super::code::Excerpts;
 use super::text::{Ago, Prose, Text, count, sentence};
-use super::{Page, Section, View, block, check, parts, repeat, slice, story, words};
+use super::{Page, Section, View, block, parts, repeat, slice, story, words};
 use crate::problem::Problem;
 use crate::routes::params;
 use maud::{Markup, html};
@@ -88,8 +88,13 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                         (story::steps(excerpts))
                     }
                     (story::grounds(finding))
+                    @if let Some(guard) = &finding.guard {
+                        footer {
+                            "At " (parts::place(&guard.place)) ", " span.outcome { (Prose(&report::guard(guard))) } ". "
+                            a href={ "/bugs/" (bug) "#check" } { "See the bug's suggested check" } "."
+                        }
+                    }
                 }
-                (check::card(excerpts))
                 (story::other_causes(excerpts))
                 (story::quotes(finding))
                 section #stack .card {

@@ -1,6 +1,8 @@
 //! The boxes and arrows of the picture, and where they go. Each arrow is one that the finding states.
 
-use rootward_finding::{Fact, Finding, OtherCause, Step};
+use crate::pages::block::{is_allocation, is_misuse, is_release};
+use crate::pages::story::is_same;
+use rootward_finding::{Finding, OtherCause, Step};
 use std::ops::Range;
 
 /// With more, the boxes of a wide screen get too narrow to read. The stylesheet knows this number.
@@ -9,7 +11,7 @@ pub const MOST_COLUMNS: usize = 6;
 /// One box. The numbers are indexes of the finding's steps, or of its other causes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
-    /// The bytes that the cause's value came from.
+    /// The bytes that the cause's value came from, or else those that led the run to it.
     Input,
     Step(usize),
     /// Steps that only carry the value on, and for which there is no room.
@@ -60,7 +62,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn of(finding: &Finding) -> Self {
-        let has_input = !finding.input_offsets.is_empty();
+        let has_input = !finding.input_offsets.is_empty() || !finding.deciding_offsets.is_empty();
         Self::new(
             &finding.steps,
             finding.cause.step,
@@ -86,7 +88,7 @@ impl Graph {
         }
         let others = others.iter().enumerate();
         let apart = others.filter(|(_, other)| !steps.iter().any(|step| is_same(other, step)));
-        beside.extend(apart.map(|(index, _)| (Node::Candidate(index), None)));
+        beside.extend(apart.map(|(index, other)| (Node::Candidate(index), other.joins)));
         beside.truncate(MOST_COLUMNS);
 
         let cause_at = cause.and_then(|cause| chain.iter().position(|it| it.holds(cause)));
@@ -150,27 +152,16 @@ fn arrange(chain: &[Node], beside: &[(Node, Option<usize>)], columns: usize) -> 
     branches
 }
 
-/// Whether a candidate is a step of the chain, as the line that crashes often is.
-pub fn is_same(other: &OtherCause, step: &Step) -> bool {
-    other.fact == step.fact && other.place.to_string() == step.place.to_string()
-}
-
 /// If a step allocates the block that the crash is about, the first step that frees or misuses it.
 fn block_user(steps: &[Step], index: usize) -> Option<usize> {
-    let is_allocation = matches!(
-        steps[index].fact,
-        Fact::Allocated { .. } | Fact::AllocatedUnsized
-    );
     let uses_block = |later: &usize| {
-        matches!(
-            steps[*later].fact,
-            Fact::Released | Fact::Moved | Fact::BadAccess { .. } | Fact::BadRelease { .. }
-        )
+        let fact = &steps[*later].fact;
+        is_release(fact) || is_misuse(fact)
     };
-    let user = is_allocation.then(|| (index + 1..steps.len()).find(uses_block))??;
+    let user =
+        is_allocation(&steps[index].fact).then(|| (index + 1..steps.len()).find(uses_block))??;
     // A block that is made and then freed is a chain by itself.
-    let is_released_next =
-        user == index + 1 && matches!(steps[user].fact, Fact::Released | Fact::Moved);
+    let is_released_next = user == index + 1 && is_release(&steps[user].fact);
     (!is_released_next).then_some(user)
 }
 
@@ -181,5 +172,68 @@ fn fold(chain: &mut Vec<Node>, run: Range<usize>) {
     if let Some([Node::Step(first), .., Node::Step(last)]) = chain.get(start..start + length) {
         let folded = Node::Folded(*first..last + 1);
         chain.splice(start..start + length, [folded]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rootward_finding::{Evidence, Fact, Place};
+
+    /// A step for each letter: `a` allocates, `p` gives back to a pool, and any other carries.
+    fn graph(steps: &str, cause: usize, joins: &[Option<usize>]) -> Graph {
+        let step = |letter| Step {
+            place: Place::default(),
+            variable: None,
+            value: None,
+            fact: match letter {
+                'a' => Fact::AllocatedUnsized,
+                'p' => Fact::Poisoned,
+                _ => Fact::Loaded,
+            },
+            evidence: Evidence::Replay,
+        };
+        let other = |&joins| OtherCause {
+            place: Place::default(),
+            fact: Fact::SizesBlock,
+            variable: None,
+            value: None,
+            joins,
+        };
+        let steps = Vec::from_iter(steps.chars().map(step));
+        let others = Vec::from_iter(joins.iter().map(other));
+        Graph::new(&steps, Some(cause), &others, true)
+    }
+
+    #[test]
+    fn a_branch_points_at_the_step_that_it_joins() {
+        let graph = graph("a.p.", 1, &[Some(3), None, Some(0), Some(99)]);
+        let steps = [1, 2, 3].map(Node::Step);
+        assert_eq!(graph.chain, [&[Node::Input][..], &steps].concat());
+        let branches = graph.branches.into_iter().map(|it| (it.node, it.arrow));
+        let expected = [
+            (Node::Candidate(2), Arrow::Next),
+            (Node::Step(0), Arrow::Chain(2)),
+            (Node::Candidate(0), Arrow::Chain(3)),
+            (Node::Candidate(1), Arrow::None),
+            (Node::Candidate(3), Arrow::None),
+        ];
+        assert_eq!(Vec::from_iter(branches), expected);
+    }
+
+    #[test]
+    fn a_long_chain_folds_around_its_cause_and_loses_no_step() {
+        for length in 1..15 {
+            for cause in 0..length {
+                let joins = Vec::from_iter((0..length).map(Some));
+                let graph = graph(&".".repeat(length), cause, &joins);
+                assert!(graph.columns <= MOST_COLUMNS, "{graph:?}");
+                assert!(graph.chain.contains(&Node::Step(cause)), "{graph:?}");
+                assert_eq!(graph.chain.last(), Some(&Node::Step(length - 1)));
+                let holders = |step| graph.chain.iter().filter(|it| it.holds(step)).count();
+                assert!((0..length).all(|step| holders(step) == 1), "{graph:?}");
+                assert!(graph.branches.is_sorted_by(|a, b| a.column < b.column));
+            }
+        }
     }
 }

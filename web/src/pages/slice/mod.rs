@@ -8,10 +8,10 @@ mod graph;
 use super::bytes::Input;
 use super::text::{Prose, Text, clip, count, sentence, short_place};
 use super::words::Word;
-use super::{contrast, story};
+use super::{block, contrast, story};
 use graph::{Arrow, Branch, Graph, Node};
 use maud::{Markup, html};
-use rootward_finding::{Fact, Finding, Place};
+use rootward_finding::{Finding, Place};
 use rootward_report as report;
 use rootward_service::Explanation;
 
@@ -24,14 +24,14 @@ pub fn card(crash: &Explanation, input: &Input<'_>) -> Markup {
     if !graph.is_worth_drawing() {
         return html! {};
     }
-    let title = match (story::is_traced(finding), finding.input_offsets.is_empty()) {
-        (true, false) => "From the input to the crash",
-        (true, true) => "The way to the crash",
+    let title = match (story::is_traced(finding), input.is_marked()) {
+        (true, true) => "From the input to the crash",
+        (true, false) => "The way to the crash",
         (false, _) => "What happened, in order",
     };
     html! {
         figure.card.slice.untraced[!story::is_traced(finding)].guessed[story::is_guess(finding)] {
-            header { h2 { (title) } (legend(finding, &graph)) }
+            header { h2 { (title) } (legend(finding, input, &graph)) }
             div class={ "graph links-" (graph.chain.len()) " columns-" (graph.columns) } {
                 ol.chain {
                     @for (at, node) in graph.chain.iter().enumerate() {
@@ -49,13 +49,13 @@ pub fn card(crash: &Explanation, input: &Input<'_>) -> Markup {
     }
 }
 
-fn legend(finding: &Finding, graph: &Graph) -> Markup {
+fn legend(finding: &Finding, input: &Input<'_>, graph: &Graph) -> Markup {
     let has_candidates = (graph.branches.iter()).any(|it| matches!(it.node, Node::Candidate(_)));
     html! {
         span.faint {
             @if !story::is_traced(finding) {
                 "Not traced: the arrows show only the order. "
-            } @else if finding.input_offsets.is_empty() {
+            } @else if !input.is_marked() {
                 "The bad value was not traced to bytes of the input. "
             }
             @if has_candidates { "A dashed box is another " (Word::Candidate) " for the cause." }
@@ -87,7 +87,7 @@ fn curves(graph: &Graph) -> Markup {
 fn beside(crash: &Explanation, input: &Input<'_>, graph: &Graph, branch: &Branch) -> Markup {
     let flow = html! {
         @match branch.joins {
-            Some(step) => span.faint.unseen[branch.arrow != Arrow::None] { "Flows into step " (step + 1) },
+            Some(step) => span.faint.unseen[branch.arrow != Arrow::None] { "Leads to step " (step + 1) },
             // A finding from before candidates were linked would say so of them all.
             None if graph.branches.iter().all(|it| it.joins.is_none() || matches!(it.node, Node::Step(_))) => {},
             None => span.faint { "Not linked to a step" },
@@ -121,6 +121,7 @@ fn draw(crash: &Explanation, input: &Input<'_>, node: &Node, more: Markup) -> Ma
                 a.node.candidate href={ "#candidate-" (index + 2) } {
                     span.role { (story::rank(*index)) }
                     p { (Prose(&sentence(&report::other_cause(finding.kind, other)))) }
+                    (source(crash, &other.place))
                     (more)
                     (place(&other.place))
                 }
@@ -136,14 +137,14 @@ fn step(crash: &Explanation, index: usize, more: Markup) -> Markup {
         finding.cause.step == Some(index),
         index + 1 == finding.steps.len(),
     );
-    let rival = (finding.other_causes.iter()).position(|other| graph::is_same(other, step));
+    let rival = (finding.other_causes.iter()).position(|other| story::is_same(other, step));
     html! {
         a.node.cause[is_cause].last[is_last] href={ "#step-" (index + 1) } {
             span.roles {
                 span.count { (index + 1) }
                 @if is_cause { (story::role(finding)) }
                 @if is_last { span.role.crash { "Crash" } }
-                @if !is_cause && !is_last && matches!(step.fact, Fact::Allocated { .. } | Fact::AllocatedUnsized) {
+                @if !is_cause && !is_last && block::is_allocation(&step.fact) {
                     span.role { "The block" }
                 }
                 @if let Some(rival) = rival { span.rival { (story::rank(rival)) } }
@@ -155,9 +156,23 @@ fn step(crash: &Explanation, index: usize, more: Markup) -> Markup {
                     @if is_cause { (contrast::in_brief(&finding.cause.support)) }
                 }
             }
-            @if let Some(line) = crash.source_at(&step.place) { code.source { (Text(&clip(line.trim(), LONGEST_SOURCE))) } }
+            (source(crash, &step.place))
             (more)
             (place(&step.place))
+        }
+    }
+}
+
+fn source(crash: &Explanation, place: &Place) -> Markup {
+    html! {
+        @if let Some(line) = crash.source_at(place) {
+            code.source {
+                // A browser would break the line at an arrow's hyphen.
+                @for (index, part) in clip(line.trim(), LONGEST_SOURCE).split("->").enumerate() {
+                    @if index > 0 { span.arrow { "->" } }
+                    (Text(part))
+                }
+            }
         }
     }
 }
