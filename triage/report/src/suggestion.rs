@@ -18,6 +18,14 @@ pub struct Check {
     pub evidence: String,
 }
 
+impl Check {
+    /// All of it, for a report that names its line nearby.
+    pub fn sentence(&self) -> String {
+        let (side, text, evidence) = (self.position.word(), &self.text, &self.evidence);
+        format!("{side} this line, {text} ({evidence})")
+    }
+}
+
 /// On which side of its line a check goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {

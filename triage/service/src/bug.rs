@@ -92,7 +92,7 @@ pub struct Bug {
     /// That of its worst crash.
     pub severity: Severity,
     /// The example's guard, held against its other crashes.
-    pub suggestion: Option<Suggestion>,
+    pub suggestion: Option<Box<Suggestion>>,
     /// The bugs that were kept apart from it, and have something in common with it.
     pub related: Vec<Related>,
     /// Where its crashes ended, the most common first.
@@ -278,7 +278,7 @@ impl<'a> Reader<'a> {
         let flaky = groups.iter().filter(|group| group.traits.flaky);
         let crash_count = groups.iter().map(|group| group.count).sum();
         Ok(Some(Bug {
-            suggestion: self.suggestion(&example, &crashes, crash_count)?,
+            suggestion: (self.suggestion(&example, &crashes, crash_count)?).map(Box::new),
             id,
             state: grouping.state(id),
             history: grouping.history(self.store, &example.crash.target, id)?,

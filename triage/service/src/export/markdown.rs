@@ -145,6 +145,10 @@ impl Writer<'_> {
             let text = self.prose(&report::guard(guard));
             fact("Guard", format!("{}: {text}", self.place(&guard.place)));
         }
+        if let Some(check) = bug.suggested_check() {
+            let (at, text) = (self.place(&cause.place), self.prose(&check.sentence()));
+            fact("Suggestion", format!("{at}: {text}"));
+        }
         if finding.partly_replayed {
             fact("Note", report::PARTLY_REPLAYED.to_owned());
         }

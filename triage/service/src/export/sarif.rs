@@ -89,9 +89,12 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
     });
     let guard =
         (finding.guard.iter()).map(|it| (&it.place, format!("guard: {}", report::guard(it))));
+    let check = bug.suggested_check().map(|it| it.sentence());
+    let suggestion = (check.iter()).map(|it| (&finding.cause.place, format!("suggestion: {it}")));
     let related = sites
         .chain(others)
         .chain(guard)
+        .chain(suggestion)
         .enumerate()
         .map(|(id, (place, text))| {
             let mut location = said(place, &text);
@@ -114,6 +117,7 @@ fn result(bug: &Bug, root: Option<&Path>) -> Value {
             "confidence": finding.cause.confidence,
             "support": Vec::from_iter(finding.cause.support.iter().map(report::support)),
             "guard": finding.guard.as_ref().map(report::guard),
+            "suggestedCheck": check,
             "related": Vec::from_iter(bug.related.iter().map(|other| other.id)),
             "severity": bug.severity.level,
             "reproduce": bug.example.reproduce,

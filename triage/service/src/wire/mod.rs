@@ -79,14 +79,14 @@ pub fn found(found: &Found) -> impl Serialize + '_ {
     let (crash, subject, detail) = match found {
         Found::Bug(found) => (
             &found.example.crash,
-            Subject::Bug(bug(found)),
+            Subject::Bug(Box::new(bug(found))),
             Some(&found.example),
         ),
         Found::Crash(detail, bug) => {
             let subject = Subject::Crash {
                 entry: entry(&detail.crash),
                 bug: *bug,
-                diagnosis: diagnosis(detail, &detail.finding.severity),
+                diagnosis: Box::new(diagnosis(detail, &detail.finding.severity)),
             };
             (&detail.crash, subject, Some(detail))
         }
@@ -139,13 +139,13 @@ struct FoundJson<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Subject<'a> {
-    Bug(BugJson<'a>),
+    Bug(Box<BugJson<'a>>),
     Crash {
         #[serde(flatten)]
         entry: EntryJson<'a>,
         bug: BugId,
         #[serde(flatten)]
-        diagnosis: DiagnosisJson<'a>,
+        diagnosis: Box<DiagnosisJson<'a>>,
     },
     Input(EntryJson<'a>),
 }
