@@ -44,7 +44,7 @@ fn each_documented_route_exists_and_takes_its_scope() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 24);
+    assert_eq!(checked, 25);
 }
 
 #[test]

@@ -173,10 +173,11 @@ impl Secret {
         }
         let piece = length.min(PIECE_BYTES);
         let mut ranges = pieces(text, value, piece);
-        for encoded in encodings(value.as_bytes()) {
+        let find = |encoded: &String| pieces(text, encoded, encoded.len() * piece / length);
+        ranges.extend(in_hex_and_urls(value.as_bytes()).iter().flat_map(find));
+        for encoded in in_base64(value.as_bytes()) {
             // The characters on either side hold some of its bits.
-            let found = pieces(text, &encoded, encoded.len() * piece / length);
-            ranges.extend(found.into_iter().map(|it| {
+            ranges.extend(find(&encoded).into_iter().map(|it| {
                 let is_digit = |at: &usize| text.as_bytes()[*at].is_ascii_alphanumeric();
                 let start = it.start.checked_sub(1).filter(is_digit);
                 let end = Some(it.end).filter(|at| *at < text.len() && is_digit(at));
@@ -216,16 +217,20 @@ fn words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = Range<usize>>
         })
 }
 
-/// A value as logs and protocols spell it: in base64, in hex, and as part of a URL.
-fn encodings(value: &[u8]) -> HashSet<String> {
+/// Its spelling depends on how many bytes come before it, as in `user:password`.
+fn in_base64(value: &[u8]) -> HashSet<String> {
     let mut all = HashSet::new();
-    // Base64 depends on how many bytes come before it, as in `user:password`.
     for before in 0..3_usize {
         let bytes = [&[0; 2][..before], value].concat();
         let own = (before * 8).div_ceil(6)..bytes.len() * 8 / 6;
         let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
         all.extend(engines.map(|it| it.encode(&bytes)[own.clone()].to_owned()));
     }
+    all
+}
+
+fn in_hex_and_urls(value: &[u8]) -> HashSet<String> {
+    let mut all = HashSet::new();
     for separator in ["", " "] {
         let hex = Vec::from_iter(value.iter().map(|it| format!("{it:02x}"))).join(separator);
         all.extend([hex.to_uppercase(), hex]);
