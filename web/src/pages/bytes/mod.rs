@@ -132,7 +132,7 @@ impl<'a> Input<'a> {
         html! {
             header {
                 h2 { "Input" }
-                span.faint { a href={ (page) "#input" } { "All " (count(self.crash.size, "byte")) " in hex" } }
+                span.faint { a href={ (page) "#input" } { "All of it in hex" } " (" (count(self.crash.size, "byte")) ")" }
             }
             (self.key(&page))
             @match self.content.as_deref() {

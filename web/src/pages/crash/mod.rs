@@ -90,8 +90,7 @@ fn crashed(view: &View<'_>, excerpts: &Excerpts<'_>, bug: BugId) -> Result<Marku
                     (story::grounds(finding))
                     @if let Some(guard) = &finding.guard {
                         footer {
-                            "At " (parts::place(&guard.place)) ", " span.outcome { (Prose(&report::guard(guard))) } ". "
-                            a href={ "/bugs/" (bug) "#check" } { "See the bug's suggested check" } "."
+                            "At " (parts::place(&guard.place)) ", " span.outcome { (Prose(&report::guard(guard))) } "."
                         }
                     }
                 }
