@@ -14,7 +14,8 @@ const SEVERITIES: [(&str, &str, &str, &str); 6] = [
 ];
 
 /// A program, one of its inputs, and the offsets of the bytes that make the bad value.
-const OFFSETS: [(&str, &str, &[u64]); 5] = [
+const OFFSETS: [(&str, &str, &[u64]); 6] = [
+    ("out_parameter", "layer-1", &[1]),
     ("unchecked_index", "colour-1", &[1, 2, 3, 4]),
     ("wild_pointer", "confused-1", &[1, 2, 3, 4]),
     ("division", "rate-1", &[1]),

@@ -2,6 +2,8 @@
 //
 // bug row: out-of-bounds ["rABCD"]
 // bug column: out-of-bounds ["cABCD"]
+// bug layer: out-of-bounds ["lA"]
+// row never says: `*word`
 // clean: ["r\u0000\u0000\u0000\u0001"]
 #include "input.h"
 
@@ -10,15 +12,24 @@ SEPARATE int read_word(uint32_t *word) {
     return more_input();
 }
 
+SEPARATE void read_short_word(uint32_t *word) {
+    *word = 0;
+    *(volatile unsigned char *)word = read_byte(); // cause: layer
+}
+
 SEPARATE long cell(const long *cells, uint32_t index) {
     return cells[index];
 }
 
 int main(void) {
     long *cells = calloc(8, sizeof(long));
-    uint32_t row, column;
+    uint32_t row, column, layer;
     load_input();
-    if (read_byte() == 'r') {
+    int command = read_byte();
+    if (command == 'l') {
+        read_short_word(&layer); // cause: layer
+        printf("layer %ld\n", cell(cells, layer << 24));
+    } else if (command == 'r') {
         read_word(&row); // cause: row
         printf("row %ld\n", cell(cells, row));
     } else {

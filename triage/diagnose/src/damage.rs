@@ -75,7 +75,7 @@ impl Case<'_> {
             .pop_front()
             .filter(|_| followed.len() < MOST_TRAILS && checked.len() < MOST_CHECKS)
         {
-            if !used.is_variable() || !followed.insert((used.at, used.location)) {
+            if !used.is_variable() || !followed.insert((used.at, used.location, used.size)) {
                 continue;
             }
             let trail = self.trail(used);

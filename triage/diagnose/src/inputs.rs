@@ -21,7 +21,8 @@ impl Case<'_> {
         let (mut offsets, mut seen) = (BTreeSet::new(), FxHashSet::default());
         let mut pending = VecDeque::from_iter(sources.iter().copied());
         while let Some(used) = pending.pop_front().filter(|_| seen.len() < MOST_NODES) {
-            if !used.is_variable() || !seen.insert((used.at, used.location)) {
+            // A value's first part differs from the whole only in its size.
+            if !used.is_variable() || !seen.insert((used.at, used.location, used.size)) {
                 continue;
             }
             let node = self.node(used);

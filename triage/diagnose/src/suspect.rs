@@ -120,11 +120,13 @@ impl Case<'_> {
             same.map(|it| &links[it])
                 .filter(|it| self.slice.is_user(it.used.at)),
         );
-        let named = same
-            .iter()
-            .take(4)
-            .map(|it| self.slice.destination(it).unwrap_or(it.used))
-            .find(|it| self.slice.name(it).is_some());
+        let holders = same.iter().take(4);
+        let holders =
+            holders.flat_map(|it| self.slice.destination(it).into_iter().chain([it.used]));
+        // A helper has a name of its own for what it fills, which means nothing on the suspect's line.
+        let is_elsewhere = |it: &Use| !self.spot(it.at).is_some_and(|it| it.is_same_call(&spot));
+        let named = holders.filter(|it| self.slice.name(it).is_some());
+        let named = named.min_by_key(is_elsewhere);
         Suspect {
             value: named.or(Some(used)),
             probe: returned.or_else(|| same.iter().find_map(|it| self.probe(it))),

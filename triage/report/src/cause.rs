@@ -13,7 +13,8 @@ pub fn summary(kind: Kind, cause: &Cause) -> String {
         with_numbers: false,
     };
     let sequel = match (&cause.fact, kind) {
-        (Fact::Released | Fact::Moved | Fact::Poisoned, Kind::UseAfterFree) => ", and later used",
+        (Fact::Released | Fact::Moved, Kind::UseAfterFree) => ", and later used",
+        (Fact::Poisoned, Kind::UseAfterFree) => ", and is later used",
         (Fact::Released, Kind::DoubleFree) => ", and later freed again",
         _ => "",
     };

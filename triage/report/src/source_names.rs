@@ -30,7 +30,9 @@ impl<'a> Line<'a> {
     /// What it computes: `size - 8` in `left = size - 8;`, and in `size -= 8;`.
     pub fn computed(&self) -> Option<String> {
         let (left, sign) = self.assignment()?;
-        let right = self.text[sign + 1..].split_once(';')?.0.trim();
+        let (right, rest) = self.text[sign + 1..].split_once(';')?;
+        // In a line with several statements, such as a loop's head, any of them may be meant.
+        let right = Some(right.trim()).filter(|_| !rest.contains(';'))?;
         let whole = match &self.text[left..sign] {
             "" => right.to_owned(),
             operator => format!("{} {operator} {right}", self.operand_before(left)?),
@@ -194,6 +196,7 @@ mod tests {
         );
         assert_eq!(filled("read_pair(&a, &b);"), None);
         assert_eq!(with("size -= 8;", |it| it.computed()).unwrap(), "size - 8");
+        assert_eq!(with("for (i = 0; i < n; ++i)", |it| it.computed()), None);
     }
 
     #[test]

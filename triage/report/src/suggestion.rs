@@ -49,8 +49,15 @@ impl Position {
 pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Option<&str>) -> Check {
     let (cause, guard) = (&finding.cause, &suggestion.guard);
     let line = Line::new(source.unwrap_or_default(), cause.place.column);
+    let (at, site) = (&cause.place, &finding.ending.site);
+    let is_null_at_fault = guard.condition == Condition::Equals(Value::Pointer(0))
+        && (&at.file, at.line, at.column) == (&site.file, site.line, site.column);
     let (position, in_text) = match &cause.fact {
         Fact::ParameterUntested { .. } => (Position::Before, line.pointer()),
+        // A load that is folded into the faulting access has that access's column.
+        Fact::LoadedUntested | Fact::Loaded if is_null_at_fault => {
+            (Position::Before, line.pointer())
+        }
         Fact::LoadedUntested | Fact::Loaded | Fact::BadAccess { .. } => {
             (Position::Before, line.read())
         }
