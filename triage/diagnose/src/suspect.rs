@@ -121,12 +121,14 @@ impl Case<'_> {
                 .filter(|it| self.slice.is_user(it.used.at)),
         );
         let holders = same.iter().take(4);
-        let holders =
+        let mut holders =
             holders.flat_map(|it| self.slice.destination(it).into_iter().chain([it.used]));
         // A helper has a name of its own for what it fills, which means nothing on the suspect's line.
-        let is_elsewhere = |it: &Use| !self.spot(it.at).is_some_and(|it| it.is_same_call(&spot));
-        let named = holders.filter(|it| self.slice.name(it).is_some());
-        let named = named.min_by_key(is_elsewhere);
+        let is_in_helper = |it: &Use| {
+            let inner = self.spot(it.at);
+            self.is_at(it.at, &spot) && inner.is_some_and(|it| !it.is_same_call(&spot))
+        };
+        let named = holders.find(|it| !is_in_helper(it) && self.slice.name(it).is_some());
         Suspect {
             value: named.or(Some(used)),
             probe: returned.or_else(|| same.iter().find_map(|it| self.probe(it))),
