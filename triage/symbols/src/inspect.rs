@@ -23,6 +23,8 @@ pub struct Binary {
     pub persistent: bool,
     /// The dynamic loader that it asks for. A static build has none.
     pub interpreter: Option<PathBuf>,
+    /// Whether it may name an audit library, which the loader runs even if it only lists libraries.
+    pub has_auditor: bool,
     /// The other files in which its debug info was found.
     pub debug_files: Vec<PathBuf>,
 }
@@ -104,6 +106,7 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
         afl_driver: afl && elf.holds("To run the target function on individual input"),
         persistent: afl && elf.holds("##SIG_AFL_PERSISTENT##"),
         interpreter: elf.interpreter(),
+        has_auditor: elf.may_name_auditor(),
         debug_files: separate
             .into_iter()
             .chain(

@@ -81,7 +81,8 @@ pub fn list(
     let cwd = cwd.unwrap_or(Path::new("/"));
     // The kernel resolves links before `$ORIGIN` is worked out; the loader, run by hand, does not.
     let path = program.path().canonicalize();
-    let output = path.and_then(|path| match is_system_loader(loader) {
+    let has_auditor = program.binary().is_some_and(|it| it.has_auditor);
+    let output = path.and_then(|path| match is_system_loader(loader) && !has_auditor {
         true => Command::new(loader)
             .arg("--list")
             .arg(path)
@@ -117,8 +118,8 @@ fn is_system_loader(loader: &Path) -> bool {
     })
 }
 
-/// A program can name any other as its loader, so one that is not the system's gets no more rights
-/// than the program itself, but for reading.
+/// A program can name any other as its loader or its auditor, so those get no more rights than the
+/// program itself, but for reading.
 fn ask_confined(
     loader: &Path,
     program: PathBuf,

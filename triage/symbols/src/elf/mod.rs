@@ -31,6 +31,8 @@ pub(crate) struct Elf {
     pub eh_frame_hdr: Option<u64>,
     entry: u64,
     interpreter: Option<(u64, u64)>,
+    /// The address of each table of instructions to the loader.
+    dynamic: Vec<u64>,
     file: File,
     length: u64,
 }
@@ -106,6 +108,7 @@ impl Elf {
             interpreter: of_type(elf::PT_INTERP)
                 .next()
                 .map(|program| program.file_range(LE)),
+            dynamic: Vec::from_iter(of_type(elf::PT_DYNAMIC).map(|program| program.p_vaddr(LE))),
             file: file.try_clone().map_err(unreadable)?,
             length,
         })
@@ -123,6 +126,27 @@ impl Elf {
             &self.read(offset, size)?,
             0,
         )?))
+    }
+
+    /// A table that has no end, or that two segments map, may read differently to the loader.
+    pub fn may_name_auditor(&self) -> bool {
+        const AUDIT_TAGS: [u64; 2] = [0x6fff_fefb, 0x6fff_fefc];
+        const ENTRY: usize = 16;
+        const PAGE: u64 = 4096;
+        self.dynamic.iter().any(|&start| {
+            let entries = self.bytes(start).chunks_exact(ENTRY);
+            let tags = entries.filter_map(|it| Some(u64::from_le_bytes(*it.first_chunk()?)));
+            let mut tags = tags.enumerate();
+            let Some((count, 0)) = tags.find(|(_, it)| *it == 0 || AUDIT_TAGS.contains(it)) else {
+                return true;
+            };
+            let last = start.saturating_add(((count + 1) * ENTRY - 1) as u64);
+            let maps_it = |it: &&Segment| {
+                let end = (it.addresses.start.saturating_add(it.file_size)).max(it.addresses.end);
+                it.addresses.start / PAGE <= last / PAGE && start / PAGE < end.div_ceil(PAGE)
+            };
+            self.segments.iter().filter(maps_it).count() > 1
+        })
     }
 
     /// Whether the text is anywhere in what gets loaded. Messages outlast stripping, unlike symbols.
