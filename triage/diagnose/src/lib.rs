@@ -139,6 +139,15 @@ impl Diagnosis<'_> {
         self.case.cure(&self.suspects[0])
     }
 
+    /// Takes the suspect on this line for the likeliest, as experiments once did.
+    pub fn favour(&mut self, place: &Place) {
+        let index = self
+            .suspects
+            .iter()
+            .position(|it| it.spot.is_on_line(place));
+        self.suspects[..=index.unwrap_or(0)].rotate_right(1);
+    }
+
     /// The step at which the program failed.
     pub fn crash(&self) -> Time {
         self.fault.crash

@@ -56,22 +56,13 @@ pub(crate) struct Analysis<'a> {
 
 pub(crate) struct Build<'a> {
     pub space: &'a AddressSpace,
-    user_code: &'a UserCode<'a>,
+    pub user_code: &'a UserCode<'a>,
 }
 
 impl Analysis<'_> {
     pub(crate) fn trace(&self, crash: &mut Crash<'_>) -> Result<Traced, Untraced> {
         let symptom = symptom(crash);
-        let report = crash
-            .observation
-            .report
-            .as_ref()
-            .filter(|it| !it.is_signal());
-        let report = report.and_then(|it| match it.tool {
-            Tool::Address if it.kind != Kind::OutOfMemory => Some(Role::MemoryReport),
-            Tool::Undefined => Some(Role::UndefinedReport),
-            _ => None,
-        });
+        let report = reporting_role(crash);
         let recording = crash
             .observation
             .recording
@@ -167,7 +158,19 @@ fn observed(reading: Reading, clean: &Profile, neighbours: Option<&Profile>) -> 
     (observed.spread.runs > 0).then_some(observed)
 }
 
-fn symptom(crash: &Crash<'_>) -> Symptom {
+/// The kind of routine whose first call is the crash, if a sanitizer reported it.
+pub(crate) fn reporting_role(crash: &Crash<'_>) -> Option<Role> {
+    let report = crash.observation.report.as_ref();
+    report
+        .filter(|it| !it.is_signal())
+        .and_then(|it| match it.tool {
+            Tool::Address if it.kind != Kind::OutOfMemory => Some(Role::MemoryReport),
+            Tool::Undefined => Some(Role::UndefinedReport),
+            _ => None,
+        })
+}
+
+pub(crate) fn symptom(crash: &Crash<'_>) -> Symptom {
     let report = crash
         .observation
         .report

@@ -60,6 +60,7 @@ pub use rootward_store::{
     State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
+pub use sources::{remap, respell};
 pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;

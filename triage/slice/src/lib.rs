@@ -200,6 +200,23 @@ impl<'a> Slice<'a> {
         }
     }
 
+    /// How many instructions were played before a step, if it is in the stretch that ends at the crash.
+    pub fn tick(&self, at: Time) -> Option<u32> {
+        (at.window == 0).then(|| self.with_step(at, |_, step| step.tick))
+    }
+
+    /// The step with this tick, if it was kept.
+    pub fn at_tick(&self, tick: u32) -> Option<Time> {
+        Some(self.window(0).at_tick(tick)).filter(|it| self.tick(*it) == Some(tick))
+    }
+
+    /// Gives one more question the whole allowance of searches, and lets it try again what failed.
+    pub fn renew(&self, deadline: Instant) {
+        let mut past = self.past.borrow_mut();
+        (past.searches, past.failure, past.source.deadline) = (0, None, deadline);
+        self.known.borrow_mut().writers.retain(|_, it| it.is_some());
+    }
+
     fn window(&self, number: u8) -> Rc<Window> {
         self.windows.borrow()[usize::from(number)].clone()
     }

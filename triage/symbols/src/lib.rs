@@ -16,7 +16,7 @@ mod space;
 mod unwind;
 
 pub use cache::Symbols;
-pub use dwarf::{Part, Piece, Selector, Shape, Storage, Type, Variable};
+pub use dwarf::{Field, Part, Piece, Selector, Shape, Storage, Type, Variable};
 pub use inspect::{Binary, DebugInfo, InspectError, inspect, source_files};
 pub use space::{AddressSpace, DataObject, Function, MappedFile};
 pub use unwind::Frame;

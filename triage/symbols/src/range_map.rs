@@ -40,6 +40,10 @@ impl<T> RangeMap<T> {
             .filter(move |(range, _)| range.end > address)
     }
 
+    pub fn entries(&self) -> &[(Range<u64>, T)] {
+        &self.entries
+    }
+
     pub fn get(&self, address: u64) -> Option<&(Range<u64>, T)> {
         self.holding(address).next()
     }

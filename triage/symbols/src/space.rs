@@ -241,6 +241,21 @@ impl AddressSpace {
         })
     }
 
+    /// The global and static variables of this name in the file that holds `pc`.
+    pub fn data_objects_named(&self, pc: u64, name: &str) -> Vec<DataObject> {
+        let Some(image) = self.image_at(pc) else {
+            return Vec::new();
+        };
+        let last_part = name.rsplit("::").next().unwrap_or(name);
+        let is_it = |it: &DataObject| {
+            let path = it.name.strip_suffix(name);
+            path.is_some_and(|it| it.is_empty() || it.ends_with("::"))
+        };
+        let like = image.module.symbols().objects_like(last_part);
+        let like = like.filter_map(|it| self.data_object(image.in_process(it)));
+        like.filter(is_it).collect()
+    }
+
     /// The stretches of the function at `pc` in which an exception or panic may arrive, each with where it lands.
     pub fn landing_pads(&self, pc: u64) -> Vec<(Range<u64>, u64)> {
         let Some(image) = self.image_at(pc) else {

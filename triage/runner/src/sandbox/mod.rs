@@ -13,6 +13,7 @@ mod requests;
 
 pub(crate) use named::interpreter;
 pub(crate) use own_tmp::{Mount, OwnTmp, covered, is_in_shared_folder};
+pub use places::is_common;
 pub use readable::{INSTALLED_PARTS, opened_by};
 pub(crate) use readable::{Readable, real};
 pub(crate) use referee::{Duties, Referee};

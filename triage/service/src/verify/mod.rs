@@ -109,6 +109,16 @@ impl Service {
     /// Tries a target's bugs, but for the ignored ones. It changes their states, and keeps a
     /// variant that still crashes. The build is not registered, and no crash moves.
     pub fn verify(&self, name: &TargetName, new: Candidate<'_>) -> Result<Vec<Verified>, Error> {
+        self.verify_some(name, new, &|_| true)
+    }
+
+    /// As [`Self::verify`], for those of the bugs that are wanted.
+    pub fn verify_some(
+        &self,
+        name: &TargetName,
+        new: Candidate<'_>,
+        is_wanted: &dyn Fn(BugId) -> bool,
+    ) -> Result<Vec<Verified>, Error> {
         let registered = self.target(name)?;
         let target = self.with_corpus(self.target_for_verify(&registered, new.definition)?)?;
         let judge = Judge {
@@ -123,7 +133,7 @@ impl Service {
             jobs: new.jobs,
         };
         let bugs = self.bugs(name)?.bugs.into_iter();
-        let wanted = bugs.filter(|bug| bug.state != State::Ignored);
+        let wanted = bugs.filter(|bug| bug.state != State::Ignored && is_wanted(bug.id));
         let mut all = verifier.try_all(wanted)?;
 
         let program = target.setup.build.program.path.to_string();

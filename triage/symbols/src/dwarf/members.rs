@@ -3,6 +3,7 @@
 use super::die::{Die, LONGEST_CHAIN};
 use super::{Shape, Type};
 use gimli::{Operation, UnitOffset};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Nested unions multiply the ways down, and a damaged type may contain itself.
@@ -30,12 +31,26 @@ pub enum Selector {
     Index(u64),
 }
 
+/// A field that source code can name.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// Its first byte, from the start of the whole value.
+    pub offset: u64,
+    /// For a bit field, which bits it has from that byte on.
+    pub bits: Option<Range<u64>>,
+}
+
 /// A field or base class.
 pub(super) struct Member {
     entry: UnitOffset,
     start: u64,
     /// Absent for a flexible array, which holds whatever follows.
     size: Option<u64>,
+    bits: Option<Range<u64>>,
 }
 
 impl Type {
@@ -49,6 +64,33 @@ impl Type {
             visits: 0,
         }
         .descend(self, 0, 0)
+    }
+
+    /// The fields of a struct or a union, with those of its base classes and unnamed members.
+    pub fn fields(&self) -> Vec<Field> {
+        let (mut fields, mut owners) = (Vec::new(), vec![(self.clone(), 0_u64)]);
+        for _ in 0..MOST_VISITS {
+            let Some((owner, start)) = owners.pop() else {
+                break;
+            };
+            for member in owner.members().iter() {
+                let die = owner.die.neighbour(member.entry);
+                let Some((ty, die)) = die.and_then(|die| Some((Type::of(&die)?, die))) else {
+                    continue;
+                };
+                let (offset, bits) = (start.wrapping_add(member.start), member.bits.clone());
+                match die.name() {
+                    Some(name) => fields.push(Field {
+                        name,
+                        ty,
+                        offset,
+                        bits,
+                    }),
+                    None => owners.push((ty, offset)),
+                }
+            }
+        }
+        fields
     }
 
     fn members(&self) -> Arc<[Member]> {
@@ -170,11 +212,17 @@ fn member(die: &Die) -> Option<Member> {
             entry,
             start: first_bit / 8,
             size: Some(bits.checked_add(first_bit % 8)?.div_ceil(8)),
+            bits: Some(first_bit % 8..bits.checked_add(first_bit % 8)?),
         });
     }
     // A class that no unit defines has no size either, but it does not run on.
     let size = ty.size().or((ty.shape() != Shape::Array).then_some(1));
-    Some(Member { entry, start, size })
+    Some(Member {
+        entry,
+        start,
+        size,
+        bits: None,
+    })
 }
 
 /// A virtual base has no fixed place, so it gives `None`.

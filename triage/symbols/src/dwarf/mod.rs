@@ -11,7 +11,7 @@ mod types;
 mod unit;
 mod variables;
 
-pub use members::{Part, Selector};
+pub use members::{Field, Part, Selector};
 pub(crate) use site::{Site, declaration};
 pub use types::{Shape, Type};
 pub(crate) use unit::Unit;

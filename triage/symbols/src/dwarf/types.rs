@@ -247,7 +247,7 @@ impl Type {
     }
 
     /// What one index into an array gives.
-    pub(super) fn element(&self) -> Option<Self> {
+    pub fn element(&self) -> Option<Self> {
         if self.lengths().len() > 1 {
             Some(Self {
                 indexed: self.indexed + 1,

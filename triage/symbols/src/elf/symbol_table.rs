@@ -122,6 +122,16 @@ impl SymbolTable {
         self.objects.get(address)
     }
 
+    /// Where the data objects start whose symbols hold this text.
+    pub fn objects_like(&self, text: &str) -> impl Iterator<Item = u64> {
+        let like = self
+            .objects
+            .entries()
+            .iter()
+            .filter(move |it| it.1.contains(text));
+        like.map(|it| it.0.start)
+    }
+
     /// The indirect function whose resolver starts at `address`.
     pub fn resolved_by(&self, address: u64) -> Option<&str> {
         self.resolvers.get(&address).map(String::as_str)
