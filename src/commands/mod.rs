@@ -10,6 +10,7 @@ mod export;
 mod fuzz;
 mod life;
 mod manuals;
+mod mcp;
 mod minimize;
 mod profile;
 mod serve;
@@ -50,6 +51,11 @@ pub enum Command {
     Life(life::Action),
     /// Write a target's bugs as SARIF, Markdown or JSON
     Export(export::Args),
+    /// Serve bugs and their recordings to a coding agent, over MCP on standard input and output
+    Mcp(mcp::Args),
+    /// One of that server's workers, which it starts itself
+    #[command(hide = true)]
+    McpWorker(mcp::Args),
     /// Count the events that inputs cause in a target
     Profile(profile::Args),
     /// Learn which events tell a target's crashes from its clean runs
@@ -112,6 +118,8 @@ impl Command {
             Self::Minimize(args) => minimize::run(&args, store),
             Self::Life(action) => life::run(action, store),
             Self::Export(args) => export::run(&args, store),
+            Self::Mcp(args) => mcp::run(&args, store),
+            Self::McpWorker(args) => mcp::work(&args, store),
             Self::Profile(args) => profile::run(&args, store),
             Self::Train(args) => train::run(&args, store),
             Self::Fuzz(args) => fuzz::run(args, store),

@@ -1,5 +1,6 @@
 //! The order of methods: which build to trust, and what to fall back on.
 
+mod inquire;
 mod reopen;
 
 pub use reopen::{Reopened, Unopened};

@@ -47,16 +47,7 @@ pub enum Unopened {
 impl Examiner {
     /// Repeats the crash of a finding, on the build that shows its cause.
     pub fn reopen(&self, job: &Job<'_>, finding: &Finding) -> Result<Reopened, Unopened> {
-        let examination = Examination {
-            symbols: &self.symbols,
-            job,
-            engine: Engine::Native,
-            purpose: Purpose::Debugging,
-            shared: &self.shared,
-            trace: |analysis, crash| analysis.trace(crash),
-            obstacle: None,
-            has_engine_failed: Cell::default(),
-        };
+        let examination = Examination::reopening(self, job, Purpose::Debugging);
         let on = |launch| examination.reopen(launch, finding);
         let is_settled = |reopened: &Reopened| match &reopened.traced {
             Ok(traced) => {
@@ -76,6 +67,29 @@ impl Examiner {
 }
 
 impl<'a> Examination<'a> {
+    pub(super) fn reopening(examiner: &'a Examiner, job: &'a Job<'a>, purpose: Purpose) -> Self {
+        Self {
+            symbols: &examiner.symbols,
+            job,
+            engine: Engine::Native,
+            purpose,
+            shared: &examiner.shared,
+            trace: |analysis, crash| analysis.trace(crash),
+            obstacle: None,
+            has_engine_failed: Cell::default(),
+        }
+    }
+
+    pub(super) fn crash_again(&self, launch: &'a Launch) -> Result<Crash<'a>, Unopened> {
+        match self
+            .reproduce(launch, MOST_RUNS)
+            .map_err(Unopened::Unstarted)?
+        {
+            Reproduction::Crashed(it) => Ok(Crash::new(self.symbols, launch, self.job.ignore, *it)),
+            Reproduction::Never(reason, _) => Err(Unopened::Unreproduced(reason)),
+        }
+    }
+
     fn reopen(&self, launch: &'a Launch, finding: &Finding) -> Result<Reopened, Unopened> {
         let is_asan = !std::ptr::eq(launch, self.job.launch);
         if let Some(mut recording) = self.record_hang(launch, finding) {
@@ -88,11 +102,7 @@ impl<'a> Examination<'a> {
                 is_asan,
             });
         }
-        let mut crash = match self.reproduce(launch, MOST_RUNS) {
-            Ok(Reproduction::Crashed(it)) => Crash::new(self.symbols, launch, self.job.ignore, *it),
-            Ok(Reproduction::Never(reason, _)) => return Err(Unopened::Unreproduced(reason)),
-            Err(error) => return Err(Unopened::Unstarted(error)),
-        };
+        let mut crash = self.crash_again(launch)?;
         let deadline = || Instant::now() + self.job.budget.min(LONGEST_BUDGET);
         let traced = match finding.setbacks.is_empty() {
             true => (self.trace(&mut crash, deadline())).map_err(|obstacle| vec![obstacle.into()]),
@@ -138,7 +148,7 @@ impl<'a> Examination<'a> {
     }
 
     /// Triage keeps no recording of a hang.
-    fn record_hang(&self, launch: &Launch, finding: &Finding) -> Option<Recording> {
+    pub(super) fn record_hang(&self, launch: &Launch, finding: &Finding) -> Option<Recording> {
         let brief =
             (finding.kind == Kind::Timeout).then(|| with_time(launch, glimpse_time(launch)))?;
         let recording = rootward_native::record(&brief, self.job.input).ok()?;
@@ -146,7 +156,7 @@ impl<'a> Examination<'a> {
     }
 }
 
-fn native(observation: Observation) -> Option<Recording> {
+pub(super) fn native(observation: Observation) -> Option<Recording> {
     let recording: Box<dyn Any> = observation.recording?;
     recording.downcast().ok().map(|recording| *recording)
 }
