@@ -3,7 +3,7 @@
 use crate::spot::name;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
-use rootward_finding::{Access, Fact, Kind};
+use rootward_finding::{Access, Fact, Kind, Storage};
 use rootward_slice::{Ending, Frame, Operation, Origin, Reg, Role, Time, Touch, Use};
 use rootward_timeline::End;
 use std::ops::Range;
@@ -359,7 +359,12 @@ impl Case<'_> {
     pub fn bad_access(&self, access: &BadAccess) -> Option<Accusation> {
         let pointer = self.provenance(&access.terms);
         let target = self.target(access, &pointer);
-        self.judge(access, &pointer, target)
+        match target {
+            Some(pooled) if pooled.storage == Storage::Pool => {
+                self.judge_pooled(access, pointer, pooled)
+            }
+            _ => self.judge(access, &pointer, target),
+        }
     }
 
     pub fn judge(

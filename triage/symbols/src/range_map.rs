@@ -40,8 +40,8 @@ impl<T> RangeMap<T> {
             .filter(move |(range, _)| range.end > address)
     }
 
-    pub fn entries(&self) -> &[(Range<u64>, T)] {
-        &self.entries
+    pub fn iter(&self) -> impl Iterator<Item = &(Range<u64>, T)> {
+        self.entries.iter()
     }
 
     pub fn get(&self, address: u64) -> Option<&(Range<u64>, T)> {

@@ -124,12 +124,14 @@ impl SymbolTable {
 
     /// Where the data objects start whose symbols hold this text.
     pub fn objects_like(&self, text: &str) -> impl Iterator<Item = u64> {
-        let like = self
-            .objects
-            .entries()
-            .iter()
-            .filter(move |it| it.1.contains(text));
+        let like = self.objects.iter().filter(move |it| it.1.contains(text));
         like.map(|it| it.0.start)
+    }
+
+    /// This reads the whole table.
+    pub fn object_named(&self, name: &str) -> Option<u64> {
+        let object = self.objects.iter().find(|it| it.1 == name)?;
+        Some(object.0.start)
     }
 
     /// The indirect function whose resolver starts at `address`.
