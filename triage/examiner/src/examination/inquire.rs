@@ -45,7 +45,7 @@ impl Examiner {
         let source = Source {
             timeline: &mut { timeline },
             program: &build,
-            launch,
+            launch: crash.plainer.as_ref().unwrap_or(launch),
             input: job.input,
             report,
             translations: &Arc::default(),

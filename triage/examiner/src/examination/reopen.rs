@@ -85,7 +85,7 @@ impl<'a> Examination<'a> {
             .reproduce(launch, MOST_RUNS)
             .map_err(Unopened::Unstarted)?
         {
-            Reproduction::Crashed(it) => Ok(Crash::new(self.symbols, launch, self.job.ignore, *it)),
+            Reproduction::Crashed(it) => Ok(self.crash(launch, *it)),
             Reproduction::Never(reason, _) => Err(Unopened::Unreproduced(reason)),
         }
     }

@@ -15,6 +15,8 @@ const MOST_STEPS: usize = 12;
 const MOST_SITES: usize = 5;
 /// How many lines of source are shown on either side of a cause.
 const CONTEXT: u32 = 3;
+const ONLY_SUGGESTED: &str =
+    "a suggestion from the runs that were seen, and no proof; take the real limit from the source";
 
 pub fn list_targets(setting: &Setting, call: &ListTargets) -> Result<Value, Refusal> {
     let (all, page) = (
@@ -156,6 +158,7 @@ fn summary(bug: &Bug, crash: &Explanation, input: &[u8], offset: u32) -> Value {
         "severity": bug.severity.level,
         "cause": cause(crash),
         "guard": guard,
+        "suggested_check": suggested_check(bug),
         "other_causes": Vec::from_iter(others),
         "steps": Vec::from_iter(steps),
         "next_offset": page.next_offset(finding.steps.len()),
@@ -173,6 +176,20 @@ fn summary(bug: &Bug, crash: &Explanation, input: &[u8], offset: u32) -> Value {
         fields,
         sentence("title", &finding.cause.fact, crash.title()),
     )
+}
+
+/// It is the bug's, so it is at the example's cause whichever crash was asked for.
+fn suggested_check(bug: &Bug) -> Option<Value> {
+    let (check, at) = (bug.suggested_check()?, &bug.example.finding.cause.place);
+    let fields = json!({
+        "position": check.position.word(),
+        // A name in it may have been read from the line's text.
+        "untrusted_suggestion": check.text,
+        "untrusted_condition": check.condition,
+        "evidence": check.evidence,
+        "how_sure": ONLY_SUGGESTED,
+    });
+    Some(located(at, bug.example.source_at(at), fields))
 }
 
 fn cause(crash: &Explanation) -> Value {
