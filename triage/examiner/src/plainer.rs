@@ -12,14 +12,13 @@ use crate::observation::Observation;
 use crate::stack;
 use rootward_experiment::Site;
 use rootward_finding::Kind;
-use rootward_runner::Launch;
+use rootward_runner::{Launch, SharedFolder};
 use rootward_sanitizer::{Frame, Report};
 use rootward_symbols::Symbols;
 use std::any::Any;
 use std::ffi::OsStr;
-use std::io::Write;
+use std::path::PathBuf;
 use std::sync::OnceLock;
-use tempfile::{NamedTempFile, TempPath};
 
 const KEEP_LOADED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/keep_loaded.so"));
 /// Instrumented code reads this variable of ASan's on entering a function.
@@ -27,7 +26,7 @@ const FAKE_STACK_SWITCH: &str = "__asan_option_detect_stack_use_after_return";
 
 #[derive(Default)]
 pub(crate) struct Simplifier {
-    keep_loaded: OnceLock<Option<TempPath>>,
+    keep_loaded: OnceLock<Option<(SharedFolder, PathBuf)>>,
 }
 
 impl Simplifier {
@@ -74,13 +73,14 @@ impl Simplifier {
         (changed.env != launch.env).then_some(changed)
     }
 
-    fn library(&self) -> Option<&TempPath> {
+    fn library(&self) -> Option<&PathBuf> {
         let write = || {
-            let mut file = NamedTempFile::with_prefix("rootward-keep-loaded-").ok()?;
-            file.write_all(KEEP_LOADED).ok()?;
-            Some(file.into_temp_path())
+            let folder = SharedFolder::new().ok()?;
+            let path = folder.path().join("keep_loaded.so");
+            std::fs::write(&path, KEEP_LOADED).ok()?;
+            Some((folder, path))
         };
-        self.keep_loaded.get_or_init(write).as_ref()
+        Some(&self.keep_loaded.get_or_init(write).as_ref()?.1)
     }
 }
 

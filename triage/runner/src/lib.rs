@@ -29,7 +29,7 @@ pub use launch::{Launch, Limits, Quota};
 pub use plain::{RUST_PANIC_STATUS, Run, Status, run};
 pub use reading::reads_input;
 pub use resident::{Channel, Resident};
-pub use sandbox::{Access, INSTALLED_PARTS, check_sandbox, is_common, opened_by};
+pub use sandbox::{Access, INSTALLED_PARTS, check_sandbox, has_sandbox, is_common, opened_by};
 pub use scratch::SharedFolder;
 pub use survey::{Purpose, Survey, Touch, survey};
 pub use usage::resident_bytes;

@@ -97,6 +97,11 @@ pub fn check_sandbox() -> Result<(), String> {
     shortfall(sys::landlock_version(), sys::has_seccomp()).map_or(Ok(()), Err)
 }
 
+/// Whether this kernel can keep a run from files and sockets at all.
+pub fn has_sandbox() -> bool {
+    sys::landlock_version() > 0 && sys::has_seccomp()
+}
+
 fn shortfall(landlock: u32, has_seccomp: bool) -> Option<String> {
     let files = match landlock {
         0 => Some(
