@@ -125,7 +125,9 @@ impl<'a> Inquiry<'a> {
         let rank = |used: &Use| {
             let is_pointer = matches!(self.value(slice, used), Some(Value::Pointer(_)));
             let is_from_input = !self.input_behind(slice, *used).is_empty();
-            (is_from_input, is_from_input != is_pointer)
+            // Of a number's bytes, those that are not zero say more.
+            let is_telling = is_from_input && used.value != Some(0);
+            (is_from_input, is_from_input != is_pointer, is_telling)
         };
         let ranked = sources.iter().enumerate().rev();
         (ranked.max_by_key(|it| rank(it.1))).map_or(0, |it| it.0)

@@ -50,6 +50,11 @@ pub fn check_target(target: &Target) -> Result<(), Refusal> {
 
 /// Refuses a plan that has no sandbox, or whose sandbox follows a link that an agent may have made.
 pub fn check_plan(folders: &Folders, plan: &Plan) -> Result<(), Refusal> {
+    if !rootward_runner::has_sandbox() {
+        return Err(Refusal::new(
+            "this kernel has no sandbox, so an agent cannot run a target; `rootward doctor` says what it lacks",
+        ));
+    }
     for launch in launches(plan) {
         if launch.access.unconfined {
             return Err(unconfined());
