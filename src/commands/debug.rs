@@ -108,7 +108,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         ignore: &repeat.plan.ignore,
         budget: repeat.plan.budget,
     };
-    let reopened = Examiner::new().reopen(&job, &finding).map_err(|unopened| {
+    // It owns a library that the run may have loaded, and that gdb will read.
+    let examiner = Examiner::new();
+    let reopened = examiner.reopen(&job, &finding).map_err(|unopened| {
         let reason = match unopened {
             Unopened::Unstarted(error) => error.to_string(),
             Unopened::Unreproduced(instead) => format!("it {instead}"),

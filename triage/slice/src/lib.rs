@@ -58,6 +58,9 @@ impl Time {
     }
 }
 
+/// So many of a step's earlier runs are told from it when [`Slice::moment`] looks for it.
+pub const COUNTED_RUNS: usize = 1000;
+
 /// Why there is no slice.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -406,7 +406,7 @@ impl Slice<'_> {
         };
         let twins = self
             .earlier_runs(at)
-            .take(1000)
+            .take(crate::COUNTED_RUNS)
             .filter(|&it| is_same(0, rootward_timeline::ThreadId(0), &self.registers(it)));
         let mark = self
             .steps_before(at)
