@@ -8,6 +8,7 @@ mod error;
 mod evaluate;
 mod frames;
 mod line;
+mod moments;
 mod operand;
 mod origin;
 mod points;

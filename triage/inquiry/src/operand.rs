@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
-/// How much of a value's past is looked through for bytes of the input.
-const MOST_NODES: usize = 1500;
+/// How much of a value's past is looked through.
+pub(crate) const MOST_NODES: usize = 1500;
 /// The longest text that a parsing routine is taken to have read.
 const LONGEST_NUMBER: u64 = 20;
 

@@ -1,12 +1,13 @@
 //! Where a value came from: the lines that carried it, back to the one that made it.
 
-use crate::operand::register;
+use crate::operand::{MOST_NODES, register};
 use crate::points::is_same_line;
 use crate::{Error, Inquiry, Operand, Part, Point, Scope, Site};
 use rootward_finding::Value;
 use rootward_slice::{Ending, Node, Origin, Reg, Role, Slice, Time, Use};
 use rootward_x86::RegSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
 
 /// A counter is made from itself millions of times. It is a count, so that load cannot change an answer.
 const MOST_LINKS: usize = 200_000;
@@ -84,10 +85,40 @@ impl<'a> Inquiry<'a> {
         Ok(self.lineage(self.slice()?, vec![used]))
     }
 
-    /// Follows what the instruction at a point works with. At the crash that is the bad address,
-    /// the divisor, or what the last branch went by.
+    /// Follows what a point gives to the crash, or else what its instruction works with.
     pub fn origin_at(&self, point: Point) -> Result<Lineage, Error> {
         let (slice, at) = self.time(point)?;
+        let mut subjects = Vec::from_iter(self.given_to_crash(slice, at));
+        subjects.extend(self.subjects(slice, at));
+        if subjects.is_empty() {
+            let idle = "the instruction at that moment uses no variable; give an expression";
+            return Err(Error::Misuse(idle));
+        }
+        Ok(self.lineage(slice, subjects))
+    }
+
+    /// A value that a step makes, or that its call does, and that the crash's own are made from.
+    fn given_to_crash(&self, slice: &'a Slice<'a>, at: Time) -> Option<Use> {
+        let (_, crash) = self.time(self.crash()).ok().filter(|it| it.1 != at)?;
+        let caller = |it: &Time| slice.frame(slice.frame_of(*it)).call;
+        let is_within = |step| std::iter::successors(Some(step), caller).any(|it| it == at);
+        let mut pending = VecDeque::from(self.subjects(slice, crash));
+        let mut seen = FxHashSet::default();
+        while let Some(used) = pending.pop_front().filter(|_| seen.len() < MOST_NODES) {
+            if used.is_variable() && seen.insert((used.at, used.location)) {
+                let node = slice.node(used);
+                if is_within(node.at) && !is_within(used.at) {
+                    return Some(used);
+                }
+                pending.extend(node.origin.sources());
+            }
+        }
+        None
+    }
+
+    /// What a step works with, the main one first. At the crash that is the bad address, the
+    /// divisor, or what the last branch went by.
+    fn subjects(&self, slice: &'a Slice<'a>, at: Time) -> Vec<Use> {
         let decided = |it| slice.decision(it).map(|it| it.operands);
         let mut subjects = match (slice.divisor(at), slice.end()) {
             (Some(divisor), _) => vec![divisor],
@@ -106,18 +137,16 @@ impl<'a> Inquiry<'a> {
                     .collect()
             }),
         };
-        if subjects.is_empty() && point == self.crash() {
+        if subjects.is_empty() && Point::Step(at) == self.crash() {
             subjects = (slice.controls(at).next().and_then(decided)).unwrap_or_default();
         }
         subjects.retain(Use::is_variable);
         subjects.dedup();
-        if subjects.is_empty() {
-            let idle = "the instruction at that moment uses no variable; give an expression";
-            return Err(Error::Misuse(idle));
+        if !subjects.is_empty() {
+            let main = self.main_source(slice, &subjects);
+            subjects[..=main].rotate_right(1);
         }
-        let main = self.main_source(slice, &subjects);
-        subjects[..=main].rotate_right(1);
-        Ok(self.lineage(slice, subjects))
+        subjects
     }
 
     /// The one that the input has a say in, and else the pointer.
@@ -125,8 +154,11 @@ impl<'a> Inquiry<'a> {
         let rank = |used: &Use| {
             let is_pointer = matches!(self.value(slice, used), Some(Value::Pointer(_)));
             let is_from_input = !self.input_behind(slice, *used).is_empty();
-            // Of a number's bytes, those that are not zero say more.
-            let is_telling = is_from_input && used.value != Some(0);
+            // Of a number's bytes, those that are not zero say more. A null is no scaled index.
+            let is_telling = match is_from_input {
+                true => used.value != Some(0),
+                false => !is_scaled(&slice.node(*used).origin),
+            };
             (is_from_input, is_from_input != is_pointer, is_telling)
         };
         let ranked = sources.iter().enumerate().rev();
@@ -168,6 +200,10 @@ impl<'a> Inquiry<'a> {
             is_exact,
         }
     }
+}
+
+fn is_scaled(origin: &Origin) -> bool {
+    matches!(origin, Origin::Sum(terms) if terms.iter().all(|it| it.1 > 1 || !it.0.is_variable()))
 }
 
 /// None for a link that only keeps a value for a while, as in a spare register or a spill.

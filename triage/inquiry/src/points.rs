@@ -2,8 +2,8 @@
 
 use crate::{Error, Inquiry};
 use rootward_finding::Place;
-use rootward_slice::{Ending, Node, Origin, Reg, Slice, Time};
-use rootward_timeline::{Direction, Moment, Probe, Registers, Timeline};
+use rootward_slice::{Node, Origin, Slice, Time};
+use rootward_timeline::Moment;
 use rustc_hash::FxHashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -67,13 +67,14 @@ impl<'a> Inquiry<'a> {
         Ok((point, is_sure && self.has_sure_moment(point)))
     }
 
-    /// The point at which a point's line has run.
-    pub fn after_line(&self, point: Point) -> Result<Point, Error> {
+    /// The point at which a point's line has run, and whether it is sure to be found again.
+    pub fn after_line(&self, point: Point) -> Result<(Point, bool), Error> {
         let (slice, at) = self.time(point)?;
         let at = self.own_step(slice, at);
         let last = self.visit(slice, at).last().copied().unwrap_or(at);
         let next = self.own_steps_after(slice, last).next();
-        next.map(Point::Step).ok_or(Error::NothingAfter)
+        let next = Point::Step(next.ok_or(Error::NothingAfter)?);
+        Ok((next, self.has_sure_moment(next)))
     }
 
     /// `turn` counts back from the crash, starting at 1.
@@ -180,54 +181,6 @@ impl<'a> Inquiry<'a> {
             (slice, Point::Step(at)) => Ok((slice, at)),
             _ => Err(Error::OutsideSlice),
         }
-    }
-
-    pub(crate) fn moment(&self, point: Point) -> Result<Moment, Error> {
-        let (slice, at) = match point {
-            Point::End => return Ok(self.run.timeline.end().0),
-            Point::Written(moment) => return Ok(moment),
-            Point::Step(at) => (self.slice()?, at),
-        };
-        if let Some(known) = self.moments.borrow().get(&point) {
-            return Ok(*known);
-        }
-        let moment = self.last_run(slice, at)?.or_else(|| slice.moment(at));
-        let moment = moment.ok_or(Error::Lost)?;
-        self.moments.borrow_mut().insert(point, moment);
-        Ok(moment)
-    }
-
-    /// Most questions are about the last turn of a loop, which is quickest found from the end.
-    fn last_run(&self, slice: &'a Slice<'a>, at: Time) -> Result<Option<Moment>, Error> {
-        let (pc, (last, ending)) = (slice.pc(at), slice.end());
-        let runs_again = |it| slice.pc(it) == pc && slice.next_pc(it).is_some();
-        if !at.is_beside(last)
-            || (at, ending) == (last, Ending::Fault)
-            || !slice.is_user(at)
-            || slice.steps_after(at).any(runs_again)
-        {
-            return Ok(None);
-        }
-        let kept = Reg::general().filter(|it| it.is_callee_saved());
-        let kept = Vec::from_iter(kept.map(|it| (it, slice.register(at, it).value)));
-        let is_same = |_, _, found: &Registers| {
-            (kept.iter()).all(|(reg, value)| value.is_none() || reg.value(found) == *value)
-        };
-        let (mut timeline, probes) = (self.run.timeline, [Probe::Execute(pc)]);
-        let hit = timeline.search(timeline.end().0, Direction::Backward, &probes, &is_same)?;
-        Ok(hit.map(|it| it.moment))
-    }
-
-    /// A step is found again by its instruction and registers. Where turns of a loop were dropped,
-    /// another turn can match.
-    fn has_sure_moment(&self, point: Point) -> bool {
-        let Ok((slice, at)) = self.time(point) else {
-            return true;
-        };
-        let first = slice.steps_between(None, at).next().unwrap_or(at);
-        point == self.crash()
-            || !lacks_steps(slice, first, at)
-            || slice.earlier_runs(at).next().is_none()
     }
 }
 

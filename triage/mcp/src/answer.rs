@@ -25,6 +25,8 @@ pub enum Reply {
 pub struct Refusal {
     error: String,
     untrusted_detail: Option<String>,
+    /// The crash that was recorded for it, if one was.
+    pub crash: Option<String>,
 }
 
 impl Refusal {
@@ -32,6 +34,7 @@ impl Refusal {
         Self {
             error: error.to_string(),
             untrusted_detail: None,
+            crash: None,
         }
     }
 

@@ -96,7 +96,7 @@ question!(Evaluate {
 });
 
 question!(WhereFrom {
-    /// As for `evaluate`. Default: what the instruction at that moment uses, such as the crash's bad address.
+    /// As for `evaluate`. Default: the crash's bad value as it is at that moment, or else what the instruction there uses.
     pub expression: Option<String>,
     /// A frame of `stack`. Default: the innermost in the target's own code.
     pub frame: Option<usize>,

@@ -35,7 +35,7 @@ impl Examiner {
         let deadline = Instant::now() + job.budget.min(LONGEST_BUDGET);
         recording.set_deadline(deadline);
         let has_values =
-            !is_cut_off && symptom.kind != Kind::Timeout && !fault::exhausted_stack(&mut recording);
+            !is_cut_off && symptom.kind != Kind::Timeout && !fault::exhausted_stack(&recording);
         let build = Build {
             space: &stack::address_space(&self.symbols, &recording),
             user_code: &crash.user_code,

@@ -68,14 +68,14 @@ impl Workers {
         let seat = self.seat_for(when.id);
         let mut held = seat.lock().await;
         let open = held.take().and_then(|mut it| it.is_alive().then_some(it));
-        let was_open = open.is_some();
         let mut worker = open.map_or_else(|| self.started(), Ok)?;
         let outcome = worker.ask(line, progress).await.ok_or_else(died)?;
-        // Only an answer shows that a new worker has a recording.
-        if outcome.is_ok() || was_open {
+        let recorded = match &outcome {
+            Ok(answer) => answer["crash"].as_str(),
+            Err(refusal) => refusal.crash.as_deref(),
+        };
+        if let Some(crash) = recorded {
             *held = Some(worker);
-        }
-        if let Some(crash) = outcome.as_ref().ok().and_then(|it| it["crash"].as_str()) {
             self.note(&seat, crash);
         }
         outcome

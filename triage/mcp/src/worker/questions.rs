@@ -35,9 +35,10 @@ impl Questions<'_, '_> {
         let when = call
             .when()
             .ok_or_else(|| Refusal::new("that is no question"))?;
-        let (mut point, is_sure) = self.inquiry.find(when.at)?;
+        let (mut point, mut is_sure) = self.inquiry.find(when.at)?;
         if when.after_line {
-            point = self.inquiry.after_line(point)?;
+            let after = self.inquiry.after_line(point)?;
+            (point, is_sure) = (after.0, is_sure && after.1);
         }
         let mut answer = match call {
             Call::Variables(it) => self.variables(point, it)?,

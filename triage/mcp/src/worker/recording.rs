@@ -54,9 +54,11 @@ pub fn answer_all(setting: &Setting, first: Call, later: &Receiver<Call>) -> Res
         };
         for call in [first].into_iter().chain(later) {
             let answer = || questions.answer(&call);
-            send(&Reply::Done(
-                inquiry.ask(Instant::now() + QUESTION_TIME, answer),
-            ));
+            let mut outcome = inquiry.ask(Instant::now() + QUESTION_TIME, answer);
+            if let Err(refusal) = &mut outcome {
+                refusal.crash = Some(crash.crash.id.to_string());
+            }
+            send(&Reply::Done(outcome));
         }
     });
     asked.map_err(|unopened| {
