@@ -13,6 +13,7 @@ mod requests;
 
 pub(crate) use named::interpreter;
 pub(crate) use own_tmp::{Mount, OwnTmp, covered, is_in_shared_folder};
+pub use places::is_common;
 pub use readable::{INSTALLED_PARTS, opened_by};
 pub(crate) use readable::{Readable, real};
 pub(crate) use referee::{Duties, Referee};
@@ -94,6 +95,11 @@ pub(crate) fn pretences(launch: &Launch) -> &'static BpfProgram {
 /// Says what this kernel lets a run do that the sandbox should prevent, and the remedy.
 pub fn check_sandbox() -> Result<(), String> {
     shortfall(sys::landlock_version(), sys::has_seccomp()).map_or(Ok(()), Err)
+}
+
+/// Whether this kernel can keep a run from files and sockets at all.
+pub fn has_sandbox() -> bool {
+    sys::landlock_version() > 0 && sys::has_seccomp()
 }
 
 fn shortfall(landlock: u32, has_seccomp: bool) -> Option<String> {
