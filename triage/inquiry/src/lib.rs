@@ -8,7 +8,6 @@ mod error;
 mod evaluate;
 mod frames;
 mod line;
-mod moments;
 mod operand;
 mod origin;
 mod points;

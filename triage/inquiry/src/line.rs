@@ -1,7 +1,7 @@
 //! What lines did. Without variables' names, this is how a line's values are found.
 
 use crate::operand::register;
-use crate::points::{is_same_line, lacks_line, lacks_steps, own_place};
+use crate::points::{is_same_line, lacks_line, own_place};
 use crate::{Error, Inquiry, Operand, Point, Scope, Site};
 use rootward_finding::Place;
 use rootward_slice::{Location, Reg, Relation, Slice, Time, Use, WORD};
@@ -174,7 +174,7 @@ impl<'a> Inquiry<'a> {
                 branches.extend(Some(step).filter(|it| is_wanted && slice.decision(*it).is_some()));
             }
         }
-        let is_whole = runs.last().is_none_or(|it| !lacks_steps(slice, it.1, last));
+        let is_whole = runs.last().is_none_or(|it| !slice.lacks_steps(it.1, last));
         let visit = |(_, first, branches): (Place, Time, Vec<Time>)| Visit {
             site: self.site_of(slice, first),
             comparisons: (branches

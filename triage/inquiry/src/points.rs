@@ -2,8 +2,8 @@
 
 use crate::{Error, Inquiry};
 use rootward_finding::Place;
-use rootward_slice::{Node, Origin, Slice, Time};
-use rootward_timeline::Moment;
+use rootward_slice::{Slice, Time};
+use rootward_timeline::{Moment, Timeline};
 use rustc_hash::FxHashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -77,6 +77,25 @@ impl<'a> Inquiry<'a> {
         Ok((next, self.has_sure_moment(next)))
     }
 
+    pub(crate) fn moment(&self, point: Point) -> Result<Moment, Error> {
+        let at = match point {
+            Point::End => return Ok(self.run.timeline.end().0),
+            Point::Written(moment) => return Ok(moment),
+            Point::Step(at) => at,
+        };
+        if let Some(known) = self.moments.borrow().get(&point) {
+            return Ok(*known);
+        }
+        let moment = self.slice()?.moment(at).ok_or(Error::Lost)?;
+        self.moments.borrow_mut().insert(point, moment);
+        Ok(moment)
+    }
+
+    fn has_sure_moment(&self, point: Point) -> bool {
+        let step = self.time(point).ok().filter(|_| point != self.crash());
+        step.is_none_or(|(slice, at)| slice.has_sure_moment(at))
+    }
+
     /// `turn` counts back from the crash, starting at 1.
     fn line(&self, file: &Path, line: usize, turn: usize) -> Result<(Point, bool), Error> {
         let slice = self.slice()?;
@@ -89,7 +108,7 @@ impl<'a> Inquiry<'a> {
         let index = turn.checked_sub(1).ok_or(Error::NoSuchPoint)?;
         let at = runs.inspect(|_| count += 1).nth(index);
         let at = at.ok_or(Error::LineNotRun(count))?;
-        let is_sure = !lacks_steps(slice, at, end) || slice.earlier_runs(at).next().is_none();
+        let is_sure = !slice.lacks_steps(at, end) || slice.earlier_runs(at).next().is_none();
         Ok((Point::Step(at), is_sure))
     }
 
@@ -182,14 +201,4 @@ impl<'a> Inquiry<'a> {
             _ => Err(Error::OutsideSlice),
         }
     }
-}
-
-/// Whether instructions may have run between two steps that the slice does not have.
-pub(crate) fn lacks_steps(slice: &Slice<'_>, first: Time, last: Time) -> bool {
-    let span = Node {
-        used: slice.memory(last, 0, 1),
-        at: first,
-        origin: Origin::Unknown,
-    };
-    slice.has_leapt() || slice.may_stand_in(&span)
 }

@@ -14,6 +14,7 @@ mod flow_graph;
 mod frames;
 mod heap;
 mod memory;
+mod moments;
 mod names;
 mod program;
 mod reach;
@@ -57,9 +58,6 @@ impl Time {
         self.window == other.window
     }
 }
-
-/// So many of a step's earlier runs are told from it when [`Slice::moment`] looks for it.
-pub const COUNTED_RUNS: usize = 1000;
 
 /// Why there is no slice.
 #[derive(Debug, thiserror::Error)]

@@ -381,48 +381,4 @@ impl Slice<'_> {
         writers.insert((after, u64::MAX), Some(Writer::Kernel(offset)));
         offset
     }
-
-    /// The moment just before a step, for a debugger to go to.
-    pub fn moment(&self, at: Time) -> Option<Moment> {
-        if self.end() == (at, Ending::Fault) {
-            return Some(self.past.borrow().source.timeline.end().0);
-        }
-        let window = self.window(at.window);
-        let at = match window.steps[at.index as usize].what {
-            What::Call(_) => self.steps_before(at).next()?,
-            _ => at,
-        };
-        let marks = window.steps[..=at.index as usize].iter().rev();
-        let from = marks.into_iter().find_map(|step| match step.what {
-            What::Mark(number) => window.marks[number as usize].moment,
-            _ => None,
-        })?;
-        // Only what the instruction reads and what calls preserve is sure to be as in the recording.
-        let (wanted, reads) = (self.registers(at), self.instruction(at)?.reads);
-        let is_same = |_, _, found: &Registers| {
-            let mut compared =
-                Reg::general().filter(|&it| it.is_callee_saved() || reads.contains(it));
-            compared.all(|reg| reg.value(found) == reg.value(&wanted))
-        };
-        let twins = self
-            .earlier_runs(at)
-            .take(crate::COUNTED_RUNS)
-            .filter(|&it| is_same(0, rootward_timeline::ThreadId(0), &self.registers(it)));
-        let mark = self
-            .steps_before(at)
-            .find(|it| matches!(window.steps[it.index as usize].what, What::Mark(_)))?;
-        let twins = twins.take_while(|it| it.index > mark.index).count();
-        let timeline = &mut self.past.borrow_mut().source.timeline;
-        let mut moment = from;
-        let is_there = is_same(0, timeline.thread(from), &timeline.registers(from))
-            && timeline.registers(from).pc == wanted.pc;
-        for _ in usize::from(is_there)..=twins {
-            let probes = [Probe::Execute(wanted.pc)];
-            moment = timeline
-                .search(moment, Direction::Forward, &probes, &is_same)
-                .ok()??
-                .moment;
-        }
-        Some(moment)
-    }
 }
