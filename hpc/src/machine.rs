@@ -50,6 +50,7 @@ impl Machine {
             (Recipe::Hardware(aliases), _) => {
                 try_counter(Encoding::of(Hardware::INSTRUCTIONS)).map_err(|_| NO_COUNTERS)?;
                 let encoding = hardware::encode(event.name, aliases)?;
+                hardware::cores::check(encoding)?;
                 try_counter(encoding).map_err(|_| hardware::LACKED)?;
                 Ok(Some(encoding))
             }

@@ -1,7 +1,8 @@
 //! Measures inputs, from any thread.
 
+use crate::hardware::cores;
 use crate::meter::{Measurement, Meter};
-use crate::{Error, Event, noise};
+use crate::{Error, Event, Source, noise};
 use rootward_runner::Launch;
 use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -31,7 +32,13 @@ impl Profiler {
         let (measured, results) = mpsc::channel();
         let (started, start) = mpsc::channel();
         let (launch, wanted) = (launch.clone(), events.to_vec());
-        let work = move || match Meter::new(&launch, &wanted) {
+        let start_meter = move || {
+            if wanted.iter().any(|it| it.source == Source::Hardware) {
+                cores::keep_to_counting_cores()?;
+            }
+            Meter::new(&launch, &wanted)
+        };
+        let work = move || match start_meter() {
             Ok(mut meter) => {
                 let _ = started.send(Ok(()));
                 for job in pending {

@@ -1,5 +1,7 @@
 //! The events of the CPU's counters, and how the kernel is asked for each.
 
+pub(crate) mod cores;
+
 use crate::event::{Event, Recipe};
 use crate::sensors::Encoding;
 use crate::sys::libpfm;
