@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -34,6 +34,8 @@ pub enum Mode {
 pub(crate) enum Role<'a> {
     Once(Mode),
     Surveyed,
+    /// Its `accept` gives it this connection.
+    Server(BorrowedFd<'a>),
     Resident(Option<Channel<'a>>),
 }
 
@@ -47,6 +49,7 @@ pub struct Confined {
     watch: Arc<Watch>,
     watchdog: Option<Watchdog>,
     scratch: Scratch,
+    is_refereed: bool,
 }
 
 impl Confined {
@@ -55,6 +58,14 @@ impl Confined {
         let scratch = Scratch::of(launch, input)?;
         let stdin = standard_input(launch, &scratch)?;
         Self::start_in(scratch, launch, &stdin, Role::Once(mode))
+    }
+
+    /// Starts a server that no one else can reach: its first `accept` gives it `client`, and any
+    /// other fails. That holds only if it [`Self::is_refereed`].
+    pub fn start_server(launch: &Launch, client: BorrowedFd<'_>) -> Result<Self, Error> {
+        let scratch = Scratch::of(launch, &[])?;
+        let stdin = standard_input(launch, &scratch)?;
+        Self::start_in(scratch, launch, &stdin, Role::Server(client))
     }
 
     pub(crate) fn start_in(
@@ -70,16 +81,28 @@ impl Confined {
             input_bytes,
         );
         let (reader, writer) = io::pipe()?;
-        let Spawned { pid, listener } = spawn(launch, &scratch, role, stdin, writer)?;
+        let client = match role {
+            Role::Server(client) => Some(client.try_clone_to_owned()?),
+            _ => None,
+        };
+        let segments = match role {
+            Role::Resident(Some(channel)) => channel.segments,
+            _ => &[],
+        };
+        let sandbox = Sandbox::prepare(launch, &scratch, segments)?;
+        let Spawned { pid, listener } =
+            spawn(launch, (&scratch, sandbox.as_ref()), role, stdin, writer)?;
         // A resident's tracer has no use for a run that has passed a limit.
         let mode = match role {
             Role::Once(mode) => mode,
-            Role::Surveyed | Role::Resident(_) => Mode::Plain,
+            Role::Surveyed | Role::Server(_) | Role::Resident(_) => Mode::Plain,
         };
         let duties = Duties {
             makes_files: !launch.access.unconfined,
-            has_own_tmp: launch.access.own_tmp,
+            has_own_tmp: launch.has_own_tmp(),
             notes_files: matches!(role, Role::Surveyed),
+            listed: sandbox.map(|it| it.listed).unwrap_or_default(),
+            client,
         };
         let referee = listener.map(|it| Referee::new(it, &scratch, duties));
         let mut confined = Self {
@@ -87,6 +110,7 @@ impl Confined {
             group: Some(Ward::new(pid.to_string())),
             watch: Arc::default(),
             watchdog: None,
+            is_refereed: referee.is_some(),
             scratch,
         };
         match Watchdog::start(
@@ -110,6 +134,11 @@ impl Confined {
     /// The first process. Its id is also the group's.
     pub fn pid(&self) -> Pid {
         self.pid
+    }
+
+    /// Whether the kernel hands Rootward the calls that it answers itself. That takes Linux 5.9.
+    pub fn is_refereed(&self) -> bool {
+        self.is_refereed
     }
 
     /// The file that holds the input.
@@ -165,14 +194,14 @@ pub(crate) fn standard_input(launch: &Launch, scratch: &Scratch) -> io::Result<F
 
 fn spawn(
     launch: &Launch,
-    scratch: &Scratch,
+    (scratch, sandbox): (&Scratch, Option<&Sandbox>),
     role: Role<'_>,
     stdin: &File,
     output: io::PipeWriter,
 ) -> Result<Spawned, Error> {
     let (mode, channel) = match role {
         Role::Once(mode) => (mode, None),
-        Role::Surveyed => (Mode::Plain, None),
+        Role::Surveyed | Role::Server(_) => (Mode::Plain, None),
         Role::Resident(channel) => (Mode::Traced, channel),
     };
     let program = c_string(launch.program.as_os_str().as_bytes())?;
@@ -186,7 +215,6 @@ fn spawn(
         .map(|(name, value)| c_string(&[name.as_bytes(), b"=", value.as_bytes()].concat()))
         .collect::<Result<Vec<_>, _>>()?;
     let directory = launch.cwd.as_deref().unwrap_or(&scratch.home);
-    let sandbox = Sandbox::prepare(launch, scratch, channel.map_or(&[], |it| it.segments))?;
 
     let command = Command {
         program: &program,
@@ -201,8 +229,8 @@ fn spawn(
         traced: mode == Mode::Traced,
         traps_rdtsc: matches!(role, Role::Once(Mode::Traced)),
         pretences: sandbox::pretences(launch),
-        referrals: sandbox::referrals(launch, matches!(role, Role::Surveyed)),
-        sandbox: sandbox.as_ref(),
+        referrals: sandbox::referrals(launch, role),
+        sandbox,
     };
     spawn_when_written(&command).map_err(|(step, errno)| match step {
         Step::Setup => errno.into(),

@@ -83,12 +83,14 @@ pub(crate) fn build(
     let chosen = SANITIZER_DEFAULTS.map(|(name, _)| join([inherited(name), given(name)]));
     let chosen = join(chosen.map(Some)).to_string_lossy().into_owned();
     for (name, defaults) in SANITIZER_DEFAULTS {
+        let defaults = match launch.allocations_may_fail {
+            true => defaults.to_owned(),
+            false => defaults.replace(MAY_FAIL, MAY_NOT_FAIL),
+        };
         let defaults = (YIELDING
             .iter()
             .filter(|(option, ..)| chosen.contains(option)))
-        .fold(defaults.to_owned(), |all, (_, old, new)| {
-            all.replace(old, new)
-        });
+        .fold(defaults, |all, (_, old, new)| all.replace(old, new));
         let own = match name {
             "ASAN_OPTIONS" => Some("sleep_before_dying=0"),
             "UBSAN_OPTIONS" => Some("print_stacktrace=1"),

@@ -1,7 +1,7 @@
 use crate::Access;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A program and how to run it.
@@ -19,9 +19,14 @@ pub struct Launch {
     /// Ends the input's file name, for programs that go by extension.
     pub input_suffix: String,
     /// The input's whole path within the scratch directory, for programs that open a fixed name.
+    /// An absolute one is seen by this run alone, which takes a mount namespace.
     pub input_name: Option<PathBuf>,
     /// Whether addresses are random, as under a fuzzer. They are fixed by default, so that runs agree.
     pub randomises_layout: bool,
+    /// Whether a sanitizer's `malloc` returns null for an impossible size, unless the user says otherwise.
+    pub allocations_may_fail: bool,
+    /// Whether its attempts to close or replace standard error do nothing.
+    pub keeps_stderr: bool,
     /// Where the run is cut off.
     pub limits: Limits,
     /// What it may touch.
@@ -75,8 +80,18 @@ impl Launch {
             input_suffix: String::new(),
             input_name: None,
             randomises_layout: false,
+            allocations_may_fail: true,
+            keeps_stderr: false,
             limits: Limits::default(),
             access: Access::default(),
         }
+    }
+
+    pub(crate) fn absolute_input_name(&self) -> Option<&Path> {
+        self.input_name.as_deref().filter(|it| it.is_absolute())
+    }
+
+    pub(crate) fn has_own_tmp(&self) -> bool {
+        self.access.own_tmp || self.absolute_input_name().is_some()
     }
 }

@@ -31,7 +31,7 @@ impl Scratch {
     /// Holds the input under the name that the launch asks for.
     pub(crate) fn of(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
         let mut scratch = Self::new(input, &launch.input_suffix)?;
-        let Some(name) = &launch.input_name else {
+        let Some(name) = launch.input_name.as_ref().filter(|it| it.is_relative()) else {
             return Ok(scratch);
         };
         if !(name.components()).all(|part| matches!(part, Component::Normal(_))) {

@@ -81,7 +81,8 @@ pub fn survey(launch: &Launch, input: &[u8]) -> Result<Survey, Error> {
         purpose: Purpose::Read,
         is_refused: false,
     }));
-    if launch.access.own_tmp {
+    touches.retain(|it| Some(&*it.path) != launch.absolute_input_name());
+    if launch.has_own_tmp() {
         leave_out_own_files(launch, &mut touches);
     }
     if !launch.access.unconfined && sys::landlock_version() > 0 {
@@ -98,7 +99,7 @@ pub fn survey(launch: &Launch, input: &[u8]) -> Result<Survey, Error> {
 /// What a run makes in its own `/tmp` is as private as its scratch directory.
 fn leave_out_own_files(launch: &Launch, touches: &mut Vec<Touch>) {
     let readable = Readable::of(launch);
-    let folders = sandbox::covered(&readable);
+    let folders = sandbox::covered(launch, &readable);
     let is_made = |it: &&Touch| {
         matches!(it.purpose, Purpose::Write | Purpose::Update)
             && sandbox::is_in_shared_folder(&it.path)

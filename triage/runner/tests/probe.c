@@ -44,13 +44,26 @@ static int open_memory(const char *entry) {
 
 static int open_what_it_names(const char *file) {
     char path[4096] = "";
-    return read(open(file, O_RDONLY), path, sizeof path - 1) <= 0 || open(path, O_RDONLY) < 0;
+    return read(open(file, O_RDONLY), path, sizeof path - 1) <= 0 ||
+           (open(path, O_RDONLY) < 0 && open(path, O_RDONLY | O_DIRECTORY) < 0);
+}
+
+/* Greets its first client. A second client must be refused. */
+static int serve(void) {
+    struct sockaddr_in any = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(fd, (struct sockaddr *)&any, sizeof any) || listen(fd, 1))
+        return 1;
+    int client = accept(fd, NULL, NULL);
+    return accept(fd, NULL, NULL) >= 0 || write(client, "only you", 8) != 8;
 }
 
 static int fails(const char *action, char *object) {
     struct rlimit no_core = {0, 0};
 #define ON(name, result) if (!strcmp(action, name)) return result
     ON("read", open(object, O_RDONLY) < 0);
+    ON("list", open(object, O_RDONLY | O_DIRECTORY) < 0);
+    ON("serve", serve());
     ON("follow", open_what_it_names(object));
     ON("write", write(open(object, O_WRONLY), "x", 1) != 1);
     ON("create", open(object, O_WRONLY | O_CREAT | O_EXCL, 0600) < 0);

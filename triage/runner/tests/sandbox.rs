@@ -3,10 +3,11 @@
 use libtest_mimic::{Arguments, Completion, Trial};
 use rootward_runner::{Confined, Error, Launch, Mode, Purpose, Status, check_sandbox, run, survey};
 use std::fs::{self, Permissions};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::net::{TcpListener, UdpSocket};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
@@ -14,7 +15,7 @@ fn main() -> ExitCode {
     macro_rules! trials {
         ($($test:ident,)+) => { vec![$(trial(stringify!($test), $test)),+] };
     }
-    let trials = trials![
+    let mut trials = trials![
         it_cannot_write_outside_its_scratch_directory,
         it_cannot_read_the_store_beyond_its_own_build,
         it_reads_beside_its_build_but_for_what_is_private,
@@ -23,9 +24,14 @@ fn main() -> ExitCode {
         it_cannot_read_the_input_of_another_run,
         it_cannot_reach_a_listener,
         it_cannot_touch_another_process,
+        it_lists_its_builds_folder_and_no_hidden_one_in_it,
+        a_server_gets_the_given_client_and_no_other,
         temporary_files_work_and_leave_nothing_behind,
         a_script_has_its_devices_its_scratch_directory_and_its_own_children,
     ];
+    trials.push(Trial::ignorable_test("it_sees_no_other_process", || {
+        Ok(it_sees_no_other_process())
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
@@ -251,6 +257,47 @@ fn it_cannot_touch_another_process() {
         assert!(other.try_wait().unwrap().is_none())
     });
     assert!(!other.wait().unwrap().success());
+}
+
+fn it_sees_no_other_process() -> Completion {
+    let mut unshare = Command::new("unshare");
+    let may_mount = unshare.args(["--mount-proc", "true"]).output();
+    if check_sandbox().is_err() || !may_mount.is_ok_and(|it| it.status.success()) {
+        return Completion::ignored_with("it takes Landlock, and the right to mount a /proc");
+    }
+    let project = Project::new();
+    let ours = format!("/proc/{}/cmdline", std::process::id());
+    project.stops("read", &ours, || ());
+    let mut launch = Launch::new("/bin/sh");
+    launch.args = vec!["-c".into(), "cat /proc/$$/comm /proc/self/comm; :".into()];
+    assert_eq!(run(&launch, b"").unwrap().output, "sh\ncat\n");
+    Completion::Completed
+}
+
+fn it_lists_its_builds_folder_and_no_hidden_one_in_it() {
+    let project = Project::new();
+    fs::create_dir(project.path(".git")).unwrap();
+    symlink(project.path("store"), project.path("link")).unwrap();
+    let whole = project.path("");
+    for folder in [".", "data", "data/..", whole.to_str().unwrap()] {
+        assert!(succeeds(&project.launch("list", folder)), "{folder}");
+    }
+    for folder in ["store", "store/build", "link", "data/../store", ".."] {
+        project.stops("list", folder, || ());
+    }
+    assert!(!reads(&project.launch("", ""), &project.path(".git")));
+}
+
+fn a_server_gets_the_given_client_and_no_other() {
+    let project = Project::new();
+    let mut launch = project.launch("serve", "");
+    launch.access.network = true;
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let _server = Confined::start_server(&launch, theirs.as_fd()).unwrap();
+    drop(theirs);
+    let mut greeting = String::new();
+    ours.read_to_string(&mut greeting).unwrap();
+    assert_eq!(greeting, "only you");
 }
 
 fn temporary_files_work_and_leave_nothing_behind() {

@@ -179,7 +179,8 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         _ => &setup.build.fuzzing.settings,
     };
     // An input of a fixed name lies in the scratch directory, so the run must start there.
-    let args_folder = (setup.args_folder.as_ref()).filter(|_| options.input_name.is_none());
+    let is_named_there = (options.input_name.as_ref()).is_some_and(|it| it.path().is_relative());
+    let args_folder = setup.args_folder.as_ref().filter(|_| !is_named_there);
     let cwd = options.cwd.as_ref().or(args_folder);
     let mut launch = Launch::new(build.program.path.path());
     launch.args = setup.args.iter().map(|arg| arg.0.clone()).collect();
@@ -211,6 +212,7 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         write: paths(&options.allow_write),
         network: options.allow_network,
         own_tmp: false,
+        lists_below: false,
         unconfined: options.no_sandbox,
     };
     let files = build.files().map(|file| file.path.path().to_owned());
@@ -227,6 +229,16 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     for (variable, list) in &settings.sanitizers {
         prepend(&mut launch, variable, list.as_ref());
     }
+    if build.shadow_memory && launch.env.contains_key(OsStr::new("LD_PRELOAD")) {
+        // A shared ASan runtime would refuse to start after another library.
+        prepend(
+            &mut launch,
+            "ASAN_OPTIONS",
+            "verify_asan_link_order=0".as_ref(),
+        );
+    }
+    // AFL++, honggfuzz and OSS-Fuzz let them fail. libFuzzer and cargo-fuzz save such an input as a crash.
+    launch.allocations_may_fail = !build.libfuzzer || settings.origin.is_some();
     if build.libfuzzer {
         launch.args.splice(..0, flags(settings, options));
     }

@@ -17,6 +17,7 @@ const SYS_FILE_SETATTR: c_long = 469;
 const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
 /// How rr opens `mem` in a process's `/proc` entry.
 pub const MEMORY_FLAGS: i32 = libc::O_RDWR | libc::O_CLOEXEC;
+pub const ACCEPTING: [c_long; 2] = [libc::SYS_accept, libc::SYS_accept4];
 const SOCKET_TYPE_MASK: u64 = 0xf;
 
 /// Without these, no process leaves the run's group.
@@ -73,14 +74,17 @@ const SIDE_DOORS: [c_long; 18] = [
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 
 /// Calls that succeed and do nothing.
-pub fn pretences(is_confined: bool) -> &'static BpfProgram {
-    static FILTERS: [OnceLock<BpfProgram>; 2] = [const { OnceLock::new() }; 2];
-    FILTERS[usize::from(is_confined)].get_or_init(|| {
+pub fn pretences(is_confined: bool, keeps_stderr: bool) -> &'static BpfProgram {
+    static FILTERS: [OnceLock<BpfProgram>; 4] = [const { OnceLock::new() }; 4];
+    FILTERS[usize::from(is_confined) * 2 + usize::from(keeps_stderr)].get_or_init(|| {
         let attributes = ATTRIBUTES.iter().filter(|_| is_confined);
-        compile(
-            always(LEAVING.iter().chain(attributes)),
-            SeccompAction::Errno(0),
-        )
+        let mut rules = always(LEAVING.iter().chain(attributes));
+        if keeps_stderr {
+            let is_stderr = |at| vec![rule([int(at, SeccompCmpOp::Eq, 2)])];
+            rules.insert(libc::SYS_close, is_stderr(0));
+            rules.extend([libc::SYS_dup2, libc::SYS_dup3].map(|call| (call, is_stderr(1))));
+        }
+        compile(rules, SeccompAction::Errno(0))
     })
 }
 
@@ -123,21 +127,34 @@ fn compile_refusals(network: bool, segments: &[i32]) -> BpfProgram {
     [without_x32().into(), compile(rules, refuse)].concat()
 }
 
-/// Calls that wait for Rootward's answer: those that make a file which must not exist yet, and
-/// those that may open a process's memory.
-pub fn referrals() -> &'static BpfProgram {
-    static FILTER: LazyLock<BpfProgram> = LazyLock::new(|| {
-        let flag = libc::O_EXCL as u32;
-        let exclusive = |at| vec![rule([int(at, SeccompCmpOp::MaskedEq(flag.into()), flag)])];
-        let mut openat = exclusive(2);
+/// Which calls wait for Rootward's answer. Each has those of the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    /// Those that make a file which must not exist yet, or may open a process's memory.
+    Files,
+    /// Those that open a folder.
+    Listing,
+    /// Those that take a connection.
+    Serving,
+}
+
+pub fn referrals(work: Work) -> &'static BpfProgram {
+    static FILTERS: [OnceLock<BpfProgram>; 3] = [const { OnceLock::new() }; 3];
+    FILTERS[work as usize].get_or_init(|| {
+        let flagged = |at| {
+            let folder = (work >= Work::Listing).then_some(libc::O_DIRECTORY as u32);
+            let has = |flag: u32| rule([int(at, SeccompCmpOp::MaskedEq(flag.into()), flag)]);
+            Vec::from_iter(folder.into_iter().chain([libc::O_EXCL as u32]).map(has))
+        };
+        let mut openat = flagged(2);
         openat.push(rule([
             int(0, SeccompCmpOp::Ne, libc::AT_FDCWD as u32),
             int(2, SeccompCmpOp::Eq, MEMORY_FLAGS as u32),
         ]));
-        let rules = [(libc::SYS_open, exclusive(1)), (libc::SYS_openat, openat)];
-        compile_referrals(rules.into())
-    });
-    &FILTER
+        let mut rules = always(ACCEPTING.iter().filter(|_| work == Work::Serving));
+        rules.extend([(libc::SYS_open, flagged(1)), (libc::SYS_openat, openat)]);
+        compile_referrals(rules)
+    })
 }
 
 /// Every call that names a file, to wait for Rootward's answer.

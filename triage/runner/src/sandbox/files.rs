@@ -27,7 +27,7 @@ const DEVICES: [&str; 5] = [
 pub fn ruleset(
     launch: &Launch,
     scratch: &Scratch,
-    readable: Readable,
+    readable: &Readable,
     covers: &[PathBuf],
 ) -> Result<Option<OwnedFd>, Error> {
     let hidden: Vec<_> = launch.access.hidden.iter().map(|it| real(it)).collect();
@@ -46,13 +46,17 @@ pub fn ruleset(
     let write = AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let contents = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
 
+    let listed = match readable.lists_below {
+        true => &readable.listed[..],
+        false => &[],
+    };
     for (paths, rights) in [
-        (readable.trees, read),
-        (readable.listed, AccessFs::ReadDir.into()),
+        (&readable.trees[..], read),
+        (listed, AccessFs::ReadDir.into()),
     ] {
         for path in paths {
             // One that has just become a link could lead anywhere.
-            rules.allow(&path, rights, OFlag::O_NOFOLLOW)?;
+            rules.allow(path, rights, OFlag::O_NOFOLLOW)?;
         }
     }
     let mut allow = |path: &Path, rights| rules.allow(path, rights, OFlag::empty());

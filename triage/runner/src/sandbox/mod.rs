@@ -4,6 +4,7 @@
 
 mod calls;
 mod files;
+mod listing;
 mod named;
 mod own_tmp;
 mod places;
@@ -17,8 +18,10 @@ pub use readable::{INSTALLED_PARTS, opened_by};
 pub(crate) use readable::{Readable, real};
 pub(crate) use referee::{Duties, Referee};
 
+use crate::confined::Role;
 use crate::scratch::Scratch;
 use crate::{Error, Launch, sys};
+use calls::Work;
 use seccompiler::BpfProgram;
 use std::borrow::Cow;
 use std::os::fd::OwnedFd;
@@ -43,6 +46,9 @@ pub struct Access {
     pub network: bool,
     /// Whether it has a `/tmp` and a `/var/tmp` of its own. It does not start where the kernel refuses that.
     pub own_tmp: bool,
+    /// Whether it can list the hidden folders below one that it can list. Preventing that means
+    /// answering its calls, which rr would then not see.
+    pub lists_below: bool,
     /// Whether it has no sandbox at all. The limits still hold.
     pub unconfined: bool,
 }
@@ -52,6 +58,10 @@ pub(crate) struct Sandbox {
     /// None where the kernel has no Landlock.
     pub ruleset: Option<OwnedFd>,
     pub own_tmp: Option<OwnTmp>,
+    /// Whether it gets a `/proc` that shows only its own processes.
+    pub has_own_proc: bool,
+    /// The folders that the referee opens for it.
+    pub listed: Vec<PathBuf>,
     /// None where the kernel has no seccomp.
     pub refusals: Option<Cow<'static, BpfProgram>>,
 }
@@ -64,14 +74,22 @@ impl Sandbox {
         segments: &[i32],
     ) -> Result<Option<Self>, Error> {
         if launch.access.unconfined {
-            return Ok(None);
+            return match launch.absolute_input_name() {
+                Some(_) => Err(Error::Invalid(
+                    "only the sandbox can put an input at an absolute path; leave out --no-sandbox",
+                )),
+                None => Ok(None),
+            };
         }
         let readable = Readable::of(launch);
-        let own_tmp = (launch.access.own_tmp).then(|| OwnTmp::prepare(launch, scratch, &readable));
+        let own_tmp = (launch.has_own_tmp()).then(|| OwnTmp::prepare(launch, scratch, &readable));
         let own_tmp = own_tmp.transpose()?;
         let covers = own_tmp.as_ref().map_or(&[][..], |it| &it.covers);
+        let ruleset = files::ruleset(launch, scratch, &readable, covers)?;
         Ok(Some(Self {
-            ruleset: files::ruleset(launch, scratch, readable, covers)?,
+            has_own_proc: ruleset.is_some() && sys::can_mount_proc(),
+            listed: readable.listed,
+            ruleset,
             own_tmp,
             refusals: sys::has_seccomp().then(|| calls::refusals(launch.access.network, segments)),
         }))
@@ -79,16 +97,19 @@ impl Sandbox {
 }
 
 /// The filter that hands calls to the [`Referee`], if it has any work.
-pub(crate) fn referrals(launch: &Launch, is_surveyed: bool) -> Option<&'static BpfProgram> {
-    match is_surveyed {
-        true => Some(calls::uses_of_files()),
-        false => (!launch.access.unconfined).then(calls::referrals),
+pub(crate) fn referrals(launch: &Launch, role: Role<'_>) -> Option<&'static BpfProgram> {
+    match role {
+        Role::Surveyed => Some(calls::uses_of_files()),
+        Role::Server(_) => Some(calls::referrals(Work::Serving)),
+        _ if launch.access.unconfined => None,
+        _ if launch.access.lists_below => Some(calls::referrals(Work::Files)),
+        _ => Some(calls::referrals(Work::Listing)),
     }
 }
 
 /// The filter that every run gets, in a sandbox or not.
 pub(crate) fn pretences(launch: &Launch) -> &'static BpfProgram {
-    calls::pretences(!launch.access.unconfined)
+    calls::pretences(!launch.access.unconfined, launch.keeps_stderr)
 }
 
 /// Says what this kernel lets a run do that the sandbox should prevent, and the remedy.

@@ -4,16 +4,18 @@
 //! `/tmp`, so what the run may use of the real one is mounted back in its place. Landlock's right to
 //! write the cover reaches all that is mounted below it. So nothing is mounted that the run may not
 //! read, and what it may not write is mounted read-only.
+//!
+//! An input with an absolute name is mounted there, and its folder is covered in the same way.
 
-use super::{Readable, real};
-use crate::Launch;
+use super::{Readable, places, real};
 use crate::scratch::Scratch;
+use crate::{Error, Launch};
 use nix::unistd::{getegid, geteuid};
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 pub(super) const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -45,7 +47,11 @@ impl OwnTmp {
         launch: &Launch,
         scratch: &Scratch,
         readable: &Readable,
-    ) -> io::Result<Self> {
+    ) -> Result<Self, Error> {
+        let input = input_place(launch);
+        if let Some(reason) = input.as_ref().and_then(|it| unfitness(it, launch)) {
+            return Err(Error::Invalid(reason));
+        }
         let root = real(scratch.root());
         let writable = writable(launch).into_iter().chain([real(&scratch.home)]);
         let read_only = readable.trees.iter().cloned().chain([root.clone()]);
@@ -59,7 +65,7 @@ impl OwnTmp {
             user_map: format!("{0} {0} 1", geteuid()),
             group_map: format!("{0} {0} 1", getegid()),
         };
-        let mut folders = covered(readable);
+        let mut folders = covered(launch, readable);
         // The covers are in the scratch directory, so its own folder is the last to go.
         folders.sort_by_key(|it| root.starts_with(it));
         for (number, folder) in folders.iter().enumerate() {
@@ -73,6 +79,10 @@ impl OwnTmp {
                     make_like(path, &target)?;
                     own.mounts.push(Mount::new(path, &target, *is_read_only)?);
                 }
+            }
+            if let Some(target) = input.as_deref().and_then(place) {
+                make_like(&scratch.input, &target)?;
+                own.mounts.push(Mount::new(&scratch.input, &target, false)?);
             }
             for link in links(launch, readable, folder) {
                 if let (Some(copy), Ok(to)) = (place(&link), fs::read_link(&link)) {
@@ -98,11 +108,40 @@ impl Mount {
     }
 }
 
-/// The shared folders, but for one that the run may read whole.
-pub(crate) fn covered(readable: &Readable) -> Vec<PathBuf> {
+/// The input's absolute name, without links.
+pub(super) fn input_place(launch: &Launch) -> Option<PathBuf> {
+    let name = launch.absolute_input_name()?;
+    let folder = nearest_folder(name)?;
+    Some(real(folder).join(name.strip_prefix(folder).ok()?))
+}
+
+fn nearest_folder(file: &Path) -> Option<&Path> {
+    file.ancestors().skip(1).find(|it| it.is_dir())
+}
+
+/// Why an input cannot be put in a place.
+fn unfitness(place: &Path, launch: &Launch) -> Option<&'static str> {
+    let is_plain = place.components().all(|it| it != Component::ParentDir);
+    let is_in_root = nearest_folder(place).is_none_or(|it| it.parent().is_none());
+    if !is_plain || is_in_root || places::is_kernels(place) || place.is_dir() {
+        Some("the input's absolute name must be a file's, in a folder such as /tmp")
+    } else if writable(launch).iter().any(|it| place.starts_with(it)) {
+        Some("the input's absolute name must lie outside what --allow-write names")
+    } else {
+        None
+    }
+}
+
+/// The shared folders, but for one that the run may read whole, and the folder of the input's name.
+pub(crate) fn covered(launch: &Launch, readable: &Readable) -> Vec<PathBuf> {
     let mut folders = Vec::from(SHARED_FOLDERS.map(|it| real(it.as_ref())));
     folders.dedup();
     folders.retain(|it| it.is_dir() && !readable.trees.iter().any(|tree| it.starts_with(tree)));
+    if let Some(folder) = input_place(launch).as_deref().and_then(nearest_folder)
+        && !folders.iter().any(|it| folder.starts_with(it))
+    {
+        folders.push(folder.to_owned());
+    }
     folders
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Landlock can only allow, so a folder that holds something hidden is replaced by its other entries.
 
-use super::{named, places};
-use crate::{Launch, guardian, scratch};
+use super::{named, own_tmp, places};
+use crate::{Launch, guardian, scratch, sys};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ pub(crate) struct Readable {
     /// Folders that can be listed although some of their files cannot be read. Interpreters and
     /// plugin loaders list the folder in which the store usually lies.
     pub listed: Vec<PathBuf>,
+    /// Whether the folders below those can be listed too.
+    pub lists_below: bool,
     /// What only `Access::read` opens.
     hidden: Vec<PathBuf>,
     /// Those of the user's folders in which even names are private.
@@ -32,7 +34,10 @@ impl Readable {
     pub fn of(launch: &Launch) -> Self {
         let secrets = places::secrets();
         let hidden = launch.access.hidden.iter().map(|it| real(it));
+        // The input takes this file's place.
+        let hidden = hidden.chain(own_tmp::input_place(launch));
         let mut readable = Self {
+            lists_below: launch.access.lists_below || !sys::can_refer(),
             trees: Vec::new(),
             listed: Vec::new(),
             hidden: hidden.chain(secrets.iter().cloned()).collect(),
@@ -63,8 +68,9 @@ impl Readable {
 
     /// Whether a path without links can be opened.
     pub fn allows(&self, path: &Path) -> bool {
-        let listed = self.listed.iter().filter(|_| path.is_dir());
-        (self.trees.iter().chain(listed)).any(|it| path.starts_with(it))
+        let lists = |it: &PathBuf| it == path || (self.lists_below && path.starts_with(it));
+        self.trees.iter().any(|it| path.starts_with(it))
+            || (path.is_dir() && self.listed.iter().any(lists))
     }
 
     fn add_program(&mut self, program: &Path) {

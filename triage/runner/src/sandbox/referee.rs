@@ -1,4 +1,4 @@
-//! Opens, on a run's behalf, two kinds of file that no Landlock rule can describe.
+//! Opens, on a run's behalf, the files that no Landlock rule can describe.
 //!
 //! `tmpfile` and `mkstemp("/tmp/…")` ignore `TMPDIR`. Refusing them would turn a harness's unchecked
 //! result into a crash that the fuzzer never saw. The run gets a file in its scratch directory, and
@@ -7,11 +7,13 @@
 //! rr writes the memory of the run's own processes through `/proc`, whose entries do not exist yet
 //! when the rules are made.
 //!
+//! Some folders may be listed while those in them may not, and a server may be given its one client.
+//!
 //! Every other call goes on to Landlock, so a run gains nothing by changing a path once it is read.
 
-use super::calls::MEMORY_FLAGS;
+use super::calls::{ACCEPTING, MEMORY_FLAGS};
 use super::own_tmp::SHARED_FOLDERS;
-use super::{real, requests};
+use super::{listing, real, requests};
 use crate::Touch;
 use crate::scratch::Scratch;
 use crate::sys::{self, Answer};
@@ -26,12 +28,16 @@ use std::path::{Path, PathBuf};
 const MOST_LINKS: usize = 1000;
 
 /// What a referee is there for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Duties {
     pub makes_files: bool,
     /// Then the run makes its temporary files itself.
     pub has_own_tmp: bool,
     pub notes_files: bool,
+    /// The folders that it opens for listing.
+    pub listed: Vec<PathBuf>,
+    /// The connection that a server has yet to accept.
+    pub client: Option<OwnedFd>,
 }
 
 #[derive(Debug)]
@@ -62,16 +68,29 @@ impl Referee {
         let Some(call) = sys::next_referral(self.listener.as_fd()) else {
             return Ok(None);
         };
+        if ACCEPTING.contains(&call.data.nr.into()) {
+            let client = self.duties.client.take();
+            let give = client.as_ref().map(|it| Answer::File(it.as_fd(), 0));
+            let answer = give.unwrap_or(Answer::Error(libc::EACCES));
+            sys::answer_referral(self.listener.as_fd(), call.id, answer);
+            return Ok(None);
+        }
         let opens = [libc::SYS_open, libc::SYS_openat].contains(&call.data.nr.into());
         let made = (opens && self.duties.makes_files).then(|| self.open(&call));
+        let listed = (opens && matches!(made, Some(None))).then(|| self.list(&call));
+        let listed = listed.flatten();
+        let pass = match &listed {
+            Some((folder, flags)) => Answer::File(folder.as_fd(), *flags),
+            None => Answer::GoOn,
+        };
         let (answer, touch) = match &made {
             Some(Some((Ok(file), flags))) => (Answer::File(file.as_fd(), *flags), Ok(None)),
             Some(Some((Err(error), _))) => {
                 let errno = error.raw_os_error().unwrap_or(libc::EACCES);
                 (Answer::Error(errno), Ok(None))
             }
-            _ if self.duties.notes_files => (Answer::GoOn, requests::touch(&call, &self.scratch)),
-            _ => (Answer::GoOn, Ok(None)),
+            _ if self.duties.notes_files => (pass, requests::touch(&call, &self.scratch)),
+            _ => (pass, Ok(None)),
         };
         sys::answer_referral(self.listener.as_fd(), call.id, answer);
         touch
@@ -99,6 +118,18 @@ impl Referee {
             None
         };
         Some((made?, flags & libc::O_CLOEXEC))
+    }
+
+    /// The same for a folder that may be listed.
+    fn list(&self, call: &libc::seccomp_notif) -> Option<(File, i32)> {
+        let (base, [path, flags]) = match (i64::from(call.data.nr), call.data.args) {
+            (libc::SYS_openat, [base, path, flags, ..]) => (base as i32, [path, flags]),
+            (_, [path, flags, ..]) => (libc::AT_FDCWD, [path, flags]),
+        };
+        let flags = Some(flags as i32).filter(|it| it & libc::O_DIRECTORY != 0)?;
+        let path = requests::read_path(call.pid, path).ok()?;
+        let folder = listing::open(call.pid, (base, &path, flags), &self.duties.listed)?;
+        Some((folder, flags & libc::O_CLOEXEC))
     }
 
     fn make(&mut self, flags: i32, link: Option<PathBuf>) -> io::Result<File> {

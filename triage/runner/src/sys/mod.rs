@@ -3,7 +3,10 @@
 mod mounts;
 mod sandbox;
 
-pub(crate) use sandbox::{Answer, answer_referral, has_seccomp, landlock_version, next_referral};
+pub(crate) use mounts::can_mount_proc;
+pub(crate) use sandbox::{
+    Answer, answer_referral, can_refer, has_seccomp, landlock_version, next_referral,
+};
 
 use crate::Channel;
 use crate::sandbox::Sandbox;
@@ -152,8 +155,7 @@ fn become_program(handover: &mut Handover<'_>) -> Step {
             0_usize,
         );
         // This opens files, so it comes before the filter that would refer those calls.
-        let own_tmp = command.sandbox.and_then(|it| it.own_tmp.as_ref());
-        if !own_tmp.is_none_or(mounts::enter) {
+        if !command.sandbox.is_none_or(mounts::enter) {
             return Step::Sandbox;
         }
         if let Some(referrals) = command.referrals.filter(|_| handover.shares_descriptors) {

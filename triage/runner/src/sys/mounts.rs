@@ -1,21 +1,85 @@
-//! Gives a new process its own temporary folders. Nothing here allocates.
+//! Gives a new process its own temporary folders and `/proc`. Nothing that it does here allocates.
 
-use crate::sandbox::{Mount, OwnTmp};
-use std::ffi::CStr;
-use std::ptr;
+use crate::sandbox::{Mount, OwnTmp, Sandbox};
+use std::ffi::{CStr, c_int};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::{fs, ptr, thread};
+
+const LANDLOCK_RULE_PATH_BENEATH: c_int = 1;
+/// Landlock's rights to read a file and to list a folder.
+const READ: u64 = 1 << 2 | 1 << 3;
+
+/// `struct landlock_path_beneath_attr`.
+#[repr(C, packed)]
+struct Rule {
+    rights: u64,
+    folder: c_int,
+}
 
 /// False if the kernel refuses any step. The process must then not go on.
-pub(super) fn enter(own: &OwnTmp) -> bool {
+pub(super) fn enter(sandbox: &Sandbox) -> bool {
+    let own_tmp = sandbox.own_tmp.as_ref();
+    let ruleset = sandbox.ruleset.as_ref().filter(|_| sandbox.has_own_proc);
+    (own_tmp.is_none() && ruleset.is_none())
+        || (new_namespace(own_tmp)
+            && own_tmp.is_none_or(|it| it.mounts.iter().all(bind))
+            && ruleset.is_none_or(|it| mount_proc() && allow_proc(it.as_raw_fd())))
+}
+
+/// Whether a run can have a `/proc` of its own. A user namespace is not enough for that.
+pub(crate) fn can_mount_proc() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| {
+        // The namespace ends with the thread that tries it.
+        let trial = thread::Builder::new().spawn(|| {
+            let root = fs::File::open("/").ok()?;
+            (new_namespace(None) && mount_proc()).then_some(())?;
+            // Under `chroot`, the kernel spells another namespace's paths from the real root.
+            fs::read_link(format!("/proc/self/fd/{}", root.as_raw_fd())).ok()
+        });
+        let root = trial.ok().and_then(|it| it.join().ok()?);
+        root.is_some_and(|it| it == Path::new("/"))
+    });
+    *CAN
+}
+
+fn new_namespace(own_tmp: Option<&OwnTmp>) -> bool {
     // SAFETY: the call takes no pointer.
     let unshare = |flags| unsafe { libc::unshare(flags) == 0 };
     // Only a process that lacks the privilege needs a user namespace.
-    let has_namespace = unshare(libc::CLONE_NEWNS)
-        || (unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS)
+    let as_user = |own: &OwnTmp| {
+        unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS)
             && write(c"/proc/self/setgroups", "deny")
             && write(c"/proc/self/uid_map", &own.user_map)
-            && write(c"/proc/self/gid_map", &own.group_map));
+            && write(c"/proc/self/gid_map", &own.group_map)
+    };
     // No mount may spread to the namespace that it came from.
-    has_namespace && mount(c"", c"/", libc::MS_PRIVATE) && own.mounts.iter().all(bind)
+    (unshare(libc::CLONE_NEWNS) || own_tmp.is_some_and(as_user)) && mount(c"", c"/", libc::MS_SLAVE)
+}
+
+/// It shows only the processes that the reader could trace, and Landlock narrows those to the run's.
+fn mount_proc() -> bool {
+    let (kind, options) = (c"proc".as_ptr(), c"hidepid=ptraceable".as_ptr());
+    let flags = libc::MS_NOSUID | libc::MS_NODEV | libc::MS_NOEXEC;
+    // SAFETY: each string ends in a NUL.
+    unsafe { libc::mount(kind, c"/proc".as_ptr(), kind, flags, options.cast()) == 0 }
+}
+
+/// The rule for the real `/proc` does not reach the new one.
+fn allow_proc(ruleset: c_int) -> bool {
+    // SAFETY: the kernel only reads the path and the rule, and the descriptor is this function's own.
+    unsafe {
+        let folder = libc::open(c"/proc".as_ptr(), libc::O_PATH | libc::O_CLOEXEC);
+        let rule = Rule {
+            rights: READ,
+            folder,
+        };
+        let kind = LANDLOCK_RULE_PATH_BENEATH;
+        let result = libc::syscall(libc::SYS_landlock_add_rule, ruleset, kind, &rule, 0);
+        libc::close(folder);
+        result == 0
+    }
 }
 
 fn bind(it: &Mount) -> bool {

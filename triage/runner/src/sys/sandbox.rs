@@ -30,6 +30,28 @@ pub(crate) fn has_seccomp() -> bool {
     *HAS
 }
 
+/// Whether a run's calls can be referred. An outer sandbox may hold the one listener that there can be.
+pub(crate) fn can_refer() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| {
+        let allow_all = vec![seccompiler::sock_filter {
+            code: (libc::BPF_RET | libc::BPF_K) as u16,
+            jt: 0,
+            jf: 0,
+            k: libc::SECCOMP_RET_ALLOW,
+        }];
+        // The filter ends with the thread that tries it.
+        let listen = move || {
+            let _ = nix::sys::prctl::set_no_new_privs();
+            let listener = add_filter(&allow_all, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+            // SAFETY: the descriptor is this function's own.
+            listener >= 0 && unsafe { libc::close(listener as c_int) } == 0
+        };
+        let trial = std::thread::Builder::new().spawn(listen);
+        super::has_close_range() && trial.is_ok_and(|it| it.join().unwrap_or(false))
+    });
+    *CAN
+}
+
 /// Adds a filter to the calling thread, and gives what the kernel returned.
 pub(super) fn add_filter(filter: &BpfProgram, flags: c_ulong) -> c_long {
     let program = libc::sock_fprog {
