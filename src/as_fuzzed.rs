@@ -3,6 +3,7 @@
 use crate::failure::Failure;
 use crate::{options, terminal};
 use rootward_fuzzer_bridge::{FuzzerCommand, Harness, harnesses};
+use rootward_runner::Launch;
 use rootward_service::{Command, Definition, Program, shell};
 use std::env;
 use std::ffi::OsStr;
@@ -44,9 +45,20 @@ pub fn take_input_name(name: &Path, definition: &mut Definition) {
         return;
     }
     let inside = options::input_name(name.into()).ok();
+    if let Some(absolute) = inside.as_ref().filter(|_| name.is_absolute()) {
+        let mut trial = Launch::new("/bin/true");
+        trial.input_name = Some(name.into());
+        trial.access.unconfined = options.no_sandbox;
+        trial.access.write = (options.allow_write.iter().map(|it| it.path().into())).collect();
+        if rootward_runner::run(&trial, &[]).is_ok() {
+            options.input_name = Some(absolute.clone());
+            return;
+        }
+    }
+    let inside = inside.filter(|_| name.is_relative());
     if inside.is_none() || options.cwd.is_some() {
         terminal::warning(format!(
-            "the fuzzer put each input in {}, but a run gets its input only in its own scratch \
+            "the fuzzer put each input in {}, but here a run gets its input only in its own scratch \
              folder; have the target open a relative name there, or take `@@`",
             shell::quote(name)
         ));

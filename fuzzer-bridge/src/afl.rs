@@ -90,9 +90,10 @@ pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> 
         None => working_directories(instance, fuzzer.output),
     };
     let program = Path::new(program);
+    let program = locate(program, &folders).unwrap_or_else(|| program.into());
     Some(FuzzerCommand {
-        program: locate(program, &folders).unwrap_or_else(|| program.into()),
-        input_name: fuzzer.input_name(&args, &folders),
+        input_name: fuzzer.input_name(&program, &args, &folders),
+        program,
         env: variables::of_target(&setup, &folders),
         cwd: folders.into_iter().find(|f| names_a_file_in(&args, f)),
         args,

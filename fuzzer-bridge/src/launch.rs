@@ -83,7 +83,7 @@ impl Plan {
     /// The name under which `-f` has the target find its input, if no argument names it.
     pub fn input_name(&self) -> Option<PathBuf> {
         let here = Vec::from_iter(std::env::current_dir());
-        Invocation::parse(&self.words_if_afl()).input_name(&self.args, &here)
+        Invocation::parse(&self.words_if_afl()).input_name(&self.program, &self.args, &here)
     }
 
     /// The options, after a word in place of the fuzzer's name.

@@ -78,7 +78,7 @@ pub struct RunArgs {
     /// End the input's file name with this, for programs that go by extension
     #[arg(long, value_name = "EXT", value_parser = values::suffix)]
     suffix: Option<String>,
-    /// Put the input under this name in the working directory, for programs that open a fixed file
+    /// Put the input under this name in the working directory, or at this absolute path, for programs that open a fixed file
     #[arg(long, value_name = "NAME", value_parser = OsStringValueParser::new().try_map(values::input_name))]
     input_name: Option<OsText>,
     /// Read source that was compiled under FROM from the folder TO

@@ -143,14 +143,14 @@ pub fn source_map(text: OsString) -> Result<SourceMap, String> {
     })
 }
 
-/// A name that stays within the run's scratch folder.
+/// A name that stays within the run's scratch folder, or an absolute one.
 pub fn input_name(text: OsString) -> Result<OsText, &'static str> {
     let parts = Path::new(&text).components();
     let name = PathBuf::from_iter(parts.filter(|part| *part != Component::CurDir));
-    let stays = (name.components()).all(|part| matches!(part, Component::Normal(_)));
+    let stays = (name.components()).all(|part| part != Component::ParentDir);
     match stays && name.file_name().is_some() {
         true => Ok(name.into()),
-        false => Err("give a relative path without `..`, such as data/app.cfg"),
+        false => Err("give a file's path without `..`, such as data/app.cfg"),
     }
 }
 

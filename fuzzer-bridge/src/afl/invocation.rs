@@ -1,6 +1,7 @@
 //! The command line of `afl-fuzz` itself.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -75,13 +76,22 @@ impl<'a> Invocation<'a> {
     }
 
     /// The `-f` file, if the target must find it without being told. It is relative if it lies in
-    /// one of the fuzzer's likely working directories.
-    pub fn input_name(&self, args: &[OsString], folders: &[PathBuf]) -> Option<PathBuf> {
+    /// one of the fuzzer's likely working directories, unless the program holds its absolute path.
+    pub fn input_name(
+        &self,
+        program: &Path,
+        args: &[OsString],
+        folders: &[PathBuf],
+    ) -> Option<PathBuf> {
         let is_told = |arg: &OsString| {
             memchr::memmem::find(self.with_placeholder(arg).as_bytes(), b"@@").is_some()
         };
         let file = Path::new(self.input_file.filter(|_| !args.iter().any(is_told))?);
         let within = folders.iter().find_map(|it| file.strip_prefix(it).ok());
+        let holds_path = |code: Vec<u8>| memchr::memmem::find(&code, file.as_os_str().as_bytes());
+        let within = within.filter(|_| {
+            !program.is_file() || fs::read(program).ok().and_then(holds_path).is_none()
+        });
         let parts = within.unwrap_or(file).components();
         let name = PathBuf::from_iter(parts.filter(|part| *part != Component::CurDir));
         name.file_name().is_some().then_some(name)

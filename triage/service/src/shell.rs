@@ -72,7 +72,13 @@ pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsTe
         words.push(format!("< {}", quote(input)));
     }
     let mut steps = Vec::new();
-    if let Some(name) = &launch.input_name {
+    if let Some(name) = launch.input_name.as_ref().filter(|it| it.is_absolute()) {
+        // Outside the sandbox this is the real file, so one that is there already is left alone.
+        let removal = quote(format!("rm {}", quote(name)));
+        steps.extend(name.parent().map(|it| format!("mkdir -p {}", quote(it))));
+        steps.push(format!("set -C && cat {} > {}", quote(input), quote(name)));
+        steps.push(format!("trap {removal} EXIT"));
+    } else if let Some(name) = &launch.input_name {
         steps.push(r#"cd "$(mktemp -d)""#.to_owned());
         let copy = quote(Path::new(".").join(name));
         steps.push(format!("install -D -m 644 {} {copy}", quote(input)));

@@ -193,7 +193,8 @@ impl Service {
         if let Some(old) = &old {
             options = overlay(&old.options, options);
         }
-        if options.input_name.is_some() && options.cwd.is_some() {
+        let input_name = options.input_name.as_ref();
+        if input_name.is_some_and(|it| it.path().is_relative()) && options.cwd.is_some() {
             return Err(Error::InputNameInCwd);
         }
         let store = self.store.path();
