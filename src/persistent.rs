@@ -1,21 +1,25 @@
 //! Crashes of AFL++'s persistent mode that need the inputs which ran before them.
 //!
-//! Such a crash gets a target of its own, whose arguments are those inputs. So every other command
+//! Such a crash gets a target of its own, which runs those inputs first. So every other command
 //! runs it in the same way, and `verify` of the plain target cannot call it fixed.
 
 use crate::commands::triage::examine_all;
 use crate::engine::Chosen;
 use crate::failure::Failure;
-use crate::{options, terminal};
-use rootward_fuzzer_bridge::records;
+use crate::terminal;
+use rootward_fuzzer_bridge::{install_replay, records, replay_variables};
 use rootward_report::count;
 use rootward_service::{
-    Command, Crash, Definition, Listing, Plan, Program, Service, Target, TargetName, read_input,
-    shell,
+    Command, Crash, Definition, Listing, OsText, Plan, Program, RunOptions, Service, Target,
+    TargetName, read_input, shell,
 };
 use std::collections::{BTreeSet, HashMap};
+use std::env;
+use std::error::Error;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
+
+const PRELOAD: &str = "LD_PRELOAD";
 
 /// Runs again, after their recorded inputs, those of a batch that did not crash alone.
 pub fn replay(
@@ -29,20 +33,21 @@ pub fn replay(
         return Ok(());
     }
     let mut waiting = recorded(&listing.unreproduced);
-    if !target.setup.build.fuzzing.afl_driver {
-        if let Some((crash, earlier)) = waiting.last() {
-            terminal::note(format!(
-                "{} ran after the inputs recorded in {} and on, which only a build with AFL++'s \
-                 libFuzzer driver can be given",
-                crash.name,
-                shell::quote(&earlier[0])
-            ));
-        }
-        return Ok(());
-    }
     while let Some((crash, earlier)) = waiting.pop() {
-        let command = command_after(target, &earlier)?;
-        let trial = service.target_running(target, command.clone())?;
+        let (command, options) = match run_after(target, &earlier) {
+            Ok(run) => run,
+            Err(reason) => {
+                terminal::note(format!(
+                    "{} ran after the inputs recorded in {} and on, which cannot be replayed: {reason}",
+                    crash.name,
+                    shell::quote(&earlier[0])
+                ));
+                return Ok(());
+            }
+        };
+        let mut trial = target.clone();
+        trial.setup.options = options.clone();
+        let trial = service.target_running(&trial, command.clone())?;
         let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
         let crashes = |crash: &Crash| {
             let input = read_input(crash.name.path());
@@ -57,7 +62,7 @@ pub fn replay(
         inputs.push(crash.name.path().to_owned());
         let definition = Definition {
             command: Some(command),
-            options: target.setup.options.clone(),
+            options,
             ..Definition::default()
         };
         let name = TargetName::nearest(&format!("{:.70}.after.{}", target.name.as_str(), crash.id));
@@ -111,16 +116,54 @@ fn recorded(crashes: &[Crash]) -> Vec<(Crash, Vec<PathBuf>)> {
     crashes.iter().rev().filter_map(with_record).collect()
 }
 
-/// The driver runs each file that it is given, in one process.
-fn command_after(target: &Target, earlier: &[PathBuf]) -> Result<Command, Failure> {
-    let files = earlier
-        .iter()
-        .map(|it| path::absolute(it).map(OsString::from));
-    let mut args = Result::<Vec<_>, _>::from_iter(files).map_err(Failure::new)?;
-    args.push("@@".into());
-    Ok(Command {
-        program: Program::find(&target.setup.build.program.path.0)?,
+/// How to run a target so that one process takes `earlier`, and then the input.
+fn run_after(
+    target: &Target,
+    earlier: &[PathBuf],
+) -> Result<(Command, RunOptions), Box<dyn Error>> {
+    let (setup, mut options) = (&target.setup, target.setup.options.clone());
+    let files = Result::<Vec<_>, _>::from_iter(earlier.iter().map(path::absolute))?;
+    let args = if setup.build.fuzzing.afl_driver {
+        // It runs each file that it is given.
+        Vec::from_iter(files.into_iter().map(OsString::from).chain(["@@".into()]))
+    } else {
+        let args = Vec::from_iter(setup.args.iter().map(|it| it.0.clone()));
+        preload_replay(&args, &files, &mut options)?;
+        args
+    };
+    let folder = setup.args_folder.as_ref().map(|it| it.path().to_owned());
+    let command = Command {
+        program: Program::find(&setup.build.program.path.0)?,
         args,
-        folder: options::current_folder()?,
-    })
+        folder: folder.map_or_else(env::current_dir, Ok)?,
+    };
+    Ok((command, options))
+}
+
+fn preload_replay(
+    args: &[OsString],
+    files: &[PathBuf],
+    options: &mut RunOptions,
+) -> Result<(), Box<dyn Error>> {
+    let argument = args
+        .iter()
+        .position(|it| it.to_string_lossy().contains("@@"));
+    if options.input_name.is_some() || argument.is_some_and(|at| args[at] != "@@") {
+        return Err("the program must take its input on standard input, or as a whole `@@`".into());
+    }
+    // A later `verify` needs it, and so does the command that reproduces the crash.
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = path::absolute(cache.ok_or("HOME is not set")?.join("rootward"))?;
+    let mut preloaded = OsString::from(install_replay(&folder)?);
+    for (_, others) in options.env.extract_if(.., |(name, _)| name.0 == PRELOAD) {
+        preloaded.extend([":".into(), others.0]);
+    }
+    let last = files.last().ok_or("the record is empty")?;
+    let variables = replay_variables(last, argument.map(|at| at + 1));
+    for (name, value) in variables.into_iter().chain([(PRELOAD, preloaded)]) {
+        options.env.push((OsText(name.into()), OsText(value)));
+    }
+    options.allow_read.extend(files.iter().map(Into::into));
+    Ok(())
 }

@@ -3,6 +3,7 @@
 pub mod invocation;
 mod notes;
 pub mod records;
+pub(crate) mod replay;
 mod variables;
 
 use crate::folder::{Entry, Folder};

@@ -24,6 +24,7 @@ mod walk;
 mod watch;
 
 pub use afl::records::records;
+pub use afl::replay::{install_replay, replay_variables};
 pub use instance::{Instance, News};
 pub use launch::{Fuzzer, Fuzzers, Plan, StartError, end_with_this_thread};
 pub use lobby::{Announcement, Lobby};

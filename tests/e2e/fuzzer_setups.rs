@@ -1,6 +1,6 @@
 //! A crash is run as its fuzzer ran it, from what the fuzzer's folder or project says.
 
-use crate::support::{Bench, Outcome, Report, Running, Suite, Triage, run_tool};
+use crate::support::{Bench, Outcome, Report, Running, Stop, Suite, Triage, run_tool};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
@@ -13,27 +13,30 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, "fuzzer_setups":
         an_out_folder_needs_no_option,
         a_cargo_fuzz_project_needs_no_option,
+        cargo_fuzz_itself_leaves_all_that_is_needed,
         afl_gives_its_fixed_name_preloads_and_variables,
+        an_absolute_input_name_is_each_runs_own,
         an_afl_folder_cannot_widen_the_sandbox,
         afls_driver_gets_a_path_and_its_recorded_inputs,
+        a_programs_own_loop_gets_its_recorded_inputs,
     );
 }
 
 /// Runs a command line without quotes in the test's folder.
-fn tool(bench: &Bench, line: &str) -> Outcome {
+pub fn tool(bench: &Bench, line: &str) -> Outcome {
     let words = Vec::from_iter(line.split_whitespace());
     let mut command = Command::new(words[0]);
     run_tool(command.args(&words[1..]).current_dir(&bench.folder)).map(drop)
 }
 
 /// The report, and what was said beside it.
-fn run(triage: &Triage<'_>) -> Outcome<(Report, String)> {
+pub fn run(triage: &Triage<'_>) -> Outcome<(Report, String)> {
     let finished = triage.start(&["--json"])?.finish()?;
     let said = finished.stderr.clone();
     Ok((serde_json::from_str(&finished.success()?)?, said))
 }
 
-fn has(text: &str, phrases: &[&str]) -> Outcome {
+pub fn has(text: &str, phrases: &[&str]) -> Outcome {
     for phrase in phrases {
         ensure!(text.contains(phrase), "expected {phrase:?} in:\n{text}");
     }
@@ -172,6 +175,49 @@ fn a_cargo_fuzz_project_needs_no_option(bench: &Bench) -> Outcome {
     has(&said, &["release/pick", "fuzz/corpus/pick, of 2 inputs"])
 }
 
+const RUST_LIBRARY: &str = r#"pub fn pick(data: &[u8]) -> usize {
+    match *data {
+        [index, 7, ..] => [1, 2, 3, 4][usize::from(index)],
+        [b'B', b'I', b'G', size] => std::hint::black_box(vec![1_u8; usize::from(size) << 48]).len(),
+        _ => 0,
+    }
+}
+"#;
+
+/// It downloads and compiles libFuzzer, so `scripts/set-up` leaves cargo-fuzz out.
+fn cargo_fuzz_itself_leaves_all_that_is_needed(bench: &Bench) -> Outcome {
+    tool(bench, "cargo-fuzz --version")?;
+    let manifest = "[package]\nname = \"pick\"\nedition = \"2021\"\n[workspace]\n";
+    bench.write("Cargo.toml", manifest)?;
+    bench.write("src/lib.rs", RUST_LIBRARY)?;
+    tool(
+        bench,
+        "cargo-fuzz init --target pick --fuzzing-workspace true",
+    )?;
+    let harness = "#![no_main]\nlibfuzzer_sys::fuzz_target!(|data: &[u8]| { pick::pick(data); });";
+    bench.write("fuzz/fuzz_targets/pick.rs", harness)?;
+    // It stops at its first crash.
+    for seed in [&b"x\x07"[..], b"BIG!"] {
+        bench.write("fuzz/corpus/pick/seed", seed)?;
+        let mut fuzz = Command::new("cargo-fuzz");
+        fuzz.args(["run", "pick", "--", "-runs=0"]);
+        fuzz.env("RUSTC_BOOTSTRAP", "1")
+            .env_remove("CARGO_TARGET_DIR");
+        let output = fuzz.current_dir(&bench.folder).output()?;
+        has(&String::from_utf8_lossy(&output.stderr), &["Failing input"])?;
+    }
+    bench.write("fuzz/corpus/pick/seed", [1, 7])?;
+
+    let report = bench.triage_folder("fuzz/artifacts/pick").report()?;
+    let found = report
+        .bugs
+        .iter()
+        .map(|it| (&*it.kind, it.cause.place.line));
+    let expected = [("panic", Some(3)), ("out-of-memory", Some(4))];
+    ensure_eq!(BTreeSet::from_iter(found), BTreeSet::from(expected));
+    Ok(())
+}
+
 /// What AFL++ leaves of a run with these variables and words, and with one crash.
 fn afl_folder(bench: &Bench, variables: &str, words: &str, crash: &str) -> Outcome {
     let words = format!("afl-fuzz -i in -o out {words}").replace(' ', "' '");
@@ -237,6 +283,50 @@ fn afl_gives_its_fixed_name_preloads_and_variables(bench: &Bench) -> Outcome {
         );
     }
     ensure_eq!(fs::read_to_string(bench.path("conf/app.cfg"))?, "mine");
+    Ok(())
+}
+
+const ABSOLUTE_NAME: &str = r#"#include <stdio.h>
+int main(void) {
+    FILE *file = fopen(INPUT, "rb");
+    return file ? 100 / (fgetc(file) - 'a') : 0;
+}
+"#;
+
+fn an_absolute_input_name_is_each_runs_own(bench: &Bench) -> Outcome {
+    let shared = format!("/tmp/rootward-absent-{}/job", std::process::id());
+    let beside = bench.write("job", "mine")?.display().to_string();
+    for name in [&shared, &beside] {
+        bench.write(
+            "app.c",
+            ABSOLUTE_NAME.replace("INPUT", &format!("{name:?}")),
+        )?;
+        tool(bench, "gcc -g app.c -o app")?;
+        afl_folder(bench, "", &format!("-f {name} -- ./app"), "a")?;
+        bench.write("out/default/crashes/id:000001,sig:11", "b")?;
+        let (report, said) = run(&bench.triage_folder("out"))?;
+        if tool(bench, "unshare -Urm true").is_err() && report.bugs.is_empty() {
+            has(&said, &["only in its own scratch folder"])?;
+            return Err(Stop::Skip("the kernel gives no mount namespace".to_owned()));
+        }
+        let bug = report.only_bug()?;
+        ensure!(
+            bug.is_traced() && report.unreproduced.len() == 1,
+            "{report}"
+        );
+        ensure!(!said.contains("refused"), "{said}");
+
+        let again = Command::new("sh").args(["-c", &bug.reproduce]).output()?;
+        let by_sigfpe = again.status.code() == Some(128 + 8);
+        ensure!(
+            by_sigfpe == (*name == shared),
+            "{}: {again:?}",
+            bug.reproduce
+        );
+    }
+    // This fails unless the folder is empty again.
+    fs::remove_dir(shared.trim_end_matches("/job"))?;
+    ensure_eq!(fs::read_to_string(beside)?, "mine");
     Ok(())
 }
 
@@ -315,6 +405,52 @@ fn afls_driver_gets_a_path_and_its_recorded_inputs(bench: &Bench) -> Outcome {
         );
         ensure_eq!(report.unreproduced.len(), 1);
         has(&report.to_string(), &["persistent mode"])?;
+    }
+    Ok(())
+}
+
+const OWN_LOOP: &str = r#"#include <stdio.h>
+#include <unistd.h>
+__AFL_FUZZ_INIT();
+static int slot, *volatile open_slot = &slot;
+int main(int argc, char **argv) {
+    __AFL_INIT();
+    while (__AFL_LOOP(100)) {
+        int command = argc > 1 ? fgetc(fopen(argv[1], "rb"))
+            : __AFL_FUZZ_TESTCASE_LEN > 0 ? *__AFL_FUZZ_TESTCASE_BUF : 0;
+        if (command == 'c') open_slot = NULL;
+        if (command == 'w') *open_slot = 1;
+    }
+}
+"#;
+
+fn a_programs_own_loop_gets_its_recorded_inputs(bench: &Bench) -> Outcome {
+    bench.write("app.c", OWN_LOOP)?;
+    tool(bench, "afl-clang-fast -g -O0 app.c -o app")?;
+    for (name, content) in [
+        ("id:000001,sig:11", "x"),
+        ("RECORD:000004,cnt:000000", "a"),
+        ("RECORD:000004,cnt:000001", "c"),
+        ("RECORD:000004,cnt:000002", "b"),
+        ("RECORD:000004,cnt:000003", "w"),
+    ] {
+        bench.write(&format!("out/default/crashes/{name}"), content)?;
+    }
+    let cache = format!("XDG_CACHE_HOME={}", bench.path("cache").display());
+    for words in ["-- ./app", "-- ./app @@"] {
+        afl_folder(bench, "", words, "w")?;
+        let report = bench
+            .triage_folder("out")
+            .through(["env", &cache])
+            .report()?;
+        let bug = report.only_bug()?;
+        ensure!(
+            bug.is_traced() && bug.cause.place.is_at("app.c", 10),
+            "{report}"
+        );
+        ensure_eq!((bug.crashes.len(), report.unreproduced.len()), (1, 1));
+        let again = Command::new("sh").args(["-c", &bug.reproduce]).output()?;
+        ensure!(matches!(again.status.code(), None | Some(139)), "{again:?}");
     }
     Ok(())
 }
