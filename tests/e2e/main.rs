@@ -16,6 +16,7 @@ mod false_crashes;
 mod faults;
 mod fuzzer_setups;
 mod fuzzers;
+mod habits;
 mod inputs;
 mod life;
 mod lifetime;
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
     faults::register(&mut suite);
     fuzzer_setups::register(&mut suite);
     fuzzers::register(&mut suite);
+    habits::register(&mut suite);
     inputs::register(&mut suite);
     life::register(&mut suite);
     lifetime::register(&mut suite);

@@ -117,24 +117,20 @@ impl Observation {
         report.is_none_or(|it| it.tool.is_runtime() && !it.is_confirmed)
     }
 
-    /// Whether a limit cut the run off at an arbitrary instruction. It may be libFuzzer's own.
+    /// Whether a limit cut the run off at an arbitrary instruction. It may be libFuzzer's, or the program's own.
     pub(crate) fn hit_limit(&self) -> bool {
         match &self.report {
             Some(report) if report.kind == Kind::OutOfMemory => {
                 report.stack.is_empty() && !report.tool.is_runtime()
             }
             Some(report) => report.kind == Kind::Timeout,
-            None => self.status.is_cut_off(),
+            None => self.status.is_cut_off() || is_by_timer(self.status),
         }
     }
 
     /// Whether time or space ended the run, by Rootward's measure or by the program's own.
     pub(crate) fn ran_out(&self) -> bool {
-        let by_timer = matches!(
-            self.status,
-            Status::Signalled(SIGALRM | SIGVTALRM | SIGPROF | SIGXCPU)
-        );
-        by_timer || self.status.is_cut_off() || self.hit_limit()
+        is_by_timer(self.status) || self.status.is_cut_off() || self.hit_limit()
     }
 
     /// Whether a signal ended the run, and nothing says where.
@@ -153,6 +149,14 @@ impl Observation {
     pub(crate) fn caught_memory_error(&self) -> bool {
         self.report.as_ref().is_some_and(Report::is_memory_error)
     }
+}
+
+/// Whether a timer of the program's own ended it.
+pub(crate) fn is_by_timer(status: Status) -> bool {
+    matches!(
+        status,
+        Status::Signalled(SIGALRM | SIGVTALRM | SIGPROF | SIGXCPU)
+    )
 }
 
 /// Printing its report takes ASan hundreds of system calls, which every search would have to replay.

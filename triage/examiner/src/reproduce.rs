@@ -3,6 +3,7 @@
 use crate::engine::Engine;
 use crate::hooks;
 use crate::observation::{Observation, Purpose};
+use nix::libc::SIGKILL;
 use rootward_finding::{Attempts, Hindrance, Obstacle};
 use rootward_runner::{Error, Launch, Limits, Quota, Status};
 use rootward_symbols::Symbols;
@@ -183,6 +184,9 @@ impl<'a> Trials<'a> {
         self.engine_ran |= recorded.is_ok();
         self.is_owed_recording = false;
         match recorded {
+            Ok(observation) if observation.status == Status::Signalled(SIGKILL) => {
+                self.obstacle = Some(Obstacle::Unrecordable("SIGKILL ends it".to_owned()));
+            }
             Ok(mut observation) if stands(&observation) => {
                 hooks::see_through(self.symbols, &mut observation);
                 return self.count(observation);

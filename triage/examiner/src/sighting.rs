@@ -4,7 +4,9 @@ use crate::live::{Event, LiveRun, Stopped};
 use crate::observation::Observation;
 use crate::stack::Snapshot;
 use crate::symptom::Symptom;
-use nix::sys::signal::Signal::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+use nix::sys::signal::Signal::{
+    SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP,
+};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use rootward_timeline::Timeline;
@@ -25,8 +27,10 @@ pub(crate) fn watch(symbols: &Symbols, launch: &Launch, input: &[u8]) -> Option<
             Event::Signal(thread, signal) => (thread, signal),
             Event::Ended(status) => break status,
         };
-        let is_fatal =
-            [SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS].contains(&signal);
+        let is_fatal = [
+            SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGKILL,
+        ]
+        .contains(&signal);
         if let Some(mut stopped) = is_fatal.then(|| Stopped::new(thread)).flatten() {
             let fault = Symptom::of_fault(&mut stopped);
             // A handler often answers a fault by raising a signal of its own.

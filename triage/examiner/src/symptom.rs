@@ -1,7 +1,7 @@
 //! What a crash looks like from its end alone.
 
 use crate::fault::{exhausted_stack, faulting_access, trapped_check};
-use crate::observation::Observation;
+use crate::observation::{Observation, is_by_timer};
 use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use nix::sys::signal::Signal;
 use rootward_diagnose::NULL_PAGES;
@@ -62,6 +62,7 @@ impl Symptom {
                 let kind = match number {
                     SIGFPE => Kind::DivisionByZero,
                     SIGABRT | SIGILL | SIGTRAP => Kind::Abort,
+                    _ if is_by_timer(status) => Kind::Timeout,
                     _ => Kind::Other,
                 };
                 Self {

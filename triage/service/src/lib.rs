@@ -16,6 +16,7 @@ mod identity;
 mod life;
 mod material;
 mod minimize;
+mod need;
 mod news;
 mod pages;
 mod plan;

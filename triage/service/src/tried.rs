@@ -1,6 +1,7 @@
 //! An outcome, with the files that it rests on and those that the run could not have.
 
 use crate::false_crash::Suspect;
+use crate::need::Need;
 use crate::{OsText, Plan};
 use rootward_finding::{Conduct, Hindrance, Kind, Lack, LackKind, Obstacle, Outcome};
 use rootward_runner::{Launch, Purpose, Survey};
@@ -17,7 +18,7 @@ pub struct Tried {
     pub(crate) outcome: Outcome,
     pub(crate) files: Survey,
     lacks: Vec<Lack>,
-    wants_own_tmp: bool,
+    needs: Vec<Need>,
 }
 
 /// Nothing is known of its files, so it is never reused.
@@ -27,42 +28,54 @@ impl From<Outcome> for Tried {
             outcome,
             files: Survey::default(),
             lacks: Vec::new(),
-            wants_own_tmp: false,
+            needs: Vec::new(),
         }
     }
 }
 
 impl Plan {
-    /// Examines an input and surveys it. If it uses a fixed name in `/tmp`, it is examined again
-    /// with a `/tmp` of its own, where the kernel allows that.
+    /// Examines an input and surveys it. If that shows a need, it is examined again with the
+    /// need met, where the kernel allows that.
     pub fn try_input<E>(
         &self,
         input: &[u8],
         examine: impl Fn(&Self) -> Result<Outcome, E>,
     ) -> Result<Tried, E> {
         let attempt = |plan: &Self| Ok(plan.survey(input, examine(plan)?));
-        let tried = attempt(self)?;
-        let again = tried.wants_own_tmp.then(|| attempt(&self.with_own_tmp()));
-        Ok(again.and_then(Result::ok).unwrap_or(tried))
+        let (mut tried, mut fitted) = (attempt(self)?, None);
+        for need in Need::ALL {
+            if tried.needs.contains(&need) {
+                let plan = fitted.as_ref().unwrap_or(self).meeting(need);
+                if let Ok(again) = attempt(&plan) {
+                    (tried, fitted) = (again, Some(plan));
+                }
+            }
+        }
+        Ok(tried)
     }
 
     /// The plan by which [`Self::try_input`] gets its result.
     #[must_use]
     pub fn fitted_to(self, input: &[u8]) -> Self {
-        let glance = |plan: &Self| {
-            let mut launch = plan.launch.clone();
+        let glance = |launch: &Launch| {
+            let mut launch = launch.clone();
             launch.limits.time = launch.limits.time.min(GLANCE * 4);
             rootward_runner::survey(&launch, input)
         };
-        let is_wanted = glance(&self).is_ok_and(|it| it.wants_own_tmp());
-        let own = (is_wanted && !self.launch.access.unconfined).then(|| self.with_own_tmp());
-        own.filter(|it| glance(it).is_ok()).unwrap_or(self)
+        Need::ALL.into_iter().fold(self, |plan, need| {
+            let shows = |it: &Launch| glance(it).is_ok_and(|seen| need.shows(it, input, &seen));
+            let is_wanted = [&plan.launch].into_iter().chain(&plan.asan).any(shows);
+            let fitted = is_wanted.then(|| plan.meeting(need));
+            fitted
+                .filter(|it| glance(&it.launch).is_ok())
+                .unwrap_or(plan)
+        })
     }
 
-    fn with_own_tmp(&self) -> Self {
+    fn meeting(&self, need: Need) -> Self {
         let mut plan = self.clone();
         for launch in [&mut plan.launch].into_iter().chain(&mut plan.asan) {
-            launch.access.own_tmp = true;
+            need.meet(launch);
         }
         plan
     }
@@ -87,7 +100,8 @@ impl Plan {
             }
             let survey = rootward_runner::survey(&launch, input).unwrap_or_default();
             tried.files.is_complete &= survey.is_complete;
-            tried.wants_own_tmp |= survey.wants_own_tmp() && !launch.access.unconfined;
+            let is_shown = |need: &Need| need.shows(&launch, input, &survey);
+            tried.needs.extend(Need::ALL.into_iter().filter(is_shown));
             if index == usize::from(needs_asan) {
                 self.review(&mut tried.outcome, &launch, input, &survey);
             }

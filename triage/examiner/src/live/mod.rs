@@ -7,7 +7,9 @@ mod stopped;
 pub(crate) use stopped::Stopped;
 
 use nix::errno::Errno;
-use nix::libc::{PR_SET_TSC, PR_TSC_ENABLE, SYS_prctl};
+use nix::libc::{
+    PR_SET_TSC, PR_TSC_ENABLE, PTRACE_EVENT_EXIT, SYS_kill, SYS_prctl, SYS_tgkill, SYS_tkill,
+};
 use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -48,6 +50,7 @@ impl LiveRun {
             | Options::PTRACE_O_TRACEFORK
             | Options::PTRACE_O_TRACEVFORK
             | Options::PTRACE_O_TRACEEXEC
+            | Options::PTRACE_O_TRACEEXIT
             | Options::PTRACE_O_EXITKILL;
         ptrace::setoptions(first, options).ok()?;
         allow_rdtsc(first).ok()?;
@@ -72,6 +75,12 @@ impl LiveRun {
                 }
                 Ok(WaitStatus::Exited(thread, _) | WaitStatus::Signaled(thread, ..)) => {
                     self.threads.retain(|(other, _)| *other != thread);
+                }
+                Ok(WaitStatus::PtraceEvent(thread, _, PTRACE_EVENT_EXIT))
+                    if kills_itself(thread) =>
+                {
+                    self.meet(thread);
+                    return Some(Event::Signal(thread, Signal::SIGKILL));
                 }
                 Ok(WaitStatus::PtraceEvent(thread, ..)) => self.resume(thread, None),
                 Err(Errno::ECHILD) => return None,
@@ -137,8 +146,24 @@ impl Drop for LiveRun {
     fn drop(&mut self) {
         self.confined.take_output();
         self.confined.kill();
-        while self.wait(WaitPidFlag::empty()) != Err(Errno::ECHILD) {}
+        for (thread, _) in &self.threads {
+            self.resume(*thread, None);
+        }
+        loop {
+            match self.wait(WaitPidFlag::empty()) {
+                Ok(WaitStatus::PtraceEvent(thread, ..)) => self.resume(thread, None),
+                Err(Errno::ECHILD) => break,
+                _ => {}
+            }
+        }
     }
+}
+
+/// A tracer is not told of SIGKILL, but the thread that sent it stops once more on its way out.
+fn kills_itself(thread: Pid) -> bool {
+    let call = ptrace::getregs(thread).map(|it| it.orig_rax as i64);
+    ptrace::getevent(thread) == Ok(Signal::SIGKILL as i64)
+        && call.is_ok_and(|it| [SYS_kill, SYS_tkill, SYS_tgkill].contains(&it))
 }
 
 /// The runner makes `rdtsc` fault so that the engine can record it. This has the program undo that.
