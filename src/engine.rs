@@ -30,20 +30,12 @@ impl Choice {
 pub struct Chosen {
     pub engine: Engine,
     pub examiner: Examiner,
+    pub may_use_rr: bool,
 }
 
 impl Chosen {
     pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Tried, String> {
-        let tried = plan.try_input(input, |plan| {
-            self.examiner.examine(&Job {
-                launch: &plan.launch,
-                asan: plan.asan.as_ref(),
-                input,
-                clean: &plan.clean,
-                ignore: &plan.ignore,
-                budget: plan.budget,
-            })
-        });
+        let tried = plan.try_input(input, |plan| self.examiner.examine(&job(plan, input)));
         tried.map_err(|error| error.to_string())
     }
 
@@ -56,37 +48,42 @@ impl Chosen {
     }
 }
 
+pub fn job<'a>(plan: &'a Plan, input: &'a [u8]) -> Job<'a> {
+    Job {
+        launch: &plan.launch,
+        asan: plan.asan.as_ref(),
+        input,
+        clean: &plan.clean,
+        ignore: &plan.ignore,
+        budget: plan.budget,
+    }
+}
+
 /// An engine that is asked for by name is used or refused, never swapped.
 pub fn choose(choice: Choice, machine: &Capabilities) -> Result<Chosen, Failure> {
-    let rr = match choice {
-        Choice::Auto => Rr::with_hardware_counters(),
-        Choice::Rr => Rr::with_any_counters(),
-        Choice::Native => {
-            let how = native_means(machine).map_err(|reason| {
-                Failure::new(format!("the native engine cannot work here: {reason}"))
-            })?;
-            let engine = working("native", format!("as asked; {how}"));
-            return Ok(Chosen {
-                engine,
-                examiner: Examiner::new(),
-            });
+    let (engine, first, second) = match (choice, native_means(machine)) {
+        (Choice::Native, Ok(how)) => (working("native", format!("as asked; {how}")), Native, None),
+        (Choice::Native, Err(reason)) => {
+            let message = format!("the native engine cannot work here: {reason}");
+            return Err(Failure::new(message));
         }
-    };
-    let (engine, first, second) = match (choice, rr) {
-        (Choice::Rr, Err(unusable)) => {
-            return Err(Failure::new(format!("rr cannot work here: {unusable}")));
+        (Choice::Rr, _) => {
+            let rr = Rr::with_any_counters()
+                .map_err(|unusable| Failure::new(format!("rr cannot work here: {unusable}")))?;
+            let reason = format!("as asked; {}", describe(rr));
+            (working("rr", reason), ByRr, None)
         }
-        (Choice::Rr, Ok(rr)) => (
-            working("rr", format!("as asked; {}", describe(rr))),
-            ByRr,
-            None,
-        ),
-        (_, Ok(rr)) => (working("rr", describe(rr)), ByRr, Some(Native)),
-        (_, Err(unusable)) => (without_rr(unusable, machine), Native, Some(ByRr)),
+        // It is the faster, and rr is not even tried until a crash or a bug needs it.
+        (Choice::Auto, Ok(how)) => (working("native", how.to_owned()), Native, Some(ByRr)),
+        (Choice::Auto, Err(_)) => match Rr::with_any_counters() {
+            Ok(rr) => (working("rr", describe(rr)), ByRr, Some(Native)),
+            Err(unusable) => (without_either(unusable, machine), Native, None),
+        },
     };
     Ok(Chosen {
         engine,
         examiner: Examiner::with_engines(first, second),
+        may_use_rr: choice != Choice::Native,
     })
 }
 
@@ -119,16 +116,18 @@ fn native_means(machine: &Capabilities) -> Result<&'static str, &str> {
     }
 }
 
-fn without_rr(rr: &Unusable, machine: &Capabilities) -> Engine {
-    let native = |how| working("native", format!("{}; {how}", rr.reason));
-    let blind = match native_means(machine) {
-        Ok(how) => return native(how),
-        Err(_) if machine.ptrace.is_ok() => native("this machine has no hardware watchpoints"),
-        Err(reason) => working("none", reason.to_owned()),
+fn without_either(rr: &Unusable, machine: &Capabilities) -> Engine {
+    let (name, reason) = match &machine.ptrace {
+        Ok(()) => (
+            "native",
+            format!("{}; this machine has no hardware watchpoints", rr.reason),
+        ),
+        Err(reason) => ("none", reason.clone()),
     };
     Engine {
+        name,
+        reason,
         has_watchpoints: false,
-        ..blind
     }
 }
 
@@ -153,10 +152,11 @@ mod tests {
             remedy: "install it",
         };
         let chosen = |works| {
-            let engine = without_rr(&rr, &machine(works));
+            let engine = without_either(&rr, &machine(works));
             (engine.name, engine.has_watchpoints)
         };
-        assert_eq!(chosen([true, false, true]), ("native", true));
+        let auto = choose(Choice::Auto, &machine([true, false, true])).ok();
+        assert_eq!(auto.map(|it| it.engine.name), Some("native"));
         assert_eq!(chosen([true, false, false]), ("native", false));
         assert_eq!(chosen([false, true, false]), ("none", false));
     }

@@ -11,7 +11,7 @@ use rootward_rr::{Rr, Server};
 use rootward_service::{Explanation, Found, IdPrefix, Repeat, Service, Standing};
 use rootward_timeline::{End, Timeline};
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -215,8 +215,8 @@ fn guide(run: &Reopened, finding: &Finding) -> Guide {
     }
 }
 
-/// A trace, and a server on it.
-type Replay = (Box<dyn AsRef<Path>>, Server);
+/// A trace, and a server on it with its connection.
+type Replay = (Box<dyn AsRef<Path>>, (Server, TcpStream));
 
 fn on_rr(kept: Option<PathBuf>, repeat: &Repeat, finding: &Finding) -> Result<Replay, Failure> {
     let failed =
@@ -234,7 +234,11 @@ fn on_rr(kept: Option<PathBuf>, repeat: &Repeat, finding: &Finding) -> Result<Re
     Ok((trace, server))
 }
 
-fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Result<(), Failure> {
+fn serve_rr(
+    client: Client,
+    (trace, (server, stream)): Replay,
+    finding: &Finding,
+) -> Result<(), Failure> {
     let cause = match &finding.setbacks[..] {
         [] => Ok((finding.kind, &finding.cause)),
         setbacks => Err(setbacks),
@@ -248,8 +252,8 @@ fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Resul
             let ending = &finding.ending;
             let site = (0..ending.stack.len()).find(|it| !ending.runtime_frames.contains(it));
             open_in_last(&mut gdb, site.map_or(&[], |site| &ending.stack[..=site]));
-            let start = || gdb.start_on_rr(server.program(), server.address());
-            judge(interrupt::leave_ctrl_c_to(start)?.wait()?)
+            let start = || gdb.start_on_rr(server.program());
+            judge(interrupt::leave_ctrl_c_to(start)?.relay(stream)?)
         }
         Client::Ide(listener) => {
             terminal::note("rr starts at the program's beginning; `continue` leads to the crash");
@@ -257,12 +261,12 @@ fn serve_rr(client: Client, (trace, server): Replay, finding: &Finding) -> Resul
                 "the program is {}",
                 server.program().display()
             ));
-            let mut first = Some(server);
+            let mut first = Some((server, stream));
             serve_each(&listener, || {
-                let server = first
+                let (_server, stream) = first
                     .take()
                     .map_or_else(|| Server::start((*trace).as_ref()), Ok)?;
-                listener.relay(server.address())
+                listener.relay(stream)
             })
         }
     }

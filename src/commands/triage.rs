@@ -30,7 +30,7 @@ pub struct Args {
     /// The name to keep results under; a known one needs no TARGET [default: the program's]
     #[arg(long, value_name = "NAME")]
     target: Option<TargetName>,
-    /// What replays the crashes; auto takes rr where it has hardware counters
+    /// What replays the crashes; auto turns to rr where the native engine fails, and for a trace of each bug
     #[arg(long, value_enum, default_value = "auto")]
     engine: Choice,
     /// How many inputs to examine at once [default: one for each CPU]
@@ -102,10 +102,15 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         true => terminal::print_json(&wire::listing(&listing))?,
         false => listing::report(&listing, store).print()?,
     }
-    match is_all_skipped {
-        true => Err(Failure::new("no input could be examined")),
-        false => Ok(()),
+    if is_all_skipped {
+        return Err(Failure::new("no input could be examined"));
     }
+    let jobs = args.jobs.unwrap_or_else(cpus);
+    crate::traces::keep(store, &listing, &engine, jobs)
+}
+
+fn cpus() -> NonZeroUsize {
+    thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 /// Triages `inputs` behind a progress bar.
@@ -119,7 +124,6 @@ pub fn examine_all(
 ) -> Result<Listing, Failure> {
     advice::on_asan_build(target);
     chosen.warn_of_limits();
-    let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let progress = Progress::start(&target.name, inputs.len());
     let batch = Batch {
         inputs,
@@ -129,8 +133,5 @@ pub fn examine_all(
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
         on_done: &|| progress.advance(),
     };
-    let listing = service.triage_as(target, &batch, name_of)?;
-    drop(progress);
-    crate::traces::keep(service, &listing)?;
-    Ok(listing)
+    Ok(service.triage_as(target, &batch, name_of)?)
 }

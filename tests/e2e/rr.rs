@@ -1,5 +1,6 @@
 //! The rr engine, wherever an rr can record.
 
+use crate::fuzzer_setups::{has, run};
 use crate::lifetime::end_by;
 use crate::processes::WRAPPERS;
 use crate::support::{
@@ -58,8 +59,8 @@ pub fn register(suite: &mut Suite) {
         });
     }
     tests!(suite, "rr":
-        auto_turns_to_native_when_rr_dies,
-        auto_turns_to_native_when_rr_stalls,
+        auto_loses_nothing_when_rr_dies,
+        auto_loses_nothing_when_rr_stalls,
         auto_uses_rr_where_native_diverges,
         a_named_rr_is_not_swapped,
         each_bug_keeps_one_trace,
@@ -115,7 +116,7 @@ fn with_failing_rr<'a>(bench: &'a Bench, signal: &str) -> Outcome<(Program, Tria
     let real = real.trim();
     let script = format!(
         r#"#!/bin/sh
-case "$*" in record*/much_read*) : >"$4.doomed" ;; esac
+case "$*" in record*/much_read*) : >"$5.doomed" ;; esac
 if [ "$1" = replay ] && [ -e "$TRACE.doomed" ]; then
     (until grep -q extended-remote "$OUTPUT"; do :; done; kill -{signal} $$) &
 fi
@@ -132,23 +133,20 @@ exec '{real}' {mode} "$@"
     Ok((program, triage.through(["env", &path])))
 }
 
-fn auto_turns_to_native_when_rr_dies(bench: &Bench) -> Outcome {
-    auto_turns_to_native(bench, "KILL")
+fn auto_loses_nothing_when_rr_dies(bench: &Bench) -> Outcome {
+    auto_loses_nothing(bench, "KILL")
 }
 
-fn auto_turns_to_native_when_rr_stalls(bench: &Bench) -> Outcome {
-    auto_turns_to_native(bench, "STOP")
+fn auto_loses_nothing_when_rr_stalls(bench: &Bench) -> Outcome {
+    auto_loses_nothing(bench, "STOP")
 }
 
-fn auto_turns_to_native(bench: &Bench, signal: &str) -> Outcome {
+fn auto_loses_nothing(bench: &Bench, signal: &str) -> Outcome {
     let (program, triage) = with_failing_rr(bench, signal)?;
-    let report = triage.option("--engine", "auto").report()?;
+    let (report, said) = run(&triage.option("--engine", "auto"))?;
     check_marks(&program, &report, Depth::Traced)?;
-    let reason = report.only_bug()?.engine_reason.clone().unwrap_or_default();
-    ensure!(
-        reason.starts_with("the rr engine failed"),
-        "it does not say why: {reason}"
-    );
+    has(&said, &["1 rr trace for"])?;
+    ensure!(!said.contains("same cause"), "a dead rr agrees:\n{said}");
     ran_on(&report, "native")
 }
 
@@ -174,9 +172,23 @@ fn a_named_rr_is_not_swapped(bench: &Bench) -> Outcome {
 fn each_bug_keeps_one_trace(bench: &Bench) -> Outcome {
     require_rr(bench)?;
     let (_, triage) = bench.prepare("null_store.c", Build::GCC_O0)?;
-    let report = triage.option("--engine", "rr").store("store").report()?;
-    let traces = bench.path("store/traces").join(&report.only_bug()?.id);
-    ensure_eq!(traces.read_dir()?.count(), 1);
+    let without = triage.report()?;
+    for engine in ["auto", "rr"] {
+        let triage = triage.clone().option("--engine", engine).store(engine);
+        let (report, said) = run(&triage)?;
+        ensure_eq!(report.groups(), without.groups());
+        let traces = bench
+            .path(engine)
+            .join("traces")
+            .join(&report.only_bug()?.id);
+        ensure_eq!(traces.read_dir()?.count(), 1);
+        if engine == "auto" {
+            ran_on(&report, "native")?;
+            has(&said, &["rr found the same cause for 1"])?;
+            let again = run(&triage)?.1;
+            ensure!(!again.contains("Recording"), "it is made anew:\n{again}");
+        }
+    }
     Ok(())
 }
 

@@ -124,7 +124,7 @@ impl<'a> Triage<'a> {
         let mut words: Vec<_> = self.launcher.iter().map(String::as_str).collect();
         words.extend([ROOTWARD, "triage"]);
         words.extend(flags);
-        // Where rr has hardware counters, `auto` would leave the native engine untested.
+        // Where rr works, `auto` would hide the native engine's failures.
         if !self.options.iter().any(|option| option == "--engine") {
             words.extend(["--engine", "native"]);
         }

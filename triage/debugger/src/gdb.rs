@@ -1,13 +1,13 @@
 //! Starts a gdb that is set up for a recording.
 
-use crate::{Error, Guide, session};
+use crate::{Error, Guide, link, session};
 use rootward_native::Recording;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::TcpStream;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
@@ -118,31 +118,26 @@ impl Gdb {
 
     /// Starts gdb on the executable of a recording, which [`Running::serve`] must then be given.
     pub fn start(self, executable: &Path) -> Result<Running, Error> {
-        let path = self.folder.path().join("socket");
-        let socket = UnixListener::bind(&path)?;
-        socket.set_nonblocking(true)?;
         let commands = format!(
             "{NATIVE_SETTINGS}define hookpost-monitor\nsource {}\nend\ntarget remote {}\n",
             self.follow_up().display(),
-            path.display()
+            self.socket().display()
         );
-        self.spawn(&commands, executable, Some(socket))
+        self.spawn(&commands, executable)
     }
 
-    /// Starts gdb on rr's server, and runs on to the crash.
-    pub fn start_on_rr(self, executable: &Path, server: SocketAddr) -> Result<Running, Error> {
+    /// Starts gdb for rr's server, which [`Running::relay`] must then be given. It runs on to the crash.
+    pub fn start_on_rr(self, executable: &Path) -> Result<Running, Error> {
         let commands = format!(
-            "handle SIGUSR1 SIGUSR2 SIGPIPE nostop\ntarget extended-remote {server}\ncontinue\n"
+            "handle SIGUSR1 SIGUSR2 SIGPIPE nostop\ntarget extended-remote {}\ncontinue\n",
+            self.socket().display()
         );
-        self.spawn(&commands, executable, None)
+        self.spawn(&commands, executable)
     }
 
-    fn spawn(
-        self,
-        commands: &str,
-        executable: &Path,
-        socket: Option<UnixListener>,
-    ) -> Result<Running, Error> {
+    fn spawn(self, commands: &str, executable: &Path) -> Result<Running, Error> {
+        let socket = UnixListener::bind(self.socket())?;
+        socket.set_nonblocking(true)?;
         let script = self.folder.path().join("start.gdb");
         let parts = [&self.script, commands.as_bytes(), self.selection.as_bytes()];
         fs::write(&script, parts.concat())?;
@@ -152,8 +147,12 @@ impl Gdb {
         Ok(Running {
             child: child.map_err(|error| Error::Start(self.program.clone(), error))?,
             gdb: self,
-            socket,
+            socket: Some(socket),
         })
+    }
+
+    fn socket(&self) -> PathBuf {
+        self.folder.path().join("socket")
     }
 
     fn follow_up(&self) -> PathBuf {
@@ -163,26 +162,33 @@ impl Gdb {
 
 impl Running {
     /// Answers gdb until it exits.
-    pub fn serve(mut self, recording: &mut Recording, guide: &Guide) -> Result<ExitStatus, Error> {
+    pub fn serve(self, recording: &mut Recording, guide: &Guide) -> Result<ExitStatus, Error> {
+        let follow_up = self.gdb.follow_up();
+        self.answer(|stream| session::run(recording, guide, Some(&follow_up), stream))
+    }
+
+    /// Connects gdb to rr's server, and waits for it to exit.
+    pub fn relay(self, server: TcpStream) -> Result<ExitStatus, Error> {
+        let mut server = Some(server);
+        self.answer(|stream| Ok(server.take().map_or(Ok(()), |it| link::relay(stream, it))?))
+    }
+
+    fn answer(
+        mut self,
+        mut serve: impl FnMut(UnixStream) -> Result<(), Error>,
+    ) -> Result<ExitStatus, Error> {
         let mut served = Ok(());
         while let Some(socket) = &self.socket
             && self.child.try_wait()?.is_none()
         {
             match socket.accept() {
-                Ok((stream, _)) => {
-                    served = session::run(recording, guide, Some(&self.gdb.follow_up()), stream);
-                }
+                Ok((stream, _)) => served = serve(stream),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(POLL_EVERY),
                 Err(error) => (self.socket, served) = (None, Err(error.into())),
             }
         }
-        let status = self.wait();
-        served.and(status)
-    }
-
-    /// Waits for gdb to exit.
-    pub fn wait(mut self) -> Result<ExitStatus, Error> {
-        Ok(self.child.wait()?)
+        let status = self.child.wait();
+        served.and(Ok(status?))
     }
 }
 

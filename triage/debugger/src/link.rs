@@ -23,6 +23,20 @@ pub trait Stream: Read + Write + Send + Sized + 'static {
     fn hang_up(&self);
 }
 
+/// Passes bytes both ways, until either side leaves.
+pub(crate) fn relay(client: impl Stream, server: impl Stream) -> io::Result<()> {
+    fn pump(mut from: impl Stream, mut to: impl Stream) {
+        let _ = io::copy(&mut from, &mut to);
+        to.hang_up();
+    }
+    let (requests, replies) = (client.duplicate()?, server.duplicate()?);
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().spawn_scoped(scope, || pump(requests, server))?;
+        pump(replies, client);
+        Ok(())
+    })
+}
+
 impl Stream for TcpStream {
     fn duplicate(&self) -> io::Result<Self> {
         self.set_nodelay(true)?;

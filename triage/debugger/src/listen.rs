@@ -1,9 +1,8 @@
 //! A port on loopback, for a debugger that someone else starts.
 
-use crate::{Error, Guide, Stream, session};
+use crate::{Error, Guide, link, session};
 use rootward_native::Recording;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::{io, thread};
 
 /// A port that only this machine can reach.
 #[derive(Debug)]
@@ -30,18 +29,7 @@ impl Listener {
     }
 
     /// Waits for a client, and connects it to rr's server until either leaves.
-    pub fn relay(&self, server: SocketAddr) -> Result<(), Error> {
-        let (client, server) = (self.0.accept()?.0, TcpStream::connect(server)?);
-        let pump = |mut from: &TcpStream, mut to: &TcpStream| {
-            let _ = to
-                .set_nodelay(true)
-                .and_then(|()| io::copy(&mut from, &mut to));
-            to.hang_up();
-        };
-        thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, || pump(&client, &server))?;
-            pump(&server, &client);
-            Ok(())
-        })
+    pub fn relay(&self, server: TcpStream) -> Result<(), Error> {
+        Ok(link::relay(self.0.accept()?.0, server)?)
     }
 }

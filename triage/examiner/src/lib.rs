@@ -28,7 +28,7 @@ mod trials;
 mod user_code;
 
 pub use analysis::Traced;
-pub use engine::Engine;
+pub use engine::{Engine, packed_crash};
 pub use examination::{Reopened, Unopened};
 pub use user_code::check_ignore_pattern;
 
@@ -110,6 +110,11 @@ impl Examiner {
             }
         }
         Ok(outcome)
+    }
+
+    /// The same under one engine, whichever this examiner would take.
+    pub fn examine_by(&self, engine: Engine, job: &Job<'_>) -> Result<Outcome, Error> {
+        Ok(self.examine_with(engine, job)?.0)
     }
 
     /// Also says whether the engine stood in the way of tracing a crash.

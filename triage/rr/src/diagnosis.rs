@@ -16,7 +16,7 @@ pub struct Unusable {
 /// What the kernel says about its counters.
 #[derive(Clone, Copy)]
 pub(crate) struct Machine {
-    has_counters: bool,
+    pub has_counters: bool,
     paranoia: Option<i32>,
 }
 

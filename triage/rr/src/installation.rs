@@ -1,9 +1,10 @@
 //! Finds out by trying whether the installed rr works on this machine.
 
 use crate::diagnosis::{Machine, Unusable};
+use crate::seats::{Seat, Seats};
 use crate::tool::{self, Counters, Tool};
 use crate::trace::Trace;
-use rootward_runner::Launch;
+use rootward_runner::{Launch, Processor};
 use rootward_timeline::{End, Error, Timeline};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -14,12 +15,10 @@ const TRIAL_TIME: Duration = Duration::from_secs(30);
 
 static WITH_HARDWARE: LazyLock<Result<Rr, Unusable>> = LazyLock::new(|| {
     let rr = Rr::locate(Counters::Hardware)?;
-    match rr.trial() {
+    let machine = Machine::this();
+    match rr.first_trial(machine.has_counters) {
         Ok(()) => Ok(rr),
-        Err(error) => Err(Unusable::without_counters(
-            &error.to_string(),
-            Machine::this(),
-        )),
+        Err(error) => Err(Unusable::without_counters(&error.to_string(), machine)),
     }
 });
 
@@ -28,7 +27,7 @@ static WITH_SOFTWARE: LazyLock<Option<Result<Rr, Unusable>>> = LazyLock::new(|| 
     let rr = Rr::locate(Counters::Software).ok()?;
     printed_by(&rr.tool.program, "help")
         .contains("--software-counters")
-        .then(|| match rr.trial() {
+        .then(|| match rr.first_trial(false) {
             Ok(()) => Ok(rr),
             Err(error) => Err(Unusable::failed(&error.to_string())),
         })
@@ -39,11 +38,17 @@ static WITH_SOFTWARE: LazyLock<Option<Result<Rr, Unusable>>> = LazyLock::new(|| 
 pub struct Rr {
     tool: Tool,
     version: String,
+    seats: Seats,
 }
 
 impl Rr {
+    /// Whether there is an rr in `PATH`, which may not work.
+    pub fn is_installed() -> bool {
+        tool::locate().is_some()
+    }
+
     /// The rr in `PATH`, if it works with the processor's counters. It is tried once in a process.
-    pub fn with_hardware_counters() -> Result<&'static Self, &'static Unusable> {
+    fn with_hardware_counters() -> Result<&'static Self, &'static Unusable> {
         WITH_HARDWARE.as_ref()
     }
 
@@ -65,7 +70,10 @@ impl Rr {
 
     /// Runs a program once on an input.
     pub fn record(&self, launch: &Launch, input: &[u8]) -> Result<Trace, Error> {
-        Trace::record(&self.tool, launch, input)
+        // Software counters are the same on every core.
+        let works = |seat: &Seat| self.counters() == Counters::Software || self.trial(seat).is_ok();
+        let seat = self.seats.take(works).ok_or_else(no_processor)?;
+        Trace::record(&self.tool, seat, launch, input)
     }
 
     fn locate(counters: Counters) -> Result<Self, Unusable> {
@@ -79,15 +87,28 @@ impl Rr {
         Ok(Self {
             version: version.to_owned(),
             tool: Tool { program, counters },
+            seats: Seats::new(Processor::allowed()),
         })
     }
 
-    fn trial(&self) -> Result<(), Error> {
+    /// Looks for one processor on which it works. The others are tried as they are needed.
+    fn first_trial(&self, may_cores_differ: bool) -> Result<(), Error> {
+        let mut failure = None;
+        for seat in self.seats.samples() {
+            let result = self.trial(&seat);
+            if seat.passes(|| result.is_ok()) || !may_cores_differ {
+                return result;
+            }
+            failure = failure.or(result.err());
+        }
+        Err(failure.unwrap_or_else(no_processor))
+    }
+
+    fn trial(&self, seat: &Seat) -> Result<(), Error> {
         let mut launch = Launch::new("/bin/sh");
         launch.args = vec!["-c".into(), "kill -ABRT $$".into()];
         launch.limits.time = TRIAL_TIME;
-        let replay = self
-            .record(&launch, &[])?
+        let replay = Trace::record(&self.tool, seat.clone(), &launch, &[])?
             .replay(Instant::now() + TRIAL_TIME)?;
         match replay.end().1 {
             End::Signal {
@@ -97,6 +118,10 @@ impl Rr {
             _ => Err(Error::Diverged("an abort did not come back as one".into())),
         }
     }
+}
+
+fn no_processor() -> Error {
+    Error::Unsupported("rr works on none of the processors that Rootward may use".into())
 }
 
 fn printed_by(program: &Path, argument: &str) -> String {

@@ -11,6 +11,7 @@ mod installation;
 mod journal;
 mod protocol;
 mod replay;
+mod seats;
 mod server;
 #[cfg(test)]
 mod tests;

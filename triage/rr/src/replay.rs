@@ -2,6 +2,7 @@
 
 use crate::journal::{CallWrite, Journal};
 use crate::protocol::Client;
+use crate::seats::Seat;
 use crate::server::Server;
 use crate::travel::{Cursor, Found, Position, Query, Spot};
 use rootward_runner::SharedFolder;
@@ -34,7 +35,7 @@ pub struct Replay {
     moments: HashMap<Spot, Moment>,
     blocks: HashMap<(Moment, u64), Vec<u8>>,
     /// rr, and the folder of its trace.
-    pub(crate) source: Option<(Server, Rc<SharedFolder>)>,
+    pub(crate) source: Option<(Server, Rc<SharedFolder>, Seat)>,
 }
 
 impl Replay {
@@ -92,7 +93,7 @@ impl Replay {
         work: impl FnOnce(&mut Cursor) -> Result<T, Error>,
     ) -> Result<T, Error> {
         work(&mut self.cursor).map_err(|error| match &self.source {
-            Some((server, _)) => server.explain(error),
+            Some((server, ..)) => server.explain(error),
             None => error,
         })
     }

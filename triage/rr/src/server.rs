@@ -1,12 +1,16 @@
-//! `rr replay` as a server on loopback.
+//! `rr replay` as a server that only Rootward can reach.
+//!
+//! rr listens on a port that any user can connect to, and asks for no proof. So it never accepts a
+//! connection there: the runner answers that call with one that Rootward made.
 
 use crate::diagnosis::Unusable;
 use crate::tool::{self, Counters, Tool};
 use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
-use rootward_runner::{Breach, Confined, Mode, SharedFolder};
+use rootward_runner::{Breach, Confined, SharedFolder};
 use rootward_timeline::Error;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -50,18 +54,17 @@ impl Start {
     }
 }
 
-/// A replay that takes one connection. It ends when it is dropped, or with the thread that started it.
+/// A replay with one client. It ends when it is dropped, or with the thread that started it.
 #[derive(Debug)]
 pub struct Server {
     process: Confined,
-    port: u16,
     program: PathBuf,
     folder: SharedFolder,
 }
 
 impl Server {
     /// Serves a packed trace, stopped at the start of the process that crashed.
-    pub fn start(trace: &Path) -> Result<Self, Error> {
+    pub fn start(trace: &Path) -> Result<(Self, TcpStream), Error> {
         let trace = std::path::absolute(trace)?;
         let (start, counters) = Start::load(&trace).ok_or_else(|| {
             Error::Unsupported(format!(
@@ -84,7 +87,7 @@ impl Server {
         trace: &Path,
         start: Start,
         deadline: Instant,
-    ) -> Result<Self, Error> {
+    ) -> Result<(Self, TcpStream), Error> {
         let folder = SharedFolder::new().map_err(Error::unsupported)?;
         let (process, event) = (start.process.to_string(), start.event.to_string());
         let words = [
@@ -105,20 +108,22 @@ impl Server {
         launch.limits.memory = MOST_MEMORY;
         // It listens on loopback. The program's own calls are replayed, not made.
         launch.access.network = true;
+        let (ours, theirs) = connection()?;
         let mut server = Self {
-            process: Confined::start(&launch, &[], Mode::Plain).map_err(Error::unsupported)?,
-            port: 0,
+            process: Confined::start_server(&launch, theirs.as_fd()).map_err(Error::unsupported)?,
             program: PathBuf::new(),
             folder,
         };
-        // Trying to connect would use up the one connection.
         loop {
             let has_ended = server.has_ended();
             if let Some((port, name)) =
                 announcement(&fs::read(log(&server.folder)).unwrap_or_default())
             {
-                (server.port, server.program) = (port, trace.join(name));
-                return Ok(server);
+                server.program = trace.join(name);
+                return match server.process.is_refereed() {
+                    true => Ok((server, ours)),
+                    false => Ok((server, TcpStream::connect((Ipv4Addr::LOCALHOST, port))?)),
+                };
             } else if has_ended {
                 return Err(server.explain(io::Error::other("rr replay did not start").into()));
             } else if Instant::now() >= deadline {
@@ -126,11 +131,6 @@ impl Server {
             }
             thread::sleep(POLL_EVERY);
         }
-    }
-
-    /// Where it listens, for gdb's `target extended-remote`.
-    pub fn address(&self) -> SocketAddr {
-        (Ipv4Addr::LOCALHOST, self.port).into()
     }
 
     /// The trace's copy of the executable, which gdb must be given.
@@ -160,6 +160,19 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.process.kill();
         while waitpid(self.process.pid(), None) == Err(Errno::EINTR) {}
+    }
+}
+
+/// Both ends of a new connection.
+fn connection() -> io::Result<(TcpStream, TcpStream)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let ours = TcpStream::connect(listener.local_addr()?)?;
+    loop {
+        let (theirs, from) = listener.accept()?;
+        if from == ours.local_addr()? {
+            theirs.set_nodelay(true)?;
+            return Ok((ours, theirs));
+        }
     }
 }
 

@@ -49,15 +49,16 @@ impl Tool {
         (self.counters == Counters::Software).then_some("-W")
     }
 
-    /// A launch that records another into `trace`.
-    pub(crate) fn recording(&self, target: &Launch, trace: &Path) -> Launch {
+    /// A launch that records another into `trace`, on one processor.
+    pub(crate) fn recording(&self, target: &Launch, trace: &Path, processor: usize) -> Launch {
         let mut launch = target.clone();
         launch.program = self.program.clone();
+        let binding = format!("--bind-to-cpu={processor}");
         // Without the buffer, each system call is an event of its own, on the program's own stack.
-        let words = self
-            .mode()
-            .into_iter()
-            .chain(["record", "--no-syscall-buffer", "-o"]);
+        let words =
+            self.mode()
+                .into_iter()
+                .chain(["record", "--no-syscall-buffer", &binding, "-o"]);
         launch.args = words.map(OsString::from).chain([trace.into()]).collect();
         for name in ["LD_PRELOAD", "LD_LIBRARY_PATH"] {
             // These are for the target, and could break rr.
@@ -70,6 +71,7 @@ impl Tool {
             }
         }
         launch.args.push(target.program.clone().into());
+        launch.access.lists_below = true;
         launch.access.read.push(target.program.clone());
         launch.access.build.push(target.program.clone());
         launch
@@ -206,9 +208,9 @@ mod tests {
             program: "/bin/rr".into(),
             counters: Counters::Hardware,
         };
-        let launch = tool.recording(&target, Path::new("/trace"));
-        let expected =
-            "record --no-syscall-buffer -o /trace --env=LD_PRELOAD=/lib/hook.so /bin/target -W @@";
+        let launch = tool.recording(&target, Path::new("/trace"), 3);
+        let expected = "record --no-syscall-buffer --bind-to-cpu=3 -o /trace \
+                        --env=LD_PRELOAD=/lib/hook.so /bin/target -W @@";
         assert_eq!(launch.args.join(" ".as_ref()), expected);
         assert_eq!(Vec::from_iter(launch.env.keys()), ["LSAN_OPTIONS"]);
     }

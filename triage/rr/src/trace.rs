@@ -2,24 +2,24 @@
 
 use crate::journal::Journal;
 use crate::replay::Replay;
+use crate::seats::Seat;
 use crate::server::{Server, Start};
 use crate::tool::{self, Tool};
 use rootward_runner::{Launch, SharedFolder, Status};
 use rootward_timeline::{End, Error};
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Each system call makes two.
 const MOST_EVENTS: u64 = 400_000;
-const CONNECT_TIME: Duration = Duration::from_secs(10);
 
 /// A trace in a temporary folder, which lasts as long as it or any of its replays does.
 pub struct Trace {
     tool: Tool,
+    seat: Seat,
     folder: Rc<SharedFolder>,
     /// Nothing, if the run was cut off.
     journal: Option<Rc<Journal>>,
@@ -44,7 +44,12 @@ impl AsRef<Path> for Packed {
 }
 
 impl Trace {
-    pub(crate) fn record(tool: &Tool, launch: &Launch, input: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn record(
+        tool: &Tool,
+        seat: Seat,
+        launch: &Launch,
+        input: &[u8],
+    ) -> Result<Self, Error> {
         if launch.limits.address_space.is_some() {
             return Err(Error::Unsupported(
                 "rr cannot run under a limit on address space".into(),
@@ -52,10 +57,11 @@ impl Trace {
         }
         let folder = Rc::new(SharedFolder::new().map_err(Error::unsupported)?);
         let path = folder.path().join("trace");
-        let run = rootward_runner::run(&tool.recording(launch, &path), input)
+        let run = rootward_runner::run(&tool.recording(launch, &path, seat.number()), input)
             .map_err(Error::unsupported)?;
         let mut trace = Self {
             tool: tool.clone(),
+            seat,
             folder,
             journal: None,
             status: run.status,
@@ -112,11 +118,10 @@ impl Trace {
     }
 
     fn connect(&self, deadline: Instant) -> Result<Replay, Error> {
-        let server = Server::launch(&self.tool, &self.path(), self.start()?, deadline)?;
-        let stream = TcpStream::connect_timeout(&server.address(), CONNECT_TIME)?;
+        let (server, stream) = Server::launch(&self.tool, &self.path(), self.start()?, deadline)?;
         let replay = Replay::connect(stream, self.journal()?.clone(), &self.input, deadline);
         let mut replay = replay.map_err(|error| server.explain(error))?;
-        replay.source = Some((server, self.folder.clone()));
+        replay.source = Some((server, self.folder.clone(), self.seat.clone()));
         Ok(replay)
     }
 

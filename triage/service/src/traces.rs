@@ -27,7 +27,7 @@ impl Service {
     pub fn keep_trace<T: AsRef<Path>>(
         &self,
         bug: &Bug,
-        record: impl FnOnce(&Plan, &[u8]) -> Option<T>,
+        record: impl FnOnce(Plan, Vec<u8>) -> Option<T>,
     ) -> Result<bool, Error> {
         let crash = &bug.example.crash;
         let Some(setup) = self.setup_of(crash)? else {
@@ -37,7 +37,7 @@ impl Service {
             return Ok(true);
         }
         let plan = Plan::new(&self.store, &crash.target, &self.store.setup(setup)?)?;
-        match record(&plan, &self.store.read_file(crash.input)?) {
+        match record(plan, self.store.read_file(crash.input)?) {
             Some(trace) => Ok(self
                 .store
                 .keep_trace(bug.id, setup, crash.id, trace.as_ref())?),

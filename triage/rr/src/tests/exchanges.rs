@@ -66,12 +66,12 @@ fn record_again() {
         )
         .unwrap();
 
-        let server = Server::start(packed.as_ref()).unwrap();
+        let (server, rr) = Server::start(packed.as_ref()).unwrap();
         assert_eq!(
             fs::read(server.program()).unwrap(),
             fs::read(program).unwrap()
         );
-        let (stream, proxy) = transcript::take_down(server.address(), program);
+        let (stream, proxy) = transcript::take_down(rr, program);
         ask(stream, &tiny, crash);
         fs::write(file(crash, "packets"), proxy.join().unwrap().1).unwrap();
     }

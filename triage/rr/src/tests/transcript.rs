@@ -4,7 +4,7 @@
 
 use crate::protocol::packet::{frame, from_hex, to_hex, unframe};
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::thread::{self, JoinHandle};
 
@@ -41,11 +41,11 @@ fn receive(peer: &mut BufReader<TcpStream>) -> Option<Vec<u8>> {
 
 /// A connection to rr, whose transcript the thread gives when the connection has been dropped.
 pub(super) fn take_down(
-    rr: SocketAddr,
+    rr: TcpStream,
     program: &Path,
 ) -> (TcpStream, JoinHandle<(BufReader<TcpStream>, String)>) {
     let program = program.to_str().unwrap().to_owned();
-    let rr = BufReader::new(TcpStream::connect(rr).unwrap());
+    let rr = BufReader::new(rr);
     serve((rr, String::new()), move |(rr, text), request| {
         rr.get_mut().write_all(&frame(request.as_bytes())).unwrap();
         let reply = receive(rr).unwrap();
