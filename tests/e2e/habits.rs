@@ -38,12 +38,13 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     if (size && *data == 'h') free(kept = malloc(1ul << 50));
     if (size && *data == 'u') {
         free(kept = malloc(4));
-        *kept = 1;
+        kept[malloc(1ul << 50) != NULL] = 1;
     }
     return 0;
 }
 "#;
 
+/// A huge allocation is the crash only of an input that has no other.
 fn a_silenced_harness_keeps_its_reports(bench: &Bench) -> Outcome {
     let bugs = [("h", "out-of-memory", 6), ("u", "use-after-free", 8)];
     write_inputs(bench, &bugs)?;

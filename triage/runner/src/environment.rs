@@ -85,7 +85,8 @@ pub(crate) fn build(
     for (name, defaults) in SANITIZER_DEFAULTS {
         let defaults = match launch.allocations_may_fail {
             true => defaults.to_owned(),
-            false => defaults.replace(MAY_FAIL, MAY_NOT_FAIL),
+            // The program's built-in options then decide.
+            false => defaults.replace(MAY_FAIL, ""),
         };
         let defaults = (YIELDING
             .iter()

@@ -33,6 +33,9 @@ pub struct Plan {
     pub budget: Duration,
     /// Whether the build has changed or gone, so that the store's copy runs in its place.
     pub(crate) runs_copy: bool,
+    /// Whether its fuzzer saves an input that asks for an impossible size. libFuzzer and cargo-fuzz
+    /// do, but AFL++, honggfuzz and OSS-Fuzz let the allocation fail.
+    pub(crate) saves_huge_allocations: bool,
     stamps: Vec<Option<Stamp>>,
 }
 
@@ -79,7 +82,9 @@ impl Plan {
 
     /// A plan for copies of a setup's builds, which nothing replaces.
     pub(crate) fn of_copies(setup: &Setup, launch: Launch, asan: Option<Launch>) -> Self {
+        let build = &setup.build;
         Self {
+            saves_huge_allocations: build.libfuzzer && build.fuzzing.settings.origin.is_none(),
             launch,
             asan,
             ignore: setup.options.ignore.clone(),
@@ -237,8 +242,6 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
             "verify_asan_link_order=0".as_ref(),
         );
     }
-    // AFL++, honggfuzz and OSS-Fuzz let them fail. libFuzzer and cargo-fuzz save such an input as a crash.
-    launch.allocations_may_fail = !build.libfuzzer || settings.origin.is_some();
     if build.libfuzzer {
         launch.args.splice(..0, flags(settings, options));
     }

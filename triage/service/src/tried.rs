@@ -63,7 +63,8 @@ impl Plan {
             rootward_runner::survey(&launch, input)
         };
         Need::ALL.into_iter().fold(self, |plan, need| {
-            let shows = |it: &Launch| glance(it).is_ok_and(|seen| need.shows(it, input, &seen));
+            let shows =
+                |it: &Launch| glance(it).is_ok_and(|seen| need.shows(&plan, it, input, &seen));
             let is_wanted = [&plan.launch].into_iter().chain(&plan.asan).any(shows);
             let fitted = is_wanted.then(|| plan.meeting(need));
             fitted
@@ -100,7 +101,7 @@ impl Plan {
             }
             let survey = rootward_runner::survey(&launch, input).unwrap_or_default();
             tried.files.is_complete &= survey.is_complete;
-            let is_shown = |need: &Need| need.shows(&launch, input, &survey);
+            let is_shown = |need: &Need| need.shows(self, &launch, input, &survey);
             tried.needs.extend(Need::ALL.into_iter().filter(is_shown));
             if index == usize::from(needs_asan) {
                 self.review(&mut tried.outcome, &launch, input, &survey);
