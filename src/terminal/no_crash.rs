@@ -7,7 +7,19 @@ use rootward_finding::Hindrance;
 use rootward_service::{Crash, Listing, Standing, Target};
 use std::io::Write;
 
+/// AFL++ has LeakSanitizer and MSan exit with these, and cannot tell them from a program's own.
+const AFL_CRASH_STATUSES: [i32; 2] = [23, 86];
+
 pub fn explain(listing: &Listing, target: &Target) {
+    let mut statuses = listing.conduct.iter().filter_map(|it| it.exit_status);
+    if let Some(status) = statuses.find(|it| AFL_CRASH_STATUSES.contains(it))
+        && target.setup.build.shadow_memory
+    {
+        note(format!(
+            "AFL++ takes a sanitized build's exit status {status} for a crash, even if no \
+             sanitizer reported anything; have the program exit with another"
+        ));
+    }
     if !listing.bugs.is_empty() {
         return suggest_asan(target);
     }

@@ -1,13 +1,13 @@
 //! What harnesses do to their own output, time and life changes neither a crash's kind nor its place.
 
-use crate::fuzzer_setups::tool;
+use crate::fuzzer_setups::{has, run, tool};
 use crate::support::{Bench, Outcome, Report, Suite};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, "habits":
         a_silenced_harness_keeps_its_reports,
         a_program_that_ends_itself_has_a_place,
-        a_preloaded_library_does_not_stop_asan,
+        asan_runs_after_a_preload_and_an_exit_is_no_bug,
     );
 }
 
@@ -87,12 +87,12 @@ const USES_FREED: &str = r#"#include <stdio.h>
 #include <stdlib.h>
 int main(void) {
     char *block = malloc(4);
-    if (getchar() == 'u') free(block);
+    if (getchar() == 'u') free(block); else _Exit(23);
     return *block;
 }
 "#;
 
-fn a_preloaded_library_does_not_stop_asan(bench: &Bench) -> Outcome {
+fn asan_runs_after_a_preload_and_an_exit_is_no_bug(bench: &Bench) -> Outcome {
     let bugs = [("u", "use-after-free", 5)];
     write_inputs(bench, &bugs)?;
     bench.write("app.c", USES_FREED)?;
@@ -100,8 +100,8 @@ fn a_preloaded_library_does_not_stop_asan(bench: &Bench) -> Outcome {
     tool(bench, "gcc -g -fsanitize=address app.c -o app")?;
     tool(bench, "gcc -shared shim.c -o shim.so")?;
     let triage = bench.triage(&bench.path("app"));
-    expect(
-        &triage.option("--env", "LD_PRELOAD=./shim.so").report()?,
-        &bugs,
-    )
+    bench.write("inputs/exits", "e")?;
+    let (report, said) = run(&triage.option("--env", "LD_PRELOAD=./shim.so"))?;
+    has(&said, &["exit status 23 for a crash"])?;
+    expect(&report, &bugs)
 }

@@ -65,6 +65,9 @@ pub struct Conduct {
     pub printed: String,
     /// Whether it ended without having read the input.
     pub left_input_unread: bool,
+    /// The status with which it exited, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
 }
 
 /// What kept an input from having its chance to crash.

@@ -4,7 +4,7 @@ use crate::false_crash::Suspect;
 use crate::need::Need;
 use crate::{OsText, Plan};
 use rootward_finding::{Conduct, Hindrance, Kind, Lack, LackKind, Obstacle, Outcome};
-use rootward_runner::{Launch, Purpose, Survey};
+use rootward_runner::{Launch, Purpose, Status, Survey};
 use std::path::Path;
 use std::time::Duration;
 
@@ -137,6 +137,10 @@ impl Plan {
             *conduct = Conduct {
                 printed: rootward_sanitizer::excerpt(&run.output, report.as_ref()),
                 left_input_unread: survey.left_input_unread,
+                exit_status: match run.status {
+                    Status::Exited(status) => Some(status),
+                    _ => None,
+                },
             };
         }
     }
