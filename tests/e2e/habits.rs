@@ -63,8 +63,12 @@ void other() { kill(getpid(), SIGKILL); }
 void spin() { for (ualarm(200000, 0);;) turns++; }
 void check_size() { testing::internal::Fail(); }
 void check_name() { testing::internal::Fail(); }
+void trap() {
+    asm("int3");
+    turns++;
+}
 int main() {
-    void (*actions[])() = {one, other, spin, check_size, check_name};
+    void (*actions[])() = {one, other, spin, check_size, check_name, trap};
     actions[getchar() - 'a']();
 }
 "#;
@@ -76,6 +80,7 @@ fn a_program_that_ends_itself_has_a_place(bench: &Bench) -> Outcome {
         ("c", "timeout", 8),
         ("d", "abort", 9),
         ("e", "abort", 10),
+        ("f", "abort", 12),
     ];
     write_inputs(bench, &bugs)?;
     bench.write("app.cc", ENDS_ITSELF)?;

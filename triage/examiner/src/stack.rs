@@ -1,9 +1,10 @@
 //! Call stacks, and what in them identifies a crash.
 
 use crate::user_code::{UserCode, bare_name, is_harness};
+use nix::libc::{SI_KERNEL, SIGTRAP};
 use rootward_finding::Place;
 use rootward_symbols::{AddressSpace, Frame, MappedFile, Symbols};
-use rootward_timeline::{Moment, Registers, Timeline};
+use rootward_timeline::{End, Moment, Registers, Timeline};
 use std::collections::BTreeMap;
 
 /// The frames that are unwound. It is enough to see a long cycle of recursion several times over.
@@ -53,9 +54,16 @@ impl Snapshot {
     pub(crate) fn take(symbols: &Symbols, timeline: &mut dyn Timeline, at: Moment) -> Self {
         let space = address_space(symbols, timeline);
         let frames = frames(timeline, at, &space, DEEPEST);
-        let places = frames.iter().map(|frame| space.places(frame.instruction()));
+        let mut addresses = Vec::from_iter(frames.iter().map(Frame::instruction));
+        // `int3` is reported once it has run, and what follows it may be another line or function.
+        if let (end, End::Signal { number, code, .. }) = timeline.end()
+            && (end, number, code) == (at, SIGTRAP, SI_KERNEL)
+            && let Some(innermost) = addresses.first_mut()
+        {
+            *innermost = innermost.saturating_sub(1);
+        }
         Self {
-            stack: places.flatten().collect(),
+            stack: (addresses.into_iter().flat_map(|it| space.places(it))).collect(),
             registers: Some(timeline.registers(at)),
         }
     }
