@@ -8,6 +8,7 @@ use crate::support::{
     check_marks, run_tool,
 };
 use nix::sys::signal::Signal;
+use std::path::Path;
 use std::process::Command;
 
 /// They crash at the end of a long loop, which rr can leap over only if it counts the branch.
@@ -130,7 +131,11 @@ exec '{real}' {mode} "$@"
         std::env::var("PATH")?
     );
     let (program, triage) = bench.prepare("scenarios/much_read.c", Build::GCC_O0)?;
-    Ok((program, triage.through(["env", &path])))
+    // This lets the script into the real rr's folders, wherever it is installed.
+    let real = Path::new(real).canonicalize()?;
+    let prefix = real.ancestors().nth(2).unwrap_or(&real);
+    let opening = format!("LD_LIBRARY_PATH={}", prefix.display());
+    Ok((program, triage.through(["env", &path, &opening])))
 }
 
 fn auto_loses_nothing_when_rr_dies(bench: &Bench) -> Outcome {

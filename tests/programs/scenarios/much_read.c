@@ -6,7 +6,7 @@
 const char *name = "name";
 
 int main(void) {
-    name = (const char *)0x414141414141; // cause: wild
+    name = (const char *)((long)getchar() << 40); // cause: wild
     int count = 0;
     for (int turn = 0; turn < 1000000; turn++)
         count += name != NULL;
