@@ -7,7 +7,7 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal::{self, Progress};
 use rootward_examiner::{Engine, packed_crash};
-use rootward_finding::{Finding, Kind, Obstacle, Outcome, Place};
+use rootward_finding::{Finding, Kind, Obstacle, Outcome, Place, Setback};
 use rootward_report::count;
 use rootward_rr::Rr;
 use rootward_service::{Bug, Listing, Plan, Service};
@@ -81,8 +81,11 @@ pub fn keep(
 
 /// rr cannot replay a run that was cut off, and the leak checker does not work under it.
 fn is_recordable(finding: &Finding) -> bool {
-    let mut obstacles = finding.setbacks.iter().map(|it| &it.obstacle);
-    finding.kind != Kind::Leak && !obstacles.any(|it| *it == Obstacle::HitLimit)
+    let rules_out_rr = |setback: &Setback| match setback.obstacle {
+        Obstacle::Unrecordable(_) => setback.engine.as_deref() == Some(Engine::Rr.name()),
+        ref obstacle => *obstacle == Obstacle::HitLimit,
+    };
+    finding.kind != Kind::Leak && !finding.setbacks.iter().any(rules_out_rr)
 }
 
 fn record<'a>(service: &Service, bug: &'a Bug) -> Result<Option<Kept<'a>>, String> {
