@@ -26,4 +26,4 @@ pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacl
 pub use severity::harm;
 pub use step::{evidence, evidence_in_full, note, step_value, unsaid};
 pub use suggestion::{Check, Position, suggested_check};
-pub use support::{guard, support};
+pub use support::{guard, support, usual};

@@ -57,11 +57,12 @@ pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
     Arrival, BackedUp, BackupFile, BugId, Change, Checked, Compacted, Contents, Crash, CrashId,
-    CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION, Group,
-    IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap, Standing,
-    State, Target, TargetName, Token, Traits,
+    CrashLabel, CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION,
+    Group, IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap,
+    Standing, State, Target, TargetName, Token, Traits,
 };
 pub use setup::{Command, Definition, Program, TargetError};
+pub use sources::{remap, respell};
 pub use survey::Sketch;
 pub use tokens::token_with_secret;
 pub use traces::KeptTrace;

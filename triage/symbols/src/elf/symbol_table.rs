@@ -122,6 +122,12 @@ impl SymbolTable {
         self.objects.get(address)
     }
 
+    /// Where the data objects start whose symbols hold this text.
+    pub fn objects_like(&self, text: &str) -> impl Iterator<Item = u64> {
+        let like = self.objects.iter().filter(move |it| it.1.contains(text));
+        like.map(|it| it.0.start)
+    }
+
     /// This reads the whole table.
     pub fn object_named(&self, name: &str) -> Option<u64> {
         let object = self.objects.iter().find(|it| it.1 == name)?;
