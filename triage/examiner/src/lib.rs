@@ -30,7 +30,7 @@ mod user_code;
 mod wrappers;
 
 pub use analysis::Traced;
-pub use engine::Engine;
+pub use engine::{Engine, packed_crash};
 pub use examination::{Reopened, Unopened};
 pub use user_code::check_ignore_pattern;
 
@@ -112,6 +112,11 @@ impl Examiner {
             }
         }
         Ok(outcome)
+    }
+
+    /// The same under one engine, whichever this examiner would take.
+    pub fn examine_by(&self, engine: Engine, job: &Job<'_>) -> Result<Outcome, Error> {
+        Ok(self.examine_with(engine, job)?.0)
     }
 
     /// Also says whether the engine stood in the way of tracing a crash.

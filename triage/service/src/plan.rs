@@ -33,6 +33,9 @@ pub struct Plan {
     pub budget: Duration,
     /// Whether the build has changed or gone, so that the store's copy runs in its place.
     pub(crate) runs_copy: bool,
+    /// Whether its fuzzer saves an input that asks for an impossible size. libFuzzer and cargo-fuzz
+    /// do, but AFL++, honggfuzz and OSS-Fuzz let the allocation fail.
+    pub(crate) saves_huge_allocations: bool,
     stamps: Vec<Option<Stamp>>,
 }
 
@@ -79,7 +82,9 @@ impl Plan {
 
     /// A plan for copies of a setup's builds, which nothing replaces.
     pub(crate) fn of_copies(setup: &Setup, launch: Launch, asan: Option<Launch>) -> Self {
+        let build = &setup.build;
         Self {
+            saves_huge_allocations: build.libfuzzer && build.fuzzing.settings.origin.is_none(),
             launch,
             asan,
             ignore: setup.options.ignore.clone(),
@@ -179,7 +184,8 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         _ => &setup.build.fuzzing.settings,
     };
     // An input of a fixed name lies in the scratch directory, so the run must start there.
-    let args_folder = (setup.args_folder.as_ref()).filter(|_| options.input_name.is_none());
+    let is_named_there = (options.input_name.as_ref()).is_some_and(|it| it.path().is_relative());
+    let args_folder = setup.args_folder.as_ref().filter(|_| !is_named_there);
     let cwd = options.cwd.as_ref().or(args_folder);
     let mut launch = Launch::new(build.program.path.path());
     launch.args = setup.args.iter().map(|arg| arg.0.clone()).collect();
@@ -211,6 +217,7 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         write: paths(&options.allow_write),
         network: options.allow_network,
         own_tmp: false,
+        lists_below: false,
         unconfined: options.no_sandbox,
     };
     let files = build.files().map(|file| file.path.path().to_owned());
@@ -226,6 +233,14 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     }
     for (variable, list) in &settings.sanitizers {
         prepend(&mut launch, variable, list.as_ref());
+    }
+    if build.shadow_memory && launch.env.contains_key(OsStr::new("LD_PRELOAD")) {
+        // A shared ASan runtime would refuse to start after another library.
+        prepend(
+            &mut launch,
+            "ASAN_OPTIONS",
+            "verify_asan_link_order=0".as_ref(),
+        );
     }
     if build.libfuzzer {
         launch.args.splice(..0, flags(settings, options));

@@ -59,12 +59,27 @@ pub fn join<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
 pub(crate) fn reproduce(launch: &Launch, input: &Path, withheld: &[(OsText, OsText)]) -> String {
     let mut steps = Vec::new();
     if let Some(name) = &launch.input_name {
-        steps.push(r#"cd "$(mktemp -d)""#.to_owned());
-        let copy = quote(Path::new(".").join(name));
-        steps.push(format!("install -D -m 644 {} {copy}", quote(input)));
+        if name.is_relative() {
+            steps.push(r#"cd "$(mktemp -d)""#.to_owned());
+        }
+        steps.extend(copy_input(input, &Path::new(".").join(name)));
     }
     steps.extend(launch.cwd.iter().map(|cwd| format!("cd {}", quote(cwd))));
     after(steps, launch, input, withheld)
+}
+
+/// The steps that put the input where a program looks for it.
+pub(crate) fn copy_input(input: &Path, place: &Path) -> Vec<String> {
+    let (from, to) = (quote(input), quote(place));
+    let Some(folder) = place.parent().filter(|_| place.is_absolute()) else {
+        return vec![format!("install -D -m 644 {from} {to}")];
+    };
+    // Outside the sandbox this is the real file, so one that is there already is left alone.
+    vec![
+        format!("mkdir -p {}", quote(folder)),
+        format!("set -C && cat {from} > {to}"),
+        format!("trap {} EXIT", quote(format!("rm {to}"))),
+    ]
 }
 
 /// The same in the current folder, after some `steps`.

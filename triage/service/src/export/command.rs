@@ -85,8 +85,7 @@ impl Occasion<'_> {
         let mut input = self.input.to_owned();
         if let Some(name) = &launch.input_name {
             input = Path::new(".").join(name);
-            let words = shell::join([self.input, &input]);
-            steps.push(format!("install -D -m 644 {words}"));
+            steps = shell::copy_input(self.input, &input);
         }
         let names = withheld.iter().map(|(name, _)| name.to_string());
         Command {
