@@ -8,10 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "An agent's client starts this command. For one, in the project's folder:
-  claude mcp add rootward -- rootward mcp"
-)]
+#[command(after_help = "An agent's client starts this command, in the project's folder.")]
 pub struct Args {
     /// A folder from which the agent may hand over inputs and rebuilds; may be repeated [default: the current one]
     #[arg(long = "folder", value_name = "DIR")]
