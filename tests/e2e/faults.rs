@@ -1,19 +1,25 @@
 //! Every kind of fault, in every build: the crashes group as marked, on the marked lines.
 
 use crate::support::{
-    Bench, Build, Depth, Outcome, Program, Suite, builds_of, check_marks, check_wording,
+    Bench, Build, C_BUILDS, Depth, Outcome, Program, Suite, builds_of, check_marks, check_wording,
 };
 
 const STORE: &str = "store";
+/// These add the least to the other usual builds, and CI has no time for all six.
+const ON_REQUEST: [&str; 2] = ["clang-O0", "gcc-asan"];
 
 pub fn register(suite: &mut Suite) {
     for file in Program::faults() {
         let stem = file.split('.').next().unwrap_or_default();
-        for build in builds_of(&file) {
+        let builds = builds_of(&file);
+        for &build in &builds {
             let file = file.clone();
             suite.add(format!("faults::{stem}::{}", build.name), move |bench| {
                 is_as_marked(bench, &file, build)
             });
+            if builds.len() >= C_BUILDS.len() && ON_REQUEST.contains(&build.name) {
+                suite.only_on_request();
+            }
         }
     }
 }

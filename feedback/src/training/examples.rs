@@ -164,6 +164,15 @@ fn probes<'a>(inputs: impl Iterator<Item = &'a Candidate>, service: &Service) ->
     inputs.filter_map(read).take(PROBES).collect()
 }
 
+/// A machine's speed drifts. If one kind ran after the other, a model could learn that from the clocks.
+fn evenly_mixed<T>([one, other]: [Vec<T>; 2]) -> Vec<T> {
+    let spread = |all: Vec<T>, stride: usize| (0..).map(move |at| at * stride).zip(all);
+    let strides = (other.len(), one.len());
+    let mut all = Vec::from_iter(spread(one, strides.0).chain(spread(other, strides.1)));
+    all.sort_by_key(|it| it.0);
+    all.into_iter().map(|it| it.1).collect()
+}
+
 impl Candidates {
     /// The content of a few clean inputs.
     pub fn probes(&self, service: &Service) -> Vec<Vec<u8>> {
@@ -178,38 +187,40 @@ impl Candidates {
         listener: &mut Listener<'_>,
     ) -> Result<Examples, Error> {
         let mut examples = self.examples;
-        let kinds = [
-            (Kind::Crash, self.crashes, request.most_crashes),
-            (Kind::Clean, self.clean, request.most_clean),
+        let mut kinds = [
+            (Kind::Crash, self.crashes.into_iter(), request.most_crashes),
+            (Kind::Clean, self.clean.into_iter(), request.most_clean),
         ];
         let expected: usize = kinds
             .iter()
             .map(|(_, all, most)| all.len().min(*most))
             .sum();
         let (mut done, mut hangs) = (0, 0);
-        for (kind, candidates, most) in kinds {
-            let mut candidates = candidates.into_iter();
-            while candidates.len() > 0 && examples.of(kind).count() < most {
-                let wanted = most - examples.of(kind).count();
-                let batch: Vec<_> = candidates.by_ref().take(wanted).collect();
-                let inputs: Vec<_> = batch.iter().map(|it| &it.input).collect();
-                let results = profiles.of_all(&inputs, &mut |profile| {
-                    done += 1;
-                    hangs += usize::from(profile.is_some_and(|it| it.ending == Ending::Hung));
-                    if (done, hangs) == (MOST_FIRST_HANGS, MOST_FIRST_HANGS) {
-                        return Err(Error::AllHang(hangs));
-                    }
-                    tell(listener, Progress::Profiling(done, expected.max(done)))
-                })?;
-                for (candidate, result) in batch.into_iter().zip(results) {
-                    examples.admit(candidate, kind, result, listener)?;
-                }
+        loop {
+            let batch = evenly_mixed(kinds.each_mut().map(|(kind, rest, most)| {
+                let wanted = *most - examples.of(*kind).count();
+                Vec::from_iter(rest.take(wanted).map(|it| (*kind, it)))
+            }));
+            if batch.is_empty() {
+                break;
             }
-            examples.spare += candidates.len();
-            // Without crashes, the clean inputs need not be run.
-            require_enough(examples.of(Kind::Crash).count(), MIN_EXAMPLES)?;
+            let inputs: Vec<_> = batch.iter().map(|(_, it)| &it.input).collect();
+            let results = profiles.of_all(&inputs, &mut |profile| {
+                done += 1;
+                hangs += usize::from(profile.is_some_and(|it| it.ending == Ending::Hung));
+                if (done, hangs) == (MOST_FIRST_HANGS, MOST_FIRST_HANGS) {
+                    return Err(Error::AllHang(hangs));
+                }
+                tell(listener, Progress::Profiling(done, expected.max(done)))
+            })?;
+            for ((kind, candidate), result) in batch.into_iter().zip(results) {
+                examples.admit(candidate, kind, result, listener)?;
+            }
         }
-        require_enough(MIN_EXAMPLES, examples.of(Kind::Clean).count())?;
+        examples.spare += kinds.iter().map(|it| it.1.len()).sum::<usize>();
+        examples.used.sort_by_key(|it| it.kind == Kind::Clean);
+        let count = |kind| examples.of(kind).count();
+        require_enough(count(Kind::Crash), count(Kind::Clean))?;
         Ok(examples)
     }
 }
@@ -341,5 +352,14 @@ mod tests {
             .map(|it| it.input.name().to_string_lossy())
             .collect();
         assert_eq!(names, "7801234569");
+    }
+
+    #[test]
+    fn each_kind_is_spread_over_the_whole_batch() {
+        let mixed = |one: &str, other: &str| {
+            String::from_iter(evenly_mixed([one, other].map(|it| it.chars().collect())))
+        };
+        assert_eq!(mixed("AB", "abcdef"), "AabcBdef");
+        assert_eq!(mixed("", "abc"), "abc");
     }
 }

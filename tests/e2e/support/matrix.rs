@@ -2,7 +2,7 @@
 
 use super::{Build, Compiler, Program, Stop};
 
-const C_BUILDS: &[Build] = &[
+pub const C_BUILDS: &[Build] = &[
     Build::GCC_O0,
     Build::GCC_O2,
     Build::GCC_ASAN,

@@ -41,7 +41,7 @@ mod wording;
 
 pub use build::{Build, Compiler};
 pub use marks::{Depth, check_marks};
-pub use matrix::{builds_among, builds_of};
+pub use matrix::{C_BUILDS, builds_among, builds_of};
 pub use process::{Running, run_tool, wait_until};
 pub use program::{Input, Mark, Program};
 pub use report::{Bug, Report};

@@ -43,6 +43,13 @@ impl Suite {
             }));
     }
 
+    /// Leaves the test that was added last to runs with `--include-ignored`.
+    pub fn only_on_request(&mut self) {
+        let last = self.trials.pop();
+        self.trials
+            .extend(last.map(|it| it.with_ignored_flag(true)));
+    }
+
     pub fn run(self) -> ExitCode {
         for name in exceptions::names() {
             let exists = self.trials.iter().any(|trial| trial.name() == name);

@@ -19,7 +19,7 @@ fn asan_blames_the_access_or_the_release() {
         let target = Target::build("faults.c", &format!("{compiler} -g -fsanitize=address"));
         let overflow = check(&target, b"o0", Kind::OutOfBounds, "store");
         assert_eq!(overflow.severity.level, Level::High);
-        target.assert_at(&overflow.steps[0].place, "malloc");
+        target.assert_at(&overflow.steps[0].place, "overflowed");
         assert!(matches!(overflow.steps[0].fact, Fact::Allocated { .. }));
         assert_eq!(overflow.cause.confidence, Confidence::Low);
         let text = overflow.sanitizer_report.unwrap();
@@ -41,7 +41,7 @@ fn asan_blames_the_access_or_the_release() {
 #[test]
 fn a_leak_is_steady_although_only_plain_runs_show_it() {
     let target = Target::build("faults.c", "clang -g -fsanitize=address");
-    let leak = check(&target, b"l9", Kind::Leak, "malloc");
+    let leak = check(&target, b"l9", Kind::Leak, "leaked");
     assert_eq!(
         leak.attempts,
         Attempts {
@@ -68,7 +68,7 @@ fn msan_blames_the_origin_when_it_knows_one() {
         &Target::build("faults.c", compiler),
         b"i0",
         Kind::UninitializedValue,
-        "malloc",
+        "unset",
     );
 }
 

@@ -88,11 +88,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 'h': refuse_header(); break;
     case 'b': refuse_body(); break;
     case 's': recur_below(amount); break;
-    case 'o': kept = allocate(), store(kept + 8), free(kept); break;
+    case 'o': kept = allocate(), store(kept + 8), free(kept); break; // @overflowed
     case 'u': kept = allocate(), release(kept), amount ? store(kept) : copy(kept, 4); break;
     case 'd': kept = allocate(), release(kept), free(kept); break;
-    case 'l': while (amount--) kept = allocate(); break;
-    case 'i': kept = allocate(); if (kept[amount % 8]) sink++; break;
+    case 'l': while (amount--) kept = allocate(); break; // @leaked
+    case 'i': kept = allocate(); if (kept[amount % 8]) sink++; break; // @unset
     case '+': sink = amount == 1 ? 1 << (amount + 40) : INT_MAX - 1 + amount; break; // @undefined
     case 'x': exit(amount); // @exit
     }
