@@ -34,6 +34,11 @@ const BY_VERSION: &[(&str, Range<u32>, &str)] = &[
         "libstdc++ checks the index itself, and that assertion outweighs where the index was read",
     ),
     (
+        "faults::error_code::gcc-asan",
+        16..u32::MAX,
+        "the budget runs out while ASan's check of a 4 GB `memset` is played again",
+    ),
+    (
         "faults::off_by_one::gcc-O2",
         16..u32::MAX,
         "the loop is unrolled and peeled, so its condition is not found and the write is blamed",
