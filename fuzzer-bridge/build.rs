@@ -1,4 +1,4 @@
-//! Compiles two shared objects, which the library embeds: `cargo install` installs none.
+//! Compiles three shared objects, which the library embeds: `cargo install` installs none.
 
 use std::env;
 use std::path::PathBuf;
@@ -6,6 +6,8 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=src/protocol");
+    println!("cargo::rerun-if-changed=src/guards");
+    compile("guards");
     compile("hook");
     compile("replay");
 }

@@ -4,9 +4,10 @@ use crate::failure::Failure;
 use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
 use rootward_examiner::{Examiner, Job};
+use rootward_finding::{Finding, Proof, Proposal, Shape};
 use rootward_native::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
-use rootward_service::{Engine, Plan, Tried};
+use rootward_service::{Engine, Plan, Screen, Screens, Tried};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
@@ -45,6 +46,29 @@ impl Chosen {
             terminal::warning("no crash can be run backwards here; `rootward doctor` says why");
         }
         terminal::advice::on_sandbox();
+    }
+}
+
+impl Screens for Chosen {
+    fn screen(&self, plan: &Plan) -> Box<dyn Screen + '_> {
+        let screen = (self.examiner).screen(&plan.launch, plan.asan.as_ref(), &plan.ignore);
+        Box::new(ExaminersScreen(screen))
+    }
+}
+
+struct ExaminersScreen<'a>(rootward_examiner::Screen<'a>);
+
+impl Screen for ExaminersScreen<'_> {
+    fn shape(&mut self, input: &[u8]) -> Option<Shape> {
+        self.0.shape(input)
+    }
+
+    fn propose(&mut self, input: &[u8], shape: Shape, finding: &Finding) -> Option<Proposal> {
+        self.0.propose(input, shape, finding)
+    }
+
+    fn shows(&mut self, input: &[u8], shape: Shape, proof: &Proof) -> bool {
+        self.0.shows(input, shape, proof)
     }
 }
 

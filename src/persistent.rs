@@ -3,7 +3,7 @@
 //! Such a crash gets a target of its own, which runs those inputs first. So every other command
 //! runs it in the same way, and `verify` of the plain target cannot call it fixed.
 
-use crate::commands::triage::examine_all;
+use crate::commands::triage::{Effort, examine_all};
 use crate::engine::Chosen;
 use crate::failure::Failure;
 use crate::terminal;
@@ -73,7 +73,7 @@ pub fn replay(
             (&inputs, &Path::to_owned),
             engine,
             None,
-            false,
+            Effort::default(),
         )?;
         terminal::note(format!(
             "{} crashes only after {}, so it is kept under the target {}",

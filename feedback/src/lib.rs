@@ -5,4 +5,4 @@ pub mod comparison;
 mod policy;
 pub mod training;
 
-pub use policy::{Rank, Stance, Strategy, UnknownStrategy, Wants};
+pub use policy::{KnownBugs, Rank, Stance, Strategy, UnknownStrategy, Wants};

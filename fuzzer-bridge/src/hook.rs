@@ -5,14 +5,15 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 pub const VARIABLE: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
 /// AFL++ splits the variable at any of these.
 const SEPARATORS: &[u8] = b";:,";
-const NAME: &str = "rootward-hook.so";
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
+pub const NAME: &str = "rootward-hook.so";
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
 
 /// Writes it into `folder`. A fuzzer that has an older one loaded keeps that.
 pub fn install(folder: &Path) -> Result<PathBuf, StartError> {
@@ -28,10 +29,15 @@ pub fn install(folder: &Path) -> Result<PathBuf, StartError> {
 }
 
 /// As a file that a child can load whatever the output folder is called, and however it is mounted.
-pub fn in_memory() -> io::Result<File> {
-    let mut file = File::from(memfd_create(NAME, MFdFlags::MFD_CLOEXEC)?);
-    file.write_all(LIBRARY)?;
+pub fn in_memory(name: &str, library: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(library)?;
     Ok(file)
+}
+
+/// The path of such a file in a child that has inherited it.
+pub fn inherited_path(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// The user's libraries, less any copy of the hook, and then `hook`: last, so that it sees only the

@@ -10,6 +10,7 @@ pub use child::end_with_this_thread;
 pub use error::StartError;
 
 use crate::afl::invocation::Invocation;
+use crate::guards::Preload;
 use crate::{Instance, protocol, queue};
 use memchr::memmem;
 use std::ffi::OsString;
@@ -43,6 +44,10 @@ pub struct Plan {
     pub afl_fuzz: PathBuf,
     /// If not, afl-fuzz runs without the hook: it cannot be steered, and makes no report.
     pub has_hook: bool,
+    /// Whether the target loads the library that obeys a [`GuardFile`](crate::GuardFile).
+    pub has_guards: bool,
+    /// Whether to turn off the deterministic stage, in an AFL++ that has it on by default.
+    pub skips_deterministic: bool,
 }
 
 impl Plan {
@@ -58,6 +63,8 @@ impl Plan {
             env: Vec::new(),
             afl_fuzz: "afl-fuzz".into(),
             has_hook: true,
+            has_guards: false,
+            skips_deterministic: false,
         }
     }
 
@@ -98,6 +105,39 @@ impl Plan {
             true => Vec::new(),
             false => self.afl_words(),
         }
+    }
+
+    /// Why the target cannot load the library that applies guards, if it cannot.
+    pub fn bar_to_guards(&self) -> Option<&'static str> {
+        let has = |marker: &[u8]| {
+            let program = find_program(&self.program);
+            program.is_some_and(|it| contains(&it, marker).unwrap_or(false))
+        };
+        let words = self.words_if_afl();
+        let options = Invocation::parse(&words).options;
+        if options
+            .iter()
+            .any(|(letter, _)| b"AOQUWXY".contains(letter))
+        {
+            Some("AFL++ does not run it directly")
+        } else if !has(b"/ld-linux-x86-64.so") {
+            Some("it is not a program that glibc loads")
+        } else if has(b"libasan.so.")
+            || has(b"libclang_rt.asan-x86_64.so")
+            || has(b"libclang_rt.asan.so")
+        {
+            Some(
+                "its ASan is a shared library, which must be loaded first; link it with -static-libasan",
+            )
+        } else {
+            None
+        }
+    }
+
+    /// The library for an instance whose folder has been made.
+    fn preload(&self, instance: &Path) -> Result<Option<Preload>, StartError> {
+        let preload = self.has_guards.then(|| Preload::new(instance)).transpose();
+        preload.map_err(StartError::writing(instance))
     }
 
     /// The program's file.

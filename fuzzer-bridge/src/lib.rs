@@ -12,6 +12,7 @@
 mod afl;
 pub mod archive;
 mod folder;
+mod guards;
 mod hook;
 mod instance;
 mod launch;
@@ -25,6 +26,7 @@ mod watch;
 
 pub use afl::records::records;
 pub use afl::replay::{install_replay, replay_variables};
+pub use guards::{Action, Guard, GuardFile};
 pub use instance::{Instance, News};
 pub use launch::{Fuzzer, Fuzzers, Plan, StartError, end_with_this_thread};
 pub use lobby::{Announcement, Lobby};

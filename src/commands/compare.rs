@@ -1,11 +1,11 @@
-use super::triage::examine_all;
+use super::triage::{Effort, examine_all};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::options::{self, RunArgs, StoreOption};
 use crate::{interrupt, terminal};
-use rootward_feedback::Strategy;
 use rootward_feedback::comparison::{self, Arm, Bug, Conditions, Ledger, Schedule, Summary, Trial};
 use rootward_feedback::training::Model;
+use rootward_feedback::{KnownBugs, Strategy};
 use rootward_finding::Method;
 use rootward_fuzzer_bridge::{Plan, end_with_this_thread};
 use rootward_service::{Definition, Program, Service, TargetName, shell};
@@ -39,6 +39,12 @@ pub struct Args {
     /// The strategies to compare with unguided fuzzing
     #[arg(long, value_name = "S", value_delimiter = ',', default_values_t = [Strategy::default()])]
     strategy: Vec<Strategy>,
+    /// What each of them does about known bugs, as for `rootward fuzz`. Each choice makes an arm
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', default_values_t = [KnownBugs::default()])]
+    known_bugs: Vec<KnownBugs>,
+    /// Count bugs by this program, and not by triage. Given a folder of crashes, it prints a path, a tab and a label for each
+    #[arg(long, value_name = "PROGRAM")]
+    labeller: Option<OsString>,
     /// How many trials each should have. With 0, only report those in OUT
     #[arg(long, value_name = "N", default_value = "6", allow_negative_numbers = true,
         value_parser = clap::value_parser!(u32).range(..=i64::from(comparison::MAX_TRIALS)))]
@@ -76,6 +82,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     if store.store.is_some() {
         terminal::note("--store is not used: each trial has a fresh store in the output folder");
     }
+    let labeller = args.labeller.as_deref().map(Program::find).transpose()?;
     let mut definition = args.run.define(&args.command)?;
     let command = (definition.command.as_mut()).ok_or(rootward_service::Error::NoProgram)?;
     if let Some(build) = &args.triage_on {
@@ -107,10 +114,12 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         Conditions::new(&plan, duration, &campaigns.options)?.triaging(&campaigns.definition)?;
     let ledger = Ledger::open(&args.output, conditions.clone())?;
 
-    let guided = args.strategy.into_iter().map(match campaigns.training {
+    let arm = match campaigns.training {
         Some(_) => Arm::Pretrained,
         None => Arm::Guided,
-    });
+    };
+    let guided = (args.strategy.iter())
+        .flat_map(|strategy| args.known_bugs.iter().map(|known| arm(*strategy, *known)));
     let schedule = Schedule {
         plan: &plan,
         arms: &Vec::from_iter(iter::once(Arm::Unguided).chain(guided)),
@@ -135,7 +144,11 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let store = StoreOption {
         store: Some(args.output.join("store")),
     };
-    let summary = Summary::new(&conditions, &trials, &campaigns.referee(&store, &trials)?);
+    let bugs = match &labeller {
+        Some(program) => comparison::label(program.path(), &trials)?,
+        None => campaigns.triage_together(&store, &trials)?,
+    };
+    let summary = Summary::new(&conditions, &trials, &bugs);
     let plot = args.output.join("plot.svg");
     let drawn = comparison::plot(&summary).and_then(|svg| fs::write(&plot, svg));
     drawn
@@ -143,7 +156,10 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     terminal::comparison::warn(&summary);
     match args.json {
         true => terminal::print_json(&summary),
-        false => terminal::comparison::report(&summary, &plot, &store).print(),
+        false => {
+            terminal::comparison::report(&summary, &plot, labeller.is_none().then_some(&store))
+                .print()
+        }
     }
 }
 
@@ -160,7 +176,7 @@ struct Campaigns<'a> {
 
 impl Campaigns<'_> {
     fn prepare(&self, arm: Arm, store: &Path, output: &Path) -> Result<Command, Failure> {
-        let (Arm::Guided(strategy) | Arm::Pretrained(strategy)) = arm else {
+        let (Arm::Guided(strategy, known) | Arm::Pretrained(strategy, known)) = arm else {
             return Err(Failure::new(format!("{arm} is no campaign")));
         };
         Service::create(store)?.add_target(self.name.clone(), self.definition.clone())?;
@@ -170,6 +186,7 @@ impl Campaigns<'_> {
         let mut fuzz = self.command("fuzz", store);
         fuzz.arg("-i").arg(&self.plan.seeds).arg("-o").arg(output);
         fuzz.arg(format!("--strategy={strategy}"));
+        fuzz.arg(format!("--known-bugs={known}"));
         fuzz.arg(format!("--jobs={}", strategy.instances()));
         fuzz.arg(format!("--duration={}ms", self.milliseconds));
         for option in &self.plan.options {
@@ -207,7 +224,7 @@ impl Campaigns<'_> {
     }
 
     /// Triages every arm's crashes together, so that a bug is the same thing in all of them.
-    fn referee(self, store: &StoreOption, trials: &[Trial]) -> Result<Vec<Bug>, Failure> {
+    fn triage_together(self, store: &StoreOption, trials: &[Trial]) -> Result<Vec<Bug>, Failure> {
         let crashes = trials.iter().flat_map(Trial::crashes);
         let inputs: Vec<_> = crashes.map(|(path, _)| path).collect();
         let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
@@ -219,7 +236,7 @@ impl Campaigns<'_> {
             (&inputs, &Path::to_owned),
             &engine,
             None,
-            false,
+            Effort::default(),
         )?;
         if let Some(skipped) = listing.skipped.first() {
             let (input, reason) = (shell::quote(&skipped.input.0), &skipped.reason);

@@ -1,4 +1,4 @@
-use super::triage::examine_all;
+use super::triage::{Effort, examine_all};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::interrupt;
@@ -64,7 +64,10 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         (&inputs, &Path::to_owned),
         &engine,
         None,
-        true,
+        Effort {
+            fresh: true,
+            whole: false,
+        },
     )?;
     if args.serve {
         drop(service);

@@ -4,8 +4,8 @@ use crate::failure::Failure;
 use crate::interrupt;
 use crate::options::{self, StoreOption};
 use crate::terminal::{self, campaign::Dashboard};
-use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{Campaign, Settings};
+use rootward_feedback::{KnownBugs, Strategy};
 use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError};
 use rootward_service::{Command, Definition, Program, Queue, QueueOptions, Service, TargetName};
 use std::ffi::OsString;
@@ -42,9 +42,12 @@ pub struct Args {
     /// The fuzzer's output folder. A campaign that is there already is resumed
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Which entries to mutate: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, even or off
+    /// Which entries to mutate: even, off, or by a model: 1-a, 2-a, 2-b, 3-a, 3-b, portfolio or shuffled
     #[arg(long, value_name = "S", default_value_t)]
     strategy: Strategy,
+    /// When a known bug's guard holds: crash, skip the rest of the run, or pass on with a clean value
+    #[arg(long, value_name = "WHAT", default_value_t)]
+    known_bugs: KnownBugs,
     /// Stop fuzzing after this long, and finish triaging [default: go on until Ctrl-C]
     #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
     duration: Option<Duration>,
@@ -90,6 +93,15 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let mut plan = Plan::new(&args.seeds, &args.output, program.path(), words);
     plan.instances = args.jobs.map_or(args.strategy.instances(), usize::from);
     plan.options = args.afl_arg;
+    plan.skips_deterministic = args.strategy != Strategy::Off;
+    let wants_guards = args.known_bugs != KnownBugs::Crash;
+    let bar = wants_guards.then(|| plan.bar_to_guards()).flatten();
+    plan.has_guards = wants_guards && bar.is_none();
+    if plan.has_guards {
+        settings.known_bugs = args.known_bugs;
+    }
+    let cpus = thread::available_parallelism().map_or(1, usize::from);
+    settings.lacks_free_core = plan.instances >= cpus;
     let command = Command {
         program,
         args: plan.args_with_placeholder(),
@@ -108,6 +120,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         thread::sleep(PAUSE);
     }
     engine.warn_of_limits();
+    if let Some(bar) = bar {
+        terminal::note(format!("known bugs are left to crash the target: {bar}"));
+    }
 
     // The fuzzers have a thread of their own, so that they stop on time even if the store stalls.
     let (ending, ended) = mpsc::channel();
@@ -116,8 +131,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
 
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
     register(&service, &args.name, &command, &plan)?;
-    let queue = start_queue(service, plan.instances)?;
-    let mut campaign = Campaign::open(queue, &args.name, &args.output, Some(command), settings)?;
+    let queue = start_queue(service, plan.instances.min(cpus))?;
+    let shared = Arc::clone(&queue);
+    let mut campaign = Campaign::open(shared, &args.name, &args.output, Some(command), settings)?;
     for instance in instances {
         campaign.add(instance);
     }
@@ -133,9 +149,10 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let triaged = finish(&mut campaign, &mut dashboard);
     drop(dashboard);
     let status = campaign.close()?;
+    let hidden = queue.service().hidden(&args.name)?;
     match args.json {
-        true => terminal::campaign::print_json(&status)?,
-        false => terminal::campaign::report(&status, store).print()?,
+        true => terminal::campaign::print_json(&status, &hidden)?,
+        false => terminal::campaign::report(&status, &hidden, store).print()?,
     }
     terminal::campaign::advise(&status, interrupt::is_asked(), store);
     fuzzed.map_err(Failure::from).and(triaged)
@@ -183,11 +200,10 @@ fn register(
 }
 
 /// While a server works the store's queue, this one only adds to it.
-fn start_queue(service: Service, instances: usize) -> Result<Arc<Queue>, Failure> {
+fn start_queue(service: Service, jobs: usize) -> Result<Arc<Queue>, Failure> {
     let path = service.store_path().to_owned();
-    let cpus = thread::available_parallelism().map_or(1, usize::from);
     let options = QueueOptions {
-        jobs: instances.min(cpus),
+        jobs,
         max_queued: MAX_QUEUED,
         min_free: MIN_FREE,
         worker: Box::new(move || worker(&path, Choice::Auto)),

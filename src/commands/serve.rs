@@ -1,5 +1,5 @@
 use super::fuzz::SwitchArgs;
-use crate::engine::{self, Choice};
+use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::follow::{Follower, Setback};
 use crate::options::{self, Hidden, NatsArgs, StoreOption};
@@ -7,7 +7,8 @@ use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use rootward_feedback::campaign::{self, Settings};
 use rootward_service::{
-    Error, Input, Plan, Queue, QueueOptions, Refusal, Service, StoreError, TargetName,
+    Error, Input, Plan, Queue, QueueOptions, Refusal, Screen, Screens, Service, StoreError,
+    TargetName,
 };
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
@@ -195,5 +196,15 @@ pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
     let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     let service = Service::open(&store.path())?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(&args.hidden.hide_from(plan), input);
-    Ok(service.work(&chosen.engine, &examine)?)
+    let screens = Hiding(&chosen, &args.hidden);
+    Ok(service.work(&chosen.engine, &examine, &screens)?)
+}
+
+/// Keeps the server's secrets from a screen's runs too.
+struct Hiding<'a>(&'a Chosen, &'a Hidden);
+
+impl Screens for Hiding<'_> {
+    fn screen(&self, plan: &Plan) -> Box<dyn Screen + '_> {
+        self.0.screen(&self.1.hide_from(plan))
+    }
 }

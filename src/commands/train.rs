@@ -2,7 +2,7 @@ use crate::failure::Failure;
 use crate::options::{self, StoreOption};
 use crate::terminal::{self, training};
 use crate::{examples, interrupt};
-use rootward_feedback::training::{EventSet, MIN_EXAMPLES, Request, Trained, train};
+use rootward_feedback::training::{EventSet, Labels, MIN_EXAMPLES, Request, Trained, train};
 use rootward_service::{Service, TargetName};
 use serde_json::{Value, json};
 use std::num::NonZeroUsize;
@@ -25,6 +25,12 @@ pub struct Args {
     /// Inputs that crash: a folder, or a fuzzer's output folder [default: the target's triaged crashes]
     #[arg(long, value_name = "DIR")]
     crashes: Vec<PathBuf>,
+    /// What to tell from other clean inputs: crashes, or the parents of each bug's first crashes
+    #[arg(long, value_name = "WHICH", default_value = "crashes")]
+    labels: Labels,
+    /// Deal the labels out at random, to see what chance alone scores. The model is not stored
+    #[arg(long)]
+    shuffle: bool,
     /// Use no more than this many inputs of each kind
     #[arg(long, value_name = "N", default_value_t = Request::MOST_EXAMPLES, value_parser = sample, allow_negative_numbers = true)]
     sample: usize,
@@ -73,6 +79,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     request.jobs = args.jobs.unwrap_or_else(cpus);
     request.keeps_slow_events = args.slow_events;
+    (request.labels, request.shuffles) = (args.labels, args.shuffle);
     (request.fresh, request.seed) = (args.fresh, args.seed);
 
     terminal::advice::on_copy(&target, &plan);
@@ -80,13 +87,19 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let trained = train(&request, &mut |progress| narrator.hear(progress));
     narrator.finish();
     let trained = trained?;
-    if trained.model.is_usable() {
+    let is_stored = trained.model.is_usable() && !args.shuffle;
+    if is_stored {
         trained.model.save(&service, &target.name)?;
     }
     drop(service);
-    training::advise(&trained);
+    match args.shuffle {
+        true => terminal::note(
+            "the labels were shuffled, so this is what chance scores; nothing is stored",
+        ),
+        false => training::advise(&trained),
+    }
     match args.json {
-        true => terminal::print_json(&report(&target.name, &trained)),
+        true => terminal::print_json(&report(&target.name, &trained, is_stored)),
         false => training::report(&target.name, &trained.model).print(),
     }
 }
@@ -102,14 +115,15 @@ fn from_each<T>(
     Ok(all)
 }
 
-fn report(target: &TargetName, trained: &Trained) -> Value {
+fn report(target: &TargetName, trained: &Trained, is_stored: bool) -> Value {
     let model = &trained.model;
     let left_out = (trained.left_out.iter())
         .map(|it| json!({"input": it.input.to_string_lossy(), "reason": it.reason}));
     json!({
         "schema": 1,
         "target": target,
-        "stored": model.is_usable(),
+        "stored": is_stored,
+        "labels": model.labels,
         "build": model.build,
         "cpu": model.cpu,
         "seed": model.seed,

@@ -36,14 +36,24 @@ pub struct Args {
     /// How many inputs to examine at once [default: one for each CPU]
     #[arg(short, long, value_name = "N", value_parser = options::jobs, allow_negative_numbers = true)]
     jobs: Option<NonZeroUsize>,
-    /// Run inputs again although their results are stored
-    #[arg(long)]
-    fresh: bool,
+    #[command(flatten)]
+    effort: Effort,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     run: RunArgs,
+}
+
+/// Which work a batch may save.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Effort {
+    /// Run inputs again although their results are stored
+    #[arg(long)]
+    pub fresh: bool,
+    /// Analyse every crash, even one that a known bug's guard shows to be a repeat
+    #[arg(long)]
+    pub whole: bool,
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
@@ -76,7 +86,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let target = service.target_for_triage(name, definition)?;
     terminal::targets::taken_from_build(&target);
     if target.setup.options.clean.is_none() {
-        service.use_corpus(&target.name, &inputs.corpus(), args.fresh)?;
+        service.use_corpus(&target.name, &inputs.corpus(), args.effort.fresh)?;
         crate::clean::offer_seeds(&service, &target)?;
     }
     let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
@@ -90,7 +100,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         (&paths, &|path| inputs.name_of(path)),
         &engine,
         args.jobs,
-        args.fresh,
+        args.effort,
     )?;
     crate::persistent::replay(&service, &target, &engine, &mut listing)?;
     // A pager can keep this process waiting, and suspend it. It must not hold the store then.
@@ -120,7 +130,7 @@ pub fn examine_all(
     (inputs, name_of): (&[PathBuf], NameOf<'_>),
     chosen: &Chosen,
     jobs: Option<NonZeroUsize>,
-    fresh: bool,
+    Effort { fresh, whole }: Effort,
 ) -> Result<Listing, Failure> {
     advice::on_asan_build(target);
     chosen.warn_of_limits();
@@ -131,6 +141,7 @@ pub fn examine_all(
         fresh,
         engine: &chosen.engine,
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
+        screen: (!whole).then_some(chosen),
         on_done: &|| progress.advance(),
     };
     Ok(service.triage_as(target, &batch, name_of)?)

@@ -5,8 +5,9 @@ use super::words::count;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use indicatif::{ProgressBar, ProgressStyle};
+use rootward_feedback::KnownBugs;
 use rootward_feedback::campaign::{Counts, Find, Lane, Notice, Phase, Status, Tidings};
-use rootward_service::{shell, wire};
+use rootward_service::{Hidden, shell, wire};
 use serde::Serialize;
 use std::time::{Duration, Instant};
 
@@ -117,6 +118,11 @@ fn rows(status: &Status) -> Vec<(&'static str, String)> {
         ("crashes", also(counts.crashes, unsettled)),
         ("bugs", also(counts.bugs, newest)),
     ];
+    if status.known_bugs != KnownBugs::Crash {
+        let (guards, guarded) = (count(counts.guards, "guard"), grouped(counts.guarded));
+        let words = format!("{}, by {guards} ({guarded} times)", status.known_bugs);
+        rows.push(("known bugs", words));
+    }
     rows.extend(gate(status));
     let vetoes = format!("vetoes: {}", grouped(counts.vetoes));
     let accepted = 100.0 * counts.acceptance.unwrap_or(1.0);
@@ -174,6 +180,7 @@ fn tell(notice: &Notice, place: &str) {
         Notice::Found(find) => {
             super::status("Found", format!("{}{place}: {}", find.id, find.title))
         }
+        Notice::Hidden(it) => super::status("Hidden", format!("{}{place}", behind(it))),
         Notice::Trained(it) => {
             let model = if it.adopted { "a better" } else { "no better" };
             let (reason, outcome) = (&it.reason, &it.outcome);
@@ -194,6 +201,10 @@ fn tell(notice: &Notice, place: &str) {
     }
 }
 
+fn behind(hidden: &Hidden) -> String {
+    format!("behind {}: {}", hidden.behind, hidden.describe())
+}
+
 /// A server's log of the fuzzers that attach to it.
 pub fn log(tidings: Tidings<'_>) {
     match tidings {
@@ -209,7 +220,7 @@ pub fn log(tidings: Tidings<'_>) {
 }
 
 /// How it ended, and the bugs that it hit.
-pub fn report(status: &Status, store: &StoreOption) -> Page {
+pub fn report(status: &Status, hidden: &[Hidden], store: &StoreOption) -> Page {
     let counts = &status.counts;
     let mut page = Page::default();
     let row = |find: &Find| {
@@ -227,6 +238,9 @@ pub fn report(status: &Status, store: &StoreOption) -> Page {
         grouped(counts.vetoes),
         counts.switches,
     ));
+    for hidden in hidden {
+        page.line(format_args!("hidden {}", behind(hidden)));
+    }
     if let Some(find) = status.found.first() {
         let show = store.suggest(&format!("show {}", find.id));
         page.put(style::FAINT, format!("For one in full: {show}"))
@@ -255,24 +269,28 @@ pub fn advise(status: &Status, was_interrupted: bool, store: &StoreOption) {
     }
 }
 
-pub fn print_json(status: &Status) -> Result<(), Failure> {
+pub fn print_json(status: &Status, hidden: &[Hidden]) -> Result<(), Failure> {
     #[derive(Serialize)]
-    struct Ending<'a> {
+    struct Ending<'a, H> {
         schema: u32,
         id: &'a str,
         strategy: &'a str,
+        known_bugs: KnownBugs,
         seconds: f64,
         #[serde(flatten)]
         counts: &'a Counts,
         found: &'a [Find],
+        hidden: Vec<H>,
     }
     let text = wire::text(&Ending {
         schema: 1,
         id: &status.id,
         strategy: status.strategy.name(),
+        known_bugs: status.known_bugs,
         seconds: status.seconds,
         counts: &status.counts,
         found: &status.found,
+        hidden: hidden.iter().map(wire::hidden).collect(),
     });
     super::print_text(&(String::from_iter(text.lines().map(str::trim_start)) + "\n"))
 }

@@ -40,7 +40,8 @@ pub fn warn(summary: &Summary) {
     }
 }
 
-pub fn report(summary: &Summary, plot: &Path, store: &StoreOption) -> Page {
+/// `store` holds the bugs, unless a labeller named them.
+pub fn report(summary: &Summary, plot: &Path, store: Option<&StoreOption>) -> Page {
     let mut page = Page::default();
     let seconds = summary.seconds;
     page.line(format_args!(
@@ -66,12 +67,11 @@ pub fn report(summary: &Summary, plot: &Path, store: &StoreOption) -> Page {
     times(&mut page, summary);
     if summary.unreproduced > 0 {
         let crashes = count(summary.unreproduced as u64, "crash");
-        page.line(format_args!(
-            "not counted: {crashes} that did not come again"
-        ));
+        let why = store.map_or("with no label", |_| "that did not come again");
+        page.line(format_args!("not counted: {crashes} {why}"));
     }
     page.text("plot: ").line(shell::quote(plot));
-    if let Some(bug) = summary.bugs.first() {
+    if let Some((bug, store)) = summary.bugs.first().zip(store) {
         page.text("details: ")
             .line(store.suggest(&format!("show {}", bug.id)));
     }

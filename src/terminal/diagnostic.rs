@@ -59,6 +59,9 @@ pub fn bug(page: &mut Page, bug: &Bug, length: Length) {
     for other in bug.related.iter().take(length.rows()) {
         (diagnostic.field("related")).line(format_args!("{} {}", other.id, other.describe()));
     }
+    for hidden in bug.hides.iter().take(length.rows()) {
+        (diagnostic.field("hides")).line(format_args!("{} ({})", hidden.describe(), hidden.crash));
+    }
     diagnostic.finish(&bug.severity);
 }
 
@@ -151,6 +154,9 @@ impl<'a> Diagnostic<'a> {
         }
         for lack in &finding.lacks {
             self.field("warning").line(rootward_report::lack(lack));
+        }
+        if let Some(precedent) = &finding.precedent {
+            self.field("note").line(report::precedent(precedent));
         }
         if finding.partly_replayed {
             self.field("note").line(report::PARTLY_REPLAYED);

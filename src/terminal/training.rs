@@ -175,8 +175,13 @@ pub fn report(target: &TargetName, model: &Model) -> Page {
         false => page.put(style::BAD, "not stored"),
     };
     page.line(format_args!(
-        ": a model of {target}, from {} crashes{bugs} and {} clean inputs",
-        model.crashes, model.clean
+        ": a model of {target}, from {} {}{bugs} and {} clean inputs",
+        model.crashes,
+        match model.labels {
+            rootward_feedback::training::Labels::Crashes => "crashes",
+            rootward_feedback::training::Labels::Parents => "parents",
+        },
+        model.clean
     ));
     page
 }

@@ -164,7 +164,7 @@ fn a_crash_that_has_become_rare_gets_enough_runs() {
     desk.build(&counted(4));
     desk.write("crash", "c");
     desk.write("work/runs", "..");
-    let line = "triage --json --cwd work --allow-write work crash -- ./app @@";
+    let line = "triage --whole --json --cwd work --allow-write work crash -- ./app @@";
     let bug = desk.run(line).json()["bugs"][0].take();
     assert_eq!(bug["flaky_count"], 1, "{bug}");
     desk.build(&counted(200));

@@ -72,6 +72,14 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
         "pointer = NULL",
     );
 
+    desk.write("label", "#!/bin/sh\nprintf '%s\\tone,two\\n' \"$1\"/*\n");
+    desk.shell("chmod +x label").ok();
+    let labelled = run("--trials 0 --duration 4 --labeller ./label --json").json();
+    assert_eq!(each(&labelled["bugs"], "id"), ["one", "two"]);
+    assert_eq!(labelled["arms"][1]["bugs"]["mean"], 2.0);
+    desk.write("label", "#!/bin/sh\nexit 3\n");
+    run("--trials 0 --duration 4 --labeller ./label").refused(1, "the labeller failed");
+
     run("--duration 5").refused(2, "another --duration");
     run("--duration 4 --timeout 9").refused(2, "another --triage-on or run option");
     desk.write("seeds/more", "ss");

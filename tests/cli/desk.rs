@@ -112,12 +112,10 @@ impl Desk {
 
     /// Waits until `bugs` lists this many inputs.
     pub fn wait_for_results(&self, count: usize) -> Value {
-        loop {
-            let listed = self.run("bugs app --json").json();
-            if inputs(&listed).len() >= count {
-                return listed;
-            }
-        }
+        let list = || self.run("bugs app --json").json();
+        while inputs(&list()).len() < count {}
+        // A listing counts what is pending before it reads the bugs, so that one may be behind.
+        list()
     }
 
     pub fn release(&self) {

@@ -144,6 +144,7 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
         },
         sanitizer_report: None,
         lacks: Vec::new(),
+        precedent: None,
         needs_asan: false,
     }
 }
@@ -169,6 +170,7 @@ pub fn explained() -> (Desk, [String; 2]) {
                     has_watchpoints: true,
                 },
                 examine: &|_, _| Ok(Outcome::Crashed(finding.clone()).into()),
+                screen: None,
                 on_done: &|| {},
             };
             service.triage(&target, &batch).unwrap().bugs[0]

@@ -13,6 +13,7 @@ mod limits;
 mod odd_paths;
 mod output;
 mod rebuilds;
+mod repeats;
 mod reporting;
 mod reuse;
 mod server;

@@ -235,10 +235,9 @@ fn a_model_of_version_1_applies_unless_its_events_cannot_be_counted() {
     shelve("1", MODEL_1);
     shelve("9", r#"{"version": 2}"#);
     let model = Model::newest(&service, &name).unwrap().unwrap();
-    assert_eq!(
-        json!(model),
-        serde_json::from_str::<Value>(MODEL_1).unwrap()
-    );
+    let mut expected: Value = serde_json::from_str(MODEL_1).unwrap();
+    expected["labels"] = "crashes".into();
+    assert_eq!(json!(model), expected);
 
     // Its one input is clamped to 4, its neuron gives 3 / 4, and its outputs are 0.5 and 1.5.
     let launch = service

@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 /// Enough to tidy up. A thread that needs more is waiting for a run, and ends after it.
 const TIME_TO_END: Duration = Duration::from_secs(1);
 
+/// As an analysis needs.
+const STACK_BYTES: usize = 16 << 20;
+
 /// It is called off when dropped.
 pub struct Errand<T> {
     is_called_off: Arc<AtomicBool>,
@@ -24,7 +27,10 @@ impl<T: Send + 'static> Errand<T> {
         let is_called_off = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_called_off);
         let run = move || work(&|| flag.load(Ordering::Relaxed));
-        let thread = thread::Builder::new().name(name.to_owned()).spawn(run);
+        let thread = thread::Builder::new()
+            .name(name.to_owned())
+            .stack_size(STACK_BYTES)
+            .spawn(run);
         Ok(Self {
             is_called_off,
             thread: Some(thread.map_err(Error::Thread)?),

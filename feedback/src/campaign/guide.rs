@@ -5,12 +5,11 @@ use super::measurer::{Answer, Measurer, Order};
 use super::records::{ModelSummary, Training, now, seconds};
 use super::seat::{Place, Seat};
 use super::{Error, summary};
-use crate::policy::tuning::{LONGEST_RUN, MOST_CLEAN, MOST_CRASHES};
-use crate::policy::{Retrainer, Stock};
-use crate::training::{self, MIN_EXAMPLES, Model, Request, Trained};
+use crate::policy::tuning::{LONGEST_RUN, MOST_CRASHES};
+use crate::policy::{Retrainer, Stock, Strategy};
+use crate::training::{self, Labels, MIN_EXAMPLES, Model, Request, Trained};
 use rootward_runner::Launch;
 use rootward_service::{Queue, Service, Target};
-use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +17,9 @@ use std::time::{Duration, Instant};
 
 /// How soon a model from `rootward train` is noticed.
 const STORE_LOOK_EVERY: Duration = Duration::from_secs(5);
+
+/// Each training reads them all.
+const MOST_PARENTS: usize = 2000;
 
 /// Where a model came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +49,10 @@ pub struct Guide {
     stored: Vec<Model>,
     newest_stored: Option<Model>,
     store_looked: Option<Instant>,
-    /// The latest crashes, each with the entry that it was made from.
-    parents: VecDeque<(PathBuf, PathBuf)>,
+    /// The earliest crashes, each with the entry that it was made from.
+    parents: Vec<(PathBuf, PathBuf)>,
+    /// Whether its models are controls, which neither come from the store nor go there.
+    shuffles: bool,
     /// Why the last model was of no use.
     setback: Option<String>,
     /// Why the last entry could not be measured, or the last training failed.
@@ -56,7 +60,7 @@ pub struct Guide {
 }
 
 impl Guide {
-    pub fn new(queue: Arc<Queue>, fuzzed: Target) -> Result<Self, Error> {
+    pub fn new(queue: Arc<Queue>, fuzzed: Target, strategy: Strategy) -> Result<Self, Error> {
         Ok(Self {
             queue,
             fuzzed,
@@ -68,7 +72,8 @@ impl Guide {
             stored: Vec::new(),
             newest_stored: None,
             store_looked: None,
-            parents: VecDeque::new(),
+            parents: Vec::new(),
+            shuffles: strategy == Strategy::Shuffled,
             setback: None,
             problem: None,
         })
@@ -103,8 +108,8 @@ impl Guide {
     }
 
     pub fn note_parent(&mut self, crash: PathBuf, parent: PathBuf) {
-        self.parents.push_front((crash, parent));
-        self.parents.truncate(MOST_CLEAN);
+        self.parents.push((crash, parent));
+        self.parents.truncate(MOST_PARENTS);
     }
 
     /// Hands the measurer's answers to the seats. If another model is in use now, says its origin.
@@ -169,7 +174,8 @@ impl Guide {
     }
 
     fn look_in_store(&mut self) -> Result<(), Error> {
-        if (self.store_looked).is_some_and(|then| then.elapsed() < STORE_LOOK_EVERY) {
+        let is_recent = |then: Instant| then.elapsed() < STORE_LOOK_EVERY;
+        if self.shuffles || self.store_looked.is_some_and(is_recent) {
             return Ok(());
         }
         self.store_looked = Some(Instant::now());
@@ -211,18 +217,26 @@ impl Guide {
         let launch = launch(self.queue.service(), &self.fuzzed)?;
         let entries = seats.iter().flat_map(Seat::entries);
         let clean = entries.map(|(_, path)| path).collect();
-        let parents = Vec::from(self.parents.clone());
+        let (parents, shuffles) = (self.parents.clone(), self.shuffles);
         let (queue, target) = (Arc::clone(&self.queue), self.fuzzed.clone());
         let rival = self.model.clone();
         let errand = Errand::start("trainer", move |is_called_off| {
             let mut request = Request::new(queue.service(), &target, &launch);
             (request.clean, request.parents) = (clean, parents);
             (request.most_crashes, request.most_clean) = (MOST_CRASHES, stock.clean_sample());
-            request.rival = rival.as_ref();
-            training::train(&request, &mut |_| match is_called_off() {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            })
+            (request.rival, request.shuffles) = (rival.as_ref(), shuffles);
+            let mut train = |labels| {
+                request.labels = labels;
+                training::train(&request, &mut |_| match is_called_off() {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                })
+            };
+            // Parents are what a scheduler needs to know, but they are few and hard to tell.
+            match train(Labels::Parents) {
+                Ok(trained) if trained.model.is_usable() => Ok(trained),
+                _ => train(Labels::Crashes),
+            }
         })?;
         self.attempt = Some(Attempt {
             errand,
@@ -258,7 +272,9 @@ impl Guide {
         };
         if training.adopted {
             let (service, target) = (self.queue.service(), &self.fuzzed.name);
-            trained.model.save(service, target)?;
+            if !self.shuffles {
+                trained.model.save(service, target)?;
+            }
             self.newest_stored = Model::newest(service, target)?;
             self.try_out(trained.model, Origin::Trained)?;
         } else {

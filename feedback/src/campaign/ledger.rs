@@ -33,6 +33,7 @@ impl Sent {
 
 /// A crash whose cause has just become known.
 pub struct Triaged {
+    pub crash: CrashId,
     pub bug: BugId,
     /// Whether the target had no such bug before.
     pub is_new_bug: bool,
@@ -96,6 +97,11 @@ impl Ledger {
 
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty()
+    }
+
+    /// The target's bugs, as of a moment ago.
+    pub fn bugs(&self) -> &[Sketch] {
+        &self.survey
     }
 
     /// How many triaged crashes the target has, from any source, and how many bugs.
@@ -179,6 +185,7 @@ impl Ledger {
         let triaged = done.into_iter().filter_map(|(group, sent)| {
             let bug = *bugs.get(&group)?;
             Some(Triaged {
+                crash: sent.saved.crash,
                 bug,
                 is_new_bug: self.known.insert(bug),
                 parent: sent.parent,

@@ -8,6 +8,7 @@ mod clock;
 mod errand;
 mod error;
 mod finds;
+mod guards;
 mod guide;
 mod host;
 mod journal;
@@ -26,13 +27,14 @@ pub use records::{
     Counts, EventScore, Find, Lane, ModelSummary, Phase, SetSummary, Status, Switch, Training,
 };
 
-use crate::policy::{Strategy, Switcher, tuning};
+use crate::policy::{KnownBugs, Strategy, Switcher, tuning};
 use clock::Clock;
+use guards::Guards;
 use guide::Guide;
 use ledger::Ledger;
 use nix::fcntl::Flock;
 use rootward_fuzzer_bridge::Instance;
-use rootward_service::{BugId, Command, Queue, TargetName};
+use rootward_service::{BugId, Command, Hidden, Queue, TargetName};
 use seat::Seat;
 use std::fs::File;
 use std::path::Path;
@@ -47,6 +49,10 @@ pub struct Settings {
     pub strategy: Strategy,
     /// How long to go without a crash before a switch.
     pub switch_after: Duration,
+    /// Anything but `Crash` needs a target that was started with the guards' library.
+    pub known_bugs: KnownBugs,
+    /// Whether the fuzzers have every core, so that triage must hold back while they run.
+    pub lacks_free_core: bool,
 }
 
 impl Default for Settings {
@@ -54,6 +60,8 @@ impl Default for Settings {
         Self {
             strategy: Strategy::default(),
             switch_after: tuning::SWITCH_AFTER,
+            known_bugs: KnownBugs::Crash,
+            lacks_free_core: false,
         }
     }
 }
@@ -64,6 +72,8 @@ impl Default for Settings {
 pub enum Notice {
     /// The campaign hit a bug for the first time.
     Found(Find),
+    /// A crash showed with a known bug cured.
+    Hidden(Hidden),
     /// A training ended.
     Trained(Training),
     /// A stored model was put to use.
@@ -85,6 +95,9 @@ pub struct Campaign {
     ledger: Ledger,
     /// None with `off`, and once the fuzzer has stopped.
     guide: Option<Guide>,
+    /// None if known bugs are left to crash.
+    guards: Option<Guards>,
+    is_pacing: bool,
     switcher: Switcher<BugId>,
     /// What has happened since the last step ended.
     notices: Vec<Notice>,
@@ -114,14 +127,21 @@ impl Campaign {
         let id = journal::id_of(target, &folder);
         let _lock =
             lock::take(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
-        let mut fuzzed = service.target(target)?;
+        let (mut fuzzed, is_command_known) = (service.target(target)?, command.is_some());
         if let Some(command) = command {
             fuzzed = service.target_running(&fuzzed, command)?;
         }
         let program = fuzzed.setup.build.program.path.to_string();
+        let guards = (settings.known_bugs != KnownBugs::Crash)
+            .then(|| Guards::start(Arc::clone(&queue), fuzzed.clone(), settings.known_bugs));
+        if settings.lacks_free_core {
+            queue.pace(tuning::REST_PER_TRIAGE);
+        }
+        // The guide runs it through its fork server, which gives the driver its input in memory.
+        fuzzed.setup.build.fuzzing.afl_driver &= !is_command_known;
         let guide = match settings.strategy {
             Strategy::Even | Strategy::Off => None,
-            _ => Some(Guide::new(Arc::clone(&queue), fuzzed)?),
+            strategy => Some(Guide::new(Arc::clone(&queue), fuzzed, strategy)?),
         };
         let resumed = records::now();
         let journal = Journal::new(service, target, &id);
@@ -133,6 +153,7 @@ impl Campaign {
             program,
             folder: folder.to_string_lossy().into_owned(),
             strategy: settings.strategy,
+            known_bugs: settings.known_bugs,
             phase: Phase::Fuzzing,
             started: resumed,
             updated: resumed,
@@ -162,6 +183,8 @@ impl Campaign {
             clock,
             seats: Vec::new(),
             guide,
+            guards: guards.transpose()?,
+            is_pacing: settings.lacks_free_core,
             notices: Vec::new(),
             last_problem: None,
             resumed,
@@ -194,6 +217,9 @@ impl Campaign {
     pub fn wind_down(&mut self) {
         self.clock.stop();
         self.guide = None;
+        if self.is_pacing {
+            self.queue.pace(0);
+        }
         self.status.stop();
         self.status.phase = Phase::Finishing;
     }

@@ -1,7 +1,7 @@
 //! What a campaign stores, and the API shows. These types are promises: they gain fields with
 //! defaults, and never lose one.
 
-use crate::policy::{Rank, Stance, Strategy};
+use crate::policy::{KnownBugs, Rank, Stance, Strategy};
 use rootward_service::{BugId, CrashId, TargetName};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, UNIX_EPOCH};
@@ -23,6 +23,9 @@ pub struct Status {
     pub folder: String,
     /// How entries are chosen.
     pub strategy: Strategy,
+    /// What the target does when a known bug's guard holds.
+    #[serde(default = "left_to_crash")]
+    pub known_bugs: KnownBugs,
     /// What it is doing.
     pub phase: Phase,
     /// When it first started, in seconds since 1970.
@@ -51,6 +54,11 @@ pub struct Status {
     pub problem: Option<String>,
     /// The latest switch.
     pub last_switch: Option<Switch>,
+}
+
+/// As in every campaign that does not say.
+fn left_to_crash() -> KnownBugs {
+    KnownBugs::Crash
 }
 
 /// What a campaign is doing.
@@ -95,6 +103,10 @@ pub struct Counts {
     pub vetoes: u64,
     /// Changes of event set.
     pub switches: u64,
+    /// The bugs whose guards the target has.
+    pub guards: u64,
+    /// Times that a guard skipped a run or cured a value.
+    pub guarded: u64,
     /// The share of the queue that the gate wants, if the gate is shut.
     pub acceptance: Option<f64>,
 }

@@ -3,7 +3,7 @@
 use super::Error;
 use super::records::{Counts, Lane};
 use crate::policy::{self, Candidate, Offspring, Shares, Stance, Strategy, Verdicts};
-use rootward_fuzzer_bridge::{Crash, Instance};
+use rootward_fuzzer_bridge::{Crash, GuardFile, Instance};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -44,6 +44,7 @@ pub struct Seat {
     is_outdated: bool,
     is_alive: bool,
     pub lane: Lane,
+    pub guards: GuardFile,
 }
 
 impl Seat {
@@ -68,6 +69,7 @@ impl Seat {
         };
         Self {
             index,
+            guards: GuardFile::new(instance.folder()),
             instance,
             run: 0,
             entries: BTreeMap::new(),

@@ -7,7 +7,8 @@ use super::{Campaign, Error, Journal, Notice};
 use crate::policy::{Stance, Stock, Strategy, Trigger};
 use std::time::{Duration, Instant};
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
+/// An entry can overstay its share of the time by this much.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// Well within the time for which a fuzzer trusts its weights.
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Keeps the listing of a large queue to a small part of one CPU.
@@ -23,6 +24,7 @@ impl Campaign {
         self.pause = (started.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         let parts = [
             self.follow_triage(),
+            self.follow_guards(),
             self.follow_guide(),
             self.switch_if_due(),
             self.steer(),
@@ -88,6 +90,9 @@ impl Campaign {
             if crash.time >= self.resumed {
                 self.switcher.triaged(crash.at, crash.bug);
             }
+            if let Some(guards) = &mut self.guards {
+                guards.note_crash(crash.bug, crash.crash);
+            }
             if let Some(parent) = crash.parent {
                 self.seats[parent.seat].note_offspring(parent, crash.is_new_bug);
             }
@@ -108,6 +113,19 @@ impl Campaign {
             (self.queue.service()).offer_corpus(&self.status.target, &paths)?;
         }
         Ok(())
+    }
+
+    fn follow_guards(&mut self) -> Result<(), Error> {
+        let Some(guards) = &mut self.guards else {
+            return Ok(());
+        };
+        let hidden = guards.update(self.ledger.bugs());
+        self.notices.extend(hidden.into_iter().map(Notice::Hidden));
+        let all = guards.all();
+        let mut alive = self.seats.iter_mut().filter(|seat| seat.is_alive());
+        alive.try_for_each(|seat| {
+            (seat.guards.publish(&all)).map_err(|why| Error::Unusable(seat.folder().into(), why))
+        })
     }
 
     fn stock(&self) -> Stock {
@@ -202,6 +220,10 @@ impl Campaign {
         counts.queue = lanes.iter().map(|lane| lane.queue).sum();
         counts.measured = self.seats.iter().map(Seat::measured).sum::<usize>() as u64;
         (counts.crashes, counts.pending) = (self.ledger.crashes(), self.ledger.pending());
+        let guards = self.guards.as_ref();
+        counts.pending += guards.map_or(0, |it| it.looks_owed);
+        counts.guards = guards.map_or(0, |it| it.count());
+        counts.guarded = self.seats.iter().map(|seat| seat.guards.tally()).sum();
         counts.unreproduced = self.ledger.unreproduced();
         counts.bugs = status.found.len() as u64;
         let vetoed: u64 = lanes.iter().map(|lane| lane.vetoed).sum();

@@ -1,7 +1,7 @@
 //! A comparison's folder: its conditions, and each trial that has finished.
 
 use super::Error;
-use crate::Strategy;
+use crate::{KnownBugs, Strategy};
 use nix::fcntl::{Flock, FlockArg};
 use rootward_fuzzer_bridge::Plan;
 use rootward_service::Definition;
@@ -27,25 +27,32 @@ pub enum Arm {
     /// The plain fuzzer, with no hook.
     Unguided,
     /// A campaign that starts knowing nothing.
-    Guided(Strategy),
+    Guided(Strategy, KnownBugs),
     /// A campaign that starts with a model, which may have seen the bugs.
-    Pretrained(Strategy),
+    Pretrained(Strategy, KnownBugs),
 }
 
 impl Arm {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        let strategies = || Strategy::ALL.iter().copied();
-        let guided = strategies().map(Self::Guided);
-        iter::once(Self::Unguided).chain(guided.chain(strategies().map(Self::Pretrained)))
+        let each = |arm: fn(Strategy, KnownBugs) -> Self| {
+            (Strategy::ALL.iter()).flat_map(move |it| KnownBugs::ALL.map(|known| arm(*it, known)))
+        };
+        iter::once(Self::Unguided).chain(each(Self::Guided).chain(each(Self::Pretrained)))
     }
 }
 
 impl fmt::Display for Arm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Guided(strategy, known) | Self::Pretrained(strategy, known)) = self else {
+            return f.write_str("unguided");
+        };
+        write!(f, "{strategy}")?;
+        if *known != KnownBugs::default() {
+            write!(f, "+{known}")?;
+        }
         match self {
-            Self::Unguided => f.write_str("unguided"),
-            Self::Guided(strategy) => write!(f, "{strategy}"),
-            Self::Pretrained(strategy) => write!(f, "{strategy}+pretrained"),
+            Self::Pretrained(..) => f.write_str("+pretrained"),
+            _ => Ok(()),
         }
     }
 }

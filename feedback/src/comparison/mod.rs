@@ -4,12 +4,14 @@
 //! triaged together, by the caller, and [`Summary`] says what came of it.
 
 mod cpu;
+mod labeller;
 mod ledger;
 mod plot;
 mod rank_test;
 mod summary;
 mod trial;
 
+pub use labeller::label;
 pub use ledger::{Arm, Conditions, Ledger, MAX_TRIALS, Trial};
 pub use plot::plot;
 pub use rank_test::RankTest;
@@ -57,6 +59,9 @@ pub enum Error {
     /// The system would not confine a trial to a core.
     #[error("cannot keep a trial to one core: {0}")]
     Affinity(nix::Error),
+    /// The labeller failed on a folder.
+    #[error("the labeller failed on {0:?}, with {1}")]
+    Labeller(PathBuf, std::process::ExitStatus),
     /// A trial failed.
     #[error("trial {trial} failed: {reason}")]
     Trial {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 /// A ratio of two times below this would be of start-up and luck, so they count as this.
 const SHORTEST_SECONDS: f64 = 1.0;
 
-/// A bug, as triage of all the trials' crashes together found it.
+/// A bug, as triage of all the trials' crashes together found it, or as a labeller names it.
 #[derive(Clone, Debug)]
 pub struct Bug {
     /// Its id.
@@ -33,7 +33,7 @@ pub struct Summary {
     pub arms: Vec<ArmSummary>,
     /// Every bug that any trial found, the earliest found first.
     pub bugs: Vec<BugSummary>,
-    /// Crashes that belong to no bug, because they did not come again.
+    /// Crashes that belong to no bug, because they did not come again or have no label.
     pub unreproduced: usize,
 }
 
@@ -190,7 +190,7 @@ impl ArmSummary {
         let found_in = |least| findings.iter().filter(|f| f.found >= least).count();
         Self {
             name: trials[0].arm.to_string(),
-            pretrained: matches!(trials[0].arm, Arm::Pretrained(_)),
+            pretrained: matches!(trials[0].arm, Arm::Pretrained(..)),
             trials: trials.len(),
             bugs: Spread::new(
                 (0..trials.len())

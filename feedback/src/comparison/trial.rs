@@ -2,6 +2,8 @@
 
 use super::ledger::{Outcome, Steering};
 use super::{Arm, Error, Ledger, MAX_TRIALS, cpu};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, end_with_this_thread, queues};
 use std::fs::{self, File};
 use std::num::NonZeroUsize;
@@ -131,6 +133,7 @@ impl Running<'_> {
 
         let started = SystemTime::now();
         let mut campaign = Campaign(command.spawn().map_err(|error| self.failed(error))?);
+        let pid = campaign.0.id();
         let mut is_running = || match campaign.0.try_wait().map_err(|error| self.failed(error))? {
             Some(status) if !status.success() => {
                 let said = last_line(&log);
@@ -140,7 +143,8 @@ impl Running<'_> {
             status => Ok(status.is_none()),
         };
         let cpu_seconds = self.watch(&mut is_running)?;
-        // It triages what is left, which no longer helps it, but keeps the core from the next trial.
+        // Triage of what is left would no longer help it, and keep the core from the next trial.
+        let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM);
         while is_running()? {
             self.pause(PAUSE)?;
         }
@@ -244,11 +248,11 @@ fn last_line(path: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Strategy;
+    use crate::{KnownBugs, Strategy};
 
     #[test]
     fn each_round_has_every_arm_once_and_starts_with_the_next() {
-        let guided = Arm::Guided(Strategy::Similar);
+        let guided = Arm::Guided(Strategy::Similar, KnownBugs::default());
         let trials = order(&[guided, Arm::Unguided, guided], 3);
         let names: Vec<_> = trials.map(|(arm, n)| format!("{arm}.{n}")).collect();
         assert_eq!(

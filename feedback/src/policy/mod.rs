@@ -3,6 +3,7 @@
 
 mod allowance;
 mod gate;
+mod known_bugs;
 mod retraining;
 mod shares;
 mod strategy;
@@ -11,6 +12,7 @@ pub mod tuning;
 
 pub use allowance::Allowance;
 pub use gate::{Candidate, Offspring, Verdicts, weigh};
+pub use known_bugs::KnownBugs;
 pub use retraining::{Retrainer, Stock};
 pub use shares::Shares;
 pub use strategy::{Rank, Stance, Strategy, UnknownStrategy, Wants};

@@ -25,6 +25,8 @@ pub enum Strategy {
     Off,
     /// `even`: all of them, with no model, but none for long and less if they only repeat bugs.
     Even,
+    /// `shuffled`: as 3-a, with the labels shuffled before each training. It is a control.
+    Shuffled,
 }
 
 /// One of a model's two event sets.
@@ -58,7 +60,7 @@ pub struct Stance {
 
 /// A name that no strategy has.
 #[derive(Debug, thiserror::Error)]
-#[error("the strategies are 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, even and off")]
+#[error("the strategies are 1-a, 2-a, 2-b, 3-a, 3-b, portfolio, shuffled, even and off")]
 pub struct UnknownStrategy;
 
 const PORTFOLIO: [Strategy; 3] = [
@@ -76,6 +78,7 @@ impl Strategy {
         Self::DualSimilar,
         Self::DualDifferent,
         Self::Portfolio,
+        Self::Shuffled,
         Self::Even,
         Self::Off,
     ];
@@ -89,6 +92,7 @@ impl Strategy {
             Self::DualSimilar => "3-a",
             Self::DualDifferent => "3-b",
             Self::Portfolio => "portfolio",
+            Self::Shuffled => "shuffled",
             Self::Even => "even",
             Self::Off => "off",
         }
@@ -106,7 +110,7 @@ impl Strategy {
     pub fn switches(self) -> bool {
         matches!(
             self,
-            Self::DualSimilar | Self::DualDifferent | Self::Portfolio
+            Self::DualSimilar | Self::DualDifferent | Self::Portfolio | Self::Shuffled
         )
     }
 
@@ -133,7 +137,7 @@ impl Strategy {
             Self::Similar => (Rank::Best, None, Wants::Similar),
             Self::Different => (Rank::Best, None, Wants::Different),
             Self::DifferentByNext => (Rank::Next, None, Wants::Different),
-            Self::DualSimilar => (Rank::Best, Some(Rank::Next), Wants::Similar),
+            Self::DualSimilar | Self::Shuffled => (Rank::Best, Some(Rank::Next), Wants::Similar),
             Self::DualDifferent => (Rank::Next, Some(Rank::Best), Wants::Different),
             Self::Portfolio | Self::Even | Self::Off => return None,
         };

@@ -1,11 +1,15 @@
 //! Every number that shapes a campaign, each with its reason. `docs/fuzzing.md` quotes them.
 
-use super::Strategy;
+use super::{KnownBugs, Strategy};
 use std::time::Duration;
 
-/// What a campaign follows unless told otherwise. In `docs/benchmarks.md` it finds about as many
-/// bugs as the portfolio, and more paths, with one instance in place of three.
-pub const STRATEGY: Strategy = Strategy::DualSimilar;
+/// What a campaign follows unless told otherwise. In `docs/benchmarks.md` no model adds to it.
+pub const STRATEGY: Strategy = Strategy::Even;
+/// What the target of `rootward fuzz` does unless told otherwise.
+pub const KNOWN_BUGS: KnownBugs = KnownBugs::Skip;
+/// Where the fuzzers leave no core free, triage rests this many times as long as it has worked. It
+/// shares the core meanwhile, so it gets about a tenth of it.
+pub const REST_PER_TRIAGE: u32 = 4;
 
 // The gate
 
@@ -21,9 +25,9 @@ pub const FLOOR_ENTRIES: usize = 3;
 /// How many known bugs an entry's offspring may hit in a row at no cost. One can be bad luck.
 pub const FREE_REPEATS: u32 = 1;
 /// An entry rests while it has had over one part in this many of its instance's time.
-pub const SHARES_OF_TIME: u32 = 100;
-/// But it always gets this long, which is some thousand executions.
-pub const SHORTEST_SHARE: Duration = Duration::from_secs(1);
+pub const SHARES_OF_TIME: u32 = 500;
+/// But it always gets this long, which is some hundred executions under ASan.
+pub const SHORTEST_SHARE: Duration = Duration::from_millis(200);
 
 // Switching
 

@@ -20,6 +20,12 @@ pub enum Error {
          triage more crashes of this build, or name a folder of them with --crashes"
     )]
     TooFewCrashes(usize),
+    /// Too few entries are known to have led to a bug.
+    #[error(
+        "training on parents needs {MIN_EXAMPLES} entries that led to a bug's first crashes, and \
+         has {0}; triage the fuzzer's output folder and give it to --clean, or use --labels crashes"
+    )]
+    TooFewParents(usize),
     /// There are too few distinct inputs that do not crash.
     #[error(
         "training needs {MIN_EXAMPLES} different inputs that do not crash, and has {0}; \
@@ -72,7 +78,10 @@ pub enum Error {
 impl Error {
     /// Whether more inputs may be all that it takes.
     pub fn is_lack_of_examples(&self) -> bool {
-        matches!(self, Self::TooFewCrashes(_) | Self::TooFewClean(_))
+        matches!(
+            self,
+            Self::TooFewCrashes(_) | Self::TooFewParents(_) | Self::TooFewClean(_)
+        )
     }
 }
 

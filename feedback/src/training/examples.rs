@@ -1,7 +1,7 @@
 //! Which inputs to learn from, and what is known of each.
 
 use super::profiles::{Ending, Profile, Profiles};
-use super::{Error, Listener, MIN_EXAMPLES, Progress, Request, tell};
+use super::{Error, Labels, Listener, MIN_EXAMPLES, Progress, Request, tell};
 use rootward_finding::Kind as Fault;
 use rootward_model::Label;
 use rootward_service::{BugId, Classified, Crash, Digest, Service, read_input};
@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 const PROBES: usize = 6;
 /// Parents come first among the clean inputs, but make up no more than one in so many.
 const CLEAN_TO_A_PARENT: usize = 4;
+/// A bug's later crashes say little about what leads to new ones.
+const FIRST_CRASHES: usize = 3;
 /// A target that hangs on so many inputs before it ends on any is set up wrongly.
 const MOST_FIRST_HANGS: usize = 10;
 /// So many of each bug's crashes are read from the store's index.
@@ -20,6 +22,7 @@ const MOST_LOOKED_UP: usize = 10_000;
 /// What an input was given as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Of the class that is sought: a crash, or with [`Labels::Parents`] a parent.
     Crash,
     Clean,
 }
@@ -87,21 +90,35 @@ pub struct Examples {
     pub spare: usize,
     /// The content of a crash's parent, by the crash's.
     parents: HashMap<Digest, Digest>,
+    labels: Labels,
 }
 
 pub fn gather(request: &Request<'_>, listener: &mut Listener<'_>) -> Result<Candidates, Error> {
-    let mut examples = Examples::default();
     let digest = |path: &Path| Some(Digest::of(&read_file(path).ok()?));
-    for (crash, parent) in &request.parents {
-        examples.parents.extend(digest(crash).zip(digest(parent)));
-    }
+    let pairs =
+        (request.parents.iter()).filter_map(|(crash, parent)| digest(crash).zip(digest(parent)));
+    let pairs = Vec::from_iter(pairs);
+    let mut examples = Examples {
+        parents: pairs.iter().copied().collect(),
+        labels: request.labels,
+        ..Examples::default()
+    };
     let triaged = (request.service).classified(&request.target.name, MOST_LOOKED_UP)?;
     let crashes = match &request.crashes {
         Some(files) => with_bugs(examples.read(files, listener)?, &triaged),
         None => triaged.into_iter().filter_map(stored_crash).collect(),
     };
     let clean = examples.read(&request.clean, listener)?;
-    require_enough(crashes.len(), clean.len())?;
+    if request.labels == Labels::Parents {
+        let (parents, clean) = first_parents(&pairs, &crashes, clean);
+        examples.require_enough(parents.len(), clean.len())?;
+        return Ok(Candidates {
+            crashes: each_bug_in_turn(parents),
+            clean,
+            examples,
+        });
+    }
+    examples.require_enough(crashes.len(), clean.len())?;
 
     let parent = |crash: &Candidate| examples.parents.get(&crash.digest);
     let parents = crashes.iter().filter_map(parent).collect();
@@ -112,12 +129,28 @@ pub fn gather(request: &Request<'_>, listener: &mut Listener<'_>) -> Result<Cand
     })
 }
 
-fn require_enough(crashes: usize, clean: usize) -> Result<(), Error> {
-    match (crashes, clean) {
-        (..MIN_EXAMPLES, _) => Err(Error::TooFewCrashes(crashes)),
-        (_, ..MIN_EXAMPLES) => Err(Error::TooFewClean(clean)),
-        _ => Ok(()),
+/// The entries that led to each bug's first crashes, with that bug, and then all the others.
+/// `pairs` are crashes and their parents, the earliest first.
+fn first_parents(
+    pairs: &[(Digest, Digest)],
+    crashes: &[Candidate],
+    mut clean: Vec<Candidate>,
+) -> (Vec<Candidate>, Vec<Candidate>) {
+    let bugs: HashMap<_, _> = crashes.iter().map(|it| (it.digest, it.bug)).collect();
+    let (mut seen, mut led_to) = (HashMap::<_, usize>::new(), HashMap::new());
+    for (crash, parent) in pairs {
+        if let Some(&Some(bug)) = bugs.get(crash) {
+            let earlier = seen.entry(bug).or_default();
+            if *earlier < FIRST_CRASHES {
+                led_to.entry(parent).or_insert(bug);
+            }
+            *earlier += 1;
+        }
     }
+    for entry in &mut clean {
+        entry.bug = led_to.get(&entry.digest).copied();
+    }
+    clean.into_iter().partition(|it| it.bug.is_some())
 }
 
 /// A hang or a leak is a bug, but its run does not end in a crash.
@@ -218,14 +251,38 @@ impl Candidates {
             }
         }
         examples.spare += kinds.iter().map(|it| it.1.len()).sum::<usize>();
+        if request.shuffles {
+            examples.shuffle(request.seed);
+        }
         examples.used.sort_by_key(|it| it.kind == Kind::Clean);
         let count = |kind| examples.of(kind).count();
-        require_enough(count(Kind::Crash), count(Kind::Clean))?;
+        examples.require_enough(count(Kind::Crash), count(Kind::Clean))?;
         Ok(examples)
     }
 }
 
 impl Examples {
+    fn require_enough(&self, sought: usize, clean: usize) -> Result<(), Error> {
+        match (sought, clean, self.labels) {
+            (..MIN_EXAMPLES, _, Labels::Crashes) => Err(Error::TooFewCrashes(sought)),
+            (..MIN_EXAMPLES, _, Labels::Parents) => Err(Error::TooFewParents(sought)),
+            (_, ..MIN_EXAMPLES, _) => Err(Error::TooFewClean(clean)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Deals the profiles out afresh, so that no label has anything to do with its counts.
+    fn shuffle(&mut self, seed: u64) {
+        let place =
+            |it: &Example| Digest::of_parts([it.candidate.digest.as_ref(), &seed.to_le_bytes()]);
+        let mut profiles =
+            Vec::from_iter(self.used.iter().map(|it| (place(it), it.profile.clone())));
+        profiles.sort_by_key(|it| it.0);
+        for (example, (_, profile)) in self.used.iter_mut().zip(profiles) {
+            example.profile = profile;
+        }
+    }
+
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Example> {
         self.used.iter().filter(move |example| example.kind == kind)
     }
@@ -288,9 +345,9 @@ impl Examples {
         result: Result<Profile, String>,
         listener: &mut Listener<'_>,
     ) -> Result<(), Error> {
-        let (expected, given_as) = match kind {
-            Kind::Crash => (Ending::Crashed, "a crash"),
-            Kind::Clean => (Ending::Clean, "clean"),
+        let (expected, given_as) = match (kind, self.labels) {
+            (Kind::Crash, Labels::Crashes) => (Ending::Crashed, "a crash"),
+            _ => (Ending::Clean, "clean"),
         };
         let reason = match result {
             Ok(profile) if profile.ending == expected => {
@@ -352,6 +409,20 @@ mod tests {
             .map(|it| it.input.name().to_string_lossy())
             .collect();
         assert_eq!(names, "7801234569");
+    }
+
+    #[test]
+    fn only_the_parents_of_a_bugs_first_crashes_are_sought() {
+        // Crashes 10 to 14 are of one bug and 15 is of another. Each came from the entry ten below.
+        let crashes = Vec::from_iter((10..16).map(|number| candidate(number, number / 15)));
+        let pairs = Vec::from_iter((0..6).map(|it| (Digest::of(&[it + 10]), Digest::of(&[it]))));
+        let clean = (0..8).map(|number| candidate(number, 9)).collect();
+        let (parents, others) = first_parents(&pairs, &crashes, clean);
+        let names = |all: &[Candidate]| {
+            String::from_iter(all.iter().map(|it| it.input.name().to_string_lossy()))
+        };
+        assert_eq!([names(&parents), names(&others)], ["0125", "3467"]);
+        assert_eq!(parents[3].bug, crashes[5].bug);
     }
 
     #[test]

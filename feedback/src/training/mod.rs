@@ -7,6 +7,7 @@ mod cache;
 mod error;
 mod examples;
 mod judge;
+mod labels;
 mod model;
 mod profiles;
 mod screen;
@@ -14,6 +15,7 @@ mod screen;
 pub use error::Error;
 pub use examples::LeftOut;
 pub use judge::{Judge, Judgement};
+pub use labels::Labels;
 pub use model::{Counted, Dropped, EventSet, LEAST_F_MEASURE, Model};
 pub use profiles::{Ending, Profile, profile};
 pub use rootward_model::{HeldOut, MIN_EXAMPLES, ParentRank, Reason, Score, Scores, THRESHOLD};
@@ -39,8 +41,12 @@ pub struct Request<'a> {
     /// Files that do not crash it.
     pub clean: Vec<PathBuf>,
     /// Files that crash it, each with the clean file that it was mutated from. Crashes are matched
-    /// by content, so these need not be the files that are trained on.
+    /// by content, so these need not be the files that are trained on. The earliest come first.
     pub parents: Vec<(PathBuf, PathBuf)>,
+    /// What the model is to tell from other clean inputs.
+    pub labels: Labels,
+    /// Whether to deal the labels out at random. Such a model shows what chance alone would do.
+    pub shuffles: bool,
     /// The most crashes to use. They are taken from each bug in turn.
     pub most_crashes: usize,
     /// The most clean inputs to use. They are chosen by their hashes, so a queue that has grown
@@ -71,6 +77,8 @@ impl<'a> Request<'a> {
             crashes: None,
             clean: Vec::new(),
             parents: Vec::new(),
+            labels: Labels::Crashes,
+            shuffles: false,
             most_crashes: Self::MOST_EXAMPLES,
             most_clean: Self::MOST_EXAMPLES,
             rival: None,

@@ -2,7 +2,7 @@
 
 use super::examples::{Examples, Kind};
 use super::screen::Screened;
-use super::{Error, Request};
+use super::{Error, Labels, Request};
 use rootward_hpc::{Catalogue, Event, cpu_name};
 use rootward_model::{Classifier, Learnt, Reason, SET_SIZE, Score, Scores};
 use rootward_service::{Digest, Service, StoreError, TargetName};
@@ -37,7 +37,10 @@ pub struct Model {
     pub forkserver: bool,
     /// The seed that it was trained with.
     pub seed: u64,
-    /// How many crashing inputs it was trained on.
+    /// What it tells from other clean inputs.
+    #[serde(default)]
+    pub labels: Labels,
+    /// How many of those it was trained on.
     pub crashes: usize,
     /// How many clean ones.
     pub clean: usize,
@@ -64,6 +67,9 @@ pub struct EventSet {
     /// What cross-validation says of it.
     pub scores: Scores,
     classifier: Classifier,
+    /// Whether its labels were shuffled. Such a set is never stored.
+    #[serde(skip)]
+    is_control: bool,
 }
 
 /// An event, and how it fared.
@@ -126,6 +132,7 @@ impl Model {
             reasons: set.picks.map(|pick| pick.reason),
             scores: set.scores,
             classifier: set.classifier,
+            is_control: request.shuffles,
         });
         let mut sets: Vec<_> = sets.collect();
         let is_best = |event: &Counted| event.name == sets[0].events[0].name;
@@ -140,6 +147,7 @@ impl Model {
             program: build.program.path.path().display().to_string(),
             forkserver: catalogue.forkserver,
             seed: request.seed,
+            labels: request.labels,
             crashes: examples.of(Kind::Crash).count(),
             clean: examples.of(Kind::Clean).count(),
             bugs: examples.bugs().len(),
@@ -228,9 +236,9 @@ impl EventSet {
         self.scores.mlp.f_measure
     }
 
-    /// Whether it reaches [`LEAST_F_MEASURE`].
+    /// Whether it reaches [`LEAST_F_MEASURE`], or is a control that is to steer however it does.
     pub fn is_usable(&self) -> bool {
-        self.f_measure() >= LEAST_F_MEASURE
+        self.f_measure() >= LEAST_F_MEASURE || self.is_control
     }
 
     /// Where each of its events is among `events`.

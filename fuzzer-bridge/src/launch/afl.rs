@@ -1,13 +1,12 @@
 //! One afl-fuzz.
 
 use super::child::{Child, PAUSE};
-use super::{Plan, StartError, find_program, make_folder, refusals};
+use super::{Plan, StartError, contains, find_program, make_folder, refusals};
 use crate::afl::invocation::Invocation;
 use crate::hook;
 use crate::protocol::announcement;
 use crate::queue::{self, Queue};
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +14,7 @@ use std::thread;
 
 pub struct Run {
     command: Command,
-    hook: Option<File>,
+    libraries: Vec<File>,
     log: PathBuf,
 }
 
@@ -27,7 +26,7 @@ impl Run {
         let options = Invocation::parse(&words);
         check(&options, plan)?;
 
-        let mut command = Command::new(afl_fuzz);
+        let mut command = Command::new(&afl_fuzz);
         if has_work_to_keep(instance) {
             command.args(["-i", "-"]);
             // AFL++ refuses the empty file that it leaves when it is killed while writing this.
@@ -42,6 +41,10 @@ impl Run {
         // All are secondaries, so that all schedule alike. AFL++ picks one to pass finds around.
         command.arg("-o").arg(&plan.output);
         command.arg("-S").args(instance.file_name());
+        let has_chosen = options.options.iter().any(|it| b"Ddz".contains(&it.0));
+        if plan.skips_deterministic && !has_chosen && takes_z(&afl_fuzz) {
+            command.arg("-z");
+        }
         command.args(&plan.options).arg("--");
         command.arg(&plan.program).args(&plan.args);
 
@@ -52,21 +55,29 @@ impl Run {
         // A server must not steer it too, and names must keep their numbers.
         command.env_remove(announcement::LOBBY_VARIABLE);
         command.env_remove("AFL_SHA1_FILENAMES");
-        let hook = plan.has_hook.then(hook::in_memory).transpose();
-        let hook = hook.map_err(StartError::Spawn)?;
-        let path = |file: &File| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let hook = (plan.has_hook).then(|| hook::in_memory(hook::NAME, hook::LIBRARY));
+        let hook = hook.transpose().map_err(StartError::Spawn)?;
         let theirs = plan.variable(hook::VARIABLE).unwrap_or_default();
-        match hook::libraries(&theirs, hook.as_ref().map(path).as_deref()) {
+        match hook::libraries(&theirs, hook.as_ref().map(hook::inherited_path).as_deref()) {
             none if none.is_empty() => command.env_remove(hook::VARIABLE),
             libraries => command.env(hook::VARIABLE, libraries),
         };
         let log = make_folder(instance)?;
-        Ok(Self { command, hook, log })
+        let guards = plan.preload(instance)?;
+        if let Some(guards) = &guards {
+            let theirs = plan.variable("AFL_PRELOAD").or(plan.variable("LD_PRELOAD"));
+            guards.add_to(&mut command, "AFL_PRELOAD", theirs.as_deref());
+        }
+        Ok(Self {
+            command,
+            libraries: Vec::from_iter(hook.into_iter().chain(guards.map(|it| it.file))),
+            log,
+        })
     }
 
     /// Runs it until it ends or `stop` is set.
     pub fn keep(self, stop: &AtomicBool) -> Result<(), StartError> {
-        let mut child = Child::start(self.command, &self.log, self.hook)?;
+        let mut child = Child::start(self.command, &self.log, self.libraries)?;
         let mut last_words = String::new();
         while !stop.load(Ordering::Relaxed) {
             let status = child.status()?;
@@ -83,6 +94,11 @@ impl Run {
         }
         Ok(())
     }
+}
+
+/// It tells its options only in its help.
+fn takes_z(afl_fuzz: &Path) -> bool {
+    contains(afl_fuzz, b"- skip the enhanced deterministic").unwrap_or(false)
 }
 
 /// A fresh start deletes the queue and the crashes. Seeds left by a start that failed may go.

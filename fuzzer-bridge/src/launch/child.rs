@@ -46,7 +46,7 @@ impl Child {
     pub fn start(
         mut command: Command,
         log_path: &Path,
-        shared: Option<File>,
+        shared: Vec<File>,
     ) -> Result<Self, StartError> {
         let open_log = || {
             File::create(log_path)?;
@@ -57,7 +57,7 @@ impl Child {
         let (stdout, stderr, log) = open_log().map_err(StartError::writing(log_path))?;
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
         end_with_this_thread(&mut command);
-        if let Some(file) = shared {
+        for file in shared {
             let inherit = move || Ok(fcntl(&file, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
             // SAFETY: the closure makes one system call. It neither allocates nor locks.
             unsafe { command.pre_exec(inherit) };

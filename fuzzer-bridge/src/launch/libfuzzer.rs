@@ -8,6 +8,7 @@ mod shelf;
 
 use super::child::{Child, PAUSE};
 use super::{Plan, StartError, make_folder};
+use crate::guards::{Preload, format::RETIRED};
 use crate::protocol::client::{Client, Dice};
 use crate::protocol::report::{Counters, Effort};
 use crate::protocol::weights::Weights;
@@ -49,6 +50,7 @@ pub struct Run {
     instance: PathBuf,
     log: PathBuf,
     shelf: Shelf,
+    guards: Option<Preload>,
     client: Client,
     dice: Dice,
     weights: Option<Weights>,
@@ -74,6 +76,7 @@ impl Run {
             instance: instance.into(),
             log,
             shelf,
+            guards: plan.preload(instance)?,
             dice: Dice::new(client.run()),
             client,
             weights: None,
@@ -93,6 +96,7 @@ impl Run {
             let can_go_on = filed.has_fault && (log.has_loaded || filed.has_lost_entry);
             match status {
                 Some(status) if status.success() => break,
+                Some(status) if status.code() == Some(RETIRED.into()) && log.has_loaded => {}
                 Some(status) if !can_go_on => return Err(log.explain(status, self.log)),
                 _ => thread::sleep(SHORTEST_ROUND.saturating_sub(started.elapsed())),
             }
@@ -107,7 +111,11 @@ impl Run {
         let loaded = self.load(&withheld);
         loaded.map_err(StartError::writing(&self.instance))?;
 
-        let mut child = Child::start(self.command(), &self.log, None)?;
+        // A copy has another number, so the command is made after it.
+        let guards = self.guards.as_ref().map(Preload::try_clone).transpose();
+        let guards = guards.map_err(StartError::Spawn)?;
+        let command = self.command(guards.as_ref());
+        let mut child = Child::start(command, &self.log, Vec::from_iter(guards.map(|it| it.file)))?;
         let (started, earlier) = (Instant::now(), self.counters.executions);
         let (mut log, mut loading) = (Log::default(), Duration::ZERO);
         loop {
@@ -129,7 +137,7 @@ impl Run {
             if is_over {
                 return Ok((log, status));
             }
-            let kept = self.shelf.keep_new_entries();
+            let kept = self.shelf.keep_new_finds(log.base_unit.as_deref());
             kept.map_err(StartError::writing(&self.instance))?;
         }
     }
@@ -184,11 +192,15 @@ impl Run {
         is_outdated
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, guards: Option<&Preload>) -> Command {
         let mut prefix = OsString::from("-artifact_prefix=");
         prefix.push(self.shelf.artifacts().join(""));
         let mut command = Command::new(&self.plan.program);
         command.envs(self.plan.env.iter().cloned());
+        if let Some(guards) = guards {
+            let theirs = self.plan.variable("LD_PRELOAD");
+            guards.add_to(&mut command, "LD_PRELOAD", theirs.as_deref());
+        }
         command.arg(prefix).arg("-print_final_stats=1");
         let words = self.plan.options.iter().chain(&self.plan.args);
         command.arg(self.shelf.corpus());

@@ -8,7 +8,7 @@ mod browser_faults;
 mod browser_lists;
 mod campaign;
 mod disk;
-mod harness;
+pub mod harness;
 mod killed;
 mod limits;
 mod lost_tokens;

@@ -287,6 +287,7 @@ impl Circumstances {
             sanitizer_report: self.sanitizer_report,
             needs_asan: self.needs_asan,
             lacks: Vec::new(),
+            precedent: None,
         }
     }
 }

@@ -20,6 +20,7 @@ mod plainer;
 mod printed;
 mod recursion;
 mod reproduce;
+mod screen;
 mod severity;
 mod sighting;
 mod stack;
@@ -32,6 +33,8 @@ mod wrappers;
 pub use analysis::Traced;
 pub use engine::{Engine, packed_crash};
 pub use examination::{Reopened, Unopened};
+pub use rootward_experiment::Patch;
+pub use screen::{Beyond, FuzzerGuard, Screen};
 pub use user_code::check_ignore_pattern;
 
 use examination::Examination;
@@ -114,7 +117,12 @@ impl Examiner {
         Ok(outcome)
     }
 
-    /// The same under one engine, whichever this examiner would take.
+    /// A way to hold crashes of a target against known bugs, on the calling thread.
+    pub fn screen(&self, launch: &Launch, asan: Option<&Launch>, ignore: &[String]) -> Screen<'_> {
+        Screen::new(&self.symbols, launch, asan, ignore)
+    }
+
+    /// As [`Self::examine`], under one engine, whichever this examiner would take.
     pub fn examine_by(&self, engine: Engine, job: &Job<'_>) -> Result<Outcome, Error> {
         Ok(self.examine_with(engine, job)?.0)
     }

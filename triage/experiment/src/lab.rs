@@ -7,9 +7,9 @@ use crate::trial::{Trial, Verdict, is_crash};
 use crate::{Aspect, Reading};
 use rootward_finding::Place;
 use rootward_runner::{Launch, RUST_PANIC_STATUS};
-use rootward_symbols::{AddressSpace, MappedFile, Symbols};
+use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
-use rootward_tracee::{Pin, Stop, Tracee, procfs, program_registers, raw_registers};
+use rootward_tracee::{Pin, Stop, Tracee, program_registers, raw_registers};
 use rootward_tracer::library::Role;
 use rootward_tracer::{Halt, Hook, Layout, Options, Pool, Run, Translation};
 use rootward_x86::{Instruction, Reg, WORD, likely_meaning, truncate};
@@ -71,15 +71,7 @@ impl<'a> Lab<'a> {
     pub fn open(setup: &Setup<'a>) -> io::Result<Self> {
         let is_libfuzzer = setup.symbols.has_libfuzzer(&setup.launch.program);
         let template = Template::start(setup.launch, setup.input, is_libfuzzer)?;
-        let mappings = procfs::mappings(template.tracee)?;
-        let files = mappings
-            .iter()
-            .filter(|it| it.path.is_absolute())
-            .map(|it| MappedFile {
-                range: it.range.clone(),
-                file_offset: it.file_offset,
-                path: it.path.clone(),
-            });
+        let (mappings, space) = template.address_space(setup.symbols)?;
         let layout = Layout::of(&mappings, ());
         let options = Options {
             is_replay: false,
@@ -91,7 +83,7 @@ impl<'a> Lab<'a> {
         };
         Ok(Self {
             launch: setup.launch,
-            space: setup.symbols.address_space(files),
+            space,
             equipment: setup.equipment.take(layout).unwrap_or_else(fresh),
             pool: setup.equipment,
             layout,
@@ -159,7 +151,8 @@ impl<'a> Lab<'a> {
         let pin = Pin::new();
         pin.iter()
             .for_each(|pin| self.template.tracee.run_on(&pin.here));
-        let fork = self.template.fork(input, &self.equipment.translation)?;
+        (self.template.arena).update(self.template.tracee, &self.equipment.translation)?;
+        let fork = self.template.fork(input)?;
         self.template.process.0.follow(fork.tracee.0);
         let armed = change.and_then(|(reading, _)| hook(reading, &self.mappings));
         let mut run = Run::new(fork.tracee, self.template.arena, armed);

@@ -4,17 +4,23 @@
 //! One run cannot say which of its values is the odd one. A [`Lab`] holds the program just before
 //! it first touches its input, and forks it for each trial, so a trial costs about one short run.
 //! Runs that pass add to a [`Profile`]. They are live runs, whichever engine recorded the crash.
+//!
+//! [`Direct`] forks the program in the same way, but measures nothing, and so runs at full speed.
 
+mod direct;
 mod lab;
 mod meter;
 mod neighbours;
 mod profile;
+mod remains;
 mod template;
 mod trial;
 
+pub use direct::{Direct, End, Patch, Run};
 pub use lab::{Change, Equipment, Lab, Setup};
 pub use neighbours::neighbours;
 pub use profile::{Profile, Site, Spread};
+pub use remains::{Fault, Remains};
 pub use trial::Verdict;
 
 /// One value that one instruction meets each time that it runs.

@@ -1,10 +1,12 @@
 //! The program, held just before it first touches its input.
 
 use rootward_runner::{Launch, Resident};
+use rootward_symbols::{AddressSpace, MappedFile, Symbols};
+use rootward_timeline::Mapping;
 use rootward_tracee::{
     Fork, Parent, RawRegisters, Resume, Stop, Tracee, procfs, syscall_arguments,
 };
-use rootward_tracer::{Arena, Translation};
+use rootward_tracer::Arena;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -87,16 +89,27 @@ impl Template {
         })
     }
 
-    /// A copy that holds all of a translation, and finds this input.
-    pub fn fork(&mut self, input: &[u8], translation: &Translation) -> io::Result<Fork> {
+    /// A copy that finds this input. Its registers are yet to be set.
+    pub fn fork(&mut self, input: &[u8]) -> io::Result<Fork> {
         self.process.0.load(input)?;
-        self.arena.update(self.tracee, translation)?;
         Fork::of(
             self.tracee,
             self.arena.gadget,
             &self.registers,
             Parent::Shared,
         )
+    }
+
+    /// Its mappings, and what their addresses mean.
+    pub fn address_space(&self, symbols: &Symbols) -> io::Result<(Vec<Mapping>, AddressSpace)> {
+        let mappings = procfs::mappings(self.tracee)?;
+        let files = mappings.iter().filter(|it| it.path.is_absolute());
+        let space = symbols.address_space(files.map(|it| MappedFile {
+            range: it.range.clone(),
+            file_offset: it.file_offset,
+            path: it.path.clone(),
+        }));
+        Ok((mappings, space))
     }
 }
 

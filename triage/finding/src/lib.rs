@@ -8,6 +8,7 @@ mod fact;
 mod kind;
 mod lack;
 mod place;
+mod repeat;
 mod setback;
 mod severity;
 mod support;
@@ -18,6 +19,7 @@ pub use fact::{Access, Arithmetic, Fact, Object, Storage, Value};
 pub use kind::Kind;
 pub use lack::{Lack, LackKind};
 pub use place::Place;
+pub use repeat::{Cure, Precedent, Proof, Proposal, Shape};
 pub use setback::{Obstacle, Setback};
 pub use severity::{Harm, Level, Severity};
 pub use support::{
@@ -123,6 +125,9 @@ pub struct Finding {
     /// Files that the run could not have, which may be why it crashed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks: Vec<Lack>,
+    /// Set if the crash had no analysis of its own. Its steps and values are then another's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precedent: Option<Precedent>,
 }
 
 impl Finding {

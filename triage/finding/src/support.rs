@@ -156,7 +156,7 @@ pub enum Condition {
 }
 
 /// One operand of one instruction of a build.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Subject {
     /// The file name of the executable or library.
     pub module: String,
@@ -169,7 +169,7 @@ pub struct Subject {
 }
 
 /// Which of an instruction's values a guard is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Operand {
     /// What it leaves in its destination. For a call, that is what the function returns.

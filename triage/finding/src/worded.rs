@@ -98,6 +98,7 @@ impl From<WordedFinding> for Finding {
             sanitizer_report: old.sanitizer_report,
             needs_asan: old.needs_asan,
             lacks: Vec::new(),
+            precedent: None,
         }
     }
 }

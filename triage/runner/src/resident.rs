@@ -82,6 +82,11 @@ impl Resident {
         self.confined.input_path()
     }
 
+    /// The folder that holds all of the program's own files.
+    pub fn directory(&self) -> &Path {
+        self.confined.directory()
+    }
+
     /// Puts an input in place, and removes what earlier copies wrote. If this fails, start afresh.
     pub fn load(&mut self, input: &[u8]) -> io::Result<()> {
         if entries(&self.temporary)?.len() > MOST_TEMPORARY_FILES {

@@ -3,10 +3,10 @@
 use crate::grouping::{Grouping, Related};
 use crate::secrets::Secrets;
 use crate::sources::{Shelf, Source};
-use crate::{Engine, Error, Plan, Service, shell, suggestion};
+use crate::{Engine, Error, Hidden, Plan, Service, hidden, shell, suggestion};
 use rootward_finding::{Finding, Outcome, Place, Severity, Suggestion};
 use rootward_store::{
-    BugId, Crash, Digest, Event, Group, OsText, RunOptions, State, Store, TargetName,
+    BugId, Crash, Digest, Event, Group, OsText, RunOptions, Standing, State, Store, TargetName,
 };
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
@@ -95,6 +95,8 @@ pub struct Bug {
     pub suggestion: Option<Box<Suggestion>>,
     /// The bugs that were kept apart from it, and have something in common with it.
     pub related: Vec<Related>,
+    /// Where its crashes go on to once it is cured.
+    pub hides: Box<[Hidden]>,
     /// Where its crashes ended, the most common first.
     pub sites: Vec<Site>,
     /// How many crashes it has, listed or not.
@@ -183,6 +185,7 @@ pub(crate) struct Reader<'a> {
     store: &'a Store,
     shelf: Shelf<'a>,
     plans: HashMap<Digest, (Plan, RunOptions)>,
+    hidden: HashMap<TargetName, Vec<Hidden>>,
     hides_secrets: bool,
 }
 
@@ -202,6 +205,7 @@ impl<'a> Reader<'a> {
             store,
             shelf: Shelf::new(store),
             plans: HashMap::new(),
+            hidden: HashMap::new(),
             hides_secrets: false,
         }
     }
@@ -265,19 +269,30 @@ impl<'a> Reader<'a> {
         grouping: &Grouping,
         id: BugId,
         groups: &[Group],
-        crashes: Vec<Crash>,
+        mut crashes: Vec<Crash>,
     ) -> Result<Option<Bug>, Error> {
         let witness = || grouping.life(id)?.witnesses.first();
         let example = crashes
             .first()
             .or_else(witness)
             .map(|crash| self.explain(crash));
-        let Some(example) = example.transpose()?.flatten() else {
+        let Some(mut example) = example.transpose()?.flatten() else {
             return Ok(None);
         };
+        if let Some(analysed) = self.precedent_in(grouping, id, &example)? {
+            let place = crashes.iter().position(|it| it.id == analysed.crash.id);
+            crashes[..place.map_or(0, |it| it + 1)].rotate_right(place.map_or(0, |_| 1));
+            example = analysed;
+        }
         let flaky = groups.iter().filter(|group| group.traits.flaky);
         let crash_count = groups.iter().map(|group| group.count).sum();
+        let hidden = match self.hidden.entry(example.crash.target.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(hidden::all(self.store, &example.crash.target)?),
+        };
+        let hides = hidden.iter().filter(|it| grouping.follow(it.behind) == id);
         Ok(Some(Bug {
+            hides: hides.cloned().collect(),
             suggestion: (self.suggestion(&example, &crashes, crash_count)?).map(Box::new),
             id,
             state: grouping.state(id),
@@ -291,6 +306,24 @@ impl<'a> Reader<'a> {
             flaky_count: flaky.map(|group| group.count).sum(),
             crashes,
         }))
+    }
+
+    /// The crash whose steps a repeat has, if it is still in the bug.
+    fn precedent_in(
+        &mut self,
+        grouping: &Grouping,
+        bug: BugId,
+        repeat: &Explanation,
+    ) -> Result<Option<Explanation>, Error> {
+        let id = (repeat.finding.precedent.as_ref()).and_then(|it| it.crash.parse().ok());
+        let crash = id.map(|id| self.store.crash(id)).transpose()?.flatten();
+        let is_here = |it: &Crash| match it.standing {
+            Standing::Grouped { group, .. } => grouping.bug_with(group) == Some(bug),
+            _ => false,
+        };
+        crash
+            .filter(is_here)
+            .map_or(Ok(None), |it| self.explain(&it))
     }
 
     fn suggestion(

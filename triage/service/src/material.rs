@@ -1,7 +1,7 @@
 //! What the crates above need to run a target themselves, and to keep records of their own.
 
-use crate::{BugId, Crash, Digest, Error, Plan, Service, Shelf, Target, TargetName, read};
-use rootward_finding::Kind;
+use crate::{BugId, Crash, CrashId, Digest, Error, Plan, Service, Shelf, Target, TargetName, read};
+use rootward_finding::{Finding, Kind};
 use std::collections::HashMap;
 
 /// A crash, with what triage made of it.
@@ -16,7 +16,49 @@ pub struct Classified {
     pub kind: Kind,
 }
 
+/// The crash that speaks for a bug.
+#[derive(Clone, Debug)]
+pub struct Example {
+    /// Its content.
+    pub input: Vec<u8>,
+    /// What triage learnt of it.
+    pub finding: Finding,
+    /// The build whose addresses that has. None if it may have an ASan build's.
+    pub build: Option<Digest>,
+}
+
 impl Service {
+    /// None if the bug has gone, or has no analysed crash.
+    pub fn example(&self, target: &TargetName, bug: BugId) -> Result<Option<Example>, Error> {
+        let (grouping, mut bugs) = self.grouped(target)?;
+        let groups = bugs.remove(&bug).unwrap_or_default();
+        let bug = self.stored_bug(&mut self.reader(), &grouping, target, bug, &groups, 1)?;
+        let example = bug.map(|it| it.example);
+        let Some(example) = example.filter(|it| it.finding.precedent.is_none()) else {
+            return Ok(None);
+        };
+        let report = example.crash.standing.report();
+        let setup = report.map(|it| self.store.setup(self.store.report(it)?.setup));
+        let setup = setup.transpose()?.filter(|it| it.asan.is_none());
+        Ok(Some(Example {
+            input: self.content(&example.crash)?,
+            finding: example.finding,
+            build: setup.map(|it| it.build.id()),
+        }))
+    }
+
+    /// The content of a crash, if there is one with this id.
+    pub fn input_of(&self, crash: CrashId) -> Result<Option<Vec<u8>>, Error> {
+        let crash = self.store.crash(crash)?;
+        crash.map(|it| self.content(&it)).transpose()
+    }
+
+    /// As [`Self::plan`], with the clean inputs that an analysis compares with.
+    pub fn plan_for_analysis(&self, target: &Target) -> Result<Plan, Error> {
+        let target = self.with_corpus(target.clone())?;
+        Plan::for_analysis(&self.store, &target.name, &target.setup)
+    }
+
     /// How a target is started: as it was set up, or from the store's copy if the build has gone.
     pub fn plan(&self, target: &Target) -> Result<Plan, Error> {
         Plan::new(&self.store, &target.name, &target.setup)

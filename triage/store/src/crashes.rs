@@ -20,7 +20,7 @@ impl Store {
     }
 
     /// Writes an input's content, and returns the crash that it makes. Neither is durable before
-    /// [`Self::enqueue`].
+    /// [`Self::enqueue`] or [`Self::add_crashes`].
     pub fn prepare_crash(
         &self,
         target: &TargetName,
@@ -33,6 +33,15 @@ impl Store {
             self.stage_file(content)?,
             content.len(),
         ))
+    }
+
+    /// Takes in crashes from [`Self::prepare_crash`] with one flush, and queues none of them.
+    pub fn add_crashes(&self, crashes: &[Crash]) -> Result<Vec<Crash>, Error> {
+        self.sync_files(&Vec::from_iter(crashes.iter().map(|crash| crash.input)))?;
+        self.transact(|transaction| {
+            let admit = |new| Ok(transaction.admit(new)?.crash);
+            crashes.iter().map(admit).collect()
+        })
     }
 
     /// The crash with this id, if there is one.
@@ -63,13 +72,23 @@ impl Store {
         conditions: Digest,
         group: Option<&Group>,
     ) -> Result<(), Error> {
-        let target = &crash.target;
+        self.settle_all(&[(crash, group)], conditions)
+    }
+
+    /// The same for many crashes, with one flush.
+    pub fn settle_all(
+        &self,
+        crashes: &[(&Crash, Option<&Group>)],
+        conditions: Digest,
+    ) -> Result<(), Error> {
         self.transact(|transaction| {
-            transaction.require(target)?;
-            if let Some(report) = crash.standing.report() {
-                transaction.put(key::result(crash, conditions), &report);
-            }
-            transaction.refile(crash, group)
+            crashes.iter().try_for_each(|&(crash, group)| {
+                transaction.require(&crash.target)?;
+                if let Some(report) = crash.standing.report() {
+                    transaction.put(key::result(crash, conditions), &report);
+                }
+                transaction.refile(crash, group)
+            })
         })
     }
 

@@ -1,9 +1,11 @@
 //! The instruction set and the calling convention. The analysis knows no mnemonic but through this.
 
+mod detour;
 mod effect;
 mod instruction;
 mod operand;
 
+pub use detour::{Detour, Test, Watched};
 pub use effect::{Destination, Effect, Operation};
 pub use instruction::{Flow, Instruction, Relation, Target, decode};
 pub use operand::{MemoryOperand, Operand, Reg, RegSet, Slice};

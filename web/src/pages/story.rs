@@ -71,10 +71,11 @@ pub fn grounds(finding: &Finding) -> Markup {
     let (drawn, support): (Vec<_>, Vec<_>) = finding.cause.support.iter().partition(is_drawn);
     html! {
         @for one in drawn { (contrast::figure(one)) }
-        @if !support.is_empty() || finding.partly_replayed || !finding.lacks.is_empty() {
+        @if !support.is_empty() || finding.partly_replayed || !finding.lacks.is_empty() || finding.precedent.is_some() {
             dl.facts.grounds {
                 @for one in support { dt { "Evidence" } dd { (Prose(&sentence(&report::support(one)))) } }
                 @for lack in &finding.lacks { dt { "Warning" } dd { (sentence(&report::lack(lack))) } }
+                @if let Some(precedent) = &finding.precedent { dt { "Repeat" } dd { (sentence(&report::precedent(precedent))) } }
                 @if finding.partly_replayed { dt { "Limit" } dd { (sentence(report::PARTLY_REPLAYED)) } }
             }
         }

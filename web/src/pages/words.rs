@@ -119,6 +119,9 @@ impl Render for Word {
 /// What a strategy does, since its name does not say.
 pub fn mutates(strategy: Strategy) -> &'static str {
     match strategy {
+        Strategy::Shuffled => {
+            "Mutates as 3-a does, by a model whose labels were shuffled. It shows what chance alone would do."
+        }
         Strategy::Similar => {
             "Mutates the entries that run like past crashes, judged by the best event set."
         }

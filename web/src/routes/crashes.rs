@@ -5,7 +5,7 @@ use super::{Answer, json};
 use crate::app::App;
 use crate::body::Counted;
 use bytes::Bytes;
-use rootward_service::{CrashList, CrashPage, wire};
+use rootward_service::{CrashList, CrashPage, Found, wire};
 use serde::Deserialize;
 use serde_json::json;
 use std::sync::Arc;
@@ -66,8 +66,14 @@ fn page(page: &CrashPage) -> Answer {
 
 pub async fn one(id: String, app: Arc<App>) -> Answer {
     let id = params::crash(&id)?;
-    app.blocking(move |app| json(&wire::found(&app.service().find(&id)?)))
-        .await
+    app.blocking(move |app| {
+        let found = app.service().find(&id)?;
+        if let Found::Crash(crash, _) = &found {
+            app.queue.ask_for_analysis(crash)?;
+        }
+        json(&wire::found(&found))
+    })
+    .await
 }
 
 pub async fn input(id: String, app: Arc<App>) -> Answer {

@@ -1,9 +1,9 @@
 use super::*;
-use crate::Strategy;
 use crate::comparison::ledger::Outcome;
 use crate::comparison::plot;
+use crate::{KnownBugs, Strategy};
 
-const GUIDED: Arm = Arm::Guided(Strategy::DualSimilar);
+const GUIDED: Arm = Arm::Guided(Strategy::DualSimilar, KnownBugs::Skip);
 
 /// A crash is its bug's letter and its time; `?` belongs to no bug.
 type Sketch<'a> = (Arm, &'a [(char, f64)]);
@@ -88,7 +88,7 @@ fn what_cannot_be_worked_out_is_absent() {
     assert_eq!((advantage.more_bugs, advantage.speedup), (None, None));
     assert!(plot(&nothing).is_ok());
 
-    let pretrained = Arm::Pretrained(Strategy::Similar);
+    let pretrained = Arm::Pretrained(Strategy::Similar, KnownBugs::Skip);
     let no_base = summary(&[(GUIDED, &[('a', 1.0)]), (pretrained, &[('a', 2.0)])]);
     assert!(no_base.arms[1].against_unguided.is_none() && no_base.arms[1].pretrained);
 }

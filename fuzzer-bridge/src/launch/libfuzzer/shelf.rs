@@ -36,6 +36,8 @@ pub struct Shelf {
     next_id: u32,
     /// The digests of crashes and hangs.
     faults: HashSet<String>,
+    /// So far in this round.
+    filed: Filed,
 }
 
 impl Shelf {
@@ -53,6 +55,7 @@ impl Shelf {
             ids: HashMap::new(),
             next_id: entries.last().map_or(0, |entry| entry.id + 1),
             faults: faults.iter().flatten().map(|p| digest_in(p)).collect(),
+            filed: Filed::default(),
         };
         for entry in entries {
             shelf.note(entry.id, digest_in(&entry.path), entry.path);
@@ -106,11 +109,15 @@ impl Shelf {
         Ok(())
     }
 
-    /// Files new entries while libFuzzer runs, if a look is due.
-    pub fn keep_new_entries(&mut self) -> io::Result<()> {
+    /// Files what is new while libFuzzer runs, if a look is due. It outlives the crashes of its
+    /// unguarded copies.
+    pub fn keep_new_finds(&mut self, base_unit: Option<&str>) -> io::Result<()> {
         let started = Instant::now();
         if started >= self.next_look {
             self.file_entries()?;
+            let mut artifacts = queue::children(&self.artifacts());
+            artifacts.retain(|it| fs::read(it).is_ok_and(|all| digest_of(&all) == digest_in(it)));
+            self.file_faults(artifacts, base_unit)?;
             self.next_look = Instant::now() + started.elapsed() * PAUSE_PER_LOOK;
         }
         Ok(())
@@ -119,8 +126,12 @@ impl Shelf {
     /// Files everything once libFuzzer has ended. `base_unit` is the digest of the fault's parent.
     pub fn file_finds(&mut self, base_unit: Option<&str>) -> io::Result<Filed> {
         self.file_entries()?;
-        let mut filed = Filed::default();
-        for path in queue::children(&self.artifacts()) {
+        self.file_faults(queue::children(&self.artifacts()), base_unit)?;
+        Ok(std::mem::take(&mut self.filed))
+    }
+
+    fn file_faults(&mut self, artifacts: Vec<PathBuf>, base_unit: Option<&str>) -> io::Result<()> {
+        for path in artifacts {
             let name = String::from_utf8_lossy(queue::name(&path)).into_owned();
             let folder = match name.split('-').next() {
                 Some("crash" | "leak" | "oom") => "crashes",
@@ -129,8 +140,8 @@ impl Shelf {
             };
             let digest = digest_in(&path);
             let entry = self.ids.get(&digest);
-            filed.has_lost_entry |= entry.is_some_and(|id| self.usable.remove(id).is_some());
-            filed.has_fault = true;
+            self.filed.has_lost_entry |= entry.is_some_and(|id| self.usable.remove(id).is_some());
+            self.filed.has_fault = true;
             let number = self.faults.len();
             if self.faults.insert(digest) {
                 let parent = base_unit.and_then(|digest| self.ids.get(digest));
@@ -140,7 +151,7 @@ impl Shelf {
                 fs::remove_file(&path)?;
             }
         }
-        Ok(filed)
+        Ok(())
     }
 
     fn file_entries(&mut self) -> io::Result<()> {

@@ -16,7 +16,7 @@ fn each_obstacle_gets_its_remedy() {
     (desk.run("fuzz app -i seeds -o seeds -- ./maze")).refused(2, "holds other files");
     let unknown = finish(&mut fuzz(&desk, "--strategy 4 -- ./maze"));
     assert_eq!(unknown.code, Some(2));
-    assert_has(&unknown.stderr, "3-b, portfolio, even and off");
+    assert_has(&unknown.stderr, "3-b, portfolio, shuffled, even and off");
     assert!(!desk.path(".rootward").exists());
 
     desk.run("target add app -- ./app").ok();

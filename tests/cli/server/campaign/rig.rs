@@ -80,10 +80,14 @@ impl Fuzzing {
         Self::start(desk, &format!("{options} {AFL_OPTIONS} --json -- ./maze"))
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.0.id().cast_signed())
+    }
+
     /// Presses Ctrl-C, and returns the JSON that it ends with.
     pub fn interrupt(mut self) -> Value {
+        kill(self.pid(), Signal::SIGINT).unwrap();
         let child = &mut self.0.0;
-        kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
         let (mut stdout, mut pipe) = (String::new(), child.stdout.take().unwrap());
         pipe.read_to_string(&mut stdout).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(0));

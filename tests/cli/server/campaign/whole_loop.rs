@@ -17,7 +17,8 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     desk.write("shallow", "");
     let server = Server::start(&desk, "--jobs 0");
     // Alone, a portfolio first wants entries unlike crashes, and after a switch the opposite.
-    let options = "--strategy portfolio --jobs 1 --switch-after 1h";
+    // A guard would stop the repeats that the switch needs.
+    let options = "--strategy portfolio --jobs 1 --switch-after 1h --known-bugs crash";
     let fuzzing = Fuzzing::start_afl(&desk, options);
     let witness = Witness::of(&desk);
 

@@ -166,6 +166,7 @@ fn summary(bug: &Bug, crash: &Explanation, input: &[u8], offset: u32) -> Value {
         "input_bytes": input_bytes(&finding.input_offsets, input),
         "untrusted_ending": report::description(&finding.ending.manner),
         "untrusted_caveats": Vec::from_iter(caveats),
+        "repeat": finding.precedent.as_ref().map(report::precedent),
         "partly_replayed": finding.partly_replayed.then_some(report::PARTLY_REPLAYED),
         "flaky": Some(finding.attempts).filter(|it| it.crashed < it.runs),
         "crash_count": bug.crash_count,

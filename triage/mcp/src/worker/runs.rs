@@ -59,6 +59,7 @@ pub fn triage(setting: &Setting, call: &Triage) -> Result<Value, Refusal> {
         fresh: false,
         engine: &engine,
         examine: &|plan, input| gate.examine(plan, input, &|_| true),
+        screen: None,
         on_done: &|| gate.count(Some(paths.len())),
     };
     let name_of = |it: &Path| it.strip_prefix(scratch.path()).unwrap_or(it).to_owned();

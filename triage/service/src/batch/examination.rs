@@ -1,13 +1,14 @@
-//! Gets a report on each crash: an earlier one if it still holds, else a new one.
+//! Gets a report on a crash: an earlier one that still holds, a precedent's, or one of its own.
 
+use super::precedents::{Precedent, Precedents, Screen, Stored};
 use crate::plan::takes_path;
 use crate::setup::Modules;
 use crate::sources::{Keeper, lock};
 use crate::{Batch, Error, Listing, Plan, beside, reuse};
-use rootward_finding::Outcome;
+use rootward_finding::{Outcome, Shape};
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 const PERSISTENT_MODE: &str = "; in AFL++'s persistent mode a crash can need the inputs that ran \
@@ -15,9 +16,26 @@ const PERSISTENT_MODE: &str = "; in AFL++'s persistent mode a crash can need the
 
 pub struct Examined {
     pub crash: Crash,
-    pub report: Report,
-    /// The report's name, if it is an earlier one.
-    pub earlier: Option<Digest>,
+    pub report: Arc<Report>,
+    /// The report's name, if it is stored.
+    pub stored: Option<Digest>,
+    /// Whether the report is the crash's from an earlier run.
+    pub is_reused: bool,
+}
+
+impl Examined {
+    pub fn new(crash: Crash, report: Report) -> Self {
+        Self {
+            crash,
+            report: Arc::new(report),
+            stored: None,
+            is_reused: false,
+        }
+    }
+
+    pub fn is_repeat(&self) -> bool {
+        matches!(&self.report.outcome, Outcome::Crashed(it) if it.precedent.is_some())
+    }
 }
 
 pub struct Examination<'a> {
@@ -30,6 +48,7 @@ pub struct Examination<'a> {
     modules: Modules,
     keeper: Keeper<'a>,
     pub conditions: Digest,
+    pub precedents: Stored<'a>,
 }
 
 impl<'a> Examination<'a> {
@@ -37,6 +56,7 @@ impl<'a> Examination<'a> {
         let setup = &target.setup;
         let plan = Plan::for_analysis(store, &target.name, setup)?;
         let stored_setup = store.put_setup(setup)?;
+        let conditions = plan.conditions(setup, stored_setup, batch.engine);
         Ok(Self {
             store,
             target,
@@ -45,27 +65,92 @@ impl<'a> Examination<'a> {
             stored_setup,
             modules: Modules::of(setup),
             keeper: Keeper::new(store, target, plan.runs_copy),
-            conditions: plan.conditions(setup, stored_setup, batch.engine),
+            conditions,
+            precedents: Stored::new(store, &target.name, conditions),
             plan: Mutex::new(plan),
         })
     }
 
-    pub fn examine(&self, crash: Crash) -> Result<Examined, Error> {
+    /// Keeps its precedents while the clean inputs change, as a live corpus does all the time.
+    pub fn sharing_across_corpora(mut self) -> Result<Self, Error> {
+        let setup = self.store.put_setup(&without_clean(self.setup))?;
+        let conditions = lock(&self.plan).conditions(self.setup, setup, self.batch.engine);
+        self.precedents = Stored::new(self.store, &self.target.name, conditions);
+        Ok(self)
+    }
+
+    /// None if every crash is to be analysed.
+    pub fn screen(&self) -> Result<Option<Box<dyn Screen + 'a>>, Error> {
+        let plan = self.current_plan()?;
+        Ok(self.batch.screen.map(|it| it.screen(&plan)))
+    }
+
+    /// Whether the target has been rebuilt, so that a screen which was made before is of no use.
+    pub fn is_stale(&self) -> bool {
+        lock(&self.plan).is_stale(self.setup)
+    }
+
+    pub fn input(&self, crash: &Crash) -> Result<Vec<u8>, Error> {
+        Ok(self.store.read_file(crash.input)?)
+    }
+
+    pub fn analyse(&self, crash: Crash) -> Result<Examined, Error> {
         let _span = tracing::info_span!("crash", id = %crash.id).entered();
         let started = Instant::now();
-        let (earlier, report) = match self.earlier(&crash)? {
-            Some((digest, report)) => (Some(digest), report),
-            None => (None, self.run(&crash)?),
-        };
+        let report = self.run(&crash)?;
         tracing::debug!(
             "examined in {:.1} ms",
             started.elapsed().as_secs_f64() * 1e3
         );
-        Ok(Examined {
-            crash,
-            report,
-            earlier,
-        })
+        Ok(Examined::new(crash, report))
+    }
+
+    /// Those that a batch starts with.
+    pub fn precedents_of(&self, shape: Shape) -> Result<Precedents, Error> {
+        match self.batch.fresh {
+            true => Ok(Precedents::default()),
+            false => self.precedents.load(shape.key),
+        }
+    }
+
+    /// Files a crash with the first of these that takes it.
+    pub fn as_repeat(
+        &self,
+        crash: &Crash,
+        (shape, screen): (Shape, &mut dyn Screen),
+        precedents: &[Arc<Precedent>],
+    ) -> Result<Option<Examined>, Error> {
+        let input = self.input(crash)?;
+        let mut takers = precedents.iter();
+        let Some(precedent) = takers.find(|it| screen.shows(&input, shape, it.proof())) else {
+            return Ok(None);
+        };
+        Ok(Some(Examined {
+            crash: crash.clone(),
+            report: Arc::clone(&precedent.shared),
+            stored: Some(precedent.store_shared(self.store)?),
+            is_reused: false,
+        }))
+    }
+
+    /// None if the repeats of an analysed crash cannot be known.
+    pub fn as_precedent(
+        &self,
+        examined: &mut Examined,
+        (shape, screen): (Shape, &mut dyn Screen),
+    ) -> Result<Option<Precedent>, Error> {
+        let Outcome::Crashed(finding) = &examined.report.outcome else {
+            return Ok(None);
+        };
+        let proposal = screen.propose(&self.input(&examined.crash)?, shape, finding);
+        let (id, cause, key) = (examined.crash.id, &finding.cause.place, shape.key);
+        tracing::debug!("{id} of shape {key:016x}, caused at {cause}, offers {proposal:?}");
+        let Some(proposal) = proposal else {
+            return Ok(None);
+        };
+        let name = self.store.put_report(&examined.report)?;
+        examined.stored = Some(name);
+        Ok(Some(Precedent::new(id, (name, &examined.report), proposal)))
     }
 
     /// How a crash ends, without the cost of tracing it.
@@ -95,7 +180,7 @@ impl<'a> Examination<'a> {
             !takes_path(&plan.launch.args) && plan.launch.input_name.is_none();
     }
 
-    fn earlier(&self, crash: &Crash) -> Result<Option<(Digest, Report)>, Error> {
+    pub fn earlier(&self, crash: &Crash) -> Result<Option<Examined>, Error> {
         if self.batch.fresh {
             return Ok(None);
         }
@@ -107,7 +192,13 @@ impl<'a> Examination<'a> {
             return Ok(None);
         };
         let still_holds = report.used.as_deref().is_some_and(reuse::are_unchanged);
-        Ok(still_holds.then_some((digest, report)))
+        let earlier = Examined {
+            stored: Some(digest),
+            is_reused: true,
+            ..Examined::new(crash.clone(), report)
+        };
+        let is_wanted = self.batch.screen.is_some() || !earlier.is_repeat();
+        Ok((still_holds && is_wanted).then_some(earlier))
     }
 
     fn run(&self, crash: &Crash) -> Result<Report, Error> {
@@ -142,4 +233,10 @@ impl<'a> Examination<'a> {
             used,
         })
     }
+}
+
+pub fn without_clean(setup: &Setup) -> Setup {
+    let mut setup = setup.clone();
+    setup.options.clean = None;
+    setup
 }

@@ -2,14 +2,16 @@
 
 use super::examination::Examined;
 use crate::grouping::Before;
-use crate::sources::Shelf;
+use crate::sources::{Shelf, lock};
 use crate::{Error, identity, life};
-use rootward_finding::{Conduct, Outcome};
-use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName};
+use rootward_finding::{Conduct, Finding, Outcome};
+use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName, Traits};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 pub struct Filed {
     pub crash: Crash,
-    pub group: Option<Group>,
+    pub group: Option<Arc<Group>>,
     pub reused: bool,
     /// None if it crashed.
     pub conduct: Option<Conduct>,
@@ -20,6 +22,9 @@ pub struct Filer<'a> {
     shelf: Shelf<'a>,
     conditions: Digest,
     before: Option<Before<'a>>,
+    /// By the reports that repeats share.
+    traits: Mutex<HashMap<Digest, Traits>>,
+    groups: Mutex<HashMap<Digest, Arc<Group>>>,
 }
 
 impl<'a> Filer<'a> {
@@ -30,6 +35,8 @@ impl<'a> Filer<'a> {
             shelf: Shelf::new(store),
             conditions,
             before: None,
+            traits: Mutex::default(),
+            groups: Mutex::default(),
         }
     }
 
@@ -45,32 +52,59 @@ impl<'a> Filer<'a> {
         })
     }
 
-    pub fn file(&self, examined: Examined) -> Result<Filed, Error> {
+    /// Files them with one flush. Each is held against the bugs as they were before any of them.
+    pub fn file(&self, all: impl Iterator<Item = Examined>) -> Result<Vec<Filed>, Error> {
+        let all: Vec<_> = all.map(|it| self.prepare(it)).collect::<Result<_, _>>()?;
+        let moved = all.iter().filter(|(_, has_moved)| *has_moved);
+        let moved = Vec::from_iter(moved.map(|(it, _)| (&it.crash, it.group.as_deref())));
+        if !moved.is_empty() {
+            self.store.settle_all(&moved, self.conditions)?;
+        }
+        Ok(all.into_iter().map(|(filed, _)| filed).collect())
+    }
+
+    /// With whether the store has yet to hear of it.
+    fn prepare(&self, examined: Examined) -> Result<(Filed, bool), Error> {
         let Examined {
             mut crash,
             report,
-            earlier,
+            stored,
+            is_reused,
         } = examined;
-        let digest = earlier.map_or_else(|| self.store.put_report(&report), Ok)?;
-        let setup = report.setup;
+        let digest = stored.map_or_else(|| self.store.put_report(&report), Ok)?;
         let (standing, group) = self.judge(&crash, &report, digest)?;
         if let Some(group) = &group {
-            life::notice_crash(self.store, &crash, group, setup)?;
+            life::notice_crash(self.store, &crash, group, report.setup)?;
         }
-        let reused = earlier.is_some();
-        if !reused || crash.standing != standing {
-            crash.standing = standing;
-            self.store.settle(&crash, self.conditions, group.as_ref())?;
-        }
-        Ok(Filed {
+        let has_moved = !is_reused || crash.standing != standing;
+        crash.standing = standing;
+        let shared = |it: Group| Arc::clone(lock(&self.groups).entry(it.id).or_insert(it.into()));
+        let filed = Filed {
             crash,
-            group,
-            reused,
-            conduct: match report.outcome {
-                Outcome::Unreproduced { conduct, .. } => Some(conduct),
+            group: group.map(shared),
+            reused: is_reused,
+            conduct: match &report.outcome {
+                Outcome::Unreproduced { conduct, .. } => Some(conduct.clone()),
                 Outcome::Crashed(_) => None,
             },
-        })
+        };
+        Ok((filed, has_moved))
+    }
+
+    fn traits(
+        &self,
+        target: &TargetName,
+        finding: &Finding,
+        (name, report): (Digest, &Report),
+    ) -> Result<Traits, Error> {
+        if let Some(known) = lock(&self.traits).get(&name) {
+            return Ok(known.clone());
+        }
+        let traits = identity::traits(target, finding, &report.sources, &self.shelf)?;
+        if finding.precedent.is_some() {
+            lock(&self.traits).insert(name, traits.clone());
+        }
+        Ok(traits)
     }
 
     /// Where the report named `digest` puts a crash.
@@ -92,8 +126,7 @@ impl<'a> Filer<'a> {
                 None,
             ),
             Outcome::Crashed(finding) => {
-                let mut traits =
-                    identity::traits(&crash.target, finding, &report.sources, &self.shelf)?;
+                let mut traits = self.traits(&crash.target, finding, (digest, report))?;
                 match (self.store.pin(&crash.target, crash.id)?, &self.before) {
                     (Some(pin), _) => traits.cause = pin.bug,
                     (None, Some(before)) => {

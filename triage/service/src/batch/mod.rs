@@ -1,11 +1,16 @@
 //! Triage of a batch of inputs, in three stages: intake, examination and filing.
 //!
-//! The first and last wait for the disk, so each has a thread of its own and the workers between
-//! them never do.
+//! `rounds` says which crashes the workers analyse, and which they file as repeats. Filing waits
+//! for the disk, so it has a thread of its own.
 
 mod examination;
 mod filing;
+mod precedents;
+mod repeats;
+mod rounds;
 mod summary;
+
+pub use precedents::{Screen, Screens};
 
 use crate::sources::lock;
 use crate::{Error, Listing, Plan, Service, Tried, read};
@@ -13,9 +18,10 @@ pub(crate) use examination::{Examination, Examined};
 pub(crate) use filing::{Filed, Filer};
 use rootward_finding::Outcome;
 use rootward_store::{Crash, CrashId, Store, Target};
+use rounds::{Done, Task, Workers};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -26,6 +32,8 @@ pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
 pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
 /// Enough to carry the workers over a slow flush, and little to lose to a SIGKILL.
 const UNFILED_RESULTS: usize = 32;
+/// How many inputs, or repeats, share one flush.
+const AT_ONCE: usize = 256;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
 pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Tried, String> + Sync);
@@ -53,6 +61,8 @@ pub struct Batch<'a> {
     pub engine: &'a Engine,
     /// Examines one input.
     pub examine: Examine<'a>,
+    /// Files repeats of known bugs at once. Without it every crash is analysed.
+    pub screen: Option<&'a dyn Screens>,
     /// Called once for each of `inputs`, when its result is on disk or it has been skipped.
     pub on_done: &'a (dyn Fn() + Sync),
 }
@@ -120,21 +130,32 @@ impl Service {
 impl Stages<'_> {
     fn run(&self) -> Result<(Vec<Taken>, HashMap<CrashId, Filed>), Error> {
         let filer = Filer::refiling(self.store, self.examination.conditions, &self.target.name)?;
-        let jobs = self.batch.jobs.get().min(self.batch.inputs.len());
-        let (to_workers, queue) = mpsc::channel();
+        let (taken, crashes) = self.take_in()?;
+        let jobs = self.batch.jobs.get().min(crashes.len());
+        let (tasks, queue) = mpsc::channel();
         let queue = &Mutex::new(queue);
-        let (to_filer, results) = mpsc::sync_channel(UNFILED_RESULTS);
-        let mut taken = Vec::new();
+        let (answer, answers) = mpsc::channel();
+        let (results, unfiled) = mpsc::sync_channel(UNFILED_RESULTS);
         let filed = thread::scope(|scope| {
+            let mut crew = Crew {
+                tasks,
+                answers,
+                results,
+                idle: jobs.cast_signed(),
+            };
             let start = || thread::Builder::new().stack_size(WORKER_STACK_BYTES);
-            let intake = start().spawn_scoped(scope, || taken = self.take_in(to_workers));
-            let workers = std::iter::repeat_n(to_filer, jobs)
-                .map(|to_filer| start().spawn_scoped(scope, move || self.work(queue, &to_filer)));
-            if let Some(error) = [intake].into_iter().chain(workers).find_map(Result::err) {
-                self.fail(Error::Worker(error));
+            let filing = start().spawn_scoped(scope, || self.file(&filer, unfiled));
+            let filing = filing.map_err(Error::Worker)?;
+            for answer in std::iter::repeat_n(answer, jobs) {
+                let worker = start().spawn_scoped(scope, move || self.work(queue, &answer));
+                worker.map_err(Error::Worker)?;
             }
-            self.file(&filer, results)
-        });
+            if let Err(error) = rounds::run(crashes, self.examination, &mut crew) {
+                self.fail(error);
+            }
+            drop(crew);
+            Ok::<_, Error>(filing.join().unwrap_or_else(|fault| resume_unwind(fault)))
+        })?;
         lock(&self.failure).take().map_or(Ok((taken, filed)), Err)
     }
 
@@ -146,54 +167,113 @@ impl Stages<'_> {
         lock(&self.failure).is_some()
     }
 
-    fn take_in(&self, queue: Sender<Crash>) -> Vec<Taken> {
-        let mut taken = Vec::new();
-        let mut queued = HashSet::new();
-        for path in self.batch.inputs.iter().take_while(|_| !self.has_failed()) {
-            let name = (self.name_of)(path);
-            let add = |content: Vec<u8>| {
-                self.store
-                    .add_crash(&self.target.name, (&name).into(), &content)
-            };
-            match read::input(path).map(add) {
-                Ok(Ok(crash)) => {
-                    taken.push((name, Ok(crash.id)));
-                    if !queued.insert(crash.id) || queue.send(crash).is_err() {
-                        (self.batch.on_done)();
-                    }
-                }
-                Ok(Err(error)) => self.fail(error.into()),
-                Err(unreadable) => {
-                    taken.push((name, Err(unreadable.to_string())));
-                    (self.batch.on_done)();
+    /// Stores the inputs, and gives each different one's crash.
+    fn take_in(&self) -> Result<(Vec<Taken>, Vec<Crash>), Error> {
+        let (mut taken, mut crashes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for paths in self.batch.inputs.chunks(AT_ONCE) {
+            let mut new = Vec::new();
+            for path in paths {
+                let name = (self.name_of)(path);
+                let prepare = |content: Vec<u8>| {
+                    (self.store).prepare_crash(&self.target.name, (&name).into(), &content)
+                };
+                let crash = match read::input(path) {
+                    Ok(content) => Ok(prepare(content)?),
+                    Err(unreadable) => Err(unreadable.to_string()),
+                };
+                taken.push((name, crash.as_ref().map(|it| it.id).map_err(String::clone)));
+                match crash {
+                    Ok(crash) if seen.insert(crash.id) => new.push(crash),
+                    _ => (self.batch.on_done)(),
                 }
             }
+            crashes.extend(self.store.add_crashes(&new)?);
         }
-        taken
+        Ok((taken, crashes))
     }
 
-    fn work(&self, queue: &Mutex<Receiver<Crash>>, filer: &SyncSender<Examined>) {
-        let next = || lock(queue).recv().ok().filter(|_| !self.has_failed());
-        while let Some(crash) = next() {
-            match catch_unwind(AssertUnwindSafe(|| self.examination.examine(crash))) {
-                Ok(Ok(examined)) => drop(filer.send(examined)),
-                Ok(Err(error)) => self.fail(error),
+    fn work(&self, queue: &Mutex<Receiver<(Crash, Task)>>, answers: &Sender<Answer>) {
+        let (examination, mut screen) = (self.examination, None);
+        let next = || lock(queue).recv().ok();
+        while let Some((crash, task)) = next() {
+            let shape = task.shape();
+            let run = || {
+                if screen.is_none() || examination.is_stale() {
+                    screen = examination.screen()?;
+                }
+                task.run(crash, examination, screen.as_deref_mut())
+            };
+            let done = match (!self.has_failed()).then(|| catch_unwind(AssertUnwindSafe(run))) {
+                Some(Ok(Ok(done))) => done,
+                Some(Ok(Err(error))) => {
+                    self.fail(error);
+                    Done::Failed
+                }
                 // A fault of ours on one input leaves that input pending, and the batch goes on.
-                Err(_) => (self.batch.on_done)(),
-            }
+                Some(Err(_)) => {
+                    (self.batch.on_done)();
+                    Done::Failed
+                }
+                None => Done::Failed,
+            };
+            let _ = answers.send((shape, done));
         }
     }
 
     /// Goes on after a failure, so that what was examined is not lost.
     fn file(&self, filer: &Filer<'_>, results: Receiver<Examined>) -> HashMap<CrashId, Filed> {
-        let mut all = HashMap::new();
-        for examined in results {
-            match filer.file(examined) {
-                Ok(filed) => drop(all.insert(filed.crash.id, filed)),
+        let (mut all, mut ahead) = (HashMap::new(), None);
+        while let Some(first) = ahead.take().or_else(|| results.recv().ok()) {
+            // Repeats bring no new evidence, so those that wait can share a flush.
+            let mut together = vec![first];
+            while together[0].is_repeat()
+                && together.len() < AT_ONCE
+                && ahead.is_none()
+                && let Ok(next) = results.try_recv()
+            {
+                match next.is_repeat() {
+                    true => together.push(next),
+                    false => ahead = Some(next),
+                }
+            }
+            let count = together.len();
+            match filer.file(together.into_iter()) {
+                Ok(filed) => all.extend(filed.into_iter().map(|it| (it.crash.id, it))),
                 Err(error) => self.fail(error),
             }
-            (self.batch.on_done)();
+            (0..count).for_each(|_| (self.batch.on_done)());
         }
         all
+    }
+}
+
+type Answer = (Option<u64>, Done);
+
+/// The threads of a batch. They end once this is dropped.
+struct Crew {
+    tasks: Sender<(Crash, Task)>,
+    answers: Receiver<Answer>,
+    results: SyncSender<Examined>,
+    /// Threads less tasks under way.
+    idle: isize,
+}
+
+impl Workers for Crew {
+    fn give(&mut self, crash: Crash, task: Task) {
+        self.idle -= 1;
+        let _ = self.tasks.send((crash, task));
+    }
+
+    fn has_idle(&self) -> bool {
+        self.idle > 0
+    }
+
+    fn take(&mut self) -> Answer {
+        self.idle += 1;
+        self.answers.recv().expect("each task is answered")
+    }
+
+    fn file(&mut self, examined: Examined) {
+        let _ = self.results.send(examined);
     }
 }

@@ -31,7 +31,9 @@ pub fn list(
         crash.name = path.into();
         listing.reused_count += u64::from(done.reused);
         if let Some(group) = &done.group {
-            let counted = groups.entry(group.id).or_insert_with(|| group.clone());
+            let counted = groups
+                .entry(group.id)
+                .or_insert_with(|| Group::clone(group));
             counted.count += 1;
             members.entry(group.id).or_default().push(crash);
         } else {

@@ -149,6 +149,9 @@ impl Writer<'_> {
             let (at, text) = (self.place(&cause.place), self.prose(&check.sentence()));
             fact("Suggestion", format!("{at}: {text}"));
         }
+        if let Some(precedent) = &finding.precedent {
+            fact("Note", report::precedent(precedent));
+        }
         if finding.partly_replayed {
             fact("Note", report::PARTLY_REPLAYED.to_owned());
         }

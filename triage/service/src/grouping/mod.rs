@@ -92,6 +92,11 @@ impl Grouping {
         self.follow(self.unmerged(group))
     }
 
+    /// The same for a group's id, if that is one of them.
+    pub fn bug_with(&self, group: Digest) -> Option<BugId> {
+        Some(self.bug_of(&self.members.get(&group)?.0))
+    }
+
     /// What puts a group in its bug, but for merges and splits.
     pub fn link(&self, group: &Group) -> Link {
         self.home(group).1

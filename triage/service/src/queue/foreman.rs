@@ -9,9 +9,13 @@ use crate::{Crash, Error};
 use rootward_finding::{Hindrance, Outcome};
 use rootward_store::{Digest, Report, Setup, Target, Ticket};
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::{Duration, Instant};
 
 const MOST_DEATHS: u32 = 3;
+/// How soon a worker that rests hears that it need not.
+const NAP: Duration = Duration::from_millis(20);
 
 pub fn run(shared: &Shared) {
     let mut foreman = Foreman {
@@ -22,9 +26,12 @@ pub fn run(shared: &Shared) {
         foreman.process.take_if(|process| process.is_spent());
         match shared.schedule.claim(&shared.service.store) {
             Ok(Some(claim)) => {
+                let started = Instant::now();
                 let problem = foreman.see_through(&claim.ticket).err();
                 let problem = problem.map(|problem| problem.to_string());
                 shared.schedule.report(&claim.ticket.target, problem);
+                drop(claim);
+                shared.rest_after(started);
             }
             Ok(None) => {}
             Err(error) => tracing::warn!("cannot read the queue: {error}"),
@@ -57,9 +64,11 @@ impl Foreman<'_> {
         };
         match self.ask(&job, patience(&target.setup))? {
             Answer::Looked(look) => store.rank_by_look(ticket, look)?,
-            Answer::Examined { report, conditions } => {
-                self.shared.file(ticket, *report, conditions)?
-            }
+            Answer::Examined {
+                report,
+                conditions,
+                look,
+            } => self.shared.file(ticket, (*report, look), conditions)?,
             Answer::Blocked(problem) => return Err(Error::Start(problem).into()),
             Answer::Died(how) => self.shared.count_death(ticket, &target, &how)?,
         }
@@ -77,29 +86,36 @@ impl Foreman<'_> {
 }
 
 impl Shared {
+    fn rest_after(&self, started: Instant) {
+        let (took, ended) = (started.elapsed(), Instant::now());
+        let left = || (took * self.rest.load(Ordering::Relaxed)).checked_sub(ended.elapsed());
+        while let Some(left) = left() {
+            thread::sleep(left.min(NAP));
+        }
+    }
+
     /// The ticket's crash, unless a command or an earlier server has triaged it.
     fn pending(&self, ticket: &Ticket) -> Result<Option<Crash>, Error> {
         let crash = self.service.store.crash(ticket.crash)?;
         Ok(crash.filter(|crash| ticket.awaits(crash)))
     }
 
-    fn file(&self, ticket: &Ticket, report: Report, conditions: Digest) -> Result<(), Error> {
+    fn file(
+        &self,
+        ticket: &Ticket,
+        (report, look): (Report, Digest),
+        conditions: Digest,
+    ) -> Result<(), Error> {
         let store = &self.service.store;
-        let look = ticket
-            .lookalikes
-            .is_none()
-            .then(|| look_of(&report.outcome));
+        let look = ticket.lookalikes.is_none().then_some(look);
         if let Some(crash) = self.pending(ticket)? {
             let filer = match ticket.supersedes {
                 Some(_) => Filer::refiling(store, conditions, &ticket.target)?,
                 None => Filer::new(store, conditions),
             };
-            let filed = filer.file(Examined {
-                crash,
-                report,
-                earlier: None,
-            })?;
-            (self.on_triaged)(&filed.crash);
+            for filed in filer.file([Examined::new(crash, report)].into_iter())? {
+                (self.on_triaged)(&filed.crash);
+            }
         }
         Ok(store.dequeue(ticket, look)?)
     }
@@ -131,8 +147,9 @@ impl Shared {
             sources: BTreeMap::new(),
             used: None,
         };
+        let look = look_of(&report.outcome);
         // No real run has these conditions, so a later triage does not reuse this.
-        self.file(ticket, report, Digest::of(b"set aside"))
+        self.file(ticket, (report, look), Digest::of(b"set aside"))
     }
 }
 

@@ -13,10 +13,11 @@ mod worker;
 
 pub use intake::{Input, Refusal};
 
-use crate::{Crash, Error, Service, TargetName};
+use crate::{Crash, Error, Explanation, Service, TargetName};
 use intake::Intake;
 use remote::Crew;
 use schedule::Schedule;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -54,6 +55,8 @@ struct Shared {
     options: QueueOptions,
     schedule: Schedule,
     crew: Mutex<Option<Crew>>,
+    /// See [`Queue::pace`].
+    rest: AtomicU32,
     on_triaged: Box<dyn Fn(&Crash) + Send + Sync>,
 }
 
@@ -70,6 +73,7 @@ impl Queue {
             options,
             schedule: Schedule::default(),
             crew: Mutex::default(),
+            rest: AtomicU32::new(0),
             on_triaged: Box::new(move |crash| on_triaged(&reader.shown(crash.clone()))),
         });
         for _ in 0..shared.options.jobs {
@@ -86,6 +90,24 @@ impl Queue {
     /// The service whose store holds the queue.
     pub fn service(&self) -> &Service {
         &self.shared.service
+    }
+
+    /// Has each of its own workers rest this many times as long as it has worked.
+    pub fn pace(&self, rest: u32) {
+        self.shared.rest.store(rest, Ordering::Relaxed);
+    }
+
+    /// Queues the analysis of a crash that was filed as a repeat, and says whether it is awaited.
+    pub fn ask_for_analysis(&self, shown: &Explanation) -> Result<bool, Error> {
+        let (service, crash) = (self.service(), &shown.crash);
+        // On another build it would be a new triage, which no mere reader may start.
+        let is_due = shown.finding.precedent.is_some() && service.is_current_repeat(crash)?;
+        // A store that cannot be written can still be read.
+        let is_queued = is_due && service.store.requeue(&[crash]).is_ok();
+        if is_queued {
+            self.shared.schedule.wake();
+        }
+        Ok(is_queued)
     }
 
     /// How a target's queue stands.

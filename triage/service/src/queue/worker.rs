@@ -1,16 +1,16 @@
 //! A worker process, from the inside: it examines what it is sent, and files nothing.
 
-use crate::batch::{Examination, WORKER_STACK_BYTES};
-use crate::{Batch, Crash, Engine, Error, Examine, Service, StoreError};
+use crate::batch::{Examination, Examined, WORKER_STACK_BYTES};
+use crate::{Batch, Crash, Engine, Error, Examine, Screen, Screens, Service, StoreError};
 use nix::sys::{prctl, signal::Signal};
 use rootward_finding::Outcome;
 use rootward_store::{Digest, Report};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, BufReader, Write};
-use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::{panic, thread};
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub enum Answer {
     Examined {
         report: Box<Report>,
         conditions: Digest,
+        look: Digest,
     },
     /// No input of this target can be examined now.
     Blocked(String),
@@ -89,14 +90,15 @@ pub fn serve(work: impl FnOnce(&mut Channel) -> io::Result<()> + Send) -> Result
 
 impl Service {
     /// Works for the [`Queue`](crate::Queue) that started this process, until that ends.
-    pub fn work(&self, engine: &Engine, examine: Examine<'_>) -> Result<(), Error> {
+    pub fn work<'a>(
+        &self,
+        engine: &'a Engine,
+        examine: Examine<'a>,
+        screen: &'a dyn Screens,
+    ) -> Result<(), Error> {
         let batch = Batch {
-            inputs: &[],
-            jobs: NonZeroUsize::MIN,
-            fresh: true,
-            engine,
-            examine,
-            on_done: &|| {},
+            screen: Some(screen),
+            ..Batch::open_ended(engine, examine)
         };
         serve(|channel| {
             let mut next = channel.receive().ok();
@@ -122,31 +124,72 @@ impl Service {
             Ok(target) => target,
             Err(error) => return reply(Err(error)),
         };
-        let examination = match Examination::new(&self.store, &target, batch) {
+        let examination = Examination::new(&self.store, &target, batch);
+        let examination = match examination.and_then(Examination::sharing_across_corpora) {
             Ok(examination) => examination,
             Err(error) => return reply(Err(error)),
         };
+        let mut screen = None;
         loop {
-            job = reply(self.answer(&examination, job))?;
+            if screen.is_none() || examination.is_stale() {
+                screen = examination.screen().ok().flatten();
+            }
+            job = reply(self.answer(&examination, screen.as_deref_mut(), job))?;
             if self.target_to_examine(&job.crash.target).ok().as_ref() != Some(&target) {
                 return Some(job);
             }
         }
     }
 
-    fn answer(&self, examination: &Examination<'_>, job: Job) -> Result<Answer, Error> {
+    fn answer(
+        &self,
+        examination: &Examination<'_>,
+        screen: Option<&mut (dyn Screen + '_)>,
+        job: Job,
+    ) -> Result<Answer, Error> {
         let input = job.crash.input;
-        let answer = match job.only_look {
-            true => (examination.glance(&job.crash)).map(|seen| Answer::Looked(look_of(&seen))),
-            false => examination.examine(job.crash).map(|done| Answer::Examined {
-                report: Box::new(done.report),
-                conditions: examination.conditions,
-            }),
-        };
+        // Such a crash is queued again only because someone has asked for its own analysis.
+        let screen = screen.filter(|_| !self.is_current_repeat(&job.crash).unwrap_or(false));
+        let answer = examine(examination, screen, job);
         // One lost input must not hold up those behind it.
         answer.or_else(|error| match self.store.read_file(input) {
             Err(lost @ StoreError::Damaged(_)) => Ok(Answer::Died(format!("found that {lost}"))),
             _ => Err(error),
         })
     }
+}
+
+/// A repeat is filed even if only a look was asked for, since that costs no more.
+fn examine(
+    examination: &Examination<'_>,
+    screen: Option<&mut (dyn Screen + '_)>,
+    Job { crash, only_look }: Job,
+) -> Result<Answer, Error> {
+    let answer = |examined: Examined, look: Option<Digest>| Answer::Examined {
+        look: look.unwrap_or_else(|| look_of(&examined.report.outcome)),
+        report: Box::new(Arc::unwrap_or_clone(examined.report)),
+        conditions: examination.conditions,
+    };
+    let input = examination.input(&crash)?;
+    let Some((shape, screen)) = screen.and_then(|it| Some((it.shape(&input)?, it))) else {
+        return Ok(match only_look {
+            true => Answer::Looked(look_of(&examination.glance(&crash)?)),
+            false => answer(examination.analyse(crash)?, None),
+        });
+    };
+    let look = Digest::of(&shape.key.to_le_bytes());
+    let mut precedents = examination.precedents.load(shape.key)?;
+    if let Some(repeat) = examination.as_repeat(&crash, (shape, screen), &precedents.in_force)? {
+        return Ok(answer(repeat, Some(look)));
+    } else if only_look {
+        return Ok(Answer::Looked(look));
+    }
+    let mut examined = examination.analyse(crash)?;
+    if !precedents.is_full()
+        && let Some(new) = examination.as_precedent(&mut examined, (shape, screen))?
+    {
+        precedents.extend([new]);
+        (examination.precedents).save([(shape.key, &precedents)].into_iter())?;
+    }
+    Ok(answer(examined, Some(look)))
 }

@@ -109,11 +109,8 @@ impl Service {
             options: old.setup.options.clone(),
             ..Definition::default()
         };
-        let mut setup = self.set_up(None, definition)?;
-        // It is run through its fork server, which gives the driver its input in shared memory.
-        setup.build.fuzzing.afl_driver = false;
         Ok(Target {
-            setup,
+            setup: self.set_up(None, definition)?,
             ..old.clone()
         })
     }

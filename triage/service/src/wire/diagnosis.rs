@@ -17,6 +17,8 @@ pub struct DiagnosisJson<'a> {
     other_causes: Vec<OtherCauseJson<'a>>,
     guard: Option<RemarkJson<'a>>,
     partly_replayed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repeat: Option<RepeatJson<'a>>,
     lacks: Vec<LackJson<'a>>,
     fallback_reason: Option<String>,
     engine_reason: Option<String>,
@@ -37,6 +39,12 @@ pub struct CauseJson<'a> {
     summary: String,
     step: Option<usize>,
     support: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RepeatJson<'a> {
+    of: &'a str,
+    text: String,
 }
 
 #[derive(Serialize)]
@@ -147,6 +155,10 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
         guard: (finding.guard.as_ref())
             .map(|it| remark(&it.place, &it.variable, report::guard(it))),
         partly_replayed: finding.partly_replayed,
+        repeat: finding.precedent.as_ref().map(|it| RepeatJson {
+            of: &it.crash,
+            text: report::precedent(it),
+        }),
         lacks: Vec::from_iter(finding.lacks.iter().map(|lack| LackJson {
             kind: lack.kind,
             path: &lack.path,

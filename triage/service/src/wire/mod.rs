@@ -5,7 +5,7 @@
 mod diagnosis;
 
 use crate::{
-    Bug, BugId, Change, Crash, CrashId, Event, Found, Listing, Minimized, Standing, State,
+    Bug, BugId, Change, Crash, CrashId, Event, Found, Hidden, Listing, Minimized, Standing, State,
     TargetName, Tie, Verdict, Verified, export, shell,
 };
 use diagnosis::{
@@ -162,6 +162,8 @@ struct BugJson<'a> {
     crashes: Vec<EntryJson<'a>>,
     merged: &'a [BugId],
     related: Vec<RelatedJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hides: Vec<HiddenJson<'a>>,
     suggested_check: Option<CheckJson<'a>>,
     history: Vec<EventJson>,
 }
@@ -170,6 +172,29 @@ struct BugJson<'a> {
 struct RelatedJson<'a> {
     id: BugId,
     shares: &'a BTreeSet<Tie>,
+}
+
+#[derive(Serialize)]
+struct HiddenJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    behind: BugId,
+    crash: CrashId,
+    text: String,
+}
+
+/// A crash that lies behind a bug, as JSON.
+pub fn hidden(hidden: &Hidden) -> impl Serialize + '_ {
+    hidden_json(hidden)
+}
+
+fn hidden_json(hidden: &Hidden) -> HiddenJson<'_> {
+    HiddenJson {
+        place: place(&hidden.site),
+        behind: hidden.behind,
+        crash: hidden.crash,
+        text: hidden.describe(),
+    }
 }
 
 #[derive(Serialize)]
@@ -206,6 +231,7 @@ fn bug(bug: &Bug) -> BugJson<'_> {
         state: bug.state,
         merged: &bug.merged,
         related: related.collect(),
+        hides: bug.hides.iter().map(hidden_json).collect(),
         suggested_check: diagnosis::suggested_check(bug),
         history: bug.history.iter().map(event).collect(),
         diagnosis: diagnosis(&bug.example, &bug.severity),

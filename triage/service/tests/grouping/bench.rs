@@ -102,6 +102,7 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         },
         sanitizer_report: None,
         lacks: Vec::new(),
+        precedent: None,
         needs_asan: false,
     })))
 }
@@ -179,6 +180,7 @@ impl Bench {
                 has_watchpoints: true,
             },
             examine: &examine,
+            screen: None,
             on_done: &|| {},
         };
         self.service.triage(&self.target, &batch)

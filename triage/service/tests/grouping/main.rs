@@ -136,7 +136,8 @@ fn a_panic_on_one_input_leaves_it_pending_and_spares_the_rest() {
 #[test]
 fn a_target_that_cannot_start_ends_the_batch_and_keeps_what_was_done() {
     let bench = Bench::new();
-    let ended = bench.try_triage(&["traced 5 a", "unstartable", "traced 6 a"], 1);
+    // The smallest come first.
+    let ended = bench.try_triage(&["traced 5 a", "unstartable", "traced 6 later"], 1);
     assert!(matches!(ended, Err(Error::Start(_))));
     assert_eq!(bench.stored().crash_count(), 1);
 }

@@ -136,6 +136,7 @@ pub fn finding(line: u32) -> Finding {
         },
         sanitizer_report: None,
         lacks: Vec::new(),
+        precedent: None,
         needs_asan: false,
     }
 }

@@ -100,6 +100,10 @@ fn facts(bug: &Bug, sketch: &Sketch) -> Markup {
                 }
                 dt { "Severity" } dd { (parts::severity(bug.severity.level)) ": " (Text(report::harm(&bug.severity.harm))) }
                 @if bug.flaky_count > 0 { dt { "Flaky" } dd { (number(bug.flaky_count)) " crash only in some runs" } }
+                @for hidden in &bug.hides {
+                    dt { "Hides" }
+                    dd { (Prose(&hidden.describe())) " (" a.name href={ "/crashes/" (hidden.crash) } { (hidden.crash) } ")" }
+                }
                 (parts::engine(finding))
             }
         }

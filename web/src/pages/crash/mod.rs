@@ -22,10 +22,11 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
             let excerpts = Excerpts::new(view, explained);
             let body = crashed(view, &excerpts, *bug)?;
             let crash = &explained.crash;
+            let is_awaited = view.app.queue.ask_for_analysis(explained)?;
             (
                 crash,
                 body,
-                excerpts.lacks_colours() || repeat::is_minimizing(view, crash),
+                is_awaited || excerpts.lacks_colours() || repeat::is_minimizing(view, crash),
             )
         }
         Found::Input(input) => (

@@ -1,0 +1,67 @@
+//! The analysis that a repeat was spared, for when someone asks for it.
+
+use super::examination::without_clean;
+use super::{Batch, Engine, Examination, Examine, Filer};
+use crate::{Error, Service};
+use rootward_finding::Outcome;
+use rootward_store::{Crash, Setup, Target};
+use std::num::NonZeroUsize;
+
+impl<'a> Batch<'a> {
+    /// For crashes that come one by one, and are run whatever is stored of them.
+    pub(crate) fn open_ended(engine: &'a Engine, examine: Examine<'a>) -> Self {
+        Self {
+            inputs: &[],
+            jobs: NonZeroUsize::MIN,
+            fresh: true,
+            engine,
+            examine,
+            screen: None,
+            on_done: &|| {},
+        }
+    }
+}
+
+impl Service {
+    /// Analyses a crash that was filed as a repeat, on the build that it was filed by. It moves
+    /// to another bug if its cause turns out to be another.
+    pub fn analyse_repeat(
+        &self,
+        crash: &Crash,
+        engine: &Engine,
+        examine: Examine<'_>,
+    ) -> Result<(), Error> {
+        let Some(setup) = self.setup_of_repeat(crash)? else {
+            return Ok(());
+        };
+        let target = Target {
+            setup,
+            ..self.target(&crash.target)?
+        };
+        let batch = Batch::open_ended(engine, examine);
+        let examination = Examination::new(&self.store, &target, &batch)?;
+        let examined = examination.analyse(crash.clone())?;
+        let filer = Filer::refiling(&self.store, examination.conditions, &target.name)?;
+        filer.file([examined].into_iter()).map(drop)
+    }
+
+    /// Whether a crash was filed as a repeat by the target as it is set up now.
+    pub(crate) fn is_current_repeat(&self, crash: &Crash) -> Result<bool, Error> {
+        Ok(match self.setup_of_repeat(crash)? {
+            Some(then) => without_clean(&then) == without_clean(&self.target(&crash.target)?.setup),
+            None => false,
+        })
+    }
+
+    fn setup_of_repeat(&self, crash: &Crash) -> Result<Option<Setup>, Error> {
+        let report = crash.standing.report();
+        // A report that is lost is simply made again.
+        let Some(report) = report.and_then(|it| self.store.report(it).ok()) else {
+            return Ok(None);
+        };
+        let is_repeat = matches!(&report.outcome, Outcome::Crashed(it) if it.precedent.is_some());
+        Ok(is_repeat
+            .then(|| self.store.setup(report.setup))
+            .transpose()?)
+    }
+}
