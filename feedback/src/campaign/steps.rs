@@ -4,6 +4,7 @@ use super::guide::Origin;
 use super::records::{self, Phase, Switch, seconds};
 use super::seat::Seat;
 use super::{Campaign, Error, Journal, Notice};
+use crate::policy::tuning;
 use crate::policy::{Stance, Stock, Strategy, Trigger};
 use std::time::{Duration, Instant};
 
@@ -110,7 +111,11 @@ impl Campaign {
         if self.ledger.has_unsent() {
             let entries = self.seats.iter().flat_map(Seat::entries);
             let paths = Vec::from_iter(entries.map(|(_, path)| path));
-            (self.queue.service()).offer_corpus(&self.status.target, &paths)?;
+            let most = match self.is_pacing {
+                true => tuning::MOST_CLEAN_WHILE_PACED,
+                false => usize::MAX,
+            };
+            (self.queue.service()).offer_sample(&self.status.target, &paths, most)?;
         }
         Ok(())
     }

@@ -10,6 +10,8 @@ pub const KNOWN_BUGS: KnownBugs = KnownBugs::Skip;
 /// Where the fuzzers leave no core free, triage rests this many times as long as it has worked. It
 /// shares the core meanwhile, so it gets about a tenth of it.
 pub const REST_PER_TRIAGE: u32 = 4;
+/// With more clean inputs, a young queue doubles again before triage has got through them.
+pub const MOST_CLEAN_WHILE_PACED: usize = 100;
 
 // The gate
 

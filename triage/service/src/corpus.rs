@@ -21,7 +21,17 @@ struct Copied {
 impl Service {
     /// Offers the entries of a corpus that a fuzzer is filling.
     pub fn offer_corpus(&self, target: &TargetName, entries: &[PathBuf]) -> Result<(), Error> {
-        self.copy_corpus(target, entries, |before| entries.len() / 2 >= before)
+        self.offer_sample(target, entries, usize::MAX)
+    }
+
+    /// The same with no more than `most` of them, since each new copy is run whole.
+    pub fn offer_sample(
+        &self,
+        target: &TargetName,
+        entries: &[PathBuf],
+        most: usize,
+    ) -> Result<(), Error> {
+        self.copy_corpus(target, entries, most, |before| entries.len() / 2 >= before)
     }
 
     /// The same for a corpus that the user named. One that is smaller than the copy is another
@@ -33,7 +43,7 @@ impl Service {
         afresh: bool,
     ) -> Result<(), Error> {
         let is_due = |before| afresh || !(before..before * 2).contains(&entries.len());
-        self.copy_corpus(target, entries, is_due)
+        self.copy_corpus(target, entries, usize::MAX, is_due)
     }
 
     /// Offers the seeds that come with a build, and says whether they are used.
@@ -58,6 +68,7 @@ impl Service {
         &self,
         target: &TargetName,
         entries: &[PathBuf],
+        most: usize,
         is_due: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
         let shelf = self.corpus_shelf(target);
@@ -69,7 +80,7 @@ impl Service {
             return Ok(());
         }
         let mut clean = Clean::default();
-        for path in entries {
+        for path in entries.iter().step_by(entries.len().div_ceil(most)) {
             // The fuzzer may just have moved it, and the others do as well.
             let _ = clean.read(path);
         }

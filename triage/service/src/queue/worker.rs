@@ -77,8 +77,8 @@ pub fn serve(work: impl FnOnce(&mut Channel) -> io::Result<()> + Send) -> Result
     let work = || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         let mut channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?.into());
-        channel.send(&())?;
-        work(&mut channel)
+        // That one may have ended before this was ready.
+        channel.send(&()).map_or(Ok(()), |()| work(&mut channel))
     };
     let worked = thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(WORKER_STACK_BYTES);
