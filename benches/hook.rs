@@ -1,6 +1,6 @@
 //! What the hook costs AFL++, in executions a second.
 //!
-//! `cargo bench --bench hook -- [--seconds N] [SEEDS TARGET [ARG...]]`. `docs/bridge.md` says what
+//! `cargo bench --bench hook -- [--seconds N] [SEEDS TARGET [ARG...]]`. `docs/benchmarks.md` says what
 //! the figures mean. Without a target it builds one that does next to nothing: the worst case.
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};

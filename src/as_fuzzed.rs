@@ -4,6 +4,7 @@ use crate::failure::Failure;
 use crate::{options, terminal};
 use rootward_fuzzer_bridge::{FuzzerCommand, Harness, harnesses};
 use rootward_runner::Launch;
+use rootward_runner::PRELOAD;
 use rootward_service::{Command, Definition, Program, shell};
 use std::env;
 use std::ffi::OsStr;
@@ -102,10 +103,10 @@ fn take_variables(fuzzer: &FuzzerCommand, definition: &mut Definition) {
     for (name, value) in &fuzzer.env {
         let setting = shell::quote([&**name, &**value].join(OsStr::new("=")));
         let is_missing = |it: &PathBuf| it.components().count() > 1 && !it.is_file();
-        let mut preloaded = env::split_paths(value).filter(|_| name == "LD_PRELOAD");
+        let mut preloaded = env::split_paths(value).filter(|_| name == PRELOAD);
         let why = if let Some(library) = preloaded.find(is_missing) {
             format!("there is no {}", shell::quote(library))
-        } else if name == "LD_PRELOAD" && !is_its_build {
+        } else if name == PRELOAD && !is_its_build {
             // An allocator such as libdislocator would take the place of ASan's.
             "it was for another build".to_owned()
         } else if let Err(path) = definition.take_variable(name, value.clone()) {

@@ -62,7 +62,7 @@ pub fn offer_seeds(service: &Service, target: &Target) -> Result<(), Failure> {
     }
     let name = shell::quote(terminal::near(path));
     match read_seeds(path) {
-        Ok(seeds) if service.offer_seeds(&target.name, &seeds)? => {
+        Ok(seeds) if service.intake().offer_seeds(&target.name, &seeds)? => {
             let seeds = count(seeds.count() as u64, "clean input");
             terminal::note(format!("took {seeds} from {name}"));
         }

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
-use rootward_examiner::{Examiner, Job};
+use rootward_examiner::Examiner;
 use rootward_finding::{Finding, Proof, Proposal, Shape};
 use rootward_native::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
@@ -36,8 +36,18 @@ pub struct Chosen {
 
 impl Chosen {
     pub fn examine(&self, plan: &Plan, input: &[u8]) -> Result<Tried, String> {
-        let tried = plan.try_input(input, |plan| self.examiner.examine(&job(plan, input)));
+        let tried = plan.try_input(input, |plan| self.examiner.examine(&plan.job(input)));
         tried.map_err(|error| error.to_string())
+    }
+
+    /// The same, but it never turns to another engine.
+    pub fn without_second(&self) -> Self {
+        let is_rr = self.engine.name == ByRr.name();
+        Self {
+            engine: self.engine.clone(),
+            examiner: Examiner::with_engines(if is_rr { ByRr } else { Native }, None),
+            may_use_rr: is_rr,
+        }
     }
 
     /// Says what this machine cannot do, before any target is run.
@@ -69,17 +79,6 @@ impl Screen for ExaminersScreen<'_> {
 
     fn shows(&mut self, input: &[u8], shape: Shape, proof: &Proof) -> bool {
         self.0.shows(input, shape, proof)
-    }
-}
-
-pub fn job<'a>(plan: &'a Plan, input: &'a [u8]) -> Job<'a> {
-    Job {
-        launch: &plan.launch,
-        asan: plan.asan.as_ref(),
-        input,
-        clean: &plan.clean,
-        ignore: &plan.ignore,
-        budget: plan.budget,
     }
 }
 

@@ -1,11 +1,11 @@
-//! Ctrl-C. There is nothing to save: results are stored as they come, and the runner's guardian
+//! Ctrl-C. There is nothing to save: results are stored as they come, and the runner's cleaner
 //! ends the targets. It remains to say so. Only a campaign has fuzzers to stop first.
 
 use crate::terminal;
 use nix::sys::signal::{SigSet, Signal, raise};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 const ECHO_TIME: Duration = Duration::from_millis(200);
 
@@ -85,8 +85,6 @@ fn on_ctrl_c(last_words: fn()) {
 
 /// A script's background jobs are deaf to Ctrl-C, and must stay so.
 fn is_ignored() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & 1 << (Signal::SIGINT as u32 - 1) != 0)
+    let stat = procfs::process::Process::myself().and_then(|it| it.stat());
+    stat.is_ok_and(|it| it.sigignore & 1 << (Signal::SIGINT as u32 - 1) != 0)
 }

@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::terminal;
 use nix::sys::prctl;
 use nix::unistd::{self, Gid, Uid, User};
-use rootward_service::Service;
+use rootward_service::Upkeep;
 use std::ffi::CString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +19,7 @@ pub struct Owner {
 
 impl Owner {
     pub fn of_store(path: &Path) -> Option<Self> {
-        Self::of(&Service::ownership(path)?)
+        Self::of(&Upkeep::ownership(path)?)
     }
 
     /// Of a folder that is to become a store.

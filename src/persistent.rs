@@ -9,6 +9,7 @@ use crate::failure::Failure;
 use crate::terminal;
 use rootward_fuzzer_bridge::{install_replay, records, replay_variables};
 use rootward_report::count;
+use rootward_runner::PRELOAD;
 use rootward_service::{
     Command, Crash, Definition, Listing, OsText, Plan, Program, RunOptions, Service, Target,
     TargetName, read_input, shell,
@@ -18,8 +19,6 @@ use std::env;
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
-
-const PRELOAD: &str = "LD_PRELOAD";
 
 /// Runs again, after their recorded inputs, those of a batch that did not crash alone.
 pub fn replay(
@@ -47,11 +46,16 @@ pub fn replay(
         };
         let mut trial = target.clone();
         trial.setup.options = options.clone();
-        let trial = service.target_running(&trial, command.clone())?;
+        let trial = service.targets().running(&trial, command.clone())?;
         let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
         let crashes = |crash: &Crash| {
             let input = read_input(crash.name.path());
-            input.is_ok_and(|input| service.is_crash(&trial, &examine, &input).unwrap_or(false))
+            input.is_ok_and(|input| {
+                service
+                    .intake()
+                    .is_crash(&trial, &examine, &input)
+                    .unwrap_or(false)
+            })
         };
         if !crashes(&crash) {
             continue;
@@ -66,7 +70,7 @@ pub fn replay(
             ..Definition::default()
         };
         let name = TargetName::nearest(&format!("{:.70}.after.{}", target.name.as_str(), crash.id));
-        let own = service.target_for_triage(name, definition)?;
+        let own = service.targets().for_triage(name, definition)?;
         let found = examine_all(
             service,
             &own,

@@ -1,12 +1,11 @@
 //! Keeps secrets out of `/proc/PID/cmdline`, which every process can read, a sandboxed one too.
 
+use procfs::process::Process;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
 const OPTIONS: [&[u8]; 4] = [b"--env", b"--nats", b"--token", b"--webhook"];
-/// The place of `arg_start` in `/proc/PID/stat`, among the fields after the process's name.
-const ARGUMENTS_FIELD: usize = 45;
 
 /// Overwrites the values of secret options. Call it once the command line has been parsed.
 pub fn blank_arguments() {
@@ -16,12 +15,9 @@ pub fn blank_arguments() {
         if hidden == shown {
             return Ok(());
         }
-        let stat = String::from_utf8_lossy(&fs::read("/proc/self/stat")?).into_owned();
-        let fields = stat.rsplit_once(") ").unwrap_or_default().1;
-        let start = fields.split(' ').nth(ARGUMENTS_FIELD);
-        let start = start
-            .and_then(|it| it.parse().ok())
-            .ok_or(io::ErrorKind::InvalidData)?;
+        let stat = Process::myself().and_then(|it| it.stat());
+        let start = stat.map_err(io::Error::other)?.arg_start;
+        let start = start.ok_or(io::ErrorKind::InvalidData)?;
         File::options()
             .write(true)
             .open("/proc/self/mem")?

@@ -2,7 +2,7 @@
 //!
 //! This comes after the report and changes no finding, so the bugs are the same without rr.
 
-use crate::engine::{self, Chosen};
+use crate::engine::Chosen;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal::{self, Progress};
@@ -113,7 +113,7 @@ fn cause_under_rr(chosen: &Chosen, kept: &Kept<'_>, time: Duration) -> Option<Pl
     if first.engine != Engine::Native.name() || !first.setbacks.is_empty() {
         return None;
     }
-    let mut job = engine::job(&kept.plan, &kept.input);
+    let mut job = kept.plan.job(&kept.input);
     job.budget = job.budget.min(time);
     match chosen.examiner.examine_by(Engine::Rr, &job) {
         Ok(Outcome::Crashed(second)) if second.setbacks.is_empty() => Some(second.cause.place),

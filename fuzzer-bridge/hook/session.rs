@@ -92,10 +92,13 @@ impl Link {
             command: Vec::new(),
         };
         let name = format!("{:016x}.{}", client.run(), announcement::EXTENSION);
-        let lobby = env::var_os(announcement::LOBBY_VARIABLE).filter(|lobby| !lobby.is_empty());
+        let announcement_folder = env::var_os(announcement::BRIDGE_VARIABLE)
+            .filter(|announcement_folder| !announcement_folder.is_empty());
         let link = Self {
             client,
-            announcement: lobby.map(|lobby| (Path::new(&lobby).join(name), fields.encode())),
+            announcement: announcement_folder.map(|announcement_folder| {
+                (Path::new(&announcement_folder).join(name), fields.encode())
+            }),
         };
         let _ = link.announce().inspect_err(warn);
         Ok(link)
@@ -124,7 +127,7 @@ fn warn(reason: &io::Error) {
     let _ = writeln!(
         io::stderr(),
         "[!] Rootward's hook cannot write to the output folder or to ${}, so fuzzing is unguided: {reason}",
-        announcement::LOBBY_VARIABLE
+        announcement::BRIDGE_VARIABLE
     );
 }
 

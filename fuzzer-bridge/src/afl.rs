@@ -7,6 +7,8 @@ pub(crate) mod replay;
 mod variables;
 
 use crate::folder::{Entry, Folder};
+use crate::names::QUEUE;
+use crate::names::STATS;
 use crate::{FuzzerCommand, names};
 use invocation::Invocation;
 use std::ffi::{OsStr, OsString};
@@ -22,9 +24,7 @@ const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 pub fn is_instance(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).is_file();
-    has("fuzzer_stats")
-        || has("fuzzer_setup")
-        || (has("plot_data") && folder.join("queue").is_dir())
+    has(STATS) || has("fuzzer_setup") || (has("plot_data") && folder.join(QUEUE).is_dir())
 }
 
 /// The instance that holds `path` as its folder of crashes or hangs, or as a file in one.
@@ -47,7 +47,7 @@ pub fn is_readme(entry: &Entry, folder: &Folder) -> bool {
 
 /// As AFL++ saves them: once a minute, and when it ends.
 pub fn executions(instance: &Path) -> Option<u64> {
-    notes::executions(&read_note(&instance.join("fuzzer_stats")))
+    notes::executions(&read_note(&instance.join(STATS)))
 }
 
 /// CmpLog is never taken up again where it was cut, and the deterministic stages start over.
@@ -67,7 +67,7 @@ pub fn command(instance: &Path) -> Option<FuzzerCommand> {
 
 /// The same, where the fuzzer's working directory may be known.
 pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> {
-    let stats = read_note(&instance.join("fuzzer_stats"));
+    let stats = read_note(&instance.join(STATS));
     let setup = read_note(&instance.join("fuzzer_setup"));
     let words = notes::setup_command(&setup)
         .or_else(|| notes::stats_command(&stats))

@@ -35,9 +35,12 @@ pub fn in_memory(name: &str, library: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+/// Where a process finds the files that it has inherited.
+pub const INHERITED: &str = "/proc/self/fd/";
+
 /// The path of such a file in a child that has inherited it.
 pub fn inherited_path(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    format!("{INHERITED}{}", file.as_raw_fd()).into()
 }
 
 /// The user's libraries, less any copy of the hook, and then `hook`: last, so that it sees only the

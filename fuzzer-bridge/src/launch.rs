@@ -2,16 +2,15 @@
 
 mod afl;
 mod child;
-mod error;
 mod libfuzzer;
 mod refusals;
 
 pub use child::end_with_this_thread;
-pub use error::StartError;
 
+use crate::StartError;
 use crate::afl::invocation::Invocation;
 use crate::guards::Preload;
-use crate::{Instance, protocol, queue};
+use crate::{Instance, protocol};
 use memchr::memmem;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -149,8 +148,8 @@ impl Plan {
     pub fn seed_files(&self) -> Result<Vec<PathBuf>, StartError> {
         let (mut files, mut folders) = (Vec::new(), vec![self.seeds.clone()]);
         while let Some(folder) = folders.pop() {
-            for path in queue::children(&folder) {
-                let is_hidden = queue::name(&path).starts_with(b".");
+            for path in crate::listing::children(&folder) {
+                let is_hidden = crate::listing::name(&path).starts_with(b".");
                 match fs::metadata(&path) {
                     Ok(found) if found.is_file() && found.len() > 0 => files.push(path),
                     Ok(found) if found.is_dir() && !is_hidden && !path.is_symlink() => {
@@ -275,9 +274,9 @@ impl Drop for Fuzzers {
 fn holds_other_files(output: &Path) -> bool {
     let is_content = |path: PathBuf| {
         let has_bytes = fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() > 0);
-        has_bytes && !queue::name(&path).starts_with(b".")
+        has_bytes && !crate::listing::name(&path).starts_with(b".")
     };
-    !output.join("default").is_dir() && queue::children(output).into_iter().any(is_content)
+    !output.join("default").is_dir() && crate::listing::children(output).into_iter().any(is_content)
 }
 
 /// Makes an instance's folder, and gives the path of the log in it.

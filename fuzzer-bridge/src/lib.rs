@@ -5,34 +5,37 @@
 //! plain folder of inputs. [`Watcher`] follows a folder as it fills. Neither changes a folder, nor
 //! opens an input.
 //!
-//! [`Fuzzers`] starts AFL++ or libFuzzer, and a [`Lobby`] finds the fuzzers that users start.
+//! [`Fuzzers`] starts AFL++ or libFuzzer, and an [`AnnouncementFolder`] finds the fuzzers that users start.
 //! Either way each is an [`Instance`], which tells its new inputs and takes a weight for each entry.
 //! [`queues`] reads the same from a folder in which no fuzzer runs.
 
 mod afl;
+mod announcements;
 pub mod archive;
 mod folder;
 mod guards;
 mod hook;
 mod instance;
 mod launch;
-mod lobby;
+mod listing;
 mod names;
 mod project;
 mod protocol;
 mod queue;
+mod start_error;
 mod walk;
 mod watch;
 
 pub use afl::records::records;
 pub use afl::replay::{install_replay, replay_variables};
+pub use announcements::{Announcement, AnnouncementFolder};
 pub use guards::{Action, Guard, GuardFile};
 pub use instance::{Instance, News};
-pub use launch::{Fuzzer, Fuzzers, Plan, StartError, end_with_this_thread};
-pub use lobby::{Announcement, Lobby};
+pub use launch::{Fuzzer, Fuzzers, Plan, end_with_this_thread};
 pub use project::{Harness, harnesses, project_corpus};
 pub use protocol::report::{Counters, Effort, Report};
 pub use queue::{Crash, Entry, Queue, corpus, queues};
+pub use start_error::StartError;
 pub use watch::{Look, Settled, Watcher};
 
 use std::ffi::OsString;
@@ -87,7 +90,7 @@ pub enum Error {
     #[error("{0:?} is neither a file nor a folder; save the input to a file and name that")]
     NotAFile(PathBuf),
     /// The folder is too large to be a folder of crashes.
-    #[error("{0:?} holds over {max} files and folders; name the folder of crashes itself", max = walk::MAX_ENTRIES)]
+    #[error("{0:?} holds over {max} files and folders; name the folder of crashes itself", max = crate::listing::MAX_ENTRIES)]
     TooManyEntries(PathBuf),
 }
 

@@ -1,5 +1,11 @@
 //! What a file's name says about it. Names are bytes, as they need not be UTF-8.
 
+/// What an instance of AFL++ has in its folder. Rootward lays libFuzzer's finds out likewise.
+pub const STATS: &str = "fuzzer_stats";
+pub const QUEUE: &str = "queue";
+pub const CRASHES: &str = "crashes";
+pub const HANGS: &str = "hangs";
+
 const SHA1_DIGITS: usize = 40;
 const LIBFUZZER_PREFIXES: [&[u8]; 5] = [
     b"crash-",

@@ -2,8 +2,8 @@
 
 use crate::folder::Folder;
 use crate::launch::contains;
-use crate::queue::{children, name};
-use crate::walk::MAX_ENTRIES;
+use crate::listing::MAX_ENTRIES;
+use crate::listing::{children, name};
 use memchr::memmem;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;

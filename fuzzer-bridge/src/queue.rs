@@ -1,10 +1,11 @@
 //! The entries and crashes in an instance's folder, and what their names say of their descent.
 
 use crate::folder::Folder;
-use crate::{Error, afl, names, protocol, walk};
+use crate::listing::{children, name};
+use crate::names::QUEUE;
+use crate::{Error, afl, names, protocol};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -55,7 +56,7 @@ impl Queue {
     /// What an instance's folder holds now. A folder that is missing holds nothing.
     pub(crate) fn read(instance: &Path) -> Self {
         let mut queue = Self {
-            entries: entries(&instance.join("queue")),
+            entries: entries(&instance.join(QUEUE)),
             crashes: Vec::new(),
         };
         for folder in children(instance) {
@@ -76,9 +77,9 @@ pub fn queues(path: &Path) -> Result<Vec<Queue>, Error> {
         path: path.into(),
         reason,
     };
-    let folder = Folder::read(path, walk::MAX_ENTRIES).map_err(unreadable)?;
+    let folder = Folder::read(path, crate::listing::MAX_ENTRIES).map_err(unreadable)?;
     let real = fs::canonicalize(path).map_err(unreadable)?;
-    let mut found = if path.join("queue").is_dir() {
+    let mut found = if path.join(QUEUE).is_dir() {
         vec![Queue::read(path)]
     } else if let Some(instance) = real.parent().filter(|_| name(&real) == b"queue") {
         vec![Queue::read(instance)]
@@ -102,7 +103,7 @@ pub fn corpus(paths: &[PathBuf]) -> Vec<PathBuf> {
         instances.extend(near.filter_map(|folder| fs::canonicalize(folder).ok()));
         instances.extend(afl::enclosing_instance(path));
     }
-    let all = instances.iter().flat_map(|it| entries(&it.join("queue")));
+    let all = instances.iter().flat_map(|it| entries(&it.join(QUEUE)));
     all.map(|entry| entry.path).collect()
 }
 
@@ -139,19 +140,6 @@ fn crashes(folder: &Path) -> Vec<Crash> {
         path: path.clone(),
     };
     inputs.map(crash).collect()
-}
-
-/// Sorted by name.
-pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let paths = entries.take(walk::MAX_ENTRIES).map(|entry| entry.path());
-    let mut paths: Vec<_> = paths.collect();
-    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    paths
-}
-
-pub(crate) fn name(path: &Path) -> &[u8] {
-    path.file_name().unwrap_or_default().as_bytes()
 }
 
 /// After `orig:` comes a former name, whose fields are not this input's.

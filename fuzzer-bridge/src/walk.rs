@@ -1,14 +1,12 @@
 //! Walks a tree of folders, taking from each what its layout allows.
 
 use crate::folder::{Entry, Folder, Layout};
+use crate::listing::MAX_ENTRIES;
 use crate::{Error, afl, names};
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-/// Ends the walk of a whole disk that was named by mistake.
-pub const MAX_ENTRIES: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Found {

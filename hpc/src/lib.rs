@@ -4,6 +4,7 @@
 //! some of them for one input after another. `docs/events.md` is the manual.
 
 mod catalogue;
+mod encoding;
 mod error;
 mod event;
 mod hardware;

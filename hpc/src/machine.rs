@@ -5,6 +5,7 @@ use crate::hardware;
 use crate::sensors::{Accounts, Counter, Encoding, Probe, Sampling};
 use nix::unistd::{Pid, gettid};
 use perf_event::events::{Hardware, Software};
+use procfs::{CpuInfo, Current};
 use std::fs;
 use std::io;
 
@@ -13,10 +14,9 @@ const NO_COUNTERS: &str = "this machine has no performance counters, like most v
 
 /// The CPU's model, as it names itself.
 pub fn cpu_name() -> String {
-    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let mut fields = info.lines().filter_map(|line| line.split_once(':'));
-    let model = fields.find(|(key, _)| key.trim() == "model name");
-    model.map_or("unknown", |(_, name)| name.trim()).to_owned()
+    let info = CpuInfo::current().ok();
+    let name = info.as_ref().and_then(|it| it.model_name(0));
+    name.unwrap_or("unknown").to_owned()
 }
 
 pub(crate) struct Machine {

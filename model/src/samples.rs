@@ -5,7 +5,7 @@ use fastrand::Rng;
 use ndarray::{Array2, ArrayView1};
 
 /// The fewest runs of each kind: one for each fold.
-pub const MIN_EXAMPLES: usize = crate::validation::FOLDS;
+pub const MIN_EXAMPLES: usize = FOLDS;
 
 /// More runs of a kind than this teach a network of thirty weights nothing new.
 const MOST_IN_A_LESSON: usize = 1000;
@@ -146,3 +146,5 @@ impl Rows {
             .flat_map(|rows| rows.iter().map(|row| (*row, 0.5 / rows.len() as f64)))
     }
 }
+
+pub const FOLDS: usize = 10;

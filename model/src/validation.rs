@@ -1,6 +1,7 @@
 //! Nested cross-validation: each fold selects its own events, and learns its own scaling, so
 //! nothing is scored by a model that has seen it in any way.
 
+use crate::samples::FOLDS;
 use crate::samples::{Label, Rows, Samples};
 use crate::score::{HeldOut, ParentRank, Score, Scores, mean};
 use crate::tree::Tree;
@@ -8,7 +9,6 @@ use crate::{Classifier, Error, SET_SIZE, selection};
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const FOLDS: usize = 10;
 /// Selection is repeated in every fold, so there it draws no more balanced subsets than this.
 const MOST_SUBSETS: usize = 8;
 /// Large subsets agree with each other, so there are fewer once they hold this many rows in all.

@@ -19,8 +19,9 @@ pub struct Args {
 pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let service = Service::open(&store.path())?;
     service.target(&args.name)?;
-    let lobby = campaign::lobby(service.store_path())?;
-    let variables = lobby.environment(&args.name.to_string(), Some(args.strategy.name()))?;
+    let announcement_folder = campaign::announcement_folder(service.store_path())?;
+    let variables =
+        announcement_folder.environment(&args.name.to_string(), Some(args.strategy.name()))?;
     for (name, value) in variables {
         terminal::print_line(format!("export {name}={}", shell::quote(value)))?;
     }

@@ -1,9 +1,12 @@
+use super::THIS_PROGRAM;
 use super::triage::{Effort, examine_all};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::options::{self, RunArgs, StoreOption};
 use crate::{interrupt, terminal};
-use rootward_feedback::comparison::{self, Arm, Bug, Conditions, Ledger, Schedule, Summary, Trial};
+use rootward_feedback::comparison::{
+    self, Arm, Bug, Conditions, ResultsFolder, Schedule, Summary, Trial,
+};
 use rootward_feedback::training::Model;
 use rootward_feedback::{KnownBugs, Strategy};
 use rootward_finding::Method;
@@ -16,9 +19,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, iter};
-
-/// Still this build, if its file is replaced during the hours that a comparison takes.
-const THIS_PROGRAM: &str = "/proc/self/exe";
 
 #[derive(clap::Args)]
 #[command(
@@ -112,7 +112,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let duration = Duration::from_millis(args.duration);
     let conditions =
         Conditions::new(&plan, duration, &campaigns.options)?.triaging(&campaigns.definition)?;
-    let ledger = Ledger::open(&args.output, conditions.clone())?;
+    let results = ResultsFolder::open(&args.output, conditions.clone())?;
 
     let arm = match campaigns.training {
         Some(_) => Arm::Pretrained,
@@ -132,9 +132,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         },
         on_start: &terminal::comparison::starting,
     };
-    comparison::run(&ledger, &schedule)?;
+    comparison::run(&results, &schedule)?;
 
-    let trials = ledger.trials()?;
+    let trials = results.trials()?;
     if trials.is_empty() {
         let output = shell::quote(&args.output);
         return Err(Failure::wrong_call(format!(
@@ -179,7 +179,9 @@ impl Campaigns<'_> {
         let (Arm::Guided(strategy, known) | Arm::Pretrained(strategy, known)) = arm else {
             return Err(Failure::new(format!("{arm} is no campaign")));
         };
-        Service::create(store)?.add_target(self.name.clone(), self.definition.clone())?;
+        Service::create(store)?
+            .targets()
+            .add(self.name.clone(), self.definition.clone())?;
         if let Some((crashes, clean)) = &self.training {
             self.train(store, crashes, clean)?;
         }
@@ -229,7 +231,7 @@ impl Campaigns<'_> {
         let inputs: Vec<_> = crashes.map(|(path, _)| path).collect();
         let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
         let service = Service::create(&store.path())?;
-        let target = service.target_for_triage(self.name, self.definition)?;
+        let target = service.targets().for_triage(self.name, self.definition)?;
         let listing = examine_all(
             &service,
             &target,

@@ -4,7 +4,7 @@ use crate::interrupt;
 use crate::options::StoreOption;
 use crate::terminal::{self, debugging};
 use rootward_debugger::{Gdb, Guide, Listener, Waypoint};
-use rootward_examiner::{Examiner, Job, Reopened, Unopened};
+use rootward_examiner::{Examiner, Reopened, Unopened};
 use rootward_finding::{Finding, Place};
 use rootward_report as report;
 use rootward_rr::{Rr, Server};
@@ -100,14 +100,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
             Err(reason) => terminal::warning(format_args!("{reason}; using the native engine")),
         }
     }
-    let job = Job {
-        launch: &repeat.plan.launch,
-        asan: repeat.plan.asan.as_ref(),
-        input: &repeat.input,
-        clean: &repeat.plan.clean,
-        ignore: &repeat.plan.ignore,
-        budget: repeat.plan.budget,
-    };
+    let job = repeat.plan.job(&repeat.input);
     // It owns a library that the run may have loaded, and that gdb will read.
     let examiner = Examiner::new();
     let reopened = examiner.reopen(&job, &finding).map_err(|unopened| {

@@ -57,7 +57,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         }),
         ..Definition::default()
     };
-    let target = service.target_for_triage(name, definition)?;
+    let target = service.targets().for_triage(name, definition)?;
     let listing = examine_all(
         &service,
         &target,

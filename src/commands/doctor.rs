@@ -94,8 +94,11 @@ fn scratch_space() -> Result<String, String> {
 fn store_health(path: &Path) -> Result<String, String> {
     let name = path.display();
     if let Some(service) = Service::open_if_present(path).map_err(|error| error.to_string())? {
-        service.targets().map_err(|error| error.to_string())?;
-        let losses = service.losses().map_err(|error| error.to_string())?;
+        service.all_targets().map_err(|error| error.to_string())?;
+        let losses = service
+            .upkeep()
+            .losses()
+            .map_err(|error| error.to_string())?;
         if !losses.is_empty() {
             return Err(format!("{name} has lost records; run `rootward check`"));
         }

@@ -2,17 +2,18 @@ use super::serve::worker;
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::interrupt;
+use crate::options::SwitchArgs;
 use crate::options::{self, StoreOption};
 use crate::terminal::{self, campaign::Dashboard};
-use rootward_feedback::campaign::{Campaign, Settings};
+use rootward_feedback::campaign::Campaign;
 use rootward_feedback::{KnownBugs, Strategy};
 use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, StartError};
 use rootward_service::{Command, Definition, Program, Queue, QueueOptions, Service, TargetName};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,8 +23,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// As `serve` has them by default.
 const MAX_QUEUED: u64 = 100_000;
 const MIN_FREE: u64 = 256 << 20;
-static DEFAULT_SWITCH_AFTER: LazyLock<String> =
-    LazyLock::new(|| Settings::default().switch_after.as_secs().to_string());
 
 #[derive(clap::Args)]
 #[command(
@@ -65,22 +64,6 @@ pub struct Args {
     /// The program, built for AFL++ or libFuzzer, and its arguments. `@@` is the input's path
     #[arg(last = true, required = true, value_name = "INSTRUMENTED_TARGET")]
     command: Vec<OsString>,
-}
-
-#[derive(clap::Args)]
-pub struct SwitchArgs {
-    /// Have a campaign switch event sets after this long without a new crash
-    #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
-    #[arg(default_value = DEFAULT_SWITCH_AFTER.as_str())]
-    switch_after: Duration,
-}
-
-impl SwitchArgs {
-    pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.switch_after = self.switch_after;
-        settings
-    }
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
@@ -195,7 +178,8 @@ fn register(
         crate::as_fuzzed::take_input_name(&name, &mut definition);
     }
     Ok(service
-        .target_for_triage(name.clone(), definition)
+        .targets()
+        .for_triage(name.clone(), definition)
         .map(drop)?)
 }
 

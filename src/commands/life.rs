@@ -60,11 +60,11 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
                 Mark::Fixed => State::Fixed,
                 Mark::Ignored => State::Ignored,
             };
-            service.mark(&id, state, note.as_deref())
+            service.lives().mark(&id, state, note.as_deref())
         }
-        Action::Note { id, text } => service.add_note(&id, &text),
-        Action::Merge { into, others } => service.merge(&into, &others),
-        Action::Split { ids, alike } => service.split(&ids, alike),
+        Action::Note { id, text } => service.lives().add_note(&id, &text),
+        Action::Merge { into, others } => service.lives().merge(&into, &others),
+        Action::Split { ids, alike } => service.lives().split(&ids, alike),
     }?;
     drop(service);
     life::standing(&bug).print()

@@ -1,3 +1,4 @@
+use super::THIS_PROGRAM;
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::options::StoreOption;
@@ -28,7 +29,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     terminal::advice::on_sandbox();
     let worker = move || {
         // This very binary, even if another has been installed in its place.
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(THIS_PROGRAM);
         command
             .arg0("rootward")
             .args(["mcp-worker", "--store"])

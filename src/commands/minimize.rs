@@ -34,7 +34,9 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let paths = args.hide.clone();
     let hidden = Hidden { paths };
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(&hidden.hide_from(plan), input);
-    let done = service.minimize(&args.id, Duration::from_millis(args.time), &examine)?;
+    let done = service
+        .lives()
+        .minimize(&args.id, Duration::from_millis(args.time), &examine)?;
     drop(service);
     if !done.is_complete {
         terminal::note("time ran out; the result may shrink further, or give a longer --time");

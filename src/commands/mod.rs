@@ -1,4 +1,4 @@
-//! The commands, a file each. `docs/commands.md` is their manual.
+//! The commands, a file each. Their `--help` is the reference for options.
 
 mod attach;
 mod bugs;
@@ -29,6 +29,9 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::owner::Owner;
 use std::process::ExitCode;
+
+/// This very binary, even once its file has been replaced.
+const THIS_PROGRAM: &str = "/proc/self/exe";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -79,7 +82,7 @@ pub enum Command {
     Worker(worker::Args),
     /// One of a worker's analyses, which it starts itself
     #[command(hide = true)]
-    WorkerAnalyst(worker::AnalystArgs),
+    WorkerAnalysis(worker::AnalysisArgs),
     /// Send crashing inputs to a server
     Upload(upload::Args),
     /// Make and withdraw the tokens that a server accepts
@@ -100,7 +103,7 @@ impl Command {
         !matches!(
             self,
             Self::Worker(_)
-                | Self::WorkerAnalyst(_)
+                | Self::WorkerAnalysis(_)
                 | Self::Upload(_)
                 | Self::Manuals(_)
                 | Self::Upkeep(Backup { .. } | Restore { .. })
@@ -133,7 +136,7 @@ impl Command {
             Self::Serve(args) => serve::run(args, store),
             Self::ServeWorker(args) => serve::work(&args, store),
             Self::Worker(args) => worker::run(args),
-            Self::WorkerAnalyst(args) => worker::analyse(&args),
+            Self::WorkerAnalysis(args) => worker::analyse(&args),
             Self::Upload(args) => upload::run(&args, store),
             Self::Token(action) => token::run(action, store),
             Self::Upkeep(action) => upkeep::run(action, store),

@@ -62,7 +62,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<ExitCode, Failure> {
         return Err(Failure::wrong_call(message));
     }
     let service = Service::open(&store.path())?;
-    let subject = service.subject(&args.id)?;
+    let subject = service.lives().subject(&args.id)?;
     let cannot_start = |error: TargetError| {
         life::cannot_tell(error).print()?;
         Ok(CANNOT_TELL.into())
@@ -83,7 +83,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<ExitCode, Failure> {
     let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
     chosen.warn_of_limits();
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(plan, input);
-    let done = match service.reproduce(&subject, definition, &examine) {
+    let done = match service.lives().reproduce(&subject, definition, &examine) {
         Err(Error::Target(error)) => return cannot_start(error),
         done => done?,
     };

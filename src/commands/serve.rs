@@ -1,7 +1,8 @@
-use super::fuzz::SwitchArgs;
+use super::THIS_PROGRAM;
 use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::follow::{Follower, Setback};
+use crate::options::SwitchArgs;
 use crate::options::{self, Hidden, NatsArgs, StoreOption};
 use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -144,7 +145,7 @@ pub(super) fn worker(store: &Path, engine: Choice) -> Command {
 
 /// Runs this very binary, even if another has been installed in its place.
 fn own_command(words: &[&str], store: &Path) -> Command {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(THIS_PROGRAM);
     command.arg0("rootward").args(words);
     command.arg("--store").arg(store);
     command.env_remove(WEBHOOK_VARIABLE);
@@ -161,7 +162,7 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
     let submit = move |path: &Path, content: &[u8]| {
         if listed.is_none_or(|then| then.elapsed() > CORPUS_PAUSE) {
             let corpus = rootward_fuzzer_bridge::corpus(&folders);
-            let offered = queue.service().offer_corpus(&target, &corpus);
+            let offered = queue.service().intake().offer_corpus(&target, &corpus);
             offered.map_err(|error| Setback::Later(error.to_string()))?;
             listed = Some(Instant::now());
         }
@@ -178,8 +179,15 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
 
 /// Gives a campaign to each fuzzer that attaches.
 fn steer(queue: Arc<Queue>, settings: Settings) -> Result<(), Failure> {
-    let lobby = campaign::lobby(queue.service().store_path())?;
-    let host = move || campaign::host(queue, lobby, settings, terminal::campaign::log);
+    let announcement_folder = campaign::announcement_folder(queue.service().store_path())?;
+    let host = move || {
+        campaign::host(
+            queue,
+            announcement_folder,
+            settings,
+            terminal::campaign::log,
+        )
+    };
     let started = thread::Builder::new().spawn(host);
     (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a thread: {error}")))
 }
@@ -197,7 +205,7 @@ pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
     let service = Service::open(&store.path())?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(&args.hidden.hide_from(plan), input);
     let screens = Hiding(&chosen, &args.hidden);
-    Ok(service.work(&chosen.engine, &examine, &screens)?)
+    Ok(service.intake().work(&chosen.engine, &examine, &screens)?)
 }
 
 /// Keeps the server's secrets from a screen's runs too.

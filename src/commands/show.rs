@@ -34,5 +34,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
 fn analyse(service: &Service, crash: &Crash) -> Result<(), Failure> {
     let chosen = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(plan, input);
-    Ok(service.analyse_repeat(crash, &chosen.engine, &examine)?)
+    Ok(service
+        .intake()
+        .analyse_repeat(crash, &chosen.engine, &examine)?)
 }

@@ -44,7 +44,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         Action::Add { name, command, run } => {
             let definition = run.define(&command)?;
             let service = Service::create(&path)?;
-            let target = service.add_target(name, definition)?;
+            let target = service.targets().add(name, definition)?;
             welcome(service, &target)?;
             targets::saved("added", &target).print()
         }
@@ -56,13 +56,13 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         } => {
             let definition = run.define(&command)?;
             let service = Service::open(&path)?;
-            let target = service.update_target(name, definition, reset)?;
+            let target = service.targets().update(name, definition, reset)?;
             welcome(service, &target)?;
             targets::saved("updated", &target).print()
         }
         Action::List => {
             let rows = match Service::open_if_present(&path)? {
-                Some(service) => service.targets()?,
+                Some(service) => service.all_targets()?,
                 None => Vec::new(),
             };
             if rows.is_empty() {
@@ -72,7 +72,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             targets::table(&rows).print()
         }
         Action::Remove { name } => {
-            let totals = Service::open(&path)?.remove_target(&name)?;
+            let totals = Service::open(&path)?.targets().remove(&name)?;
             targets::removed(&name, totals).print()
         }
     }

@@ -40,12 +40,12 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
     match action {
         Action::Add { name, scope } => {
             // A token in a store made by a slip of the hand would leave the real one open to all.
-            let secret = Service::open(&store.path())?.add_token(&name, scope)?;
+            let secret = Service::open(&store.path())?.tokens().add(&name, scope)?;
             terminal::note("only its hash is kept, so it cannot be shown again");
             terminal::print_line(secret)
         }
         Action::List => {
-            let tokens = Service::open(&store.path())?.tokens()?;
+            let tokens = Service::open(&store.path())?.tokens().all()?;
             if tokens.is_empty() {
                 terminal::note("there are no tokens; `rootward token add` makes one");
             }
@@ -54,7 +54,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             })
         }
         Action::Remove { name } => {
-            Service::open(&store.path())?.remove_token(&name)?;
+            Service::open(&store.path())?.tokens().remove(&name)?;
             terminal::print_line(format!("removed {name}"))
         }
     }

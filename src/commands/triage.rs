@@ -83,15 +83,17 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         (None, None) => return Err(rootward_service::Error::NoProgram.into()),
     };
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
-    let target = service.target_for_triage(name, definition)?;
+    let target = service.targets().for_triage(name, definition)?;
     terminal::targets::taken_from_build(&target);
     if target.setup.options.clean.is_none() {
-        service.use_corpus(&target.name, &inputs.corpus(), args.effort.fresh)?;
+        service
+            .intake()
+            .use_corpus(&target.name, &inputs.corpus(), args.effort.fresh)?;
         crate::clean::offer_seeds(&service, &target)?;
     }
     let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
     let paths = inputs.paths(Some(&|input| {
-        Ok(service.is_crash(&target, &examine, input)?)
+        Ok(service.intake().is_crash(&target, &examine, input)?)
     }))?;
 
     let mut listing = examine_all(
@@ -144,5 +146,5 @@ pub fn examine_all(
         screen: (!whole).then_some(chosen),
         on_done: &|| progress.advance(),
     };
-    Ok(service.triage_as(target, &batch, name_of)?)
+    Ok(service.intake().triage_as(target, &batch, name_of)?)
 }

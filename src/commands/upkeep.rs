@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::owner::Owner;
 use crate::terminal::{self, upkeep};
-use rootward_service::{BackedUp, BackupFile, Error, Service};
+use rootward_service::{BackedUp, BackupFile, Error, Service, Upkeep};
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         Action::Restore { file } => restore(&store.path(), &file),
         Action::Check { accept_loss } => check(store, accept_loss),
         Action::Compact => {
-            let done = Service::compact(&store.path())?;
+            let done = Upkeep::compact(&store.path())?;
             if done.was_shared {
                 terminal::note(
                     "the store is in use, so what was needed lately stays; compact again later, or when it is idle",
@@ -75,7 +75,11 @@ fn back_up(store: &StoreOption, path: &Path) -> Result<(), Failure> {
 
 /// The backup's file stays root's, and may be where the store's owner cannot write.
 fn write_backup(store: &Path, out: impl Write) -> Result<BackedUp, Failure> {
-    let write = || Ok(Service::open(store)?.back_up(BufWriter::new(out))?);
+    let write = || {
+        Ok(Service::open(store)?
+            .upkeep()
+            .back_up(BufWriter::new(out))?)
+    };
     match Owner::of_store(store) {
         Some(owner) => owner.act(write),
         None => write(),
@@ -90,8 +94,8 @@ fn restore(store: &Path, path: &Path) -> Result<(), Failure> {
         })?),
     };
     let restore = || {
-        let contents = Service::restore(store, backup)?;
-        Ok((contents, Service::open(store)?.losses()?))
+        let contents = Upkeep::restore(store, backup)?;
+        Ok((contents, Service::open(store)?.upkeep().losses()?))
     };
     let (contents, losses) = match Owner::of_folder(store) {
         Some(owner) => owner.act(restore)?,
@@ -106,12 +110,12 @@ fn restore(store: &Path, path: &Path) -> Result<(), Failure> {
 
 fn check(store: &StoreOption, accept_loss: bool) -> Result<(), Failure> {
     let service = Service::open(&store.path())?;
-    let checked = service.check()?;
+    let checked = service.upkeep().check()?;
     upkeep::checked(&checked).print()?;
     if checked.is_whole() {
         Ok(())
     } else if accept_loss {
-        service.accept_loss(&checked)?;
+        service.upkeep().accept_loss(&checked)?;
         terminal::print_line("the loss is accepted")
     } else {
         let accept = store.suggest("check --accept-loss");

@@ -58,7 +58,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         jobs: args.jobs.unwrap_or_else(cpus),
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
     };
-    let all = service.verify(&args.name, candidate)?;
+    let all = service.lives().verify(&args.name, candidate)?;
     drop(service);
     match args.json {
         true => terminal::print_json(&wire::verification(&args.name, &all))?,

@@ -1,10 +1,11 @@
-use crate::engine::{self, Choice};
+use super::THIS_PROGRAM;
+use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::options::{self, Hidden, NatsArgs};
 use crate::terminal;
 use rootward_relay::{Worker, WorkerOptions};
 use rootward_runner::SharedFolder;
-use rootward_service::remote::Analyst;
+use rootward_service::remote::AnalysisProcess;
 use std::num::NonZeroUsize;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -68,7 +69,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     options.cache_size = args.cache_size;
     let worker = Worker::start(&endpoint, options, move || {
         let hidden = hidden.clone();
-        Analyst::new(move || hidden.pass_to(analyst(args.engine)))
+        AnalysisProcess::new(move || hidden.pass_to(analysis_process(args.engine)))
     })?;
     Ok(worker.run(|| drop(terminal::print_line(format!("Taking jobs from {endpoint}"))))?)
 }
@@ -93,9 +94,9 @@ fn machine_name() -> String {
 }
 
 /// Runs this very binary. The sanitizers' options come with each target, from its server.
-fn analyst(engine: Choice) -> Command {
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0("rootward").arg("worker-analyst");
+fn analysis_process(engine: Choice) -> Command {
+    let mut command = Command::new(THIS_PROGRAM);
+    command.arg0("rootward").arg("worker-analysis");
     command.arg(engine.word());
     for (name, _) in env::vars_os() {
         if name.as_encoded_bytes().ends_with(b"SAN_OPTIONS") {
@@ -106,16 +107,20 @@ fn analyst(engine: Choice) -> Command {
 }
 
 #[derive(clap::Args)]
-pub struct AnalystArgs {
+pub struct AnalysisArgs {
     #[arg(value_enum)]
     engine: Choice,
     #[command(flatten)]
     hidden: Hidden,
 }
 
-pub fn analyse(args: &AnalystArgs) -> Result<(), Failure> {
+pub fn analyse(args: &AnalysisArgs) -> Result<(), Failure> {
     let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
-    Ok(Analyst::work(&|plan, input| {
-        chosen.examine(&args.hidden.hide_from(plan), input)
-    })?)
+    let first = chosen.without_second();
+    let by =
+        |engine: &Chosen, plan: &_, input: &_| engine.examine(&args.hidden.hide_from(plan), input);
+    Ok(AnalysisProcess::work(
+        &|plan, input| by(&chosen, plan, input),
+        &|plan, input| by(&first, plan, input),
+    )?)
 }

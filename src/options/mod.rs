@@ -9,11 +9,15 @@ pub use values::{
 };
 
 use crate::failure::Failure;
+use crate::options;
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use rootward_feedback::campaign::Settings;
 use rootward_service::{Command, Definition, OsText, Program, RunOptions, SourceMap, shell};
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 #[derive(Clone, clap::Args)]
 pub struct StoreOption {
@@ -145,3 +149,22 @@ pub fn current_folder() -> Result<PathBuf, Failure> {
         ))
     })
 }
+
+#[derive(clap::Args)]
+pub struct SwitchArgs {
+    /// Have a campaign switch event sets after this long without a new crash
+    #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
+    #[arg(default_value = DEFAULT_SWITCH_AFTER.as_str())]
+    switch_after: Duration,
+}
+
+impl SwitchArgs {
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.switch_after = self.switch_after;
+        settings
+    }
+}
+
+pub(crate) static DEFAULT_SWITCH_AFTER: LazyLock<String> =
+    LazyLock::new(|| Settings::default().switch_after.as_secs().to_string());

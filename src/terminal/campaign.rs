@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::options::StoreOption;
 use indicatif::{ProgressBar, ProgressStyle};
 use rootward_feedback::KnownBugs;
-use rootward_feedback::campaign::{Counts, Find, Lane, Notice, Phase, Status, Tidings};
+use rootward_feedback::campaign::{Counts, Find, HostEvent, Lane, Notice, Phase, Status};
 use rootward_service::{Hidden, shell, wire};
 use serde::Serialize;
 use std::time::{Duration, Instant};
@@ -206,12 +206,12 @@ fn behind(hidden: &Hidden) -> String {
 }
 
 /// A server's log of the fuzzers that attach to it.
-pub fn log(tidings: Tidings<'_>) {
-    match tidings {
-        Tidings::Attached(status) => super::status("Steering", subject(status)),
-        Tidings::Notice(status, notice) => tell(notice, &format!(" in {}", status.id)),
-        Tidings::Ended(status) => super::status("Ended", subject(status)),
-        Tidings::Refused(folder, why) => {
+pub fn log(event: HostEvent<'_>) {
+    match event {
+        HostEvent::Attached(status) => super::status("Steering", subject(status)),
+        HostEvent::Notice(status, notice) => tell(notice, &format!(" in {}", status.id)),
+        HostEvent::Ended(status) => super::status("Ended", subject(status)),
+        HostEvent::Refused(folder, why) => {
             let folder = shell::quote(folder);
             super::warning(format!("the fuzzer in {folder} is not steered: {why}"));
         }

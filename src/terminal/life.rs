@@ -3,7 +3,8 @@
 use super::page::{Cell, Page, headings, plain, style};
 use super::words::{count, place_in_function};
 use rootward_finding::Finding;
-use rootward_service::export::{date, describe};
+use rootward_service::describe;
+use rootward_service::export::date;
 use rootward_service::{
     Bug, Evidence, Minimized, Reproduced, State, Subject, TargetName, Verdict, Verified,
 };

@@ -1,10 +1,10 @@
 //! What takes several users. It is a program of its own, so that it can show as skipped.
 
 #[expect(dead_code, reason = "the other tests use the rest")]
-mod desk;
+mod workdir;
 
-use desk::{Desk, assert_has};
 use libtest_mimic::{Arguments, Failed, Trial};
+use workdir::{Workdir, assert_has};
 
 const AS_OWNER: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups ./rootward";
 
@@ -22,7 +22,7 @@ fn main() {
 }
 
 fn needs_a_token() -> Result<(), Failed> {
-    let desk = Desk::empty();
+    let work = Workdir::empty();
     let rootward = env!("CARGO_BIN_EXE_rootward");
     let script = format!(
         r#"cp '{rootward}' rootward; chmod 755 .; mkdir store; chown 65534:65534 store; mkfifo ready
@@ -36,18 +36,18 @@ fn needs_a_token() -> Result<(), Failed> {
         cookie=$(as 65533 -i -d token=$token $url/sign-in | sed -n 's/^set-cookie: \([^;]*\).*/\1/p')
         ask 65533 -b $cookie; ask 65532 -b $cookie"#
     );
-    assert_eq!(desk.shell(&script).ok(), "200 200 401 200 401 ");
+    assert_eq!(work.shell(&script).ok(), "200 200 401 200 401 ");
     Ok(())
 }
 
 fn leaves_it_to_its_owner() -> Result<(), Failed> {
-    let desk = Desk::new();
+    let work = Workdir::new();
     let rootward = env!("CARGO_BIN_EXE_rootward");
     let set_up = format!(
         "cp '{rootward}' rootward && chmod -R a+rX . && mkdir -m 700 vault store copy &&
          chown 65534:65534 store copy && {AS_OWNER} triage --store store in/null -- ./app @@"
     );
-    desk.shell(&set_up).ok();
+    work.shell(&set_up).ok();
     for line in [
         "compact --store store",
         "triage --store store in/zero -- ./app @@",
@@ -56,13 +56,13 @@ fn leaves_it_to_its_owner() -> Result<(), Failed> {
         "backup vault/all.tar --store store",
         "restore vault/all.tar --store copy",
     ] {
-        desk.run(line).ok();
-        assert_eq!(desk.shell("find store copy -user 0").ok(), "", "{line}");
+        work.run(line).ok();
+        assert_eq!(work.shell("find store copy -user 0").ok(), "", "{line}");
     }
     for store in ["store", "copy"] {
-        let bugs = desk.shell(&format!("{AS_OWNER} bugs app --store {store}"));
+        let bugs = work.shell(&format!("{AS_OWNER} bugs app --store {store}"));
         assert_has(bugs.ok(), "division by zero");
     }
-    assert_eq!(desk.shell("stat -c %u vault/all.tar").ok(), "0\n");
+    assert_eq!(work.shell("stat -c %u vault/all.tar").ok(), "0\n");
     Ok(())
 }

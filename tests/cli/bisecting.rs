@@ -1,6 +1,6 @@
 //! `reproduce`, alone and under `git bisect run`.
 
-use crate::desk::{Desk, Ran, assert_has, each};
+use crate::workdir::{Ran, Workdir, assert_has, each};
 
 const TABLE: &str = r#"#include <stdio.h>
 #include <stdlib.h>
@@ -42,9 +42,9 @@ fn with_other_bug() -> String {
     TABLE.replace("/* shrink */", "if (!table->count) table->rows = NULL;")
 }
 
-fn triage(desk: &Desk, input: &str) -> String {
-    desk.write("crash", input);
-    let report = desk.run("triage --json crash -- ./app @@").json();
+fn triage(work: &Workdir, input: &str) -> String {
+    work.write("crash", input);
+    let report = work.run("triage --json crash -- ./app @@").json();
     each(&report["bugs"], "id")[0].to_owned()
 }
 
@@ -56,17 +56,17 @@ fn assert_answer(ran: &Ran, code: i32, phrase: &str) {
 
 #[test]
 fn git_bisect_finds_the_commit_past_a_broken_build_and_another_crash() {
-    let desk = Desk::empty();
+    let work = Workdir::empty();
     let git = |line: &str| {
         let settings = "GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1";
         let user = "-c user.name=test -c user.email=test@example.org";
-        let ran = desk.shell(&format!(
+        let ran = work.shell(&format!(
             "env -i PATH=\"$PATH\" {settings} git {user} {line}"
         ));
         ran.ok().to_owned()
     };
     git("init -q");
-    desk.write(".gitignore", "app\ncrash\n");
+    work.write(".gitignore", "app\ncrash\n");
     let edited = |source: &str| source.replace("    table->count = 0;", "\ttable->count=0;\n\n");
     let renamed = (with_bug().replace("clear", "wipe"))
         .replace("first", "head")
@@ -84,14 +84,14 @@ fn git_bisect_finds_the_commit_past_a_broken_build_and_another_crash() {
             format!("/* New. */\n\n{}", edited(&renamed)),
         ),
     ] {
-        desk.shell("rm -f *.c").ok();
-        desk.write(file, &source);
+        work.shell("rm -f *.c").ok();
+        work.write(file, &source);
         git("add -A");
         git(&format!("commit -qm '{name}'"));
     }
-    desk.shell("cc -g -o app new.c").ok();
-    let bug = triage(&desk, "cs");
-    let stored = || desk.shell("find .rootward/files -type f | sort; cat .rootward/journal*");
+    work.shell("cc -g -o app new.c").ok();
+    let bug = triage(&work, "cs");
+    let stored = || work.shell("find .rootward/files -type f | sort; cat .rootward/journal*");
     let before = stored().ok().to_owned();
 
     let rootward = env!("CARGO_BIN_EXE_rootward");
@@ -117,20 +117,20 @@ fn git_bisect_finds_the_commit_past_a_broken_build_and_another_crash() {
     );
     assert_eq!(stored().ok(), before);
     // Its own build has been overwritten, and its source is of another commit.
-    assert_answer(&desk.run(&format!("reproduce {bug}")), 1, "in wipe");
+    assert_answer(&work.run(&format!("reproduce {bug}")), 1, "in wipe");
 }
 
 #[test]
 fn an_id_that_was_merged_keeps_its_input_and_a_wrong_call_stops_a_bisection() {
-    let desk = Desk::empty();
-    desk.build(&with_bug());
-    let [null, zero] = ["c", "cd"].map(|input| triage(&desk, input));
-    desk.run(&format!("merge {zero} {null}")).ok();
-    desk.build(TABLE);
-    let on_new = |id| desk.run(&format!("reproduce {id} -- ./app"));
+    let work = Workdir::empty();
+    work.build(&with_bug());
+    let [null, zero] = ["c", "cd"].map(|input| triage(&work, input));
+    work.run(&format!("merge {zero} {null}")).ok();
+    work.build(TABLE);
+    let on_new = |id| work.run(&format!("reproduce {id} -- ./app"));
     assert_answer(&on_new(&null), 0, "passes");
     assert_answer(&on_new(&zero), 1, "division by zero");
-    let unread = desk.run(&format!("reproduce {null} -- ./app /dev/null"));
+    let unread = work.run(&format!("reproduce {null} -- ./app /dev/null"));
     assert_answer(&unread, 125, "before it reads the input");
 
     for (line, phrase) in [
@@ -143,17 +143,17 @@ fn an_id_that_was_merged_keeps_its_input_and_a_wrong_call_stops_a_bisection() {
         ("reproduce b --store elsewhere", "elsewhere"),
         (&format!("reproduce {null} -- app"), "write ./app"),
     ] {
-        let ran = desk.run(line);
+        let ran = work.run(line);
         assert_eq!((ran.code, &*ran.stdout), (Some(255), ""), "{line}");
         assert_has(&ran.stderr, phrase);
     }
-    assert_has(desk.run("reproduce --help").ok(), "125");
-    assert_eq!(desk.run("--store reproduce show").code, Some(2));
+    assert_has(work.run("reproduce --help").ok(), "125");
+    assert_eq!(work.run("--store reproduce show").code, Some(2));
 }
 
 #[test]
 fn a_crash_that_has_become_rare_gets_enough_runs() {
-    let desk = Desk::empty();
+    let work = Workdir::empty();
     // Runs count themselves in a file, so that which of them crash is no matter of chance.
     let counted = |period: u32| {
         let count = r#"FILE *runs = fopen("runs", "a"); fputc(0, runs); fflush(runs);"#;
@@ -161,14 +161,14 @@ fn a_crash_that_has_become_rare_gets_enough_runs() {
         let end = "    return first(&table);";
         with_bug().replace(end, &format!("{count} {test}\n{end}"))
     };
-    desk.build(&counted(4));
-    desk.write("crash", "c");
-    desk.write("work/runs", "..");
+    work.build(&counted(4));
+    work.write("crash", "c");
+    work.write("work/runs", "..");
     let line = "triage --whole --json --cwd work --allow-write work crash -- ./app @@";
-    let bug = desk.run(line).json()["bugs"][0].take();
+    let bug = work.run(line).json()["bugs"][0].take();
     assert_eq!(bug["flaky_count"], 1, "{bug}");
-    desk.build(&counted(200));
-    desk.write("work/runs", "..");
-    let ran = desk.run("reproduce b -- ./app");
+    work.build(&counted(200));
+    work.write("work/runs", "..");
+    let ran = work.run("reproduce b -- ./app");
     assert_answer(&ran, 1, "in some runs");
 }

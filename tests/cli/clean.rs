@@ -1,11 +1,11 @@
 //! `--clean`, and the corpus that stands in for it.
 
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 use rootward_service::{Found, Service};
 
 /// The clean inputs that a crash was last examined with.
-pub fn clean_inputs_of(desk: &Desk, crash: &str) -> Vec<String> {
-    let service = Service::open(&desk.path(".rootward")).unwrap();
+pub fn clean_inputs_of(work: &Workdir, crash: &str) -> Vec<String> {
+    let service = Service::open(&work.path(".rootward")).unwrap();
     let Found::Crash(found, _) = service.find(&crash.parse().unwrap()).unwrap() else {
         panic!("{crash} did not crash");
     };
@@ -15,24 +15,24 @@ pub fn clean_inputs_of(desk: &Desk, crash: &str) -> Vec<String> {
 }
 
 /// Triages one crash. Gives its clean inputs, and whether its result was reused.
-fn triage(desk: &Desk, words: &str) -> (Vec<String>, bool) {
-    let report = desk.run(&format!("triage --json {words}")).json();
+fn triage(work: &Workdir, words: &str) -> (Vec<String>, bool) {
+    let report = work.run(&format!("triage --json {words}")).json();
     let crash = report["bugs"][0]["crashes"][0]["id"].as_str().unwrap();
-    (clean_inputs_of(desk, crash), report["reused_count"] == 1)
+    (clean_inputs_of(work, crash), report["reused_count"] == 1)
 }
 
 #[test]
 fn a_result_depends_on_the_content_of_the_clean_inputs_and_not_on_their_names() {
-    let desk = Desk::new();
+    let work = Workdir::new();
     for (name, content) in [
         ("a/1", "c2"),
         ("b/1", "c1"),
         ("b/2", "c2"),
         ("other/x", "c1"),
     ] {
-        desk.write(name, content);
+        work.write(name, content);
     }
-    let with = |folders: &str| triage(&desk, &format!("in/null {folders} -- ./app @@"));
+    let with = |folders: &str| triage(&work, &format!("in/null {folders} -- ./app @@"));
     assert_eq!(
         with("--clean a --clean b"),
         (vec!["c1".into(), "c2".into()], false)
@@ -44,61 +44,61 @@ fn a_result_depends_on_the_content_of_the_clean_inputs_and_not_on_their_names() 
 
 #[test]
 fn a_targets_clean_inputs_outlive_their_folder_a_compaction_and_a_backup() {
-    let desk = Desk::new();
-    desk.write("good/1", "c1");
+    let work = Workdir::new();
+    work.write("good/1", "c1");
     assert_has(
-        desk.run("target add app --clean good -- ./app @@").ok(),
+        work.run("target add app --clean good -- ./app @@").ok(),
         "# with 1 clean input",
     );
-    desk.shell("rm -r good").ok();
+    work.shell("rm -r good").ok();
     for line in ["target update app", "compact", "backup all.tar"] {
-        desk.run(line).ok();
+        work.run(line).ok();
     }
-    desk.shell("rm -r .rootward").ok();
-    desk.run("restore all.tar").ok();
-    assert_eq!(triage(&desk, "--target app in/null").0, ["c1"]);
+    work.shell("rm -r .rootward").ok();
+    work.run("restore all.tar").ok();
+    assert_eq!(triage(&work, "--target app in/null").0, ["c1"]);
 }
 
 #[test]
 fn a_folder_that_gives_no_clean_input_is_refused_before_a_store_is_made() {
-    let desk = Desk::new();
-    desk.shell("mkdir empty").ok();
-    desk.write("large/1", &"c".repeat((1 << 20) + 1));
+    let work = Workdir::new();
+    work.shell("mkdir empty").ok();
+    work.write("large/1", &"c".repeat((1 << 20) + 1));
     for (folder, phrase) in [
         ("missing", "cannot read"),
         ("empty", "holds no inputs"),
         ("large", "over the limit of 1 MiB"),
     ] {
-        desk.run(&format!("triage in --clean {folder} -- ./app @@"))
+        work.run(&format!("triage in --clean {folder} -- ./app @@"))
             .refused(2, phrase);
     }
-    assert!(!desk.path(".rootward").exists());
-    desk.write("large/2", "c");
+    assert!(!work.path(".rootward").exists());
+    work.write("large/2", "c");
     assert_has(
-        &desk.run("target add app --clean large -- ./app @@").stderr,
+        &work.run("target add app --clean large -- ./app @@").stderr,
         "left out 1 clean input",
     );
 }
 
 #[test]
 fn the_queue_of_an_afl_folder_is_used_and_copied_again_once_it_has_doubled() {
-    let desk = Desk::new();
+    let work = Workdir::new();
     let add = |number: u32| {
-        desk.write(
+        work.write(
             format!("out/default/queue/id:{number:06}"),
             &format!("c{number}"),
         )
     };
-    desk.write("out/default/fuzzer_stats", "");
-    desk.write("out/default/crashes/id:000000,sig:11", "n");
+    work.write("out/default/fuzzer_stats", "");
+    work.write("out/default/crashes/id:000000,sig:11", "n");
     let given = |words: &str| {
-        let (clean, is_reused) = triage(&desk, &format!("{words} -- ./app @@"));
+        let (clean, is_reused) = triage(&work, &format!("{words} -- ./app @@"));
         (clean.len(), is_reused)
     };
     (0..2).for_each(add);
     assert_eq!(given("out"), (2, false));
     add(2);
-    desk.run("compact").ok();
+    work.run("compact").ok();
     assert_eq!(given("out/default/crashes"), (2, true));
     add(3);
     assert_eq!(given("out"), (4, false));
@@ -108,10 +108,10 @@ fn the_queue_of_an_afl_folder_is_used_and_copied_again_once_it_has_doubled() {
 
 #[test]
 fn a_program_that_opens_a_fixed_name_is_experimented_on() {
-    let desk = Desk::empty();
-    desk.build("#include <stdio.h>\nint main(void) { return 100 / (fgetc(fopen(\"job\", \"r\")) - 48) < 0; }");
-    desk.write("zero", "0");
-    let report = desk
+    let work = Workdir::empty();
+    work.build("#include <stdio.h>\nint main(void) { return 100 / (fgetc(fopen(\"job\", \"r\")) - 48) < 0; }");
+    work.write("zero", "0");
+    let report = work
         .run("triage --json --input-name job zero -- ./app")
         .json();
     assert_ne!(report["bugs"][0]["cause"]["support"], serde_json::json!([]));

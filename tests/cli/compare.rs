@@ -1,6 +1,6 @@
 //! `rootward compare`, with real AFL++ and trials of seconds.
 
-use crate::desk::{Desk, Ran, assert_has, each, finish};
+use crate::workdir::{Ran, Workdir, assert_has, each, finish};
 use std::fs;
 
 /// Almost any mutant of the seed crashes, by one bug.
@@ -13,30 +13,30 @@ int main(void) {
     return *pointer;
 }";
 
-fn desk() -> Desk {
-    let desk = Desk::empty();
-    desk.build(SOURCE);
-    desk.shell("afl-clang-fast -O0 -o app-afl app.c").ok();
-    desk.write("seeds/seed", "s");
-    desk
+fn workdir() -> Workdir {
+    let work = Workdir::empty();
+    work.build(SOURCE);
+    work.shell("afl-clang-fast -O0 -o app-afl app.c").ok();
+    work.write("seeds/seed", "s");
+    work
 }
 
-fn compare(desk: &Desk, line: &str) -> Ran {
-    let mut command = desk.command(&format!("compare -i seeds {line}"));
+fn compare(work: &Workdir, line: &str) -> Ran {
+    let mut command = work.command(&format!("compare -i seeds {line}"));
     command.env("AFL_SKIP_CPUFREQ", "1");
     finish(command.env("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "1"))
 }
 
 #[test]
 fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
-    let desk = desk();
+    let work = workdir();
     let run = |options: &str| {
         compare(
-            &desk,
+            &work,
             &format!("-o out --strategy 3-a --triage-on app {options} -- ./app-afl"),
         )
     };
-    desk.write("out/conditions.draft", "left by a kill");
+    work.write("out/conditions.draft", "left by a kill");
     let first = run("--trials 1 --duration 4 --json");
     let report = first.json();
     assert_eq!(each(&report["arms"], "name"), ["unguided", "3-a"]);
@@ -52,12 +52,12 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
     }
     assert_eq!(report["arms"][1]["against_unguided"]["more_bugs"], 0.0);
     let has_hook = |trial| {
-        desk.path(format!("out/trials/{trial}/out/default/.rootward/report"))
+        work.path(format!("out/trials/{trial}/out/default/.rootward/report"))
             .exists()
     };
     assert!(has_hook("3-a.1") && !has_hook("unguided.1"));
     assert_has(
-        &fs::read_to_string(desk.path("out/plot.svg")).unwrap(),
+        &fs::read_to_string(work.path("out/plot.svg")).unwrap(),
         "unguided (n = 1)",
     );
 
@@ -68,21 +68,21 @@ fn both_arms_find_the_one_bug_and_finished_trials_are_kept() {
     assert_has(text.ok(), "U=0.5 p=1.000");
     let details = text.ok().lines().last().unwrap();
     assert_has(
-        desk.run(&details["details: rootward ".len()..]).ok(),
+        work.run(&details["details: rootward ".len()..]).ok(),
         "pointer = NULL",
     );
 
-    desk.write("label", "#!/bin/sh\nprintf '%s\\tone,two\\n' \"$1\"/*\n");
-    desk.shell("chmod +x label").ok();
+    work.write("label", "#!/bin/sh\nprintf '%s\\tone,two\\n' \"$1\"/*\n");
+    work.shell("chmod +x label").ok();
     let labelled = run("--trials 0 --duration 4 --labeller ./label --json").json();
     assert_eq!(each(&labelled["bugs"], "id"), ["one", "two"]);
     assert_eq!(labelled["arms"][1]["bugs"]["mean"], 2.0);
-    desk.write("label", "#!/bin/sh\nexit 3\n");
+    work.write("label", "#!/bin/sh\nexit 3\n");
     run("--trials 0 --duration 4 --labeller ./label").refused(1, "the labeller failed");
 
     run("--duration 5").refused(2, "another --duration");
     run("--duration 4 --timeout 9").refused(2, "another --triage-on or run option");
-    desk.write("seeds/more", "ss");
+    work.write("seeds/more", "ss");
     run("--duration 4").refused(2, "another set of seeds");
 }
 
@@ -91,29 +91,29 @@ fn crashes_reach_the_target_as_the_fuzzer_gave_them() {
     const HARNESS: &str = "int LLVMFuzzerTestOneInput(const char *data, unsigned long size) {
         return size && *data < 0 ? *(volatile char *)0 : 0;
     }";
-    let desk = Desk::empty();
-    desk.write("harness.c", HARNESS);
+    let work = Workdir::empty();
+    work.write("harness.c", HARNESS);
     let build = "afl-clang-fast -O0 -fsanitize=fuzzer -o harness harness.c";
-    desk.shell(build).ok();
-    desk.write("seeds/seed", "s");
+    work.shell(build).ok();
+    work.write("seeds/seed", "s");
     let line = "-o out --strategy off --trials 1 --duration 3 --json -- ./harness";
-    let report = compare(&desk, line).json();
+    let report = compare(&work, line).json();
     assert_eq!(report["bugs"].as_array().unwrap().len(), 1);
     assert_eq!(report["unreproduced"], 0);
 }
 
 #[test]
 fn what_cannot_be_compared_is_refused_and_leaves_no_result() {
-    let desk = desk();
-    compare(&desk, "-o seeds -- ./app-afl").refused(2, "holds no comparison");
-    compare(&desk, "-o out --jobs 1024 -- ./app-afl").refused(2, "a core of its own");
+    let work = workdir();
+    compare(&work, "-o seeds -- ./app-afl").refused(2, "holds no comparison");
+    compare(&work, "-o out --jobs 1024 -- ./app-afl").refused(2, "a core of its own");
     for (words, phrase) in [
         ("-- ./app", "No instrumentation detected"),
         ("--afl-arg -E1 -- ./app-afl", "ended early"),
     ] {
-        let failed = compare(&desk, &format!("-o out --jobs 1 {words}"));
+        let failed = compare(&work, &format!("-o out --jobs 1 {words}"));
         assert_eq!(failed.code, Some(1));
         assert_has(&failed.stderr, phrase);
     }
-    compare(&desk, "-o out --trials 0 -- ./app-afl").refused(2, "no finished trial");
+    compare(&work, "-o out --trials 0 -- ./app-afl").refused(2, "no finished trial");
 }

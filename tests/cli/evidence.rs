@@ -1,11 +1,11 @@
 //! How a finding with all of its evidence is shown. It is spelt out here, so that no change to the
 //! analysis alters what is expected.
 
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 use rootward_finding::Value::Unsigned;
 use rootward_finding::{
-    Access, Attempts, Cause, Condition, Confidence, Ending, Evidence, Fact, Finding, Guard, Harm,
-    Kind, Level, Manner, Method, Object, Operand, OtherCause, Outcome, Place, Runs, Severity, Step,
+    Access, Cause, Condition, Confidence, Ending, Evidence, Fact, Finding, Guard, Harm, Kind,
+    Level, Manner, Method, Object, Operand, OtherCause, Outcome, Place, Runs, Severity, Step,
     Storage, Subject, Support, Usual,
 };
 use rootward_service::{Batch, Engine, Service};
@@ -22,11 +22,11 @@ int main(void) {
 }
 ";
 
-fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding {
+fn finding(work: &Workdir, confidence: Confidence, discriminator: &str) -> Finding {
     let at = |line| Place {
         module: "app".into(),
         function: Some("Table<std::pair<int, char>>::load".into()),
-        file: Some(desk.path("app.c").display().to_string()),
+        file: Some(work.path("app.c").display().to_string()),
         line: Some(line),
         ..Place::default()
     };
@@ -68,30 +68,6 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
         ..Place::default()
     };
     Finding {
-        kind: Kind::OutOfBounds,
-        cause: Cause {
-            place: at(5),
-            variables: vec!["count".into()],
-            method: Method::ReverseExecution,
-            confidence,
-            fact: taken.clone(),
-            step: Some(1),
-            support: vec![
-                Support::Contrast {
-                    here: Unsigned(77),
-                    usual: Usual::Between(Unsigned(1), Unsigned(3)),
-                    runs,
-                    exceptions: 0,
-                },
-                Support::Replaced { with: Unsigned(3) },
-            ],
-            discriminator: Some(discriminator.into()),
-            unnamed_discriminator: None,
-            origin: None,
-            fields: Vec::new(),
-            rivals: Vec::new(),
-            topics: Vec::new(),
-        },
         other_causes: vec![OtherCause {
             joins: None,
             place: at(6),
@@ -114,54 +90,61 @@ fn finding(desk: &Desk, confidence: Confidence, discriminator: &str) -> Finding 
         }),
         steps: vec![
             step(4, (None, None), Fact::Allocated { size: 4 }),
-            step(5, count(), taken),
+            step(5, count(), taken.clone()),
             step(6, count(), check),
             step(7, (None, None), write),
         ],
         partly_replayed: true,
-        ending: Ending {
-            manner: Manner::Signal("SIGABRT".into()),
-            site: at(7),
-            signature: discriminator.into(),
-            stack: vec![runtime("kill"), runtime("raise"), runtime("abort"), at(7)],
-            runtime_frames: vec![0, 1, 2],
-            registers: Default::default(),
-            output: String::new(),
-            last_words: Some("<b>bad row</b>".into()),
-        },
-        severity: Severity {
-            level: Level::High,
-            harm: Harm::OutsideObject(Some(Access::Write)),
-        },
-        input_offsets: Vec::new(),
-        deciding_offsets: Vec::new(),
         engine: "native".into(),
-        engine_setbacks: Vec::new(),
-        setbacks: Vec::new(),
-        attempts: Attempts {
-            crashed: 1,
-            runs: 1,
-        },
-        sanitizer_report: None,
-        lacks: Vec::new(),
-        precedent: None,
-        needs_asan: false,
+        ..Finding::new(
+            Kind::OutOfBounds,
+            Cause {
+                variables: vec!["count".into()],
+                confidence,
+                step: Some(1),
+                support: vec![
+                    Support::Contrast {
+                        here: Unsigned(77),
+                        usual: Usual::Between(Unsigned(1), Unsigned(3)),
+                        runs,
+                        exceptions: 0,
+                    },
+                    Support::Replaced { with: Unsigned(3) },
+                ],
+                discriminator: Some(discriminator.into()),
+                ..Cause::new(at(5), Method::ReverseExecution, taken)
+            },
+            Ending {
+                manner: Manner::Signal("SIGABRT".into()),
+                site: at(7),
+                signature: discriminator.into(),
+                stack: vec![runtime("kill"), runtime("raise"), runtime("abort"), at(7)],
+                runtime_frames: vec![0, 1, 2],
+                registers: Default::default(),
+                output: String::new(),
+                last_words: Some("<b>bad row</b>".into()),
+            },
+            Severity {
+                level: Level::High,
+                harm: Harm::OutsideObject(Some(Access::Write)),
+            },
+        )
     }
 }
 
-/// A desk with two bugs on one line, and the ids of the sure one and the likely one.
-pub fn explained() -> (Desk, [String; 2]) {
-    let desk = Desk::empty();
-    desk.build(SOURCE);
-    desk.run("target add app -- ./app @@").ok();
-    let service = Service::open(&desk.path(".rootward")).unwrap();
+/// A folder with two bugs on one line, and the ids of the sure one and the likely one.
+pub fn explained() -> (Workdir, [String; 2]) {
+    let work = Workdir::empty();
+    work.build(SOURCE);
+    work.run("target add app -- ./app @@").ok();
+    let service = Service::open(&work.path(".rootward")).unwrap();
     let target = service.target(&"app".parse().unwrap()).unwrap();
     let ids =
         [("sure", Confidence::High), ("likely", Confidence::Medium)].map(|(name, confidence)| {
-            desk.write(name, name);
-            let finding = Box::new(finding(&desk, confidence, name));
+            work.write(name, name);
+            let finding = Box::new(finding(&work, confidence, name));
             let batch = Batch {
-                inputs: &[desk.path(name)],
+                inputs: &[work.path(name)],
                 jobs: NonZeroUsize::MIN,
                 fresh: false,
                 engine: &Engine {
@@ -173,20 +156,20 @@ pub fn explained() -> (Desk, [String; 2]) {
                 screen: None,
                 on_done: &|| {},
             };
-            service.triage(&target, &batch).unwrap().bugs[0]
+            service.intake().triage(&target, &batch).unwrap().bugs[0]
                 .id
                 .to_string()
         });
-    (desk, ids)
+    (work, ids)
 }
 
 #[test]
 fn the_terminal_and_markdown_show_what_was_compared() {
-    let (desk, [sure, likely]) = explained();
+    let (work, [sure, likely]) = explained();
     let printed = |line: String| {
-        desk.run(&line)
+        work.run(&line)
             .ok()
-            .replace(desk.path("").to_str().unwrap(), "DESK")
+            .replace(work.path("").to_str().unwrap(), "WORK")
     };
     insta::assert_snapshot!("sure", printed(format!("show {sure}")));
     // The compiler is the machine's own.
@@ -200,8 +183,8 @@ fn the_terminal_and_markdown_show_what_was_compared() {
 
 #[test]
 fn json_and_sarif_have_the_confidence_the_other_causes_and_the_guard() {
-    let (desk, [sure, likely]) = explained();
-    let bug = desk.run(&format!("show --json {sure}")).json();
+    let (work, [sure, likely]) = explained();
+    let bug = work.run(&format!("show --json {sure}")).json();
     let guard = "`count > 3` in this crash, and in none of 212 clean runs";
     for (path, expected) in [
         ("/cause/confidence", json!("high")),
@@ -222,7 +205,7 @@ fn json_and_sarif_have_the_confidence_the_other_causes_and_the_guard() {
     ] {
         assert_eq!(bug.pointer(path), Some(&expected), "{path}");
     }
-    let sarif = desk
+    let sarif = work
         .run(&format!("export app --format sarif --bug {likely}"))
         .json();
     let result = &sarif["runs"][0]["results"][0];

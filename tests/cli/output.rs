@@ -1,6 +1,6 @@
 //! The shape of what is printed, and where it goes.
 
-use crate::desk::{CAUSE, Desk, assert_has, finish, inputs};
+use crate::workdir::{CAUSE, Workdir, assert_has, finish, inputs};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -46,21 +46,21 @@ fn shape(json: &Value) -> String {
 /// Scripts are written against this. Fields may be added, and never renamed or removed.
 #[test]
 fn the_json_keeps_its_shape() {
-    let desk = Desk::new();
-    desk.shell("ln -s nowhere in/dangling").ok();
-    let report = desk.run("triage --json in -- ./app @@").json();
+    let work = Workdir::new();
+    work.shell("ln -s nowhere in/dangling").ok();
+    let report = work.run("triage --json in -- ./app @@").json();
     insta::assert_snapshot!("triage", shape(&report));
 
     let crash = report["bugs"][0]["crashes"][0]["id"].as_str().unwrap();
-    let mut shown = desk.run(&format!("show --json {crash}")).json();
+    let mut shown = work.run(&format!("show --json {crash}")).json();
     shown["ending"]["stack"].as_array_mut().unwrap().truncate(1);
     insta::assert_snapshot!("show", shape(&shown));
 }
 
 #[test]
 fn a_bug_reads_like_a_diagnostic() {
-    let desk = Desk::new();
-    let ran = desk.run("triage in -- ./app @@");
+    let work = Workdir::new();
+    let ran = work.run("triage in -- ./app @@");
     for phrase in [
         "]: null dereference: ",
         "  --> app.c:11",
@@ -79,23 +79,23 @@ fn a_bug_reads_like_a_diagnostic() {
 
 #[test]
 fn a_guess_is_never_shown_as_a_traced_cause() {
-    let desk = Desk::new();
-    desk.write("wait", "w");
-    let ran = desk.run("triage --timeout 0.3 wait -- ./app @@");
+    let work = Workdir::new();
+    work.write("wait", "w");
+    let ran = work.run("triage --timeout 0.3 wait -- ./app @@");
     assert_has(ran.ok(), "a guess from the stack");
     assert_has(ran.ok(), "= not traced: ");
     assert!(!ran.ok().contains("the cause"), "{}", ran.ok());
-    assert_has(desk.run("bugs app").ok(), "low: a guess");
+    assert_has(work.run("bugs app").ok(), "low: a guess");
 }
 
 #[test]
 fn names_and_output_cannot_drive_the_terminal() {
-    let desk = Desk::new();
+    let work = Workdir::new();
     let names: [&[u8]; 3] = [b"odd/\x1b[2J\n\xc2\x9b", b"odd/caf\xe9", b"odd/caf\xe8"];
     names
         .iter()
-        .for_each(|name| desk.write(OsStr::from_bytes(name), "e"));
-    let report = desk.run("triage --json odd -- ./app @@").json();
+        .for_each(|name| work.write(OsStr::from_bytes(name), "e"));
+    let report = work.run("triage --json odd -- ./app @@").json();
     assert_eq!(
         inputs(&report),
         ["odd/\x1b[2J\n\u{9b}", r"odd/caf\xe8", r"odd/caf\xe9"]
@@ -109,7 +109,7 @@ fn names_and_output_cannot_drive_the_terminal() {
         ("triage --\x1b[2J", "unexpected argument"),
     ] {
         // In colour, nothing further on would strip an escape that got through.
-        let ran = finish(desk.command(line).env("CLICOLOR_FORCE", "1"));
+        let ran = finish(work.command(line).env("CLICOLOR_FORCE", "1"));
         let text = ran.stdout + &ran.stderr;
         assert_has(&text, phrase);
         assert!(
@@ -121,7 +121,7 @@ fn names_and_output_cannot_drive_the_terminal() {
 
 #[test]
 fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
-    let desk = Desk::new();
+    let work = Workdir::new();
     let closed = || std::io::pipe().unwrap().1;
     for line in [
         "triage in -- ./app",
@@ -129,27 +129,27 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
         "target list",
         "--help",
     ] {
-        finish(desk.command(line).stdout(closed()).stderr(closed())).ok();
+        finish(work.command(line).stdout(closed()).stderr(closed())).ok();
     }
     let full = File::create("/dev/full").unwrap();
-    finish(desk.command("bugs app").stdout(full)).refused(1, "cannot write to standard output");
+    finish(work.command("bugs app").stdout(full)).refused(1, "cannot write to standard output");
 }
 
 #[test]
 fn a_project_in_a_folder_whose_name_is_not_utf8_works() {
-    let desk = Desk::new();
-    desk.shell(r#"d=$(printf 'caf\351'); mkdir $d; mv app.c $d; cd $d; cc -g -o app app.c"#)
+    let work = Workdir::new();
+    work.shell(r#"d=$(printf 'caf\351'); mkdir $d; mv app.c $d; cd $d; cc -g -o app app.c"#)
         .ok();
-    let mut command = desk.command("triage ../in/null -- ./app @@");
-    command.current_dir(desk.path(OsStr::from_bytes(b"caf\xe9")));
+    let mut command = work.command("triage ../in/null -- ./app @@");
+    command.current_dir(work.path(OsStr::from_bytes(b"caf\xe9")));
     assert_has(finish(&mut command).ok(), CAUSE);
 }
 
 #[test]
 fn a_build_without_debug_info_gets_offsets_and_advice() {
-    let desk = Desk::new();
-    desk.shell("cc -s -o app app.c").ok();
-    let ran = desk.run("triage in/null -- ./app @@");
+    let work = Workdir::new();
+    work.shell("cc -s -o app app.c").ok();
+    let ran = work.run("triage in/null -- ./app @@");
     assert_has(ran.ok(), "--> app+0x");
     assert_has(&ran.stderr, "app has no debug info");
 }

@@ -1,6 +1,6 @@
 //! The report on one bug, for someone who has neither the store nor this machine.
 
-use crate::desk::{Desk, assert_has, finish};
+use crate::workdir::{Workdir, assert_has, finish};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -33,31 +33,31 @@ fn command_in(report: &str) -> &str {
 
 #[test]
 fn a_report_and_its_archive_repeat_the_crash_elsewhere_and_name_nothing_local() {
-    let desk = Desk::empty();
-    let project = desk.path(OsStr::from_bytes(b"top secret\xff/private"));
-    desk.write(project.join("src/app.c"), SOURCE);
-    desk.write(project.join("data/my rules"), "");
-    desk.write(project.join("aborts"), &"a".repeat(9000));
+    let work = Workdir::empty();
+    let project = work.path(OsStr::from_bytes(b"top secret\xff/private"));
+    work.write(project.join("src/app.c"), SOURCE);
+    work.write(project.join("data/my rules"), "");
+    work.write(project.join("aborts"), &"a".repeat(9000));
     fs::write(project.join("overflows"), b"..\xff.").unwrap();
     let build = "cc -g -fsanitize=address -o 'the app' src/app.c";
-    desk.shell(&format!("cd top*/private && {build}")).ok();
-    let mut triage = desk.command(&format!("triage --json --target app --env KEY={KEY}"));
+    work.shell(&format!("cd top*/private && {build}")).ok();
+    let mut triage = work.command(&format!("triage --json --target app --env KEY={KEY}"));
     triage.args(["overflows", "aborts"].map(|it| project.join(it)));
     triage.arg("--").arg(project.join("the app"));
     let rules = project.join("data/my rules");
     triage.arg([OsStr::new("--rules"), rules.as_os_str()].join(OsStr::new("=")));
     let listed = finish(triage.args([KEY, "@@"])).json();
     let [overflow, abort] = [0, 1].map(|at| listed["bugs"][at]["id"].as_str().unwrap());
-    desk.run(&format!("minimize {overflow}")).ok();
+    work.run(&format!("minimize {overflow}")).ok();
 
     // The maintainer's checkout, with its own build.
-    let theirs = Desk::empty();
+    let theirs = Workdir::empty();
     theirs.write("src/app.c", SOURCE);
     theirs.write("data/my rules", "");
     theirs.shell(build).ok();
     let export = |bug, format| {
         let line = format!("export app --source-root /none --bug {bug} --format {format}");
-        desk.run(&line).ok().to_owned()
+        work.run(&line).ok().to_owned()
     };
     let unpack = |bug| {
         export(
@@ -95,11 +95,11 @@ fn a_report_and_its_archive_repeat_the_crash_elsewhere_and_name_nothing_local() 
     let other = unpack(abort);
     assert_has(&run(command_in(&other)).stderr, "my rules with theirs");
 
-    let folder = desk.path("").file_name().unwrap().display().to_string();
+    let folder = work.path("").file_name().unwrap().display().to_string();
     for text in [markdown, packed, large, other] {
         for local in [&folder, "/tmp", "secret", "private", "rootward-run", KEY] {
             assert!(!text.contains(local), "{local} in\n{text}");
         }
     }
-    desk.run("export app --format archive").refused(2, "--bug");
+    work.run("export app --format archive").refused(2, "--bug");
 }

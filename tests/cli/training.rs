@@ -1,6 +1,6 @@
 //! `profile` and `train`, on a program whose crashes come after many words.
 
-use crate::desk::{Desk, assert_has, each};
+use crate::workdir::{Workdir, assert_has, each};
 use rootward_feedback::training::{Error, Judge, Model, Progress, Request, train};
 use rootward_service::{Service, TargetName};
 use serde_json::{Value, json};
@@ -22,15 +22,15 @@ fn crash(number: usize) -> String {
 }
 
 /// Has the target `app`, and just enough inputs in `crashes/` and `clean/`.
-fn desk() -> Desk {
-    let desk = Desk::empty();
-    desk.build(WORDS);
-    desk.run("target add app -- ./app @@").ok();
+fn workdir() -> Workdir {
+    let work = Workdir::empty();
+    work.build(WORDS);
+    work.run("target add app -- ./app @@").ok();
     for number in 0..EXAMPLES {
-        desk.write(format!("crashes/{number}"), &crash(number));
-        desk.write(format!("clean/{number}"), &words(number));
+        work.write(format!("crashes/{number}"), &crash(number));
+        work.write(format!("clean/{number}"), &words(number));
     }
-    desk
+    work
 }
 
 fn names(list: &Value) -> BTreeSet<&str> {
@@ -40,8 +40,8 @@ fn names(list: &Value) -> BTreeSet<&str> {
 
 #[test]
 fn profile_counts_each_input_and_names_each_source() {
-    let desk = desk();
-    let report = desk
+    let work = workdir();
+    let report = work
         .run("profile app clean/2 clean/7 crashes/0 --json")
         .json();
     let inputs = &report["inputs"];
@@ -55,19 +55,19 @@ fn profile_counts_each_input_and_names_each_source() {
         }
         None => assert!(each(&report["lacking"], "name").contains(&"realloc.calls")),
     }
-    let text = desk.run("profile app clean");
+    let text = work.run("profile app clean");
     for phrase in ["MEDIAN", "does not crash", "software", "lacking: "] {
         assert_has(text.ok(), phrase);
     }
-    desk.run("profile other clean")
+    work.run("profile other clean")
         .refused(2, "no target named other");
-    desk.run("profile app missing").refused(2, "cannot read");
+    work.run("profile app missing").refused(2, "cannot read");
 }
 
 #[test]
 fn a_model_is_stored_repeatable_and_applies_to_a_later_build() {
-    let desk = desk();
-    let first = desk.run(TRAIN).json();
+    let work = workdir();
+    let first = work.run(TRAIN).json();
     let [best, next] = &first["sets"].as_array().unwrap()[..] else {
         panic!("there are not two sets in {first}");
     };
@@ -80,26 +80,26 @@ fn a_model_is_stored_repeatable_and_applies_to_a_later_build() {
         (&json!(true), &json!(0))
     );
 
-    let again = desk.run(TRAIN).json();
+    let again = work.run(TRAIN).json();
     assert_eq!(again["reused"], 2 * EXAMPLES);
     assert_eq!(again["sets"], first["sets"]);
 
-    desk.build(&WORDS.replace("100 /", "200 /"));
-    desk.run("target update app").ok();
-    desk.write("new/long", &words(40));
-    desk.write("new/short", "some new words");
-    let inputs = &desk.run("profile app new --json").json()["inputs"];
+    work.build(&WORDS.replace("100 /", "200 /"));
+    work.run("target update app").ok();
+    work.write("new/long", &words(40));
+    work.write("new/short", "some new words");
+    let inputs = &work.run("profile app new --json").json()["inputs"];
     let scores = [0, 1].map(|at| inputs[at]["scores"][0].as_f64().unwrap());
     assert!(scores[0] > 0.5 && scores[1] < 0.5, "{scores:?}");
-    assert_eq!(desk.run(TRAIN).json()["reused"], 0);
+    assert_eq!(work.run(TRAIN).json()["reused"], 0);
 }
 
 #[test]
 fn crashes_come_from_the_store_and_their_parents_from_a_fuzzers_folder() {
-    let desk = desk();
+    let work = workdir();
     for (instance, half) in [("main", 0), ("second", EXAMPLES)] {
         let write =
-            |name: &str, content: &str| desk.write(format!("out/{instance}/{name}"), content);
+            |name: &str, content: &str| work.write(format!("out/{instance}/{name}"), content);
         write("fuzzer_stats", "");
         write(
             "crashes/README.txt",
@@ -114,15 +114,15 @@ fn crashes_come_from_the_store_and_their_parents_from_a_fuzzers_folder() {
             write(&name, &crash(half + id));
         }
     }
-    desk.run("triage --target app out").ok();
-    let report = desk.run("train app --clean out --json").json();
+    work.run("triage --target app out").ok();
+    let report = work.run("train app --clean out --json").json();
     let counts = ["crashes", "bugs", "clean"].map(|field| report[field].as_u64());
     assert_eq!(counts, [12, 2, 24].map(Some));
     let best = &report["sets"][0];
     assert_eq!(best["bugs_held_out"]["bugs"], 2);
     assert_eq!(best["parents"]["count"], 4);
 
-    let text = desk.run("train app --clean out/main/queue --crashes out");
+    let text = work.run("train app --clean out/main/queue --crashes out");
     for phrase in [
         "decision tree",
         "bugs held out",
@@ -135,13 +135,13 @@ fn crashes_come_from_the_store_and_their_parents_from_a_fuzzers_folder() {
 
 #[test]
 fn inputs_that_are_not_what_they_were_given_as_are_left_out() {
-    let desk = desk();
-    desk.run("target update app --timeout 2").ok();
-    desk.write("clean/crash", "!");
-    desk.write("clean/hang", "~");
-    desk.write("clean/copy", &words(3));
-    desk.write("crashes/fine", "fine");
-    let ran = desk.run(TRAIN);
+    let work = workdir();
+    work.run("target update app --timeout 2").ok();
+    work.write("clean/crash", "!");
+    work.write("clean/hang", "~");
+    work.write("clean/copy", &words(3));
+    work.write("crashes/fine", "fine");
+    let ran = work.run(TRAIN);
     let report = ran.json();
     assert_eq!([&report["crashes"], &report["clean"]], [EXAMPLES; 2]);
     for warning in [
@@ -156,36 +156,36 @@ fn inputs_that_are_not_what_they_were_given_as_are_left_out() {
 
 #[test]
 fn a_model_that_scores_badly_is_not_stored() {
-    let desk = desk();
+    let work = workdir();
     // Each crash has a clean twin that ends as early. Large blocks drown the page that `_exit` touches.
     let print = r#"printf("%c\n", last[0]);"#;
     let source = WORDS.replace(print, "if (last[0] == '.') _exit(0);");
-    desk.build(&source.replace("malloc(size)", "memset(malloc(size << 13), 1, size << 13)"));
-    desk.run("target update app").ok();
+    work.build(&source.replace("malloc(size)", "memset(malloc(size << 13), 1, size << 13)"));
+    work.run("target update app").ok();
     for number in 0..30 {
-        desk.write(format!("crashes/{number}"), &(words(number) + "!"));
-        desk.write(format!("clean/{number}"), &(words(number) + "."));
+        work.write(format!("crashes/{number}"), &(words(number) + "!"));
+        work.write(format!("clean/{number}"), &(words(number) + "."));
     }
-    let ran = desk.run(TRAIN);
+    let ran = work.run(TRAIN);
     assert_eq!(ran.json()["stored"], false, "{}", ran.json()["sets"]);
     assert_has(&ran.stderr, "no set reaches an F-measure of 0.7");
-    let profiled = desk.run("profile app clean/1 --json").json();
+    let profiled = work.run("profile app clean/1 --json").json();
     assert_eq!(profiled["inputs"][0]["scores"], json!([]));
 }
 
 #[test]
 fn what_cannot_be_trained_on_says_what_to_do() {
-    let desk = desk();
-    desk.run("train app --clean clean")
+    let work = workdir();
+    work.run("train app --clean clean")
         .refused(1, "has 0; triage more crashes");
-    desk.run("train app --crashes crashes --clean clean/1")
+    work.run("train app --crashes crashes --clean clean/1")
         .refused(1, "has 1; give --clean");
-    desk.run("train app --clean missing")
+    work.run("train app --clean missing")
         .refused(2, "cannot read");
-    desk.run("train other --clean clean")
+    work.run("train other --clean clean")
         .refused(2, "no target named other");
     let fails = |line: &str, phrase: &str| {
-        let ran = desk.run(line);
+        let ran = work.run(line);
         assert_eq!((ran.code, &*ran.stdout), (Some(1), ""), "{}", ran.stderr);
         assert_has(&ran.stderr, phrase);
     };
@@ -198,17 +198,17 @@ fn what_cannot_be_trained_on_says_what_to_do() {
         "do not crash, and has 0",
     );
 
-    desk.write("hang", "~");
-    desk.run("target update app --timeout 1 -- ./app hang").ok();
+    work.write("hang", "~");
+    work.run("target update app --timeout 1 -- ./app hang").ok();
     fails(&format!("{TRAIN} --jobs 10"), "all passed the time limit");
 }
 
 #[test]
 fn without_perf_events_it_names_the_remedy_and_counts_what_it_can() {
-    let desk = desk();
-    desk.write("deny.c", DENY);
-    desk.shell("cc -o deny deny.c").ok();
-    let ran = desk.shell(&format!(
+    let work = workdir();
+    work.write("deny.c", DENY);
+    work.shell("cc -o deny deny.c").ok();
+    let ran = work.shell(&format!(
         "./deny perf {} {TRAIN}",
         env!("CARGO_BIN_EXE_rootward")
     ));
@@ -219,18 +219,21 @@ fn without_perf_events_it_names_the_remedy_and_counts_what_it_can() {
     assert_eq!(report["stored"], true);
 }
 
-fn open(desk: &Desk) -> (Service, TargetName) {
-    let service = Service::open(&desk.path(".rootward")).unwrap();
+fn open(work: &Workdir) -> (Service, TargetName) {
+    let service = Service::open(&work.path(".rootward")).unwrap();
     (service, "app".parse().unwrap())
 }
 
 #[test]
 fn a_model_of_version_1_applies_unless_its_events_cannot_be_counted() {
-    let desk = desk();
-    let (service, name) = open(&desk);
+    let work = workdir();
+    let (service, name) = open(&work);
     let shelve = |key, text: &str| {
         let record: Value = serde_json::from_str(text).unwrap();
-        service.shelf(&name, "models").put(key, &record).unwrap();
+        service
+            .collection(&name, "models")
+            .put(key, &record)
+            .unwrap();
     };
     shelve("1", MODEL_1);
     shelve("9", r#"{"version": 2}"#);
@@ -248,7 +251,7 @@ fn a_model_of_version_1_applies_unless_its_events_cannot_be_counted() {
     assert_eq!(judgement.scores, [Some(1.0 / (1.0 + (-1.0_f64).exp()))]);
 
     shelve("2", &MODEL_1.replace("memory.stack", "edges.taken"));
-    let ran = desk.run("profile app clean/1 --json");
+    let ran = work.run("profile app clean/1 --json");
     assert_eq!(ran.json()["inputs"][0]["scores"], json!([]));
     assert_has(
         &ran.stderr,
@@ -259,8 +262,8 @@ fn a_model_of_version_1_applies_unless_its_events_cannot_be_counted() {
 
 #[test]
 fn only_the_newest_models_are_kept() {
-    let desk = desk();
-    let (service, name) = open(&desk);
+    let work = workdir();
+    let (service, name) = open(&work);
     let mut model: Model = serde_json::from_str(MODEL_1).unwrap();
     for seed in 0..10 {
         model.seed = seed;
@@ -273,11 +276,11 @@ fn only_the_newest_models_are_kept() {
 
 #[test]
 fn a_cancelled_training_keeps_its_profiles_and_the_next_is_compared_with_a_rival() {
-    let desk = desk();
-    let (service, name) = open(&desk);
+    let work = workdir();
+    let (service, name) = open(&work);
     let target = service.target(&name).unwrap();
     let launch = service.plan(&target).unwrap().launch;
-    let files = |folder| Vec::from_iter((0..EXAMPLES).map(|n| desk.path(format!("{folder}/{n}"))));
+    let files = |folder| Vec::from_iter((0..EXAMPLES).map(|n| work.path(format!("{folder}/{n}"))));
     let calls_all_crashes: Model = serde_json::from_str(MODEL_1).unwrap();
     let mut request = Request::new(&service, &target, &launch);
     (request.crashes, request.clean) = (Some(files("crashes")), files("clean"));

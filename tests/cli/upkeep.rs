@@ -1,13 +1,13 @@
 //! Backup, restore and compaction.
 
-use crate::desk::{CAUSE, Desk, SOURCE, assert_has, each, wait};
 use crate::life::triaged;
+use crate::workdir::{CAUSE, SOURCE, Workdir, assert_has, each, wait};
 use std::fs;
 
 const ROOTWARD: &str = env!("CARGO_BIN_EXE_rootward");
 
-fn files(desk: &Desk) -> usize {
-    desk.shell("find .rootward/files -type f")
+fn files(work: &Workdir) -> usize {
+    work.shell("find .rootward/files -type f")
         .ok()
         .lines()
         .count()
@@ -15,17 +15,17 @@ fn files(desk: &Desk) -> usize {
 
 #[test]
 fn a_backup_taken_beside_a_triage_restores_everything() {
-    let (desk, null, zero) = triaged();
-    desk.run(&format!("mark {zero} ignored --note later")).ok();
-    let triage = desk.start_lingering("wait");
-    let before = desk.run("bugs app --json").json();
-    desk.run("backup all.tar").ok();
-    desk.release();
+    let (work, null, zero) = triaged();
+    work.run(&format!("mark {zero} ignored --note later")).ok();
+    let triage = work.start_lingering("wait");
+    let before = work.run("bugs app --json").json();
+    work.run("backup all.tar").ok();
+    work.release();
     wait(triage).ok();
 
-    desk.shell("rm -r .rootward app app.c in").ok();
-    desk.shell(&format!("'{ROOTWARD}' restore - <all.tar")).ok();
-    let after = desk.run("bugs app --json").json();
+    work.shell("rm -r .rootward app app.c in").ok();
+    work.shell(&format!("'{ROOTWARD}' restore - <all.tar")).ok();
+    let after = work.run("bugs app --json").json();
     for bug in 0..2 {
         for field in ["id", "state", "history", "steps", "crashes"] {
             assert_eq!(after["bugs"][bug][field], before["bugs"][bug][field]);
@@ -33,18 +33,18 @@ fn a_backup_taken_beside_a_triage_restores_everything() {
     }
     assert_eq!(after["pending_count"], 1);
     // This runs the restored copy of the build on a restored input.
-    assert_has(desk.run(&format!("minimize {null}")).ok(), "to 0 bytes");
+    assert_has(work.run(&format!("minimize {null}")).ok(), "to 0 bytes");
 }
 
 #[test]
 fn a_bad_backup_makes_no_store_and_nothing_is_overwritten() {
-    let (desk, ..) = triaged();
-    desk.run("backup all.tar").ok();
-    desk.run("backup all.tar").ok();
-    desk.run("backup app.c").refused(2, "not a backup");
-    desk.run("restore all.tar").refused(2, "not empty");
+    let (work, ..) = triaged();
+    work.run("backup all.tar").ok();
+    work.run("backup all.tar").ok();
+    work.run("backup app.c").refused(2, "not a backup");
+    work.run("restore all.tar").refused(2, "not empty");
 
-    let whole = fs::read(desk.path("all.tar")).unwrap();
+    let whole = fs::read(work.path("all.tar")).unwrap();
     let changed = |from: &[u8], to: &[u8]| {
         let at = whole.windows(from.len()).position(|it| it == from).unwrap();
         [&whole[..at], to, &whole[at + to.len()..]].concat()
@@ -57,41 +57,41 @@ fn a_bad_backup_makes_no_store_and_nothing_is_overwritten() {
         (whole[..whole.len() / 2].into(), "cut short"),
         (whole[..whole.len() - 2048].into(), "cut short"),
     ] {
-        fs::write(desk.path("bad.tar"), bytes).unwrap();
-        desk.run("restore bad.tar --store new").refused(1, phrase);
-        assert_eq!(fs::read_dir(desk.path("new")).unwrap().count(), 0);
+        fs::write(work.path("bad.tar"), bytes).unwrap();
+        work.run("restore bad.tar --store new").refused(1, phrase);
+        assert_eq!(fs::read_dir(work.path("new")).unwrap().count(), 0);
     }
 }
 
 #[test]
 fn no_target_is_allowed_to_write_the_store() {
-    let add = Desk::new().run("target add app --allow-write . -- ./app");
+    let add = Workdir::new().run("target add app --allow-write . -- ./app");
     add.refused(2, "would open the store");
 }
 
 #[test]
 fn compact_drops_old_builds_and_removed_targets_and_no_more() {
-    let (desk, null, _) = triaged();
-    desk.run("compact").ok();
-    let one_build = files(&desk);
-    desk.build(&format!("\n{SOURCE}"));
-    desk.run("triage in -- ./app @@").ok();
-    assert!(files(&desk) > one_build);
-    desk.run("compact").ok();
-    assert_eq!(files(&desk), one_build);
+    let (work, null, _) = triaged();
+    work.run("compact").ok();
+    let one_build = files(&work);
+    work.build(&format!("\n{SOURCE}"));
+    work.run("triage in -- ./app @@").ok();
+    assert!(files(&work) > one_build);
+    work.run("compact").ok();
+    assert_eq!(files(&work), one_build);
     assert_eq!(
-        desk.run("triage --json in -- ./app @@").json()["reused_count"],
+        work.run("triage --json in -- ./app @@").json()["reused_count"],
         4
     );
 
-    desk.shell("rm app app.c").ok();
-    desk.run("compact").ok();
-    assert_has(desk.run(&format!("show {null}")).ok(), CAUSE);
-    desk.run("target remove app").ok();
-    desk.run("compact").ok();
-    assert_eq!(files(&desk), 0);
+    work.shell("rm app app.c").ok();
+    work.run("compact").ok();
+    assert_has(work.run(&format!("show {null}")).ok(), CAUSE);
+    work.run("target remove app").ok();
+    work.run("compact").ok();
+    assert_eq!(files(&work), 0);
     assert_eq!(
-        desk.shell("find .rootward/builds .rootward/inputs -type f")
+        work.shell("find .rootward/builds .rootward/inputs -type f")
             .ok(),
         ""
     );
@@ -99,39 +99,39 @@ fn compact_drops_old_builds_and_removed_targets_and_no_more() {
 
 #[test]
 fn compact_beside_a_triage_spares_what_is_recent() {
-    let (desk, ..) = triaged();
-    desk.run("target remove app").ok();
-    desk.shell("find .rootward/files -type f -exec touch -d '2 days ago' {} +")
+    let (work, ..) = triaged();
+    work.run("target remove app").ok();
+    work.shell("find .rootward/files -type f -exec touch -d '2 days ago' {} +")
         .ok();
-    let old = files(&desk);
+    let old = files(&work);
     // The triage finds this input's old file, and is still to name the source file.
-    let triage = desk.start_lingering("wait in/null");
-    while desk.run("bugs app --json").json()["pending_count"] != 2 {}
+    let triage = work.start_lingering("wait in/null");
+    while work.run("bugs app --json").json()["pending_count"] != 2 {}
     for _ in 0..2 {
-        assert_has(&desk.run("compact").stderr, "in use");
+        assert_has(&work.run("compact").stderr, "in use");
     }
-    assert!(files(&desk) < old);
-    desk.release();
+    assert!(files(&work) < old);
+    work.release();
     wait(triage).ok();
-    assert_has(desk.run("show b").ok(), CAUSE);
+    assert_has(work.run("show b").ok(), CAUSE);
 }
 
 /// `scripts/write-store-fixture` wrote each archive once. Never write one again: add another.
-fn of_format(number: u32) -> Desk {
-    let desk = Desk::empty();
+fn of_format(number: u32) -> Workdir {
+    let work = Workdir::empty();
     let fixture = format!(
         "{}/tests/cli/format-{number}.tar.gz",
         env!("CARGO_MANIFEST_DIR")
     );
-    desk.shell(&format!("tar -xzf '{fixture}' --no-same-owner"))
+    work.shell(&format!("tar -xzf '{fixture}' --no-same-owner"))
         .ok();
-    desk
+    work
 }
 
 #[test]
 fn bugs_of_format_1_keep_their_words_and_then_their_lives_when_their_causes_move() {
-    let desk = of_format(1);
-    let run = |line: &str| desk.run(&format!("{line} --store store"));
+    let work = of_format(1);
+    let run = |line: &str| work.run(&format!("{line} --store store"));
     let before = run("bugs app --json").json()["bugs"].take();
     let cause = &before[0]["cause"];
     assert_eq!(
@@ -140,7 +140,7 @@ fn bugs_of_format_1_keep_their_words_and_then_their_lives_when_their_causes_move
     );
 
     for input in ["n", "nn", "nnn", "n4"] {
-        desk.write(format!("in/{input}"), input);
+        work.write(format!("in/{input}"), input);
     }
     let report = run("triage --json --target app --ignore reset in").json();
     assert_eq!(report["reused_count"], 0);
@@ -164,10 +164,10 @@ fn a_store_and_a_backup_of_format_2_open() {
     assert_opens_whole(&of_format(2));
 }
 
-fn assert_opens_whole(desk: &Desk) {
-    desk.run("restore backup.tar --store restored").ok();
+fn assert_opens_whole(work: &Workdir) {
+    work.run("restore backup.tar --store restored").ok();
     for store in ["store", "restored"] {
-        let run = |line: &str| desk.run(&format!("{line} --store {store}"));
+        let run = |line: &str| work.run(&format!("{line} --store {store}"));
         run("compact").ok();
         let listed = run("bugs app --json").json();
         let bugs = &listed["bugs"];

@@ -1,15 +1,15 @@
 //! A wrong call exits with 2, a failure with 1. Either says why, and leaves nothing behind.
 
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 
 #[test]
 fn a_wrong_call_gets_one_line_and_makes_no_store() {
-    let desk = Desk::new();
-    desk.shell("cc -c app.c && cc -shared -fPIC -o lib.so app.c && head -c 200 app >cut")
+    let work = Workdir::new();
+    work.shell("cc -c app.c && cc -shared -fPIC -o lib.so app.c && head -c 200 app >cut")
         .ok();
-    desk.shell("printf '#!/no/such/shell\\n' >script && chmod +x script cut")
+    work.shell("printf '#!/no/such/shell\\n' >script && chmod +x script cut")
         .ok();
-    desk.shell("cc -o linked app.c -Wl,--no-as-needed -L. -l:lib.so")
+    work.shell("cc -o linked app.c -Wl,--no-as-needed -L. -l:lib.so")
         .ok();
     for (line, phrase) in [
         ("triage in", "-- TARGET"),
@@ -30,16 +30,16 @@ fn a_wrong_call_gets_one_line_and_makes_no_store() {
         ("target update app", "no store"),
         ("target remove app", "no store"),
     ] {
-        desk.run(line).refused(2, phrase);
-        assert!(!desk.path(".rootward").exists(), "{line}");
+        work.run(line).refused(2, phrase);
+        assert!(!work.path(".rootward").exists(), "{line}");
     }
-    desk.run("triage in -- ./linked")
+    work.run("triage in -- ./linked")
         .refused(2, "LD_LIBRARY_PATH");
 }
 
 #[test]
 fn a_bad_value_says_what_would_be_right() {
-    let desk = Desk::empty();
+    let work = Workdir::empty();
     for (line, phrase) in [
         ("triage in --jobs 0", "from 1 to"),
         ("triage in --timeout -1", "such as 10"),
@@ -55,7 +55,7 @@ fn a_bad_value_says_what_would_be_right() {
         ("show 12x", "hex digits"),
         ("", "Usage"),
     ] {
-        let ran = desk.run(line);
+        let ran = work.run(line);
         assert_eq!((ran.code, &*ran.stdout), (Some(2), ""), "{line}");
         assert_has(&ran.stderr, phrase);
     }
@@ -63,15 +63,15 @@ fn a_bad_value_says_what_would_be_right() {
 
 #[test]
 fn rr_is_refused_and_not_swapped() {
-    Desk::new()
+    Workdir::new()
         .run("triage --engine rr in -- ./app @@")
         .refused(1, "rr 5.2.0 is too old; install rr 5.6 or later");
 }
 
 #[test]
 fn a_newer_store_is_refused_by_every_command() {
-    let desk = Desk::new();
-    desk.write(".rootward/format", "rootward store 3\n");
+    let work = Workdir::new();
+    work.write(".rootward/format", "rootward store 3\n");
     for line in [
         "triage in -- ./app",
         "bugs app",
@@ -79,18 +79,18 @@ fn a_newer_store_is_refused_by_every_command() {
         "target list",
         "target add a -- ./app",
     ] {
-        desk.run(line).refused(1, "upgrade Rootward");
+        work.run(line).refused(1, "upgrade Rootward");
     }
-    assert_eq!(desk.shell("ls -A .rootward").ok(), "format\n");
+    assert_eq!(work.shell("ls -A .rootward").ok(), "format\n");
 }
 
 #[test]
 fn an_id_must_name_one_thing() {
-    let desk = Desk::new();
-    desk.run("triage in -- ./app @@").ok();
-    desk.run("show b-").refused(2, "give more digits");
-    desk.run("show c-").refused(2, "give more digits");
-    desk.run("show b-0000000000000000")
+    let work = Workdir::new();
+    work.run("triage in -- ./app @@").ok();
+    work.run("show b-").refused(2, "give more digits");
+    work.run("show c-").refused(2, "give more digits");
+    work.run("show b-0000000000000000")
         .refused(2, "no bug or crash");
-    desk.run("bugs other").refused(2, "no target named other");
+    work.run("bugs other").refused(2, "no target named other");
 }

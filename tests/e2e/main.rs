@@ -1,6 +1,6 @@
 //! End-to-end tests: real programs, real compilers and fuzzers, and the `rootward` binary.
 //!
-//! `docs/testing.md` says how to run one and how to add one.
+//! `docs/internals/testing.md` says how to run one and how to add one.
 
 #[macro_use]
 mod support;

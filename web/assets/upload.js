@@ -147,7 +147,7 @@ function track(event) {
 }
 
 /** Asks before the page is left with files unsent, and has the next page say how far they got. */
-function guardUploads() {
+function warnOfUnsentUploads() {
   addEventListener("beforeunload", (event) => {
     if ([...unfinished].some((batch) => !batch.hasFailed)) {
       event.preventDefault();
@@ -169,7 +169,7 @@ function guardUploads() {
 }
 
 export function startUploads() {
-  guardUploads();
+  warnOfUnsentUploads();
   document.addEventListener("dragover", track);
   document.addEventListener("dragleave", track);
   document.addEventListener("drop", (event) => {

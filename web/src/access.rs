@@ -7,13 +7,12 @@
 use crate::Error;
 use crate::peer::Peer;
 use crate::problem::Problem;
+use crate::sender::Sender;
 use crate::sessions::Sessions;
 use rootward_service::{Scope, Service, Token, token_with_secret};
-use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use warp::Filter;
 use warp::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use warp::http::uri::Authority;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -36,20 +35,6 @@ impl FromStr for HostName {
 
 fn authority(text: &str) -> Option<Authority> {
     text.parse().ok().filter(|_| !text.contains('@'))
-}
-
-/// What a request shows of who sent it.
-pub struct Sender {
-    pub headers: HeaderMap,
-    pub peer: Peer,
-}
-
-pub fn sender() -> impl Filter<Extract = (Sender,), Error = Infallible> + Copy {
-    let sender = |headers, peer: Option<Peer>| Sender {
-        headers,
-        peer: peer.unwrap_or(Peer::Unknown),
-    };
-    (warp::header::headers_cloned().and(warp::ext::optional())).map(sender)
 }
 
 /// Who is asking.
@@ -85,13 +70,13 @@ pub struct Access {
 
 impl Access {
     pub fn new(service: &Service, listen: IpAddr, hosts: Vec<HostName>) -> Result<Self, Error> {
-        let has_tokens = !service.tokens()?.is_empty();
+        let has_tokens = !service.tokens().all()?.is_empty();
         // A name of its own means a proxy, which lets others reach even loopback.
         let is_private = listen.to_canonical().is_loopback() && hosts.is_empty();
         if !is_private && !has_tokens {
             return Err(Error::NoTokens);
         }
-        let has_lost_tokens = service.has_lost_its_tokens()?;
+        let has_lost_tokens = service.tokens().are_lost()?;
         if has_lost_tokens {
             tracing::warn!(
                 "the store has lost its tokens, so nobody is let in until `rootward token add` makes one"
@@ -149,7 +134,7 @@ impl Access {
 
     /// Reads the store, so that a token counts from when it is added until it is removed.
     pub fn identify(&self, service: &Service, sender: &Sender) -> Result<Caller, Problem> {
-        self.identify_among(&service.tokens()?, sender)
+        self.identify_among(&service.tokens().all()?, sender)
     }
 
     /// Who a sender is while the store has these tokens.

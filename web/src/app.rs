@@ -2,7 +2,7 @@
 
 use crate::access::Access;
 use crate::body::Memory;
-use crate::herald::Herald;
+use crate::broadcaster::Broadcaster;
 use crate::metrics::Metrics;
 use crate::minimizer::Minimizer;
 use crate::pages::Browser;
@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 pub struct App {
     pub queue: Arc<Queue>,
     pub access: Access,
-    pub herald: Herald,
+    pub broadcaster: Broadcaster,
     pub metrics: Arc<Metrics>,
     pub memory: Memory,
     /// Apart from `memory`, so that slow readers cannot keep uploads out.

@@ -1,4 +1,4 @@
-//! The HTTP API, its clients and the browser. `docs/server.md` is the manual, and `openapi.json` the reference.
+//! The HTTP API, its clients and the browser. `docs/server.md` is the manual, and `/api/v1/openapi.json` the reference.
 //!
 //! A request passes `listen`, `access` and one of the `routes` or `pages`, which calls the service
 //! on a thread that may block.
@@ -6,15 +6,18 @@
 mod access;
 mod app;
 mod body;
+mod broadcaster;
 mod client;
-mod herald;
 mod listen;
 mod metrics;
 mod minimizer;
 mod pages;
+mod params;
 mod peer;
 mod problem;
+mod route;
 mod routes;
+mod sender;
 mod sessions;
 
 pub use access::HostName;
@@ -23,7 +26,7 @@ pub use client::{Receipt, SendError, Uploader, Url};
 use access::Access;
 use app::App;
 use body::Memory;
-use herald::Herald;
+use broadcaster::Broadcaster;
 use metrics::Metrics;
 use rootward_service::{Queue, QueueOptions, Service};
 use std::io;
@@ -80,12 +83,12 @@ impl Server {
         let listener = listen::Listener::new(socket)?;
         access.learn_owner(listener.address);
         // Both note what is known already, so they start before any worker can add to it.
-        let herald = Herald::start(Arc::clone(&service))?;
+        let broadcaster = Broadcaster::start(Arc::clone(&service))?;
         if let Some(url) = options.webhook {
             client::start_webhook(Arc::clone(&service), url)?;
         }
         let metrics = Arc::new(Metrics::default());
-        let (counter, teller) = (Arc::clone(&metrics), herald.clone());
+        let (counter, teller) = (Arc::clone(&metrics), broadcaster.clone());
         let queue = Queue::start(service, options.queue, move |crash| {
             counter.count_triaged();
             teller.triaged(crash);
@@ -93,7 +96,7 @@ impl Server {
         let app = App {
             queue: Arc::new(queue),
             access,
-            herald,
+            broadcaster,
             metrics,
             memory: Memory::default(),
             downloads: Memory::default(),

@@ -105,7 +105,7 @@ async fn accept(socket: TcpListener, [mut interrupt, mut terminate]: [Signal; 2]
         }
     }
     drop((socket, stop));
-    app.herald.close();
+    app.broadcaster.close();
     let finish = async { while served.join_next().await.is_some() {} };
     let _ = timeout(LAST_REQUESTS, finish).await;
 }

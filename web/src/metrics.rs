@@ -68,11 +68,11 @@ impl Metrics {
             page.add(RUNNING, &target, backlog.running);
             page.add(HELD_UP, &target, backlog.problem.is_some().into());
         }
-        if let Some(crew) = queue.crew() {
-            page.add(NATS_CONNECTED, "", crew.is_connected.into());
-            page.add(WORKERS, "", crew.workers.len() as u64);
-            page.add(WORKERS_LOST, "", crew.lost_count);
-            for worker in crew.workers {
+        if let Some(remote_workers) = queue.remote_workers() {
+            page.add(NATS_CONNECTED, "", remote_workers.is_connected.into());
+            page.add(WORKERS, "", remote_workers.workers.len() as u64);
+            page.add(WORKERS_LOST, "", remote_workers.lost_count);
+            for worker in remote_workers.workers {
                 // Nor do a worker's name and id.
                 let labels = format!("worker=\"{}\",id=\"{}\"", worker.name, worker.id);
                 page.add(WORKER_JOBS, &labels, worker.jobs);

@@ -5,6 +5,7 @@
 
 use crate::problem::Problem;
 use rootward_service::CrashId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use std::io::{self, Read, Seek};
@@ -27,7 +28,8 @@ const REMEMBERED: usize = 100;
 pub type Starter = Box<dyn Fn() -> Command + Send + Sync>;
 
 /// How the last search for a crash stands.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(rename = "Minimizing")]
 #[serde(tag = "state", rename_all = "lowercase")]
 pub enum Progress {
     Idle,
@@ -36,12 +38,13 @@ pub enum Progress {
     Failed { reason: String },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Shrunk {
     /// The smallest crash found, which is the original if nothing could go.
     pub id: CrashId,
     pub size: u64,
     pub original_size: u64,
+    /// Whether the search ended before its time did.
     pub complete: bool,
 }
 

@@ -1,8 +1,8 @@
 //! Browsers that have signed in. A cookie names a session, so the token itself is never kept in one.
 
-use crate::access::Sender;
 use crate::peer::Peer;
 use crate::problem::Problem;
+use crate::sender::Sender;
 use rootward_service::Digest;
 use std::collections::VecDeque;
 use std::fs::File;

@@ -3,7 +3,7 @@
 //! Making a guard runs the target, so that has a thread of its own.
 
 use super::Error;
-use super::errand::Errand;
+use super::background::Background;
 use crate::KnownBugs;
 use rootward_examiner::{Examiner, FuzzerGuard, Job, Patch, Screen};
 use rootward_finding::{Confidence, Finding, Outcome};
@@ -30,10 +30,10 @@ enum Answer {
 pub struct Guards {
     known_bugs: KnownBugs,
     is_libfuzzer: bool,
-    /// Declared before the errand, whose thread it wakes by being dropped.
+    /// Declared before the background work, whose thread it wakes by being dropped.
     orders: Sender<Order>,
     answers: Receiver<Answer>,
-    _errand: Errand<()>,
+    _background: Background<()>,
     harness: Option<Patch>,
     made: BTreeMap<BugId, FuzzerGuard>,
     /// The groups that have spoken for each bug when a guard was asked for.
@@ -52,7 +52,7 @@ impl Guards {
             is_libfuzzer: fuzzed.setup.build.libfuzzer,
             orders,
             answers,
-            _errand: Errand::start("guards", move |_| {
+            _background: Background::start("guards", move |_| {
                 if let Err(error) = work(queue.service(), &fuzzed, inbox, &outbox) {
                     tracing::warn!("no more guards are made: {error}");
                 }
@@ -210,12 +210,8 @@ impl Maker<'_> {
     fn analyse(&self, input: &[u8]) -> Result<Option<Finding>, Error> {
         let plan = self.service.plan_for_analysis(self.fuzzed)?;
         let outcome = self.examiner.examine(&Job {
-            launch: &plan.launch,
             asan: None,
-            input,
-            clean: &plan.clean,
-            ignore: &plan.ignore,
-            budget: plan.budget,
+            ..plan.job(input)
         });
         Ok(match outcome {
             Ok(Outcome::Crashed(finding)) => Some(*finding),

@@ -1,9 +1,9 @@
 //! Keeps a model at work: finds a stored one, trains better ones, and has entries scored.
 
-use super::errand::Errand;
+use super::background::Background;
 use super::measurer::{Answer, Measurer, Order};
 use super::records::{ModelSummary, Training, now, seconds};
-use super::seat::{Place, Seat};
+use super::steered::{Place, Steered};
 use super::{Error, summary};
 use crate::policy::tuning::{LONGEST_RUN, MOST_CRASHES};
 use crate::policy::{Retrainer, Stock, Strategy};
@@ -29,7 +29,7 @@ pub enum Origin {
 }
 
 struct Attempt {
-    errand: Errand<Result<Trained, training::Error>>,
+    background: Background<Result<Trained, training::Error>>,
     reason: String,
     stock: Stock,
     started: Instant,
@@ -112,10 +112,10 @@ impl Guide {
         self.parents.truncate(MOST_PARENTS);
     }
 
-    /// Hands the measurer's answers to the seats. If another model is in use now, says its origin.
+    /// Hands the measurer's answers to the instances. If another model is in use now, says its origin.
     pub fn take_answers(
         &mut self,
-        seats: &mut [Seat],
+        fuzzers: &mut [Steered],
         stock: Stock,
         now: Duration,
     ) -> Option<Origin> {
@@ -123,7 +123,7 @@ impl Guide {
         while let Some(answer) = self.measurer.answer() {
             match answer {
                 Answer::Scored(place, scores) => {
-                    seats[place.seat].score(place, scores);
+                    fuzzers[place.steered].score(place, scores);
                     self.problem = None;
                 }
                 Answer::Failed(why) => {
@@ -141,9 +141,9 @@ impl Guide {
                     }
                     self.model = Some(*model);
                     self.stored.clear();
-                    for seat in &mut *seats {
-                        seat.forget_scores();
-                        self.measure(seat.entries().collect());
+                    for steered in &mut *fuzzers {
+                        steered.forget_scores();
+                        self.measure(steered.entries().collect());
                     }
                 }
             }
@@ -154,7 +154,7 @@ impl Guide {
     /// Takes the next step towards a better model. A training that has ended has no number yet.
     pub fn improve(
         &mut self,
-        seats: &[Seat],
+        fuzzers: &[Steered],
         stock: Stock,
         now: Duration,
     ) -> Result<Option<Training>, Error> {
@@ -168,7 +168,7 @@ impl Guide {
         if let Some(model) = self.stored.pop() {
             self.try_out(model, Origin::Stored)?;
         } else if let Some(reason) = self.retrainer.due(now, stock, self.model.is_some()) {
-            self.start_training(seats, stock, reason)?;
+            self.start_training(fuzzers, stock, reason)?;
         }
         Ok(None)
     }
@@ -210,17 +210,17 @@ impl Guide {
 
     fn start_training(
         &mut self,
-        seats: &[Seat],
+        fuzzers: &[Steered],
         stock: Stock,
         reason: String,
     ) -> Result<(), Error> {
         let launch = launch(self.queue.service(), &self.fuzzed)?;
-        let entries = seats.iter().flat_map(Seat::entries);
+        let entries = fuzzers.iter().flat_map(Steered::entries);
         let clean = entries.map(|(_, path)| path).collect();
         let (parents, shuffles) = (self.parents.clone(), self.shuffles);
         let (queue, target) = (Arc::clone(&self.queue), self.fuzzed.clone());
         let rival = self.model.clone();
-        let errand = Errand::start("trainer", move |is_called_off| {
+        let background = Background::start("trainer", move |is_called_off| {
             let mut request = Request::new(queue.service(), &target, &launch);
             (request.clean, request.parents) = (clean, parents);
             (request.most_crashes, request.most_clean) = (MOST_CRASHES, stock.clean_sample());
@@ -239,7 +239,7 @@ impl Guide {
             }
         })?;
         self.attempt = Some(Attempt {
-            errand,
+            background,
             reason,
             stock,
             started: Instant::now(),
@@ -248,7 +248,7 @@ impl Guide {
     }
 
     fn end_training(&mut self, clock: Duration) -> Result<Option<Training>, Error> {
-        let result = self.attempt.as_mut().and_then(|it| it.errand.result());
+        let result = self.attempt.as_mut().and_then(|it| it.background.result());
         let Some((result, attempt)) = result.and_then(|it| Some((it, self.attempt.take()?))) else {
             return Ok(None);
         };

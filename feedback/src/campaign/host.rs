@@ -1,7 +1,7 @@
 //! Steers the fuzzers that users start themselves, as they announce that they are there.
 
 use super::{Campaign, Error, Notice, Phase, Settings, Status};
-use rootward_fuzzer_bridge::{Announcement, Instance, Lobby, StartError};
+use rootward_fuzzer_bridge::{Announcement, AnnouncementFolder, Instance, StartError};
 use rootward_service::{Command, Program, Queue, TargetError, TargetName};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ type Key = (PathBuf, Option<String>);
 /// What a host has to say.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Tidings<'a> {
+pub enum HostEvent<'a> {
     /// A fuzzer has attached.
     Attached(&'a Status),
     /// Something has happened in its campaign.
@@ -30,21 +30,21 @@ pub enum Tidings<'a> {
 }
 
 /// Where fuzzers announce themselves to the servers of a store.
-pub fn lobby(store: &Path) -> Result<Lobby, StartError> {
-    Lobby::open(&store.join("bridge"))
+pub fn announcement_folder(store: &Path) -> Result<AnnouncementFolder, StartError> {
+    AnnouncementFolder::open(&store.join("bridge"))
 }
 
 /// Gives each announced output folder a campaign on a thread of its own, and never returns.
 /// `settings` hold where a fuzzer does not name its strategy.
 pub fn host(
     queue: Arc<Queue>,
-    lobby: Lobby,
+    announcement_folder: AnnouncementFolder,
     settings: Settings,
-    tell: impl Fn(Tidings<'_>) + Send + Sync + 'static,
+    tell: impl Fn(HostEvent<'_>) + Send + Sync + 'static,
 ) {
     let host = Arc::new(Host {
         queue,
-        lobby,
+        announcement_folder,
         settings,
         tell: Box::new(tell),
     });
@@ -60,7 +60,7 @@ pub fn host(
                 Ok(thread) => threads.extend(thread.map(|thread| (key, thread))),
                 Err(why) => {
                     if refusals.get(&key) != Some(&why) {
-                        (host.tell)(Tidings::Refused(&key.0, &why));
+                        (host.tell)(HostEvent::Refused(&key.0, &why));
                     }
                     // Its crashes stay in its folder, where `triage` finds them.
                     host.dismiss_ended(&instances);
@@ -74,15 +74,15 @@ pub fn host(
 
 struct Host {
     queue: Arc<Queue>,
-    lobby: Lobby,
+    announcement_folder: AnnouncementFolder,
     settings: Settings,
-    tell: Box<dyn Fn(Tidings<'_>) + Send + Sync>,
+    tell: Box<dyn Fn(HostEvent<'_>) + Send + Sync>,
 }
 
 impl Host {
     fn announced(&self) -> BTreeMap<Key, Vec<Announcement>> {
         let mut folders = BTreeMap::<_, Vec<_>>::new();
-        let mut announcements = self.lobby.announcements();
+        let mut announcements = self.announcement_folder.announcements();
         // The order decides each one's share of a portfolio.
         announcements.sort_by(|one, other| one.instance.cmp(&other.instance));
         for it in announcements {
@@ -95,7 +95,7 @@ impl Host {
 
     fn dismiss_ended(&self, announcements: &[Announcement]) {
         for ended in announcements.iter().filter(|it| !is_alive(it)) {
-            if let Err(error) = self.lobby.dismiss(ended) {
+            if let Err(error) = self.announcement_folder.dismiss(ended) {
                 tracing::warn!("cannot forget the fuzzer in {:?}: {error}", ended.instance);
             }
         }
@@ -128,14 +128,14 @@ impl Host {
     }
 
     fn steer(&self, mut campaign: Campaign, key: &Key) {
-        (self.tell)(Tidings::Attached(campaign.status()));
+        (self.tell)(HostEvent::Attached(campaign.status()));
         let instances = loop {
             let instances = self.announced().remove(key).unwrap_or_default();
             for it in &instances {
                 campaign.add(Instance::new(&it.instance));
             }
             for notice in campaign.step() {
-                (self.tell)(Tidings::Notice(campaign.status(), &notice));
+                (self.tell)(HostEvent::Notice(campaign.status(), &notice));
             }
             let status = campaign.status();
             let is_over = status.counts.pending == 0 || status.problem.is_some();
@@ -150,12 +150,12 @@ impl Host {
         };
         match campaign.close() {
             Ok(status) => {
-                (self.tell)(Tidings::Ended(&status));
+                (self.tell)(HostEvent::Ended(&status));
                 self.dismiss_ended(&instances);
             }
             // Its announcements stay, so that the crashes which were not queued get another chance.
             Err(error) => {
-                (self.tell)(Tidings::Refused(&key.0, &error.to_string()));
+                (self.tell)(HostEvent::Refused(&key.0, &error.to_string()));
                 thread::sleep(PAUSE_AFTER_FAILURE);
             }
         }

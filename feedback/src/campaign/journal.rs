@@ -1,15 +1,15 @@
 //! A campaign's records in the store. It is also how one process asks another's campaign to switch.
 
-use super::records::{Phase, Saved, Status, Switch, Training};
-use super::{Error, finds, lock};
-use rootward_service::{Digest, Service, Shelf, TargetName};
+use super::records::{Saved, Status, Switch, Training};
+use super::{Error, lock};
+use rootward_service::{Collection, Digest, Service, TargetName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-const SHELF: &str = "campaigns";
+const COLLECTION: &str = "campaigns";
 const VERSION: u32 = 1;
 /// How many switches a campaign keeps, and how many trainings.
 const KEPT: u64 = 1000;
@@ -29,7 +29,7 @@ struct Wish {
 
 /// The records of one campaign.
 pub struct Journal<'a> {
-    shelf: Shelf<'a>,
+    collection: Collection<'a>,
     id: String,
 }
 
@@ -42,38 +42,14 @@ pub(super) fn id_of(target: &TargetName, folder: &Path) -> String {
     format!("f-{:.16}", digest.to_string())
 }
 
-/// The campaigns of one target or of all, the one that reported last first.
-pub fn list(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>, Error> {
-    let stored = stored(service, target)?.into_iter();
-    stored.map(|status| current(service, status)).collect()
-}
-
-/// The one campaign whose id starts with `prefix`.
-pub fn find(service: &Service, prefix: &str) -> Result<Status, Error> {
-    let mut matches = stored(service, None)?;
-    matches.retain(|status| status.id.starts_with(prefix));
-    match matches.pop() {
-        None => Err(Error::UnknownCampaign(prefix.to_owned())),
-        Some(status) if matches.is_empty() => current(service, status),
-        Some(_) => Err(Error::AmbiguousCampaign(prefix.to_owned())),
-    }
-}
-
-/// A target's campaigns that have not stopped. It reads no crash, so the counts are as they last reported.
-pub fn under_way(service: &Service, target: &TargetName) -> Result<Vec<Status>, Error> {
-    let mut campaigns = stored(service, Some(target))?;
-    campaigns.retain(|status| status.phase != Phase::Stopped);
-    Ok(campaigns)
-}
-
-fn stored(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>, Error> {
+pub(super) fn stored(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>, Error> {
     let targets = match target {
         Some(target) => vec![service.target(target)?.name],
         None => service.target_names()?,
     };
     let mut all = Vec::new();
     for target in targets {
-        for mut status in records::<Status>(&service.shelf(&target, SHELF), "status/")? {
+        for mut status in records::<Status>(&service.collection(&target, COLLECTION), "status/")? {
             let id = status.id.clone();
             status.correct_phase(|| lock::is_held(service.store_path(), &id));
             all.push(status);
@@ -83,18 +59,11 @@ fn stored(service: &Service, target: Option<&TargetName>) -> Result<Vec<Status>,
     Ok(all)
 }
 
-fn current(service: &Service, mut status: Status) -> Result<Status, Error> {
-    finds::recount(service, &mut status)?;
-    status.is_switch_asked = matches!(status.phase, Phase::Fuzzing | Phase::Stalled)
-        && Journal::of(service, &status).is_asked(status.counts.switches + 1)?;
-    for text in [&mut status.problem, &mut status.unguided] {
-        *text = (text.take()).map(|text| service.without_secrets(&status.target, text));
-    }
-    Ok(status)
-}
-
-fn records<T: DeserializeOwned>(shelf: &Shelf<'_>, prefix: &str) -> Result<Vec<T>, Error> {
-    let stored = shelf.list::<Versioned<T>>(prefix)?;
+fn records<T: DeserializeOwned>(
+    collection: &Collection<'_>,
+    prefix: &str,
+) -> Result<Vec<T>, Error> {
+    let stored = collection.list::<Versioned<T>>(prefix)?;
     Ok(stored.into_iter().map(|(_, it)| it.record).collect())
 }
 
@@ -106,19 +75,19 @@ impl<'a> Journal<'a> {
 
     pub(super) fn new(service: &'a Service, target: &TargetName, id: &str) -> Self {
         Self {
-            shelf: service.shelf(target, SHELF),
+            collection: service.collection(target, COLLECTION),
             id: id.to_owned(),
         }
     }
 
     /// Its latest switches, the oldest first.
     pub fn switches(&self) -> Result<Vec<Switch>, Error> {
-        records(&self.shelf, &self.key("switch"))
+        records(&self.collection, &self.key("switch"))
     }
 
     /// Its latest trainings, the oldest first.
     pub fn trainings(&self) -> Result<Vec<Training>, Error> {
-        records(&self.shelf, &self.key("training"))
+        records(&self.collection, &self.key("training"))
     }
 
     /// Asks for a switch, which whoever steers the campaign makes within a second or so.
@@ -138,12 +107,12 @@ impl<'a> Journal<'a> {
 
     /// A wish does not outlast the run that it was made of.
     pub(super) fn forget_wish(&self) -> Result<(), Error> {
-        Ok(self.shelf.delete(&self.key("wish"))?)
+        Ok(self.collection.delete(&self.key("wish"))?)
     }
 
     /// The crashes that it has queued for triage.
     pub(super) fn crashes(&self) -> Result<Vec<Saved>, Error> {
-        records(&self.shelf, &self.key("crash"))
+        records(&self.collection, &self.key("crash"))
     }
 
     pub(super) fn add_crashes(&self, crashes: &[Saved]) -> Result<(), Error> {
@@ -151,7 +120,7 @@ impl<'a> Journal<'a> {
             let (key, version) = (format!("{}/{}", self.key("crash"), record.crash), VERSION);
             (key, Versioned { version, record })
         });
-        Ok(self.shelf.put_all(&Vec::from_iter(records))?)
+        Ok(self.collection.put_all(&Vec::from_iter(records))?)
     }
 
     pub(super) fn status(&self) -> Result<Option<Status>, Error> {
@@ -173,7 +142,7 @@ impl<'a> Journal<'a> {
     fn add(&self, kind: &str, number: u64, record: impl Serialize) -> Result<(), Error> {
         let key = |number: u64| format!("{}/{number:012}", self.key(kind));
         if number > KEPT {
-            self.shelf.delete(&key(number - KEPT))?;
+            self.collection.delete(&key(number - KEPT))?;
         }
         self.put(&key(number), record)
     }
@@ -183,7 +152,7 @@ impl<'a> Journal<'a> {
     }
 
     fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
-        match self.shelf.get::<Versioned<T>>(key)? {
+        match self.collection.get::<Versioned<T>>(key)? {
             Some(stored) if stored.version > VERSION => Err(Error::Newer(self.id.clone())),
             stored => Ok(stored.map(|it| it.record)),
         }
@@ -191,12 +160,14 @@ impl<'a> Journal<'a> {
 
     fn put(&self, key: &str, record: impl Serialize) -> Result<(), Error> {
         let version = VERSION;
-        Ok(self.shelf.put(key, &Versioned { version, record })?)
+        Ok(self.collection.put(key, &Versioned { version, record })?)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::Phase;
+    use super::super::listing::find;
     use super::*;
     use rootward_service::{Command, Definition, Program};
     use serde_json::{Value, json};
@@ -217,10 +188,13 @@ mod tests {
             command: Some(command),
             ..Definition::default()
         };
-        let target = service.add_target("app".parse().unwrap(), definition);
+        let target = service.targets().add("app".parse().unwrap(), definition);
         let name = target.unwrap().name;
         let records: Vec<(String, Value)> = serde_json::from_str(STORED).unwrap();
-        service.shelf(&name, SHELF).put_all(&records).unwrap();
+        service
+            .collection(&name, COLLECTION)
+            .put_all(&records)
+            .unwrap();
         (folder, service, name)
     }
 
@@ -269,9 +243,9 @@ mod tests {
         let (_folder, service, name) = store_with_a_campaign();
         let journal = Journal::new(&service, &name, ID);
         let key = journal.key("status");
-        let mut record: Value = journal.shelf.get(&key).unwrap().unwrap();
+        let mut record: Value = journal.collection.get(&key).unwrap().unwrap();
         record["version"] = json!(VERSION + 1);
-        journal.shelf.put(&key, &record).unwrap();
+        journal.collection.put(&key, &record).unwrap();
         assert!(matches!(journal.status(), Err(Error::Newer(_))));
     }
 }

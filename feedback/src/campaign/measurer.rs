@@ -1,8 +1,8 @@
 //! Runs queue entries and scores them, within an allowance of time.
 
 use super::Error;
-use super::errand::Errand;
-use super::seat::{Place, Scores};
+use super::background::Background;
+use super::steered::{Place, Scores};
 use crate::policy::Allowance;
 use crate::training::{Judge, Model};
 use rootward_runner::Launch;
@@ -33,20 +33,20 @@ pub enum Answer {
 }
 
 pub struct Measurer {
-    /// Declared before the errand, whose thread it wakes by being dropped.
+    /// Declared before the background work, whose thread it wakes by being dropped.
     orders: Sender<Order>,
     answers: Receiver<Answer>,
-    _errand: Errand<()>,
+    _background: Background<()>,
 }
 
 impl Measurer {
     pub fn start() -> Result<Self, Error> {
         let ((orders, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
-        let _errand = Errand::start("measurer", move |_| work(&inbox, &outbox))?;
+        let _background = Background::start("measurer", move |_| work(&inbox, &outbox))?;
         Ok(Self {
             orders,
             answers,
-            _errand,
+            _background,
         })
     }
 

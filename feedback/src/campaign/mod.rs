@@ -4,42 +4,45 @@
 //! One thread [steps](Campaign::step) a campaign, and never runs the target: the `measurer` and
 //! training have threads of their own. All that others see of it is in its [`Journal`].
 
+mod background;
 mod clock;
-mod errand;
+mod crash_tracker;
 mod error;
 mod finds;
 mod guards;
 mod guide;
 mod host;
 mod journal;
-mod ledger;
+mod listing;
 mod lock;
 mod measurer;
 mod records;
-mod seat;
+mod steered;
 mod steps;
 mod summary;
 
 pub use error::Error;
-pub use host::{Tidings, host, lobby};
-pub use journal::{Journal, find, list, under_way};
+pub use host::{HostEvent, announcement_folder, host};
+pub use journal::Journal;
+pub use listing::under_way;
+pub use listing::{find, list};
 pub use records::{
     Counts, EventScore, Find, Lane, ModelSummary, Phase, SetSummary, Status, Switch, Training,
 };
 
 use crate::policy::{KnownBugs, Strategy, Switcher, tuning};
 use clock::Clock;
+use crash_tracker::CrashTracker;
 use guards::Guards;
 use guide::Guide;
-use ledger::Ledger;
 use nix::fcntl::Flock;
 use rootward_fuzzer_bridge::Instance;
 use rootward_service::{BugId, Command, Hidden, Queue, TargetName};
-use seat::Seat;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use steered::Steered;
 
 /// How a campaign is to steer.
 #[derive(Clone, Copy, Debug)]
@@ -89,10 +92,10 @@ pub struct Campaign {
     queue: Arc<Queue>,
     status: Status,
     clock: Clock,
-    seats: Vec<Seat>,
+    fuzzers: Vec<Steered>,
     /// The instances as they were stored, for one that is taken on late.
     former_lanes: Vec<Lane>,
-    ledger: Ledger,
+    crash_tracker: CrashTracker,
     /// None with `off`, and once the fuzzer has stopped.
     guide: Option<Guide>,
     /// None if known bugs are left to crash.
@@ -129,7 +132,7 @@ impl Campaign {
             lock::take(service.store_path(), &id)?.ok_or_else(|| Error::Taken(folder.clone()))?;
         let (mut fuzzed, is_command_known) = (service.target(target)?, command.is_some());
         if let Some(command) = command {
-            fuzzed = service.target_running(&fuzzed, command)?;
+            fuzzed = service.targets().running(&fuzzed, command)?;
         }
         let program = fuzzed.setup.build.program.path.to_string();
         let guards = (settings.known_bugs != KnownBugs::Crash)
@@ -175,13 +178,13 @@ impl Campaign {
         }
         let clock = Clock::resume(status.seconds);
         Ok(Self {
-            ledger: Ledger::new(service, &status)?,
+            crash_tracker: CrashTracker::new(service, &status)?,
             switcher: Switcher::new(settings.switch_after, clock.now()),
             former_lanes: status.instances.clone(),
             queue,
             status,
             clock,
-            seats: Vec::new(),
+            fuzzers: Vec::new(),
             guide,
             guards: guards.transpose()?,
             is_pacing: settings.lacks_free_core,
@@ -197,9 +200,13 @@ impl Campaign {
 
     /// Takes on one of the fuzzer's instances, unless the campaign has it already.
     pub fn add(&mut self, instance: Instance) {
-        if !self.seats.iter().any(|it| it.folder() == instance.folder()) {
-            let seat = Seat::new(self.seats.len(), instance, &self.former_lanes);
-            self.seats.push(seat);
+        if !self
+            .fuzzers
+            .iter()
+            .any(|it| it.folder() == instance.folder())
+        {
+            let steered = Steered::new(self.fuzzers.len(), instance, &self.former_lanes);
+            self.fuzzers.push(steered);
         }
     }
 
@@ -229,7 +236,7 @@ impl Campaign {
         self.wind_down();
         self.look();
         let mut sent = self.follow_triage();
-        while sent.is_ok() && self.ledger.has_unsent() {
+        while sent.is_ok() && self.crash_tracker.has_unsent() {
             sent = self.follow_triage();
         }
         self.status.stop();

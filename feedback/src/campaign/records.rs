@@ -3,6 +3,7 @@
 
 use crate::policy::{KnownBugs, Rank, Stance, Strategy};
 use rootward_service::{BugId, CrashId, TargetName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -10,7 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 /// How a campaign stands. Its counts span all the times that it was resumed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Campaign")]
 #[non_exhaustive]
 pub struct Status {
     /// `f-` and 16 hex digits, which follow from the target and the folder.
@@ -62,7 +64,7 @@ fn left_to_crash() -> KnownBugs {
 }
 
 /// What a campaign is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Phase {
@@ -77,7 +79,7 @@ pub enum Phase {
 }
 
 /// A campaign in numbers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Counts {
@@ -122,7 +124,7 @@ pub(super) struct Saved {
 }
 
 /// The first crash of a bug.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Find {
     /// The bug.
@@ -138,7 +140,8 @@ pub struct Find {
 }
 
 /// One instance of the fuzzer, and its gate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Instance")]
 #[non_exhaustive]
 pub struct Lane {
     /// Its folder's name.
@@ -169,7 +172,8 @@ pub struct Lane {
 }
 
 /// A model, without its weights.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Model")]
 #[non_exhaustive]
 pub struct ModelSummary {
     /// When it was trained, in seconds since 1970.
@@ -185,7 +189,8 @@ pub struct ModelSummary {
 }
 
 /// One event set of a model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "EventSet")]
 #[non_exhaustive]
 pub struct SetSummary {
     /// Which it is.
@@ -199,7 +204,7 @@ pub struct SetSummary {
 }
 
 /// An event, and how well it tells crashes from clean runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct EventScore {
     /// Its name in the catalogue.
@@ -211,7 +216,7 @@ pub struct EventScore {
 }
 
 /// A change of event set.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Switch {
     /// Counted from 1.
@@ -229,7 +234,7 @@ pub struct Switch {
 }
 
 /// A training, and what came of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Training {
     /// Counted from 1.

@@ -2,7 +2,7 @@
 
 use super::guide::Origin;
 use super::records::{self, Phase, Switch, seconds};
-use super::seat::Seat;
+use super::steered::Steered;
 use super::{Campaign, Error, Journal, Notice};
 use crate::policy::tuning;
 use crate::policy::{Stance, Stock, Strategy, Trigger};
@@ -48,7 +48,7 @@ impl Campaign {
 
     /// Whether any instance still ran just before the last step.
     pub(super) fn has_fuzzer(&self) -> bool {
-        self.seats.iter().any(Seat::is_alive)
+        self.fuzzers.iter().any(Steered::is_alive)
     }
 
     fn journal(&self) -> Journal<'_> {
@@ -56,30 +56,31 @@ impl Campaign {
     }
 
     fn other_problem(&self) -> Option<String> {
-        let backlog = (self.ledger.pending() > 0).then(|| self.queue.backlog(&self.status.target));
+        let backlog =
+            (self.crash_tracker.pending() > 0).then(|| self.queue.backlog(&self.status.target));
         let held_up = backlog.and_then(|backlog| backlog.ok()?.problem);
         let held_up = held_up.map(|why| format!("triage is held up: {why}"));
         held_up.or_else(|| self.guide.as_ref()?.problem.clone())
     }
 
     pub(super) fn look(&mut self) {
-        for seat in &mut self.seats {
-            let finds = seat.look(&mut self.status.counts);
+        for steered in &mut self.fuzzers {
+            let finds = steered.look(&mut self.status.counts);
             if let Some(guide) = &mut self.guide {
                 guide.measure(finds.entries);
                 for (crash, parent) in &finds.crashes {
-                    if let Some(parent) = parent.and_then(|place| seat.path_of(place)) {
+                    if let Some(parent) = parent.and_then(|place| steered.path_of(place)) {
                         guide.note_parent(crash.clone(), parent.into());
                     }
                 }
             }
-            self.ledger.add(finds.crashes);
+            self.crash_tracker.add(finds.crashes);
         }
     }
 
     pub(super) fn follow_triage(&mut self) -> Result<(), Error> {
         let offered = self.offer_corpus();
-        let sent = self.ledger.send(
+        let sent = self.crash_tracker.send(
             &self.queue,
             &self.clock,
             &Journal::of(self.queue.service(), &self.status),
@@ -87,7 +88,7 @@ impl Campaign {
         if let Ok(Some(latest)) = sent {
             self.switcher.crashed(latest);
         }
-        for crash in self.ledger.collect(&self.queue)? {
+        for crash in self.crash_tracker.collect(&self.queue)? {
             if crash.time >= self.resumed {
                 self.switcher.triaged(crash.at, crash.bug);
             }
@@ -95,11 +96,11 @@ impl Campaign {
                 guards.note_crash(crash.bug, crash.crash);
             }
             if let Some(parent) = crash.parent {
-                self.seats[parent.seat].note_offspring(parent, crash.is_new_bug);
+                self.fuzzers[parent.steered].note_offspring(parent, crash.is_new_bug);
             }
         }
         let earlier = &self.status.found;
-        let found = self.ledger.finds(self.queue.service(), earlier)?;
+        let found = self.crash_tracker.finds(self.queue.service(), earlier)?;
         let new = (found.iter()).filter(|find| earlier.iter().all(|old| old.id != find.id));
         self.notices.extend(new.cloned().map(Notice::Found));
         self.status.found = found;
@@ -108,14 +109,16 @@ impl Campaign {
 
     /// Lets triage compare the crashes that are about to be sent with the fuzzer's queue.
     fn offer_corpus(&self) -> Result<(), Error> {
-        if self.ledger.has_unsent() {
-            let entries = self.seats.iter().flat_map(Seat::entries);
+        if self.crash_tracker.has_unsent() {
+            let entries = self.fuzzers.iter().flat_map(Steered::entries);
             let paths = Vec::from_iter(entries.map(|(_, path)| path));
             let most = match self.is_pacing {
                 true => tuning::MOST_CLEAN_WHILE_PACED,
                 false => usize::MAX,
             };
-            (self.queue.service()).offer_sample(&self.status.target, &paths, most)?;
+            (self.queue.service())
+                .intake()
+                .offer_sample(&self.status.target, &paths, most)?;
         }
         Ok(())
     }
@@ -124,19 +127,20 @@ impl Campaign {
         let Some(guards) = &mut self.guards else {
             return Ok(());
         };
-        let hidden = guards.update(self.ledger.bugs());
+        let hidden = guards.update(self.crash_tracker.bugs());
         self.notices.extend(hidden.into_iter().map(Notice::Hidden));
         let all = guards.all();
-        let mut alive = self.seats.iter_mut().filter(|seat| seat.is_alive());
-        alive.try_for_each(|seat| {
-            (seat.guards.publish(&all)).map_err(|why| Error::Unusable(seat.folder().into(), why))
+        let mut alive = self.fuzzers.iter_mut().filter(|steered| steered.is_alive());
+        alive.try_for_each(|steered| {
+            (steered.guards.publish(&all))
+                .map_err(|why| Error::Unusable(steered.folder().into(), why))
         })
     }
 
     fn stock(&self) -> Stock {
-        let (crashes, bugs) = self.ledger.stock();
+        let (crashes, bugs) = self.crash_tracker.stock();
         // Instances share their finds, so the longest queue has about all there is.
-        let clean = self.seats.iter().map(|seat| seat.lane.queue).max();
+        let clean = self.fuzzers.iter().map(|steered| steered.lane.queue).max();
         Stock {
             crashes,
             bugs,
@@ -149,7 +153,7 @@ impl Campaign {
         let Some(guide) = &mut self.guide else {
             return Ok(());
         };
-        if let Some(origin) = guide.take_answers(&mut self.seats, stock, now) {
+        if let Some(origin) = guide.take_answers(&mut self.fuzzers, stock, now) {
             if self.status.model.is_none() {
                 self.switcher.restart(now);
             }
@@ -157,7 +161,7 @@ impl Campaign {
             let loaded = guide.summary().filter(|_| origin == Origin::Stored);
             self.notices.extend(loaded.map(Notice::Loaded));
         }
-        if let Some(mut training) = guide.improve(&self.seats, stock, now)? {
+        if let Some(mut training) = guide.improve(&self.fuzzers, stock, now)? {
             training.number = self.status.counts.trainings + 1;
             self.journal().add_training(&training)?;
             self.status.counts.trainings = training.number;
@@ -185,7 +189,7 @@ impl Campaign {
             seconds: seconds(now),
             trigger: trigger.word().to_owned(),
             reason: trigger.to_string(),
-            stances: (0..self.seats.len()).map(stance).collect(),
+            stances: (0..self.fuzzers.len()).map(stance).collect(),
         };
         self.journal().add_switch(&switch)?;
         self.switcher.restart(now);
@@ -197,7 +201,8 @@ impl Campaign {
 
     fn stance_of(&self, index: usize, switches: u64) -> (Strategy, Option<Stance>) {
         let sets = self.status.model.iter().flat_map(|model| &model.sets);
-        let (strategy, switches) = (self.status.strategy).share(index, self.seats.len(), switches);
+        let (strategy, switches) =
+            (self.status.strategy).share(index, self.fuzzers.len(), switches);
         let stance = strategy.stance(switches, sets.filter(|set| set.usable).count());
         (strategy, stance)
     }
@@ -205,10 +210,10 @@ impl Campaign {
     fn steer(&mut self) -> Result<(), Error> {
         let mut steered = Ok(());
         let steers = self.status.strategy != Strategy::Off && self.status.phase == Phase::Fuzzing;
-        for index in (0..self.seats.len()).filter(|_| steers) {
+        for index in (0..self.fuzzers.len()).filter(|_| steers) {
             let (strategy, stance) = self.stance_of(index, self.status.counts.switches);
-            self.seats[index].take_stance(strategy, stance);
-            steered = steered.and(self.seats[index].steer());
+            self.fuzzers[index].take_stance(strategy, stance);
+            steered = steered.and(self.fuzzers[index].steer());
         }
         steered
     }
@@ -217,19 +222,28 @@ impl Campaign {
     pub(super) fn take_stock(&mut self) {
         let (stock, guide, status) = (self.stock(), self.guide.as_ref(), &mut self.status);
         status.seconds = seconds(self.clock.now());
-        status.instances = self.seats.iter().map(|seat| seat.lane.clone()).collect();
+        status.instances = self
+            .fuzzers
+            .iter()
+            .map(|steered| steered.lane.clone())
+            .collect();
         status.is_training = guide.is_some_and(|guide| guide.is_training());
         status.unguided = guide.and_then(|guide| guide.why_unguided(stock));
 
         let (counts, lanes) = (&mut status.counts, &status.instances);
         counts.queue = lanes.iter().map(|lane| lane.queue).sum();
-        counts.measured = self.seats.iter().map(Seat::measured).sum::<usize>() as u64;
-        (counts.crashes, counts.pending) = (self.ledger.crashes(), self.ledger.pending());
+        counts.measured = self.fuzzers.iter().map(Steered::measured).sum::<usize>() as u64;
+        (counts.crashes, counts.pending) =
+            (self.crash_tracker.crashes(), self.crash_tracker.pending());
         let guards = self.guards.as_ref();
         counts.pending += guards.map_or(0, |it| it.looks_owed);
         counts.guards = guards.map_or(0, |it| it.count());
-        counts.guarded = self.seats.iter().map(|seat| seat.guards.tally()).sum();
-        counts.unreproduced = self.ledger.unreproduced();
+        counts.guarded = self
+            .fuzzers
+            .iter()
+            .map(|steered| steered.guards.tally())
+            .sum();
+        counts.unreproduced = self.crash_tracker.unreproduced();
         counts.bugs = status.found.len() as u64;
         let vetoed: u64 = lanes.iter().map(|lane| lane.vetoed).sum();
         let is_gated = counts.queue > 0 && lanes.iter().any(|lane| lane.stance.is_some());

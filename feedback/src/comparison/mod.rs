@@ -1,20 +1,20 @@
 //! Compares strategies with unguided fuzzing on equal CPU. `docs/comparing.md` gives the method.
 //!
-//! A [`Ledger`] is the folder of one comparison. [`run`] adds trials to it. Their crashes are then
+//! A [`ResultsFolder`] is the folder of one comparison. [`run`] adds trials to it. Their crashes are then
 //! triaged together, by the caller, and [`Summary`] says what came of it.
 
 mod cpu;
 mod labeller;
-mod ledger;
 mod plot;
 mod rank_test;
+mod results;
 mod summary;
 mod trial;
 
 pub use labeller::label;
-pub use ledger::{Arm, Conditions, Ledger, MAX_TRIALS, Trial};
 pub use plot::plot;
 pub use rank_test::RankTest;
+pub use results::{Arm, Conditions, MAX_TRIALS, ResultsFolder, Trial};
 pub use summary::{Advantage, ArmSummary, Bug, BugSummary, Finding, Spread, Summary};
 pub use trial::{Guide, Schedule, run};
 

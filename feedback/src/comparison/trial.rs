@@ -1,7 +1,7 @@
 //! Runs the trials that a comparison lacks, one to a core.
 
-use super::ledger::{Outcome, Steering};
-use super::{Arm, Error, Ledger, MAX_TRIALS, cpu};
+use super::results::{Outcome, Steering};
+use super::{Arm, Error, MAX_TRIALS, ResultsFolder, cpu};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rootward_fuzzer_bridge::{Fuzzers, Instance, Plan, end_with_this_thread, queues};
@@ -38,8 +38,8 @@ pub struct Schedule<'a> {
     pub on_start: &'a (dyn Fn(&str, Duration) + Sync),
 }
 
-/// Runs the trials that `ledger` lacks. The first failure ends those still running.
-pub fn run(ledger: &Ledger, schedule: &Schedule<'_>) -> Result<(), Error> {
+/// Runs the trials that `results` lacks. The first failure ends those still running.
+pub fn run(results: &ResultsFolder, schedule: &Schedule<'_>) -> Result<(), Error> {
     let mut cores = cpu::cores()?;
     match schedule.jobs.map(NonZeroUsize::get) {
         Some(jobs) if jobs > cores.len() => return Err(Error::TooFewCores(cores.len())),
@@ -48,11 +48,11 @@ pub fn run(ledger: &Ledger, schedule: &Schedule<'_>) -> Result<(), Error> {
     }
     let mut lacking = Vec::new();
     for (arm, number) in order(schedule.arms, schedule.trials.min(MAX_TRIALS)) {
-        if ledger.trial(arm, number)?.is_none() {
+        if results.trial(arm, number)?.is_none() {
             lacking.push((arm, number));
         }
     }
-    let duration = Duration::from_secs_f64(ledger.conditions.seconds);
+    let duration = Duration::from_secs_f64(results.conditions.seconds);
     let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
     let work = |core| {
         cpu::keep_to(core)?;
@@ -63,7 +63,7 @@ pub fn run(ledger: &Ledger, schedule: &Schedule<'_>) -> Result<(), Error> {
             };
             let trial = Running {
                 name: format!("{arm}.{number}"),
-                folder: ledger.begin(arm, number)?,
+                folder: results.begin(arm, number)?,
                 core,
                 duration,
                 failure: &failure,
@@ -74,7 +74,7 @@ pub fn run(ledger: &Ledger, schedule: &Schedule<'_>) -> Result<(), Error> {
                 Arm::Unguided => trial.unguided(schedule.plan)?,
                 _ => trial.guided(arm, schedule.guide)?,
             };
-            ledger.finish(&trial.folder, &outcome)?;
+            results.finish(&trial.folder, &outcome)?;
         }
         Ok(())
     };

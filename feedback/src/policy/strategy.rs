@@ -1,5 +1,6 @@
 //! The paper's strategies (its Table 3): which event set judges, and which entries are wanted.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -30,7 +31,7 @@ pub enum Strategy {
 }
 
 /// One of a model's two event sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rank {
     /// The four events with the best scores.
@@ -40,7 +41,7 @@ pub enum Rank {
 }
 
 /// Which entries are to be mutated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Wants {
     /// Those that behave like past crashes.
@@ -50,12 +51,22 @@ pub enum Wants {
 }
 
 /// What the gate of one instance does between two switches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stance {
     /// The set that judges.
     pub set: Rank,
     /// The verdict that passes.
     pub wants: Wants,
+}
+
+impl JsonSchema for Strategy {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Strategy".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "enum": Self::ALL})
+    }
 }
 
 /// A name that no strategy has.

@@ -1,4 +1,4 @@
-//! Every number that shapes a campaign, each with its reason. `docs/fuzzing.md` quotes them.
+//! Every number that shapes a campaign, each with its reason.
 
 use super::{KnownBugs, Strategy};
 use std::time::Duration;

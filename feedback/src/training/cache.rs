@@ -2,16 +2,16 @@
 
 use super::{Error, Request};
 use rootward_hpc::{Event, cpu_name};
-use rootward_service::{Digest, Shelf};
+use rootward_service::{Collection, Digest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const SHELF: &str = "profiles";
+const COLLECTION: &str = "profiles";
 /// It is part of each key, so a record of another version is never found.
 const VERSION: u32 = 1;
 
 pub struct Cache<'a> {
-    shelf: Shelf<'a>,
+    collection: Collection<'a>,
     /// All that a measurement depends on but for its input. Without it nothing is kept.
     conditions: Option<Digest>,
     is_fresh: bool,
@@ -30,7 +30,7 @@ impl<'a> Cache<'a> {
             Digest::of_parts(events.iter().map(|event| event.name).chain([how.as_str()]))
         });
         Ok(Self {
-            shelf: request.service.cache(&request.target.name, SHELF),
+            collection: request.service.cache(&request.target.name, COLLECTION),
             conditions,
             is_fresh: request.fresh,
         })
@@ -40,14 +40,14 @@ impl<'a> Cache<'a> {
         let Some(key) = self.key(subject).filter(|_| !self.is_fresh) else {
             return Ok(None);
         };
-        Ok(self.shelf.get(&key)?.map(|it: Record<T>| it.value))
+        Ok(self.collection.get(&key)?.map(|it: Record<T>| it.value))
     }
 
     pub fn put_all<T: Serialize>(&self, values: &[(Digest, T)]) -> Result<(), Error> {
         let version = VERSION;
         let records = (values.iter())
             .filter_map(|(subject, value)| Some((self.key(*subject)?, Record { version, value })));
-        Ok(self.shelf.put_all(&Vec::from_iter(records))?)
+        Ok(self.collection.put_all(&Vec::from_iter(records))?)
     }
 
     pub fn get_or_measure<T: Serialize + DeserializeOwned>(

@@ -75,15 +75,7 @@ pub enum Error {
     Cancelled,
 }
 
-impl Error {
-    /// Whether more inputs may be all that it takes.
-    pub fn is_lack_of_examples(&self) -> bool {
-        matches!(
-            self,
-            Self::TooFewCrashes(_) | Self::TooFewParents(_) | Self::TooFewClean(_)
-        )
-    }
-}
+impl Error {}
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {

@@ -1,10 +1,12 @@
 //! Which inputs to learn from, and what is known of each.
 
+use super::profiles::Input;
+use super::profiles::read_file;
 use super::profiles::{Ending, Profile, Profiles};
 use super::{Error, Labels, Listener, MIN_EXAMPLES, Progress, Request, tell};
 use rootward_finding::Kind as Fault;
 use rootward_model::Label;
-use rootward_service::{BugId, Classified, Crash, Digest, Service, read_input};
+use rootward_service::{BugId, Classified, Digest, Service};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -35,33 +37,6 @@ pub struct LeftOut {
     pub input: PathBuf,
     /// Why not, such as "given as clean, but it crashes".
     pub reason: String,
-}
-
-/// Where an input is. It is read when it is needed, so that a large queue takes no memory.
-#[derive(Clone)]
-pub enum Input {
-    File(PathBuf),
-    Stored(Box<Crash>),
-}
-
-impl Input {
-    pub fn read(&self, service: &Service) -> Result<Vec<u8>, String> {
-        match self {
-            Self::File(path) => read_file(path),
-            Self::Stored(crash) => service.content(crash).map_err(|error| error.to_string()),
-        }
-    }
-
-    fn name(&self) -> &Path {
-        match self {
-            Self::File(path) => path,
-            Self::Stored(crash) => crash.name.path(),
-        }
-    }
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    read_input(path).map_err(|error| format!("unreadable: {error}"))
 }
 
 struct Candidate {

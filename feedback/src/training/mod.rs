@@ -16,9 +16,10 @@ pub use error::Error;
 pub use examples::LeftOut;
 pub use judge::{Judge, Judgement};
 pub use labels::Labels;
-pub use model::{Counted, Dropped, EventSet, LEAST_F_MEASURE, Model};
+pub use model::{Counted, EventSet, LEAST_F_MEASURE, Model};
 pub use profiles::{Ending, Profile, profile};
 pub use rootward_model::{HeldOut, MIN_EXAMPLES, ParentRank, Reason, Score, Scores, THRESHOLD};
+pub use screen::Dropped;
 
 use examples::{Example, Examples, Kind};
 use profiles::Profiles;
@@ -199,4 +200,25 @@ fn score(model: &Model, events: &[Event], examples: &Examples) -> Option<Score> 
     };
     let calls = |kind| examples.of(kind).map(is_called);
     Some(Score::of(calls(Kind::Crash), calls(Kind::Clean)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_that_scores_no_better_is_adopted_only_for_a_second_usable_set() {
+        let stored = include_str!("../../../tests/cli/model-1.json");
+        let model: Model = serde_json::from_str(stored).unwrap();
+        let trained = |has_more_sets| Trained {
+            rival: Some(model.sets[0].scores.mlp),
+            model: model.clone(),
+            left_out: Vec::new(),
+            spare: 0,
+            reused: 0,
+            has_more_sets,
+        };
+        assert!(trained(true).beats_rival());
+        assert!(!trained(false).beats_rival());
+    }
 }

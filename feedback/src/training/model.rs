@@ -1,6 +1,7 @@
 //! A trained model, as it is stored. Its records may gain fields with defaults, and lose none.
 
 use super::examples::{Examples, Kind};
+use super::screen::Dropped;
 use super::screen::Screened;
 use super::{Error, Labels, Request};
 use rootward_hpc::{Catalogue, Event, cpu_name};
@@ -15,7 +16,7 @@ use std::time::UNIX_EPOCH;
 /// A set whose F-measure is lower is not put to use.
 pub const LEAST_F_MEASURE: f64 = 0.7;
 
-const SHELF: &str = "models";
+const COLLECTION: &str = "models";
 const VERSION: u32 = 1;
 const KEPT: usize = 8;
 
@@ -86,25 +87,6 @@ pub struct Counted {
     pub gain: f64,
     /// The share of its variance that is from run to run, if that was measured.
     pub noise: Option<f64>,
-}
-
-/// An event that was not fit to be selected.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Dropped {
-    /// Its name in the catalogue.
-    pub name: String,
-    /// Why not.
-    pub reason: String,
-}
-
-impl Dropped {
-    pub(super) fn new(name: &str, reason: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            reason: reason.to_owned(),
-        }
-    }
 }
 
 impl Model {
@@ -200,22 +182,22 @@ impl Model {
 
     /// Makes it the target's newest model. A few earlier ones are kept.
     pub fn save(&self, service: &Service, target: &TargetName) -> Result<(), Error> {
-        let shelf = service.shelf(target, SHELF);
-        let earlier = shelf.list::<IgnoredAny>("")?;
+        let collection = service.collection(target, COLLECTION);
+        let earlier = collection.list::<IgnoredAny>("")?;
         // The time keeps two writers apart, and the last key guards against a clock that was set back.
         let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos());
         let last = earlier.last().and_then(|(key, _)| key.parse::<u128>().ok());
         let number = last.map_or(now, |last| now.max(last.saturating_add(1)));
-        shelf.put(&format!("{number:024}"), self)?;
+        collection.put(&format!("{number:024}"), self)?;
         for (key, _) in earlier.iter().rev().skip(KEPT - 1) {
-            shelf.delete(key)?;
+            collection.delete(key)?;
         }
         Ok(())
     }
 
     /// The target's models, the newest first, without any that only a later Rootward can read.
     pub fn stored(service: &Service, target: &TargetName) -> Result<Vec<Self>, Error> {
-        let mut records = service.shelf(target, SHELF).list::<Value>("")?;
+        let mut records = service.collection(target, COLLECTION).list::<Value>("")?;
         records.retain(|(_, record)| record["version"].as_u64() <= Some(VERSION.into()));
         let read = |(key, record)| {
             let damaged = |error| StoreError::Damaged(format!("cannot read model {key} ({error})"));

@@ -1,11 +1,13 @@
 //! Counting every event for many inputs.
 
 use super::cache::{self, Cache};
-use super::examples::Input;
 use super::{Error, Request};
 use rootward_hpc::{Catalogue, Event, Measurement, Profiler, Source, Status};
 use rootward_service::Digest;
+use rootward_service::read_input;
+use rootward_service::{Crash, Service};
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
@@ -216,6 +218,33 @@ impl Bench<'_> {
             None => profiler.insert(Profiler::new(self.request.launch, self.events)?),
         })
     }
+}
+
+/// Where an input is. It is read when it is needed, so that a large queue takes no memory.
+#[derive(Clone)]
+pub enum Input {
+    File(PathBuf),
+    Stored(Box<Crash>),
+}
+
+impl Input {
+    pub fn read(&self, service: &Service) -> Result<Vec<u8>, String> {
+        match self {
+            Self::File(path) => read_file(path),
+            Self::Stored(crash) => service.content(crash).map_err(|error| error.to_string()),
+        }
+    }
+
+    pub(super) fn name(&self) -> &Path {
+        match self {
+            Self::File(path) => path,
+            Self::Stored(crash) => crash.name.path(),
+        }
+    }
+}
+
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    read_input(path).map_err(|error| format!("unreadable: {error}"))
 }
 
 #[cfg(test)]

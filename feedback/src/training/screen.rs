@@ -2,9 +2,10 @@
 
 use super::cache::{self, Cache};
 use super::examples::{Candidates, Example};
-use super::{Dropped, Error, Listener, Progress, Request, tell};
+use super::{Error, Listener, Progress, Request, tell};
 use rootward_hpc::{Catalogue, Event, MOSTLY_NOISE, Measurement, Profiler};
 use rootward_model::SET_SIZE;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// An event is slow if counting it holds up most runs for longer than this.
@@ -94,5 +95,24 @@ fn flaw(noise: Option<f64>, missing: f64) -> Option<&'static str> {
         Some("mostly noise")
     } else {
         None
+    }
+}
+
+/// An event that was not fit to be selected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dropped {
+    /// Its name in the catalogue.
+    pub name: String,
+    /// Why not.
+    pub reason: String,
+}
+
+impl Dropped {
+    pub(super) fn new(name: &str, reason: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            reason: reason.to_owned(),
+        }
     }
 }

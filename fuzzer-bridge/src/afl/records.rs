@@ -1,6 +1,6 @@
 //! The inputs that `AFL_PERSISTENT_RECORD` saves beside a crash.
 
-use crate::queue::{children, name};
+use crate::listing::{children, name};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

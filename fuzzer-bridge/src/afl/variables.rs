@@ -1,6 +1,7 @@
 //! What AFL++ sets in its target's environment.
 
 use super::notes;
+use crate::hook::INHERITED;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -24,10 +25,10 @@ pub fn of_target(setup: &[u8], folders: &[PathBuf]) -> Vec<(OsString, OsString)>
         }
     }
     variables.extend(explicit.iter().filter_map(|word| notes::assignment(word)));
-    variables.retain(|name, value| !value.is_empty() && !steers_loader(name.as_bytes()));
     if let Some(list) = variables.get_mut(OsStr::new(PRELOAD)) {
         *list = locate_all(list, folders);
     }
+    variables.retain(|name, value| !value.is_empty() && !steers_loader(name.as_bytes()));
     variables.into_iter().collect()
 }
 
@@ -56,7 +57,9 @@ fn locate_all(list: &OsStr, folders: &[PathBuf]) -> OsString {
             |it| PathBuf::from_iter(it.components()).into(),
         )
     };
-    let paths: Vec<OsString> = names.filter(|it| !it.is_empty()).map(locate).collect();
+    // A descriptor, as of the guards' library, ended with the fuzzer.
+    let is_lasting = |it: &&[u8]| !it.is_empty() && !it.starts_with(INHERITED.as_bytes());
+    let paths: Vec<OsString> = names.filter(is_lasting).map(locate).collect();
     paths.join(OsStr::new(":"))
 }
 
@@ -66,7 +69,7 @@ mod tests {
 
     #[test]
     fn the_target_gets_its_own_variables_and_none_that_steer_the_loader() {
-        let setup = "# environment variables:\nAFL_NO_UI=1\nAFL_PRELOAD=a.so /b.so\n\
+        let setup = "# environment variables:\nAFL_NO_UI=1\nAFL_PRELOAD=a.so /b.so:/proc/self/fd/7\n\
                      AFL_TARGET_ENV=MODE='a b' LD_AUDIT=/c.so ASAN_OPTIONS=x=1\n\
                      # command line:\nMSAN_OPTIONS=1\n";
         let expected = [

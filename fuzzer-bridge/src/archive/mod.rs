@@ -4,7 +4,7 @@ mod formats;
 
 pub use formats::{Visit, members};
 
-use crate::queue::name;
+use crate::listing::name;
 use crate::{Collected, collect, names};
 use formats::Format;
 use std::collections::{BTreeSet, HashSet};

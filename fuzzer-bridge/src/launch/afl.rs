@@ -4,8 +4,9 @@ use super::child::{Child, PAUSE};
 use super::{Plan, StartError, contains, find_program, make_folder, refusals};
 use crate::afl::invocation::Invocation;
 use crate::hook;
+use crate::names::STATS;
 use crate::protocol::announcement;
-use crate::queue::{self, Queue};
+use crate::queue::Queue;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,7 +31,7 @@ impl Run {
         if has_work_to_keep(instance) {
             command.args(["-i", "-"]);
             // AFL++ refuses the empty file that it leaves when it is killed while writing this.
-            let stats = instance.join("fuzzer_stats");
+            let stats = instance.join(STATS);
             if fs::metadata(&stats).is_ok_and(|metadata| metadata.len() == 0) {
                 let _ = fs::remove_file(stats);
             }
@@ -53,7 +54,7 @@ impl Run {
             command.env("AFL_TRY_AFFINITY", "1");
         }
         // A server must not steer it too, and names must keep their numbers.
-        command.env_remove(announcement::LOBBY_VARIABLE);
+        command.env_remove(announcement::BRIDGE_VARIABLE);
         command.env_remove("AFL_SHA1_FILENAMES");
         let hook = (plan.has_hook).then(|| hook::in_memory(hook::NAME, hook::LIBRARY));
         let hook = hook.transpose().map_err(StartError::Spawn)?;
@@ -104,8 +105,8 @@ fn takes_z(afl_fuzz: &Path) -> bool {
 /// A fresh start deletes the queue and the crashes. Seeds left by a start that failed may go.
 fn has_work_to_keep(instance: &Path) -> bool {
     let Queue { entries, crashes } = Queue::read(instance);
-    let is_half_resumed = !queue::children(&instance.join("_resume")).is_empty();
-    let has_fuzzed = instance.join("fuzzer_stats").exists()
+    let is_half_resumed = !crate::listing::children(&instance.join("_resume")).is_empty();
+    let has_fuzzed = instance.join(STATS).exists()
         || !crashes.is_empty()
         || entries.iter().any(|entry| entry.parent.is_some());
     is_half_resumed || (has_fuzzed && !entries.is_empty())

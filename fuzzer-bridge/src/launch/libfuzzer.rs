@@ -3,8 +3,8 @@
 //! It has no hook and never forgets an input, so it is steered by what it finds in its corpus
 //! folder when it starts. It runs in rounds, each ended by a crash or by a change of verdicts.
 
+mod kept;
 mod log;
-mod shelf;
 
 use super::child::{Child, PAUSE};
 use super::{Plan, StartError, make_folder};
@@ -12,8 +12,8 @@ use crate::guards::{Preload, format::RETIRED};
 use crate::protocol::client::{Client, Dice};
 use crate::protocol::report::{Counters, Effort};
 use crate::protocol::weights::Weights;
+use kept::Kept;
 use log::Log;
-use shelf::Shelf;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::io;
@@ -49,7 +49,7 @@ pub struct Run {
     plan: Plan,
     instance: PathBuf,
     log: PathBuf,
-    shelf: Shelf,
+    kept: Kept,
     guards: Option<Preload>,
     client: Client,
     dice: Dice,
@@ -61,13 +61,13 @@ pub struct Run {
 impl Run {
     pub fn prepare(plan: &Plan, instance: &Path) -> Result<Self, StartError> {
         plan.options.iter().chain(&plan.args).try_for_each(check)?;
-        let mut shelf = Shelf::open(instance);
+        let mut kept = Kept::open(instance);
         let seeds = match plan.seed_files() {
-            Err(_) if shelf.usable().next().is_some() => Vec::new(),
+            Err(_) if kept.usable().next().is_some() => Vec::new(),
             seeds => seeds?,
         };
         let log = make_folder(instance)?;
-        let opened = shelf
+        let opened = kept
             .stock(&seeds)
             .and_then(|()| Client::open(instance, &Counters::default()));
         let client = opened.map_err(StartError::writing(instance))?;
@@ -75,7 +75,7 @@ impl Run {
             plan: plan.clone(),
             instance: instance.into(),
             log,
-            shelf,
+            kept,
             guards: plan.preload(instance)?,
             dice: Dice::new(client.run()),
             client,
@@ -90,7 +90,7 @@ impl Run {
         while !stop.load(Ordering::Relaxed) {
             let started = Instant::now();
             let (log, status) = self.round(stop)?;
-            let filed = self.shelf.file_finds(log.base_unit.as_deref());
+            let filed = self.kept.file_finds(log.base_unit.as_deref());
             let filed = filed.map_err(StartError::writing(&self.instance))?;
             // While it loads, only losing the entry that crashed makes the next round differ.
             let can_go_on = filed.has_fault && (log.has_loaded || filed.has_lost_entry);
@@ -137,7 +137,7 @@ impl Run {
             if is_over {
                 return Ok((log, status));
             }
-            let kept = self.shelf.keep_new_finds(log.base_unit.as_deref());
+            let kept = self.kept.keep_new_finds(log.base_unit.as_deref());
             kept.map_err(StartError::writing(&self.instance))?;
         }
     }
@@ -148,7 +148,7 @@ impl Run {
         let Some(weights) = &self.weights else {
             return BTreeSet::new();
         };
-        let all: Vec<_> = self.shelf.usable().collect();
+        let all: Vec<_> = self.kept.usable().collect();
         let mut refused = all.clone();
         refused.retain(|&id| weights.of(id) <= self.dice.roll());
         let lacking = all.len().div_ceil(FLOOR);
@@ -165,7 +165,7 @@ impl Run {
 
     fn load(&mut self, withheld: &BTreeSet<u32>) -> io::Result<()> {
         let wanted: Vec<_> = self
-            .shelf
+            .kept
             .usable()
             .filter(|id| !withheld.contains(id))
             .collect();
@@ -174,7 +174,7 @@ impl Run {
             effort.turns += 1;
             self.client.write_effort(id, *effort);
         }
-        self.shelf.lay_out(&wanted)
+        self.kept.lay_out(&wanted)
     }
 
     /// Whether another draw could give another corpus.
@@ -185,7 +185,7 @@ impl Run {
             return !withheld.is_empty();
         };
         let settled = |id| if withheld.contains(&id) { 0 } else { u8::MAX };
-        let is_outdated = self.shelf.usable().any(|id| weights.of(id) != settled(id));
+        let is_outdated = self.kept.usable().any(|id| weights.of(id) != settled(id));
         if !is_outdated {
             self.counters.generation = weights.generation;
         }
@@ -194,7 +194,7 @@ impl Run {
 
     fn command(&self, guards: Option<&Preload>) -> Command {
         let mut prefix = OsString::from("-artifact_prefix=");
-        prefix.push(self.shelf.artifacts().join(""));
+        prefix.push(self.kept.artifacts().join(""));
         let mut command = Command::new(&self.plan.program);
         command.envs(self.plan.env.iter().cloned());
         if let Some(guards) = guards {
@@ -203,7 +203,7 @@ impl Run {
         }
         command.arg(prefix).arg("-print_final_stats=1");
         let words = self.plan.options.iter().chain(&self.plan.args);
-        command.arg(self.shelf.corpus());
+        command.arg(self.kept.corpus());
         command.args(words.filter(|word| *word != "@@"));
         command
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 /// Names the folder in which to announce.
-pub const LOBBY_VARIABLE: &str = "ROOTWARD_BRIDGE";
+pub const BRIDGE_VARIABLE: &str = "ROOTWARD_BRIDGE";
 /// Names the target whose crashes these are.
 pub const TARGET_VARIABLE: &str = "ROOTWARD_TARGET";
 /// Names the strategy.

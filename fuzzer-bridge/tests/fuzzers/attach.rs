@@ -1,5 +1,5 @@
 use crate::support::{AFL_TARGET, Followed, LENIENT, compile, plan, wait_for};
-use rootward_fuzzer_bridge::{Announcement, Instance, Lobby};
+use rootward_fuzzer_bridge::{Announcement, AnnouncementFolder, Instance};
 use std::fs;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -15,8 +15,11 @@ impl Drop for Owned {
     }
 }
 
-fn attach(command: &mut Command, lobby: &Lobby) -> (Owned, Announcement, Followed) {
-    command.envs(lobby.environment("app", Some("3-a")).unwrap());
+fn attach(
+    command: &mut Command,
+    announcement_folder: &AnnouncementFolder,
+) -> (Owned, Announcement, Followed) {
+    command.envs(announcement_folder.environment("app", Some("3-a")).unwrap());
     let child = Owned(
         command
             .stdin(Stdio::piped())
@@ -24,7 +27,9 @@ fn attach(command: &mut Command, lobby: &Lobby) -> (Owned, Announcement, Followe
             .spawn()
             .unwrap(),
     );
-    let announced = wait_for("an announcement", || lobby.announcements().pop());
+    let announced = wait_for("an announcement", || {
+        announcement_folder.announcements().pop()
+    });
     assert_eq!(announced.pid, child.0.id());
     assert_eq!(announced.target.as_deref(), Some("app"));
     let mut followed = Followed::new(Instance::new(&announced.instance));
@@ -43,7 +48,8 @@ fn a_users_own_afl_fuzz_attaches_and_outlives_the_server() {
     let mut afl_fuzz = Command::new("afl-fuzz");
     afl_fuzz.args("-i seeds -o out -M main -- ./app".split(' '));
     afl_fuzz.current_dir(&root.1).envs(LENIENT);
-    let (fuzzer, announced, mut followed) = attach(&mut afl_fuzz, &Lobby::open(&folder).unwrap());
+    let (fuzzer, announced, mut followed) =
+        attach(&mut afl_fuzz, &AnnouncementFolder::open(&folder).unwrap());
     assert_eq!(announced.instance, root.1.join("out/main"));
     assert_eq!(announced.strategy.as_deref(), Some("3-a"));
     assert_eq!(
@@ -53,9 +59,9 @@ fn a_users_own_afl_fuzz_attaches_and_outlives_the_server() {
     let first = followed.want_only(&[0]);
 
     fs::remove_dir_all(&folder).unwrap();
-    let lobby = Lobby::open(&folder).unwrap();
+    let announcement_folder = AnnouncementFolder::open(&folder).unwrap();
     assert_eq!(
-        wait_for("another", || lobby.announcements().pop()),
+        wait_for("another", || announcement_folder.announcements().pop()),
         announced
     );
     let mut followed = Followed::new(Instance::new(&announced.instance));
@@ -64,21 +70,22 @@ fn a_users_own_afl_fuzz_attaches_and_outlives_the_server() {
 
     drop(fuzzer);
     followed.until("its end", |f| !f.is_alive());
-    lobby.dismiss(&announced).unwrap();
-    assert_eq!(lobby.announcements(), []);
+    announcement_folder.dismiss(&announced).unwrap();
+    assert_eq!(announcement_folder.announcements(), []);
 }
 
 #[test]
 fn a_fuzzer_written_from_the_manual_attaches_and_is_steered() {
     let root = tempfile::tempdir().unwrap();
-    let lobby = Lobby::open(root.path()).unwrap();
+    let announcement_folder = AnnouncementFolder::open(root.path()).unwrap();
     fs::write(
         root.path().join("future.fuzzer"),
         "rootward-bridge=2\0instance=/\0cwd=/\0",
     )
     .unwrap();
     let mut client = Command::new(compile("clang", "client.c", &[]));
-    let (mut client, announced, mut followed) = attach(client.arg(root.path().join("one")), &lobby);
+    let (mut client, announced, mut followed) =
+        attach(client.arg(root.path().join("one")), &announcement_folder);
     let command = announced.command.unwrap();
     assert_eq!(command.program, Path::new("/bin/cat"));
     assert_eq!(command.args, ["--x=y", "@@"]);
@@ -108,7 +115,10 @@ fn a_fuzzer_written_from_the_manual_attaches_and_is_steered() {
 #[test]
 fn a_folder_that_afl_would_split_is_refused() {
     let root = tempfile::tempdir().unwrap();
-    let lobby = Lobby::open(&root.path().join("a,b")).unwrap();
-    let message = lobby.environment("app", None).unwrap_err().to_string();
+    let announcement_folder = AnnouncementFolder::open(&root.path().join("a,b")).unwrap();
+    let message = announcement_folder
+        .environment("app", None)
+        .unwrap_err()
+        .to_string();
     assert!(message.contains("comma"), "{message}");
 }

@@ -5,6 +5,7 @@ use object::elf::{STT_FUNC, STT_GNU_IFUNC};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 use rootward_timeline::Mapping;
+use rootward_timeline::PAGE;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +13,6 @@ use std::path::{Path, PathBuf};
 
 /// How the names of the C library's own files start.
 const C_LIBRARY: [&str; 6] = ["libc.", "libc-", "libm.", "libm-", "libpthread", "ld-"];
-const PAGE: u64 = 4096;
 
 /// One loaded file. It knows only the symbols that it was asked for.
 #[derive(Debug)]

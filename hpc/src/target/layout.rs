@@ -2,17 +2,15 @@
 
 use super::image::{self, Function, Image, Wanted};
 use super::server::Server;
-use super::task::{self, Report, Traps};
+use crate::Error;
 use crate::stand_ins::{self, Family, REPORTERS};
-use crate::{Error, sys};
-use nix::sys::ptrace;
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rootward_runner::HARNESS;
+use rootward_tracee::{Stop, Tracee, Traps};
 
 const MAIN: &str = "main";
 const EXIT: &str = "exit";
 const RAISE: &str = "raise";
-const HARNESS: &str = "LLVMFuzzerTestOneInput";
 /// Below the stack pointer, this much belongs to the interrupted function.
 const RED_ZONE: u64 = 128;
 
@@ -55,14 +53,14 @@ impl Layout {
         let process = server.fork(&[])?;
         let mut layout = Self::default();
         if program != Program::Loaded {
-            layout.ready = image::loaded(process, &wanted)
+            layout.ready = image::loaded(process.0, &wanted)
                 .first()
                 .and_then(|it| ready_point(it, program));
         }
         if let Some(ready) = layout.ready {
             run_to(server, process, ready)?;
         }
-        let images = image::loaded(process, &wanted);
+        let images = image::loaded(process.0, &wanted);
         layout.is_anonymous = images
             .first()
             .is_none_or(|it| it.is_static && !it.has_symbols);
@@ -71,8 +69,7 @@ impl Layout {
         layout.ends.extend(address(EXIT));
         layout.raise = address(RAISE).filter(|_| server.is_persistent());
         if layout.ready.is_some() && layout.ready == address(HARNESS) {
-            let top = ptrace::getregs(process)?.rsp as ptrace::AddressType;
-            layout.ends.push(ptrace::read(process, top)? as u64);
+            layout.ends.push(process.word(process.registers()?.rsp)?);
         }
         for family in families {
             for symbol in family.symbols().filter(|symbol| is_used(&images, symbol)) {
@@ -91,15 +88,14 @@ impl Layout {
             }
         }
 
-        kill(process, Signal::SIGKILL)?;
+        kill(process.0, Signal::SIGKILL)?;
         loop {
-            match server.next_report()? {
-                (task, Report::Ended(status)) if task == process => {
-                    server.finish(status, false);
-                    return Ok(layout);
-                }
-                (task, report) => task::pass(task, report),
+            let (task, stop) = server.next_stop()?;
+            if let Some(status) = Server::ending(process, (task, stop)) {
+                server.finish(status, false);
+                return Ok(layout);
             }
+            task.pass(stop);
         }
     }
 
@@ -144,40 +140,38 @@ fn is_used(images: &[Image], name: &str) -> bool {
             .is_some_and(|program| program.defined.contains_key(name))
 }
 
-fn run_to(server: &mut Server, process: Pid, address: u64) -> Result<(), Error> {
+fn run_to(server: &mut Server, process: Tracee, address: u64) -> Result<(), Error> {
     let mut traps = Traps::default();
     traps.plant(process, address);
-    sys::resume(process, 0);
+    process.go_on();
     loop {
-        match server.next_report()? {
-            (task, Report::Ended(_)) if task == process => {
-                return Err(server.failure("ended while it was being loaded"));
-            }
-            (task, report) => match traps.sprung(task, report) {
-                Some(_) if task == process => return Ok(()),
-                Some(_) => sys::resume(task, 0),
-                None => task::pass(task, report),
-            },
+        let (task, stop) = server.next_stop()?;
+        if task == process && stop.is_death() {
+            return Err(server.failure("ended while it was being loaded"));
+        }
+        match traps.clear_hit(task, stop) {
+            Some(_) if task == process => return Ok(()),
+            Some(_) => task.go_on(),
+            None => task.pass(stop),
         }
     }
 }
 
 /// Calls a function of a stopped process, and gives its result. It returns to address 0.
-fn call(process: Pid, function: u64) -> Result<u64, Error> {
-    let mut registers = ptrace::getregs(process)?;
+fn call(process: Tracee, function: u64) -> Result<u64, Error> {
+    let mut registers = process.registers()?;
     registers.rsp = (registers.rsp.wrapping_sub(RED_ZONE) & !15).wrapping_sub(8);
     registers.rip = function;
-    task::swap_word(process, registers.rsp, |_| 0)?;
-    ptrace::setregs(process, registers)?;
+    process.write(registers.rsp, &[0; 8])?;
+    process.set_registers(&registers)?;
     loop {
-        sys::resume(process, 0);
-        match task::wait(process)? {
-            Report::Signal(signal) if task::is_fault(signal) => break,
-            Report::Exiting | Report::Ended(_) => break,
-            _ => {}
+        process.go_on();
+        let stop = process.wait()?;
+        if stop.is_fault() || stop.is_death() || stop == Stop::Exiting {
+            break;
         }
     }
-    match ptrace::getregs(process) {
+    match process.registers() {
         Ok(after) if after.rip == 0 => Ok(after.rax),
         _ => Err(Error::NotReady(
             "crashed while it chose its C library's functions".into(),

@@ -7,7 +7,6 @@ mod image;
 mod layout;
 mod run;
 mod server;
-mod task;
 mod template;
 
 pub(crate) use layout::Site;

@@ -2,14 +2,12 @@
 
 use super::layout::{Layout, Site};
 use super::server::Server;
-use super::task::{self, Report, Traps};
 use crate::sensors::{
     Accounts, Counter, Edges, Encoding, HIT_COST, MOST_CALLS, Probe, Sampling, Tally,
 };
-use crate::{Error, Status, sys};
-use nix::sys::ptrace;
+use crate::{Error, Status};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rootward_tracee::{Stop, Tracee, Traps};
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -53,10 +51,10 @@ struct Run<'a> {
     server: &'a mut Server,
     layout: &'a Layout,
     request: &'a Request,
-    first: Pid,
+    first: Tracee,
     /// Every thread that has reported, and those of them or of their children that have not ended.
-    seen: HashSet<Pid>,
-    live: HashSet<Pid>,
+    seen: HashSet<Tracee>,
+    live: HashSet<Tracee>,
     traps: Traps,
     /// Whether the libraries are in place, so that their functions can be watched.
     is_ready: bool,
@@ -76,7 +74,7 @@ struct Run<'a> {
 /// Lets a new process run to its end.
 pub(super) fn follow(
     server: &mut Server,
-    first: Pid,
+    first: Tracee,
     layout: &Layout,
     request: &Request,
     limit: Duration,
@@ -87,7 +85,7 @@ pub(super) fn follow(
     } else {
         limit
     };
-    let open = |encoding: &Encoding| Counter::open(*encoding, first).ok();
+    let open = |encoding: &Encoding| Counter::open(*encoding, first.0).ok();
     let mut run = Run {
         server,
         layout,
@@ -109,46 +107,50 @@ pub(super) fn follow(
         None => run.become_ready(first),
     }
     run.server.time(first, limit);
-    sys::resume(first, 0);
+    first.go_on();
     loop {
-        match run.server.next_report()? {
-            (task, Report::Ended(status)) if task == first => return Ok(run.conclude(status)),
-            (task, report) => run.attend(task, report),
+        let (task, stop) = run.server.next_stop()?;
+        match Server::ending(first, (task, stop)) {
+            Some(status) => return Ok(run.conclude(status)),
+            None => run.attend(task, stop),
         }
     }
 }
 
 impl Run<'_> {
-    fn attend(&mut self, task: Pid, report: Report) {
+    fn attend(&mut self, task: Tracee, stop: Stop) {
         let is_new = self.seen.insert(task);
-        if is_new && matches!(report, Report::Signal(libc::SIGSTOP) | Report::Other) {
+        if is_new && matches!(stop, Stop::Signal(libc::SIGSTOP) | Stop::Paused) {
             self.live.insert(task);
             if self.is_ready {
                 self.probe(task);
             }
-            return sys::resume(task, 0);
+            return task.go_on();
         }
-        if let Some(address) = self.traps.sprung(task, report) {
+        if let Some(address) = self.traps.clear_hit(task, stop) {
             self.reach(task, address);
-            return sys::resume(task, 0);
+            return task.go_on();
         }
-        match report {
-            Report::Ended(_) => drop(self.live.remove(&task)),
-            Report::Started(child) if !self.seen.contains(&child) => drop(self.live.insert(child)),
-            Report::Exiting if task == self.first => self.note_end(),
-            Report::Signal(libc::SIGSTOP) if self.server.is_persistent() => {
+        match stop {
+            _ if stop.is_death() => drop(self.live.remove(&task)),
+            Stop::Spawned => {
+                let child = task.spawned().ok().filter(|it| it.0.as_raw() > 0);
+                self.live.extend(child.filter(|it| !self.seen.contains(it)));
+            }
+            Stop::Exiting if task == self.first => self.note_end(),
+            Stop::Signal(libc::SIGSTOP) if self.server.is_persistent() => {
                 // Its next input would find what this one left behind.
                 self.note_end();
-                self.is_done = kill(self.first, Signal::SIGKILL).is_ok();
+                self.is_done = kill(self.first.0, Signal::SIGKILL).is_ok();
                 return;
             }
-            Report::Signal(signal) if task::is_fault(signal) => self.note_fault(),
+            _ if stop.is_fault() => self.note_fault(),
             _ => {}
         }
-        task::pass(task, report);
+        task.pass(stop);
     }
 
-    fn reach(&mut self, task: Pid, address: u64) {
+    fn reach(&mut self, task: Tracee, address: u64) {
         self.unreached.retain(|_, at| *at != address);
         if self.layout.reporters.contains(&address) {
             self.note_fault();
@@ -160,11 +162,15 @@ impl Run<'_> {
     }
 
     fn is_end(&self, address: u64) -> bool {
-        let stops = || ptrace::getregs(self.first).is_ok_and(|it| it.rdi as i32 == libc::SIGSTOP);
+        let stops = || {
+            self.first
+                .registers()
+                .is_ok_and(|it| it.rdi as i32 == libc::SIGSTOP)
+        };
         self.layout.ends.contains(&address) || (self.layout.raise == Some(address) && stops())
     }
 
-    fn become_ready(&mut self, task: Pid) {
+    fn become_ready(&mut self, task: Tracee) {
         self.is_ready = true;
         let Layout {
             reporters,
@@ -186,9 +192,15 @@ impl Run<'_> {
         self.probe(task);
     }
 
-    fn probe(&mut self, task: Pid) {
+    fn probe(&mut self, task: Tracee) {
         let open = |&(site, sampling): &(Site, Sampling)| {
-            Probe::open(task, self.layout.address(site)?, site.family.size, sampling).ok()
+            Probe::open(
+                task.0,
+                self.layout.address(site)?,
+                site.family.size,
+                sampling,
+            )
+            .ok()
         };
         if self.probes.len() < MOST_PROBED {
             self.probes
@@ -222,7 +234,7 @@ impl Run<'_> {
                 .map(|it| it.as_mut()?.read())
                 .collect(),
             tallies,
-            accounts: self.request.accounts.then(|| Accounts::of(self.first)),
+            accounts: self.request.accounts.then(|| Accounts::of(self.first.0)),
             edges: self.request.edges.then(|| self.server.edges()).flatten(),
             tasks_started: self.seen.union(&self.live).count() as u64 - 1,
         }

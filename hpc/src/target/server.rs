@@ -1,25 +1,17 @@
 //! The process that each run is forked from.
 
 use super::afl::{Afl, Features};
-use super::task::{self, Report};
 use super::template::Template;
 use crate::sensors::Edges;
-use crate::{Error, Status, sys};
-use nix::sys::ptrace::{self, Options};
-use nix::unistd::Pid;
+use crate::{Error, Status};
 use rootward_runner::{Breach, Launch, Resident};
+use rootward_tracee::{Stop, Tracee};
+use std::io;
 use std::time::Duration;
 
 /// Starting may take this much longer than a run may, and so may forking.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_QUOTE: usize = 200;
-
-const OPTIONS: Options = Options::PTRACE_O_EXITKILL
-    .union(Options::PTRACE_O_TRACEFORK)
-    .union(Options::PTRACE_O_TRACEVFORK)
-    .union(Options::PTRACE_O_TRACECLONE)
-    .union(Options::PTRACE_O_TRACEEXEC)
-    .union(Options::PTRACE_O_TRACEEXIT);
 
 /// Dropping it kills and reaps every process of the target.
 pub(super) struct Server {
@@ -39,10 +31,10 @@ struct Group(Resident);
 impl Server {
     pub(super) fn template(launch: &Launch) -> Result<Self, Error> {
         let group = Group(Resident::start(launch, None)?);
-        let process = group.0.pid();
+        let process = Tracee(group.0.pid());
         group.0.allow(PATIENCE);
-        task::wait(process)?;
-        ptrace::setoptions(process, OPTIONS)?;
+        process.wait()?;
+        process.follow_to_exit()?;
         let template = Template::install(process)?;
         Ok(Self::new(group, Kind::Template(Box::new(template)), launch))
     }
@@ -50,11 +42,11 @@ impl Server {
     pub(super) fn afl(launch: &Launch, features: &mut Features) -> Result<Self, Error> {
         let (resident, mut afl) = Afl::start(launch, *features)?;
         let mut group = Group(resident);
-        let process = group.0.pid();
+        let process = Tracee(group.0.pid());
         group.0.allow(launch.limits.time.saturating_add(PATIENCE));
-        task::wait(process)?;
+        process.wait()?;
         // A traced process stops at each signal, and nobody would resume it during the handshake.
-        ptrace::detach(process, None)?;
+        process.detach()?;
         if let Err(error) = afl.greet() {
             let failure = group.failure(&error.to_string());
             // Too small a map shows in several ways, a crash among them.
@@ -63,7 +55,7 @@ impl Server {
                 false => Err(failure),
             };
         }
-        ptrace::seize(process, OPTIONS)?;
+        process.seize()?;
         Ok(Self::new(group, Kind::Afl(afl), launch))
     }
 
@@ -77,32 +69,30 @@ impl Server {
     }
 
     /// Makes a process for an input, stopped before it has done anything.
-    pub(super) fn fork(&mut self, input: &[u8]) -> Result<Pid, Error> {
-        let server = self.pid();
+    pub(super) fn fork(&mut self, input: &[u8]) -> Result<Tracee, Error> {
+        let server = self.tracee();
         self.group.0.allow(self.patience);
         self.group.0.load(input)?;
         match &mut self.kind {
             Kind::Afl(afl) => afl.request(input)?,
-            Kind::Template(_) => sys::resume(server, 0),
+            Kind::Template(_) => server.go_on(),
         }
         let child = loop {
-            match task::wait(server)? {
-                Report::Started(child) => break child,
-                Report::Ended(_) => return Err(self.failure("ended instead of forking")),
+            match server.wait()? {
+                Stop::Spawned => break server.spawned()?,
+                stop if stop.is_death() => return Err(self.failure("ended instead of forking")),
                 // What an earlier run sent to its whole group is not for the template.
-                Report::Signal(signal) if !self.is_afl() && signal != libc::SIGILL => {
-                    sys::resume(server, 0)
-                }
-                report => task::pass(server, report),
+                Stop::Signal(signal) if !self.is_afl() && signal != libc::SIGILL => server.go_on(),
+                stop => server.pass(stop),
             }
         };
-        if let Report::Ended(_) = task::wait(child)? {
+        if child.wait()?.is_death() {
             return Err(self.failure("was killed as it forked"));
         }
         match &mut self.kind {
             Kind::Afl(afl) => {
                 afl.clear_edges();
-                sys::resume(server, 0);
+                server.go_on();
             }
             Kind::Template(template) => template.restore(child)?,
         }
@@ -110,21 +100,30 @@ impl Server {
     }
 
     /// Waits for a thread of the run, and meanwhile looks after the server.
-    pub(super) fn next_report(&mut self) -> nix::Result<(Pid, Report)> {
+    pub(super) fn next_stop(&mut self) -> io::Result<(Tracee, Stop)> {
         loop {
-            let (task, report) = task::wait_in(self.pid())?;
-            if task != self.pid() {
-                return Ok((task, report));
+            let (task, stop) = Tracee::wait_in_group(self.group.0.pid())?;
+            if task != self.tracee() {
+                return Ok((task, stop));
             }
-            self.is_spoilt |= matches!(report, Report::Exiting | Report::Ended(_));
-            task::pass(task, report);
+            self.is_spoilt |= stop == Stop::Exiting || stop.is_death();
+            task.pass(stop);
+        }
+    }
+
+    /// How a run has ended, if this is the end of its first process.
+    pub(super) fn ending(first: Tracee, (task, stop): (Tracee, Stop)) -> Option<Status> {
+        match stop {
+            Stop::Exited(status) if task == first => Some(Status::Exited(status)),
+            Stop::Killed(signal) if task == first => Some(Status::Signalled(signal)),
+            _ => None,
         }
     }
 
     /// Starts the clock for a run.
-    pub(super) fn time(&self, process: Pid, limit: Duration) {
+    pub(super) fn time(&self, process: Tracee, limit: Duration) {
         self.group.0.allow(limit);
-        self.group.0.follow(process);
+        self.group.0.follow(process.0);
     }
 
     /// Stops the clock, and tells a kill for passing a limit from any other end.
@@ -165,8 +164,8 @@ impl Server {
         self.group.failure(deed)
     }
 
-    fn pid(&self) -> Pid {
-        self.group.0.pid()
+    fn tracee(&self) -> Tracee {
+        Tracee(self.group.0.pid())
     }
 }
 
@@ -192,8 +191,8 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.0.end();
-        while let Ok((task, report)) = task::wait_in(self.0.pid()) {
-            task::pass(task, report);
+        while let Ok((task, stop)) = Tracee::wait_in_group(self.0.pid()) {
+            task.pass(stop);
         }
     }
 }

@@ -1,17 +1,17 @@
 //! Tokens, and the Host and Origin checks.
 
-use super::harness::{CRASHES, Server, desk, text};
+use super::harness::{CRASHES, Server, text, workdir};
 
 #[test]
 fn each_documented_route_exists_and_takes_its_scope() {
-    let desk = desk();
-    desk.run("triage --target app in/null").ok();
-    let bug = &desk.run("bugs app --json").json()["bugs"][0];
+    let work = workdir();
+    work.run("triage --target app in/null").ok();
+    let bug = &work.run("bugs app --json").json()["bugs"][0];
     let tokens = ["upload", "read", "manage"].map(|scope| {
-        let added = desk.run(&format!("token add {scope}er --scope {scope}"));
+        let added = work.run(&format!("token add {scope}er --scope {scope}"));
         (scope, format!("Bearer {}", added.ok().trim()))
     });
-    let server = Server::start(&desk, "--jobs 0");
+    let server = Server::start(&work, "--jobs 0");
     let document = server.api("openapi.json");
     let mut checked = 0;
     for (path, operations) in document["paths"].as_object().unwrap() {
@@ -49,10 +49,10 @@ fn each_documented_route_exists_and_takes_its_scope() {
 
 #[test]
 fn tokens_count_at_once_and_removing_the_last_opens_nothing() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     server.upload("n");
-    let secret = desk
+    let secret = work
         .run("token add fuzzer --scope upload")
         .ok()
         .trim()
@@ -63,39 +63,39 @@ fn tokens_count_at_once_and_removing_the_last_opens_nothing() {
         (upload().status, server.post(CRASHES, "n").status),
         (202, 401)
     );
-    assert_eq!(desk.run("token list").ok(), "upload  fuzzer\n");
+    assert_eq!(work.run("token list").ok(), "upload  fuzzer\n");
     assert_eq!(
-        desk.shell(&format!("grep -r -D skip {secret} .rootward"))
+        work.shell(&format!("grep -r -D skip {secret} .rootward"))
             .code,
         Some(1)
     );
-    desk.run("token add fuzzer --scope read")
+    work.run("token add fuzzer --scope read")
         .refused(2, "already a token");
 
-    desk.run("token remove fuzzer").ok();
+    work.run("token remove fuzzer").ok();
     assert_eq!(
         (upload().status, server.post(CRASHES, "n").status),
         (401, 401)
     );
-    desk.run("token remove fuzzer").refused(2, "no token named");
+    work.run("token remove fuzzer").refused(2, "no token named");
 }
 
 #[test]
 fn a_server_that_others_can_reach_needs_tokens() {
-    let desk = desk();
+    let work = workdir();
     for options in [
         "--listen 0.0.0.0:0",
         "--listen 127.0.0.1:0 --host triage.test",
     ] {
-        desk.run(&format!("serve {options}"))
+        work.run(&format!("serve {options}"))
             .refused(2, "needs tokens");
     }
 }
 
 #[test]
 fn other_sites_pages_are_refused() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let upload = |header| server.send("POST", CRASHES, &[header], b"n");
     for host in [
         "rebound.test",
@@ -118,8 +118,8 @@ fn other_sites_pages_are_refused() {
     }
     drop(server);
 
-    desk.run("token add proxy --scope read").ok();
-    let server = Server::start(&desk, "--jobs 0 --host triage.test");
+    work.run("token add proxy --scope read").ok();
+    let server = Server::start(&work, "--jobs 0 --host triage.test");
     for header in [("host", "triage.test"), ("origin", "https://triage.test")] {
         server.send("GET", "/healthz", &[header], b"").json(200);
     }
@@ -127,10 +127,10 @@ fn other_sites_pages_are_refused() {
 
 #[test]
 fn a_secret_option_does_not_stay_on_the_command_line() {
-    let desk = super::harness::desk();
+    let work = super::harness::workdir();
     let hook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/hush", hook.local_addr().unwrap());
-    let server = Server::start(&desk, &format!("--webhook {url}"));
+    let server = Server::start(&work, &format!("--webhook {url}"));
     let line = std::fs::read_to_string(format!("/proc/{}/cmdline", server.process.0.id())).unwrap();
     assert!(
         line.contains("--webhook") && !line.contains("hush"),

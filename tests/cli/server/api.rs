@@ -1,13 +1,13 @@
 //! What goes in comes out: uploads, lists, downloads and actions.
 
-use super::harness::{CRASHES, MULTIPART, Server, desk, multipart, rest, text};
-use crate::desk::{assert_has, each};
+use super::harness::{CRASHES, MULTIPART, Server, multipart, rest, text, workdir};
+use crate::workdir::{assert_has, each};
 use serde_json::{Value, json};
 
 #[test]
 fn raw_chunked_and_multipart_uploads_of_one_content_are_one_crash() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let first = server
         .post(&format!("{CRASHES}?name=first"), "null")
         .json(202);
@@ -42,8 +42,8 @@ fn raw_chunked_and_multipart_uploads_of_one_content_are_one_crash() {
 
 #[test]
 fn an_input_comes_back_whole_and_its_name_stays_text() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let content: Vec<u8> = (0..=255).cycle().take(300_000).collect();
     let path = format!("{CRASHES}?name=..%2F..%2Fid:1%22%0D%0AX-Added:%20%3Cb%3E");
     let id = text(&server.post(&path, &content).json(202)["id"]);
@@ -60,12 +60,12 @@ fn an_input_comes_back_whole_and_its_name_stays_text() {
 
 #[test]
 fn the_api_and_the_commands_agree_while_the_server_holds_the_store() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 2");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 2");
     let uploaded = server.upload("n3");
     server.upload("c2");
-    desk.run("triage --target app in").ok();
-    desk.run("target add später -- ./app").ok();
+    work.run("triage --target app in").ok();
+    work.run("target add später -- ./app").ok();
     let target = server.drain();
     assert_eq!(
         (&target["crash_count"], &target["unreproduced_count"]),
@@ -79,14 +79,14 @@ fn the_api_and_the_commands_agree_while_the_server_holds_the_store() {
 
     let (listed, printed) = (
         server.api("targets/app/bugs"),
-        desk.run("bugs app --json").json(),
+        work.run("bugs app --json").json(),
     );
     for (field, value) in printed.as_object().unwrap() {
         assert_eq!(&listed[field], value, "{field}");
     }
     let bug = text(&listed["bugs"][0]["id"]);
     for (kind, id) in [("bugs", &bug), ("crashes", &uploaded)] {
-        let shown = desk.run(&format!("show {id} --json")).json();
+        let shown = work.run(&format!("show {id} --json")).json();
         assert_eq!(server.api(&format!("{kind}/{id}")), shown);
     }
     assert_eq!(
@@ -94,8 +94,8 @@ fn the_api_and_the_commands_agree_while_the_server_holds_the_store() {
         "2.1.0"
     );
 
-    desk.run("backup saved.tar").ok();
-    desk.run("compact").ok();
+    work.run("backup saved.tar").ok();
+    work.run("compact").ok();
     assert_eq!(server.input(&uploaded), b"n3");
 
     let metrics = String::from_utf8(server.get("/metrics").body).unwrap();
@@ -111,10 +111,10 @@ fn the_api_and_the_commands_agree_while_the_server_holds_the_store() {
 
 #[test]
 fn lists_are_paged_and_filtered() {
-    let desk = desk();
-    desk.write("in/null-3", "nnn");
-    desk.run("triage --target app in").ok();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    work.write("in/null-3", "nnn");
+    work.run("triage --target app in").ok();
+    let server = Server::start(&work, "--jobs 0");
     let waiting = server.upload("later");
     let kinds = |query: &str| {
         let page = server.api(&format!("targets/app/bugs?{query}"));
@@ -157,9 +157,9 @@ fn lists_are_paged_and_filtered() {
 
 #[test]
 fn bugs_are_marked_noted_merged_and_split() {
-    let desk = desk();
-    desk.run("triage --target app in").ok();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    work.run("triage --target app in").ok();
+    let server = Server::start(&work, "--jobs 0");
     let find = |kind| server.api(&format!("targets/app/bugs?kind={kind}"))["bugs"][0].clone();
     let (reset, zero) = (find("null-dereference"), find("division-by-zero"));
     let act = |bug: &Value, action: &str, body: Value| {
@@ -183,7 +183,7 @@ fn bugs_are_marked_noted_merged_and_split() {
     act(&zero, "split", crashes.clone()).refused(409, "not a crash of");
     assert_eq!(act(&reset, "split", crashes).json(200)["crash_count"], 1);
     assert_eq!(
-        each(&desk.run("bugs app --json").json()["bugs"], "id").len(),
+        each(&work.run("bugs app --json").json()["bugs"], "id").len(),
         3
     );
 

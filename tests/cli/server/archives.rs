@@ -1,13 +1,13 @@
 //! Archives that are uploaded.
 
-use super::harness::{CRASHES, Server, desk};
+use super::harness::{CRASHES, Server, workdir};
 use crate::archives::{claiming, zip};
-use crate::desk::{assert_has, each};
+use crate::workdir::{assert_has, each};
 
 #[test]
 fn an_uploaded_archive_gives_its_crashes_and_stays_if_it_may_be_one() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let post = |query: &str, body: &[u8]| server.post(&format!("{CRASHES}?{query}"), body);
     let names =
         |query: &str, body: &[u8]| each(&post(query, body).json(202)["crashes"], "input").join(" ");
@@ -27,8 +27,8 @@ fn an_uploaded_archive_gives_its_crashes_and_stays_if_it_may_be_one() {
     let many = Vec::from_iter(folders.iter().map(|name| (name.as_str(), &[][..])));
     post("name=many.zip", &zip(&many)).refused(413, "limit of 10000 files");
 
-    std::fs::write(desk.path("ci.zip"), bundle).unwrap();
-    let sent = desk.run(&format!(
+    std::fs::write(work.path("ci.zip"), bundle).unwrap();
+    let sent = work.run(&format!(
         "upload app --server http://{} ci.zip",
         server.address
     ));

@@ -2,10 +2,10 @@
 //! serve all the parts, since starting them takes longest.
 
 use super::harness::{Running, Server, eventually, text};
-use super::pages::markup_desk;
+use super::pages::markup_workdir;
 use super::webdriver::Chromium;
 use super::workers::nats::Nats;
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{Campaign, Settings};
 use rootward_fuzzer_bridge::Instance;
@@ -35,38 +35,38 @@ struct Scene {
     server: Server,
     /// Stores inputs, and triages none.
     queue: Arc<Queue>,
-    desk: Desk,
+    work: Workdir,
 }
 
 #[test]
 fn nothing_is_lost_hidden_or_misstated() {
-    let desk = markup_desk();
+    let work = markup_workdir();
     let options = QueueOptions {
         jobs: 0,
         max_queued: 100,
         min_free: 0,
         worker: Box::new(|| unreachable!()),
     };
-    let service = Service::open(&desk.path(".rootward")).unwrap();
+    let service = Service::open(&work.path(".rootward")).unwrap();
     let queue = Arc::new(Queue::start(Arc::new(service), options, |_| {}).unwrap());
     for (number, input) in ["n1", "d0", "oA"].into_iter().enumerate() {
         let name = format!("out/default/crashes/id:00000{number}");
-        desk.write(&name, input);
+        work.write(&name, input);
         // A file that is too new may not be whole yet.
-        File::open(desk.path(name))
+        File::open(work.path(name))
             .unwrap()
             .set_modified(UNIX_EPOCH)
             .unwrap();
     }
-    let stopped = open_campaign(&desk, &queue).close().unwrap();
+    let stopped = open_campaign(&work, &queue).close().unwrap();
     assert_eq!((stopped.counts.pending, stopped.counts.bugs), (3, 0));
 
     let nats = Nats::start("");
-    let server = Server::start(&desk, &format!("--jobs 1 --nats {}", nats.address));
-    let page = Chromium::start(&desk);
+    let server = Server::start(&work, &format!("--jobs 1 --nats {}", nats.address));
+    let page = Chromium::start(&work);
     server.drain();
     let line = format!("worker --name rack-3 --cache cache --nats {}", nats.address);
-    let worker = Running::start(&mut desk.command(&line));
+    let worker = Running::start(&mut work.command(&line));
     let bugs = server.api("targets/app/bugs")["bugs"].take();
     let [null, zero, severe] =
         ["null-dereference", "division-by-zero", "out-of-bounds"].map(|kind| {
@@ -77,7 +77,7 @@ fn nothing_is_lost_hidden_or_misstated() {
         page,
         server,
         queue,
-        desk,
+        work,
     };
     scene.open("/");
     scene.page.wait_for(1, "#workers td.main", "rack-3");
@@ -98,19 +98,19 @@ fn nothing_is_lost_hidden_or_misstated() {
         .wait_for(1, "#workers .lost", "rack-3 died or was cut off");
 }
 
-fn open_campaign(desk: &Desk, queue: &Arc<Queue>) -> Campaign {
+fn open_campaign(work: &Workdir, queue: &Arc<Queue>) -> Campaign {
     let mut settings = Settings::default();
     settings.strategy = Strategy::Off;
     let target = "app".parse().unwrap();
     let opened = Campaign::open(
         Arc::clone(queue),
         &target,
-        &desk.path("out"),
+        &work.path("out"),
         None,
         settings,
     );
     let mut campaign = opened.unwrap();
-    campaign.add(Instance::new(&desk.path("out/default")));
+    campaign.add(Instance::new(&work.path("out/default")));
     campaign
 }
 
@@ -168,7 +168,7 @@ impl Scene {
     fn selected_text_pauses_the_page_visibly(&self, bug: &str) {
         self.open(&format!("/bugs/{bug}"));
         self.value_of("getSelection().selectAllChildren(document.querySelector('#heading h1'))");
-        self.desk.run(&format!("mark {bug} ignored")).ok();
+        self.work.run(&format!("mark {bug} ignored")).ok();
         self.page
             .wait_for(1, "#connection", "Paused while text is selected");
         assert_ne!(self.value_of("return getSelection().toString()"), "");
@@ -192,19 +192,19 @@ impl Scene {
 
     /// This process holds the campaign and never steps it, as a suspended `fuzz` would.
     fn a_campaign_that_does_not_answer_says_so(&self, id: &str) {
-        let (page, stuck) = (&self.page, open_campaign(&self.desk, &self.queue));
-        let shelf = self
+        let (page, stuck) = (&self.page, open_campaign(&self.work, &self.queue));
+        let records = self
             .queue
             .service()
-            .shelf(&stuck.status().target, "campaigns");
+            .collection(&stuck.status().target, "campaigns");
         let report = |updated: u64| {
             let key = format!("status/{id}");
-            let mut status: Value = shelf.get(&key).unwrap().unwrap();
+            let mut status: Value = records.get(&key).unwrap().unwrap();
             status["model"] =
                 json!({"trained": 0, "crashes": 0, "clean": 0, "sets": [], "scores": []});
             (status["phase"], status["strategy"]) = ("fuzzing".into(), "3-a".into());
             status["updated"] = updated.into();
-            shelf.put(&key, &status).unwrap();
+            records.put(&key, &status).unwrap();
         };
         report(UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600);
         self.open(&format!("/campaigns/{id}"));
@@ -246,7 +246,7 @@ impl Scene {
         });
 
         page.type_into("#note textarea", "half a thought");
-        let token = self.desk.run("token add person --scope manage");
+        let token = self.work.run("token add person --scope manage");
         page.type_into("[name=token]", &format!("{}\n", token.ok().trim()));
         page.wait_for(1, "#connection", "Live");
         assert_eq!(self.value_of(typed), "half a thought");

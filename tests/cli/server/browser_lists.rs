@@ -1,9 +1,9 @@
 //! The lists, and the way from them to a bug's picture and archive, in real Chromium.
 
 use super::harness::{Server, eventually, text};
-use super::pages::{markup_desk, triage};
+use super::pages::{markup_workdir, triage};
 use super::webdriver::Chromium;
-use crate::desk::{Desk, each};
+use crate::workdir::{Workdir, each};
 use serde_json::{Value, json};
 
 const BUGS: &str = "#bugs tbody tr";
@@ -14,22 +14,22 @@ const ERASE: &str = "\u{e009}a\u{e000}\u{e003}";
 struct Scene {
     page: Chromium,
     server: Server,
-    desk: Desk,
+    work: Workdir,
 }
 
 #[test]
 fn the_lists_follow_the_reader() {
-    let desk = markup_desk();
-    let bugs = triage(&desk, &["n1-long", "n2", "d0-x", "oA-the-longest"]);
+    let work = markup_workdir();
+    let bugs = triage(&work, &["n1-long", "n2", "d0-x", "oA-the-longest"]);
     let [cleared, zero, severe] =
         ["null-dereference", "division-by-zero", "out-of-bounds"].map(|kind| {
             let mut bugs = bugs.as_array().unwrap().iter();
             text(&bugs.find(|bug| bug["kind"] == kind).unwrap()["id"])
         });
     let scene = Scene {
-        server: Server::start(&desk, "--jobs 0"),
-        page: Chromium::start(&desk),
-        desk,
+        server: Server::start(&work, "--jobs 0"),
+        page: Chromium::start(&work),
+        work,
     };
     scene.back_undoes_each_filter_and_the_export_follows(&cleared);
     scene.a_new_kind_joins_the_filter();
@@ -87,16 +87,16 @@ impl Scene {
         assert_eq!(self.filters(), json!(["", "", ""]));
 
         // The list leaves closed bugs out unasked, and so does its export.
-        self.desk.run(&format!("mark {cleared} ignored")).ok();
+        self.work.run(&format!("mark {cleared} ignored")).ok();
         page.wait_for(1, "#export", "2 bugs");
         assert_eq!(each(&self.exported(), "state"), ["open"; 2]);
-        self.desk.run(&format!("mark {cleared} open")).ok();
+        self.work.run(&format!("mark {cleared} open")).ok();
     }
 
     fn a_new_kind_joins_the_filter(&self) {
         self.page.click("#kind [value=division-by-zero]");
         self.page.wait_for(1, BUGS, "Division by zero");
-        triage(&self.desk, &["f"]);
+        triage(&self.work, &["f"]);
         self.page.wait_for(5, "#kind option", "Use after free");
         assert_eq!(self.filters()[2], "division-by-zero");
     }
@@ -152,9 +152,9 @@ impl Scene {
         page.click("#archive");
         let archive = format!("downloads/{severe}.tar.gz");
         eventually("the archive", || {
-            self.desk.path(&archive).exists().then_some(())
+            self.work.path(&archive).exists().then_some(())
         });
-        let contents = self.desk.shell(&format!("tar -xzOf {archive}"));
+        let contents = self.work.shell(&format!("tar -xzOf {archive}"));
         assert!(contents.ok().contains("oA-the-longest") && contents.ok().contains(severe));
     }
 

@@ -1,6 +1,6 @@
 //! A running server, and a client of it.
 
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 use serde_json::Value;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -14,11 +14,11 @@ use ureq::http::{HeaderMap, Request};
 pub const PATIENCE: Duration = Duration::from_secs(180);
 pub const CRASHES: &str = "/api/v1/targets/app/crashes";
 
-/// A desk whose `app` is a target.
-pub fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.run("target add app --timeout 600 -- ./app @@").ok();
-    desk
+/// A folder whose `app` is a target.
+pub fn workdir() -> Workdir {
+    let work = Workdir::new();
+    work.run("target add app --timeout 600 -- ./app @@").ok();
+    work
 }
 
 #[track_caller]
@@ -55,31 +55,31 @@ pub struct Server {
 }
 
 impl Server {
-    /// Its warnings go to the desk's `log`.
-    pub fn start(desk: &Desk, options: &str) -> Self {
-        Self::start_at(desk, "127.0.0.1:0", options)
+    /// Its warnings go to the folder's `log`.
+    pub fn start(work: &Workdir, options: &str) -> Self {
+        Self::start_at(work, "127.0.0.1:0", options)
     }
 
-    pub fn start_at(desk: &Desk, address: &str, options: &str) -> Self {
-        Self::launch(desk, &format!("serve --listen {address} {options}"))
+    pub fn start_at(work: &Workdir, address: &str, options: &str) -> Self {
+        Self::launch(work, &format!("serve --listen {address} {options}"))
     }
 
     /// By any command line that serves.
-    pub fn launch(desk: &Desk, line: &str) -> Self {
-        Self::spawn(desk, desk.command(line))
+    pub fn launch(work: &Workdir, line: &str) -> Self {
+        Self::spawn(work, work.command(line))
     }
 
-    pub fn spawn(desk: &Desk, mut command: Command) -> Self {
+    pub fn spawn(work: &Workdir, mut command: Command) -> Self {
         let log = File::options()
             .append(true)
             .create(true)
-            .open(desk.path("log"));
+            .open(work.path("log"));
         let mut process = Running::start(command.stderr(log.unwrap()));
         let mut line = String::new();
         let mut stdout = BufReader::new(process.0.stdout.as_mut().unwrap());
         stdout.read_line(&mut line).unwrap();
         let address = line.trim().strip_prefix("Listening on http://");
-        let address = address.unwrap_or_else(|| panic!("it did not start: {}", log_of(desk)));
+        let address = address.unwrap_or_else(|| panic!("it did not start: {}", log_of(work)));
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
@@ -121,8 +121,8 @@ impl std::ops::Deref for Server {
     }
 }
 
-pub fn log_of(desk: &Desk) -> String {
-    fs::read_to_string(desk.path("log")).unwrap()
+pub fn log_of(work: &Workdir) -> String {
+    fs::read_to_string(work.path("log")).unwrap()
 }
 
 #[derive(Clone)]

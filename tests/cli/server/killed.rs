@@ -1,6 +1,6 @@
 //! SIGKILL at any moment loses nothing that was acknowledged, and repeats nothing.
 
-use super::harness::{CRASHES, Client, Server, desk, text};
+use super::harness::{CRASHES, Client, Server, text, workdir};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -39,12 +39,12 @@ fn upload(client: &Client, round: u64, number: u64, acknowledge: &Sender<(String
 
 #[test]
 fn twenty_kills_lose_nothing_and_triage_each_input_once() {
-    let desk = desk();
+    let work = workdir();
     let mut acknowledged = BTreeMap::new();
     let mut triaged: Vec<String> = Vec::new();
     let mut cut_short = 0;
     for round in 0..KILLS {
-        let server = Server::start(&desk, "--jobs 2");
+        let server = Server::start(&work, "--jobs 2");
         let (client, events) = (server.client.clone(), server.events());
         let mut results = (events.filter(|(name, _)| name == "crash"))
             .map(|(_, data)| text(&data["crash"]["id"]));
@@ -72,7 +72,7 @@ fn twenty_kills_lose_nothing_and_triage_each_input_once() {
     }
     assert!(cut_short > 0, "no kill came amid the work");
 
-    let server = Server::start(&desk, "--jobs 2");
+    let server = Server::start(&work, "--jobs 2");
     let target = server.drain();
     let stored = server.all_crashes("targets/app/crashes", 50);
     let by_id: BTreeMap<String, &Value> = stored.iter().map(|it| (text(&it["id"]), it)).collect();

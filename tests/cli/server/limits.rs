@@ -1,13 +1,13 @@
 //! Each wrong request gets its status and a reason, and costs nothing that was accepted.
 
-use super::harness::{CRASHES, MULTIPART, Server, desk, multipart, rest};
-use crate::desk::assert_has;
+use super::harness::{CRASHES, MULTIPART, Server, multipart, rest, workdir};
+use crate::workdir::assert_has;
 use std::io::Write;
 
 #[test]
 fn wrong_requests_say_what_is_wrong() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     for (path, status, phrase) in [
         ("targets/other/bugs", 404, "no target named other"),
         ("targets/..%2F..%2Fetc", 404, "no such target"),
@@ -41,8 +41,8 @@ fn wrong_requests_say_what_is_wrong() {
 
 #[test]
 fn a_body_over_the_limit_is_refused_however_it_comes() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let head = format!("POST {CRASHES} HTTP/1.1\r\nHost: localhost\r\n");
     let declared = server.open(&format!("{head}Content-Length: {}\r\n\r\n", (64 << 20) + 1));
     let mut chunked = server.open(&format!("{head}Transfer-Encoding: chunked\r\n\r\n"));
@@ -57,8 +57,8 @@ fn a_body_over_the_limit_is_refused_however_it_comes() {
 
 #[test]
 fn a_stalled_client_is_cut_off_and_holds_up_nobody() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let head = format!("POST {CRASHES} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n");
     let (in_head, in_body) = (server.open(&head), server.open(&format!("{head}\r\nhalf")));
     drop(server.open(&format!("{head}\r\ngone")));
@@ -70,8 +70,8 @@ fn a_stalled_client_is_cut_off_and_holds_up_nobody() {
 
 #[test]
 fn a_full_queue_or_disk_refuses_only_what_is_new() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0 --max-queue 2");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0 --max-queue 2");
     let id = server.upload("n");
     let two = multipart(&[("a", "a"), ("b", "b")]);
     (server.send("POST", CRASHES, &[MULTIPART], &two)).refused(429, "queue of app is full");
@@ -80,7 +80,7 @@ fn a_full_queue_or_disk_refuses_only_what_is_new() {
     assert_eq!(server.upload("n"), id);
     drop(server);
 
-    let server = Server::start(&desk, "--jobs 0 --min-free 1000000T");
+    let server = Server::start(&work, "--jobs 0 --min-free 1000000T");
     server.post(CRASHES, "a").refused(507, "free some space");
     assert_eq!(server.input(&server.upload("n")), b"n");
     assert_eq!(server.api("targets/app")["pending_count"], 2);
@@ -88,10 +88,10 @@ fn a_full_queue_or_disk_refuses_only_what_is_new() {
 
 #[test]
 fn wrong_calls_name_their_remedy() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
-    (desk.run(&format!("serve --listen {}", server.address))).refused(1, "choose another address");
-    desk.run("serve --listen 127.0.0.1:0 --watch other=in")
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
+    (work.run(&format!("serve --listen {}", server.address))).refused(1, "choose another address");
+    work.run("serve --listen 127.0.0.1:0 --watch other=in")
         .refused(2, "no target named other");
-    assert_has(&desk.run("serve --watch in").stderr, "NAME=DIR");
+    assert_has(&work.run("serve --watch in").stderr, "NAME=DIR");
 }

@@ -1,7 +1,7 @@
 //! New and regressed bugs are told of, in the event stream and to a webhook.
 
-use super::harness::{PATIENCE, Server, desk, log_of, text};
-use crate::desk::assert_has;
+use super::harness::{PATIENCE, Server, log_of, text, workdir};
+use crate::workdir::assert_has;
 use serde_json::Value;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -37,12 +37,12 @@ pub fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
 
 #[test]
 fn new_and_regressed_bugs_are_announced_until_that_is_accepted() {
-    let desk = desk();
-    desk.run("triage --target app in/zero").ok();
+    let work = workdir();
+    work.run("triage --target app in/zero").ok();
     let (url, calls) = webhook(&[500, 200, 200]);
     let next_call = || calls.recv_timeout(PATIENCE).unwrap();
     let options = format!("--jobs 1 --webhook {url}");
-    let server = Server::start(&desk, &options);
+    let server = Server::start(&work, &options);
     let mut bugs = server.events().filter(|(name, _)| name == "bug");
     server.upload("n");
     let (_, new) = bugs.next().unwrap();
@@ -57,10 +57,10 @@ fn new_and_regressed_bugs_are_announced_until_that_is_accepted() {
     assert_eq!(next_call(), refused);
 
     // What a command does in another process is seen too.
-    desk.run(&format!("mark {} fixed", text(&new["id"]))).ok();
+    work.run(&format!("mark {} fixed", text(&new["id"]))).ok();
     assert_eq!(bugs.next().unwrap().1["state"], "fixed");
-    desk.build(&format!("\n{}", crate::desk::SOURCE));
-    desk.run("target update app").ok();
+    work.build(&format!("\n{}", crate::workdir::SOURCE));
+    work.run("target update app").ok();
     server.upload("nn");
     assert!(bugs.any(|(_, bug)| bug["change"] == "regressed"));
     let regressed = next_call();
@@ -68,17 +68,17 @@ fn new_and_regressed_bugs_are_announced_until_that_is_accepted() {
         (&*text(&regressed["event"]), &regressed["bug"]["id"]),
         ("regressed", &new["id"])
     );
-    assert!(!log_of(&desk).contains("secret"));
+    assert!(!log_of(&work).contains("secret"));
 }
 
 #[test]
 fn a_bug_found_while_the_server_was_down_is_announced() {
-    let desk = desk();
+    let work = workdir();
     let (url, calls) = webhook(&[200]);
     let options = format!("--jobs 0 --webhook {url}");
-    drop(Server::start(&desk, &options));
-    desk.run("triage --target app in/zero").ok();
-    let _server = Server::start(&desk, &options);
+    drop(Server::start(&work, &options));
+    work.run("triage --target app in/zero").ok();
+    let _server = Server::start(&work, &options);
     assert_eq!(
         calls.recv_timeout(PATIENCE).unwrap()["bug"]["kind"],
         "division-by-zero"
@@ -87,22 +87,22 @@ fn a_bug_found_while_the_server_was_down_is_announced() {
 
 #[test]
 fn a_refused_call_is_kept_and_holds_up_no_other() {
-    let desk = desk();
+    let work = workdir();
     let (url, calls) = webhook(&[400, 200, 200]);
     let next_bug = || text(&calls.recv_timeout(PATIENCE).unwrap()["bug"]["id"]);
     let options = format!("--jobs 0 --webhook {url}");
-    let server = Server::start(&desk, &options);
-    desk.run("triage --target app in/zero in/null").ok();
+    let server = Server::start(&work, &options);
+    work.run("triage --target app in/zero in/null").ok();
     let refused = next_bug();
     assert_ne!(next_bug(), refused);
     // Nothing is left to announce of the other, even if the server dies before it has noted the call.
-    let mut bugs = desk.run("bugs app --json").json()["bugs"].take();
+    let mut bugs = work.run("bugs app --json").json()["bugs"].take();
     bugs.as_array_mut()
         .unwrap()
         .retain(|it| it["id"] != *refused);
-    desk.run(&format!("mark {} fixed", text(&bugs[0]["id"])))
+    work.run(&format!("mark {} fixed", text(&bugs[0]["id"])))
         .ok();
     drop(server);
-    let _server = Server::start(&desk, &options);
+    let _server = Server::start(&work, &options);
     assert_eq!(next_bug(), refused);
 }

@@ -1,22 +1,22 @@
 //! What the browser's pages hold, and who may see them.
 
-use super::harness::{Answer, Server, desk, eventually, rest, text};
-use crate::desk::{Desk, assert_has, each};
+use super::harness::{Answer, Server, eventually, rest, text, workdir};
+use crate::workdir::{Workdir, assert_has, each};
 use serde_json::Value;
 
-/// A desk whose `app` is `markup.c`.
-pub fn markup_desk() -> Desk {
-    let desk = Desk::empty();
-    desk.build(include_str!("markup.c"));
-    desk.run("target add app --timeout 600 -- ./app @@").ok();
-    desk
+/// A folder whose `app` is `markup.c`.
+pub fn markup_workdir() -> Workdir {
+    let work = Workdir::empty();
+    work.build(include_str!("markup.c"));
+    work.run("target add app --timeout 600 -- ./app @@").ok();
+    work
 }
 
 /// Triages inputs that are named by their content, and returns the bugs.
-pub fn triage(desk: &Desk, inputs: &[&str]) -> Value {
-    inputs.iter().for_each(|input| desk.write(input, input));
+pub fn triage(work: &Workdir, inputs: &[&str]) -> Value {
+    inputs.iter().for_each(|input| work.write(input, input));
     let line = format!("triage --json --target app {}", inputs.join(" "));
-    desk.run(&line).json()["bugs"].take()
+    work.run(&line).json()["bugs"].take()
 }
 
 #[track_caller]
@@ -42,15 +42,15 @@ fn page_of(bug: &Value) -> String {
 
 #[test]
 fn a_bug_shows_its_block_its_sites_and_the_bytes_to_blame() {
-    let desk = markup_desk();
-    let bugs = triage(&desk, &["oA", "f", "n1", "n2"]);
+    let work = markup_workdir();
+    let bugs = triage(&work, &["oA", "f", "n1", "n2"]);
     let of_kind = |kind: &str| {
         let mut bugs = bugs.as_array().unwrap().iter();
         bugs.find(|bug| bug["kind"] == kind).unwrap()
     };
     // Neither the source nor the program that is there now is what was triaged.
-    desk.build("int main(void) { return 0; }");
-    let server = Server::start(&desk, "--jobs 0");
+    work.build("int main(void) { return 0; }");
+    let server = Server::start(&work, "--jobs 0");
 
     let overflow = read(&server, &page_of(of_kind("out-of-bounds")));
     assert_has(&overflow, "row[column &lt;&lt; 24] = 1;");
@@ -93,7 +93,7 @@ fn a_bug_shows_its_block_its_sites_and_the_bytes_to_blame() {
 
 #[test]
 fn a_sorted_list_of_inputs_has_each_once_and_follows_the_store() {
-    let server = Server::start(&desk(), "--jobs 0");
+    let server = Server::start(&workdir(), "--jobs 0");
     let listed = |query: &str| {
         let list = html(&server.get(&format!("/targets/app/inputs?{query}")), 200);
         let rows = list.split("<tr id=\"").skip(1);
@@ -118,13 +118,13 @@ fn a_sorted_list_of_inputs_has_each_once_and_follows_the_store() {
 
 #[test]
 fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
-    let desk = markup_desk();
-    desk.shell("rm app.c").ok();
-    let traced = triage(&desk, &["n1"]);
-    desk.shell("echo 'int main(void) { for (;;); }' | cc -x c -o hangs -")
+    let work = markup_workdir();
+    work.shell("rm app.c").ok();
+    let traced = triage(&work, &["n1"]);
+    work.shell("echo 'int main(void) { for (;;); }' | cc -x c -o hangs -")
         .ok();
-    let guessed = desk.run("triage --json --timeout 0.2 n1 -- ./hangs").json()["bugs"].take();
-    let server = Server::start(&desk, "--jobs 0");
+    let guessed = work.run("triage --json --timeout 0.2 n1 -- ./hangs").json()["bugs"].take();
+    let server = Server::start(&work, "--jobs 0");
     let page = html(&server.get(&page_of(&traced[0])), 200);
     assert_has(&page, "The source was not found");
     assert_has(&page, "<mark>mov    qword ptr [0x");
@@ -136,7 +136,7 @@ fn a_guess_says_so_and_missing_source_gives_way_to_instructions() {
 
 #[test]
 fn a_wrong_address_gets_a_page_and_a_program_gets_json() {
-    let server = Server::start(&desk(), "--jobs 0");
+    let server = Server::start(&workdir(), "--jobs 0");
     let by_person = |path| server.send("GET", path, &[("accept", "text/html")], b"");
     for (path, status, phrase) in [
         ("/nowhere", 404, "no such page"),
@@ -154,13 +154,13 @@ fn a_wrong_address_gets_a_page_and_a_program_gets_json() {
 
 #[test]
 fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
-    let desk = desk();
-    let bug = page_of(&desk.run("triage --json --target app in/null").json()["bugs"][0]);
+    let work = workdir();
+    let bug = page_of(&work.run("triage --json --target app in/null").json()["bugs"][0]);
     let [upload, read, manage] = ["upload", "read", "manage"].map(|scope| {
-        let added = desk.run(&format!("token add {scope} --scope {scope}"));
+        let added = work.run(&format!("token add {scope} --scope {scope}"));
         added.ok().trim().to_owned()
     });
-    let server = Server::start(&desk, "--jobs 0");
+    let server = Server::start(&work, "--jobs 0");
     let sign_in = |token: &str, next: &str| {
         let form = format!("token={token}&next={next}");
         let head = format!(
@@ -210,7 +210,7 @@ fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
     note(&[("cookie", &manager)]).refused(403, "Origin");
     note(&[("cookie", &manager), ("origin", &own)]).json(200);
 
-    desk.run("token remove read").ok();
+    work.run("token remove read").ok();
     let head = format!(
         "Host: {}\r\nConnection: close\r\nCookie: {manager}",
         server.address
@@ -223,12 +223,12 @@ fn a_cookie_has_its_token_s_scope_and_changes_nothing_for_another_site() {
 
 #[test]
 fn minimizing_is_one_at_a_time_and_outlives_the_server() {
-    let desk = Desk::new();
-    desk.write("work/go", "");
-    desk.write("waits", "w and some more");
+    let work = Workdir::new();
+    work.write("work/go", "");
+    work.write("waits", "w and some more");
     let line =
         "triage --json --timeout 600 --cwd work --allow-write work waits in/zero -- ./app @@";
-    let crashes = desk.run(line).json()["bugs"].take();
+    let crashes = work.run(line).json()["bugs"].take();
     let route = |name: &str| {
         let mut crashes = crashes
             .as_array()
@@ -239,8 +239,8 @@ fn minimizing_is_one_at_a_time_and_outlives_the_server() {
         format!("/api/v1/crashes/{}/minimize", text(&crash["id"]))
     };
     let (waits, zero) = (route("waits"), route("in/zero"));
-    desk.shell("rm work/go work/started").ok();
-    let server = Server::start(&desk, "--jobs 0");
+    work.shell("rm work/go work/started").ok();
+    let server = Server::start(&work, "--jobs 0");
     assert_eq!(server.get(&waits).json(200)["state"], "idle");
     server
         .post(&waits, r#"{"seconds": 601}"#)
@@ -256,12 +256,12 @@ fn minimizing_is_one_at_a_time_and_outlives_the_server() {
     }
     server.post(&zero, "{}").refused(429, "is minimizing");
     eventually("the target", || {
-        desk.path("work/started").exists().then_some(())
+        work.path("work/started").exists().then_some(())
     });
     drop(server);
-    desk.release();
+    work.release();
     eventually("the result", || {
-        desk.run("bugs app --json")
+        work.run("bugs app --json")
             .ok()
             .contains(".min")
             .then_some(())
@@ -270,8 +270,8 @@ fn minimizing_is_one_at_a_time_and_outlives_the_server() {
 
 #[test]
 fn the_demo_serves_its_results() {
-    let desk = Desk::empty();
-    let server = Server::launch(&desk, "demo --serve --listen 127.0.0.1:0");
+    let work = Workdir::empty();
+    let server = Server::launch(&work, "demo --serve --listen 127.0.0.1:0");
     let overview = read(&server, "/");
     for total in ["Crashes 10", "Bugs 4"] {
         assert_has(&overview, total);
@@ -288,8 +288,8 @@ fn the_demo_serves_its_results() {
 
 #[test]
 fn a_bug_shows_its_evidence_and_how_sure_it_is() {
-    let (desk, [sure, likely]) = crate::evidence::explained();
-    let server = Server::start(&desk, "--jobs 0");
+    let (work, [sure, likely]) = crate::evidence::explained();
+    let server = Server::start(&work, "--jobs 0");
     let page = read(&server, &format!("/bugs/{sure}"));
     for phrase in [
         "The cause",
@@ -317,13 +317,13 @@ fn a_bug_shows_its_evidence_and_how_sure_it_is() {
 
 #[test]
 fn a_pooled_block_is_taken_and_given_back() {
-    let desk = Desk::empty();
-    desk.write("input.h", include_str!("../../programs/input.h"));
-    desk.write("app.c", include_str!("../../programs/pool_poisoned.c"));
-    desk.shell("cc -g -fsanitize=address app.c -o app").ok();
-    desk.run("target add app --timeout 600 -- ./app").ok();
-    let bugs = triage(&desk, &["c"]);
-    let page = read(&Server::start(&desk, "--jobs 0"), &page_of(&bugs[0]));
+    let work = Workdir::empty();
+    work.write("input.h", include_str!("../../programs/input.h"));
+    work.write("app.c", include_str!("../../programs/pool_poisoned.c"));
+    work.shell("cc -g -fsanitize=address app.c -o app").ok();
+    work.run("target add app --timeout 600 -- ./app").ok();
+    let bugs = triage(&work, &["c"]);
+    let page = read(&Server::start(&work, "--jobs 0"), &page_of(&bugs[0]));
     assert_has(&page, "within the 16-byte pooled block that was given back");
     assert_has(&page, "Given back step");
     assert!(!page.contains("Allocated") && !page.contains("Freed"));

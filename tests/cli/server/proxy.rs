@@ -1,9 +1,9 @@
 //! Signing in behind nginx with TLS, set up as the manual says.
 
-use super::harness::{Running, Server, desk, eventually};
+use super::harness::{Running, Server, eventually, workdir};
 use super::webdriver::Chromium;
 use super::workers::access::CERTIFICATES;
-use crate::desk::{Desk, finish};
+use crate::workdir::{Workdir, finish};
 use serde_json::json;
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
@@ -13,8 +13,8 @@ const NAME: &str = "triage.example.org";
 const KEY_HASH: &str =
     "openssl pkey -in server.key -pubout -outform der | openssl sha256 -binary | base64";
 
-/// nginx on a free port of loopback, in one process that needs nothing outside the desk.
-fn nginx(desk: &Desk, server: &Server) -> (Running, u16) {
+/// nginx on a free port of loopback, in one process that needs nothing outside the folder.
+fn nginx(work: &Workdir, server: &Server) -> (Running, u16) {
     let example = MANUAL.split("```nginx").nth(1).unwrap().split("```").next();
     let example = (example.unwrap().replace("/etc/ssl/triage", "server"))
         .replace("127.0.0.1:7878", &server.address);
@@ -26,7 +26,7 @@ fn nginx(desk: &Desk, server: &Server) -> (Running, u16) {
         .unwrap();
     let site = example.replace("listen 443", &format!("listen {free}"));
     let main = "daemon off; master_process off; pid pid; error_log stderr; events {}";
-    desk.write(
+    work.write(
         "nginx.conf",
         &format!("{main} http {{ access_log off; {folders} {site} }}"),
     );
@@ -35,7 +35,7 @@ fn nginx(desk: &Desk, server: &Server) -> (Running, u16) {
     let mut nginx = Running::start(
         Command::new("sh")
             .args(["-c", script])
-            .current_dir(desk.path("")),
+            .current_dir(work.path("")),
     );
     eventually("nginx", || {
         let status = nginx.0.try_wait().unwrap();
@@ -50,18 +50,18 @@ fn nginx(desk: &Desk, server: &Server) -> (Running, u16) {
 
 #[test]
 fn a_person_signs_in_sees_an_upload_live_and_changes_its_bug() {
-    let desk = desk();
-    desk.shell(CERTIFICATES).ok();
-    let token = desk.run("token add person --scope manage");
+    let work = workdir();
+    work.shell(CERTIFICATES).ok();
+    let token = work.run("token add person --scope manage");
     let token = token.ok().trim();
-    let server = Server::start(&desk, &format!("--jobs 1 --host {NAME}"));
-    let (_nginx, port) = nginx(&desk, &server);
-    let key = desk.shell(KEY_HASH);
+    let server = Server::start(&work, &format!("--jobs 1 --host {NAME}"));
+    let (_nginx, port) = nginx(&work, &server);
+    let key = work.shell(KEY_HASH);
     let flags = [
         format!("--host-resolver-rules=MAP {NAME} 127.0.0.1"),
         format!("--ignore-certificate-errors-spki-list={}", key.ok().trim()),
     ];
-    let page = Chromium::start_with(&desk, &flags);
+    let page = Chromium::start_with(&work, &flags);
     let bugs = format!("https://{NAME}:{port}/targets/app");
     page.open(&bugs);
     page.type_into("[name=token]", &format!("{token}\n"));
@@ -73,7 +73,7 @@ fn a_person_signs_in_sees_an_upload_live_and_changes_its_bug() {
     let upload = |authority: &str| {
         let line = format!("upload app --server https://127.0.0.1:{port} in/zero");
         let variables = [("ROOTWARD_TOKEN", token), ("SSL_CERT_FILE", authority)];
-        finish(desk.command(&line).envs(variables))
+        finish(work.command(&line).envs(variables))
     };
     upload("other.pem").refused(2, "cannot connect securely");
     upload("ca.pem").ok();

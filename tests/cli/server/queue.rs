@@ -1,7 +1,7 @@
 //! The order of work, and work that goes wrong.
 
-use super::harness::{Server, children, desk, eventually, log_of, text};
-use crate::desk::assert_has;
+use super::harness::{Server, children, eventually, log_of, text, workdir};
+use crate::workdir::assert_has;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::collections::HashSet;
@@ -9,26 +9,26 @@ use std::fs;
 
 #[test]
 fn a_crash_that_looks_new_goes_ahead_of_lookalikes() {
-    let desk = desk();
-    let storing = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let storing = Server::start(&work, "--jobs 0");
     for number in 0..12 {
         storing.upload(format!("n{number}"));
     }
     let novel = storing.upload("d0");
     // A target that cannot start holds up its queue, here until the test is listening.
-    desk.run("target update app --cwd in").ok();
-    fs::rename(desk.path("in"), desk.path("away")).unwrap();
+    work.run("target update app --cwd in").ok();
+    fs::rename(work.path("in"), work.path("away")).unwrap();
     drop(storing);
 
-    let server = Server::start(&desk, "--jobs 1");
+    let server = Server::start(&work, "--jobs 1");
     let events = server.events();
     let problem = eventually("the queue to be held up", || {
         server.api("targets/app")["queue"]["problem"]
             .as_str()
             .map(str::to_owned)
     });
-    assert_has(&log_of(&desk), &problem);
-    fs::rename(desk.path("away"), desk.path("in")).unwrap();
+    assert_has(&log_of(&work), &problem);
+    fs::rename(work.path("away"), work.path("in")).unwrap();
 
     let crashes = events.filter(|(name, _)| name == "crash").take(13);
     let order: Vec<_> = crashes
@@ -44,8 +44,8 @@ fn a_crash_that_looks_new_goes_ahead_of_lookalikes() {
 
 #[test]
 fn an_input_whose_analysis_keeps_dying_is_set_aside() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 1");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 1");
     let (fatal, next) = (server.upload("w"), server.upload("n"));
     let mut killed = HashSet::new();
     while killed.len() < 3 {
@@ -78,8 +78,8 @@ fn is_running_app(worker: i32) -> bool {
 
 #[test]
 fn sigterm_ends_streams_and_workers_and_keeps_the_queue() {
-    let desk = desk();
-    let mut server = Server::start(&desk, "--jobs 1");
+    let work = workdir();
+    let mut server = Server::start(&work, "--jobs 1");
     let events = server.events();
     server.upload("w");
     let worker = eventually("a worker", || {
@@ -92,7 +92,16 @@ fn sigterm_ends_streams_and_workers_and_keeps_the_queue() {
         fs::read_link(format!("/proc/{worker}/exe")).err()
     });
     assert_eq!(
-        Server::start(&desk, "--jobs 0").api("targets/app")["queue"]["queued"],
+        Server::start(&work, "--jobs 0").api("targets/app")["queue"]["queued"],
         1
     );
+}
+
+#[test]
+fn a_server_that_examines_nothing_needs_no_working_engine() {
+    let work = workdir();
+    (work.run("serve --listen 0 --jobs 1 --engine rr")).refused(1, "rr cannot work here");
+    let server = Server::start(&work, "--jobs 0 --engine rr");
+    server.upload("n");
+    assert_eq!(server.api("targets/app")["pending_count"], 1);
 }

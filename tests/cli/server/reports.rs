@@ -1,16 +1,16 @@
 //! Exports and archives over HTTP, and inputs that are sent again after an update.
 
-use super::harness::{Server, desk, text};
-use crate::desk::{SOURCE, assert_has, each};
+use super::harness::{Server, text, workdir};
+use crate::workdir::{SOURCE, assert_has, each};
 use std::fs;
 
 #[test]
 fn an_export_follows_the_lists_filters_and_an_archive_runs_beside_a_build() {
-    let desk = desk();
-    let listed = desk.run("triage --json --target app in").json();
+    let work = workdir();
+    let listed = work.run("triage --json --target app in").json();
     let [null, zero] = [0, 1].map(|at| text(&listed["bugs"][at]["id"]));
-    desk.run(&format!("mark {zero} ignored")).ok();
-    let server = Server::start(&desk, "--jobs 0");
+    work.run(&format!("mark {zero} ignored")).ok();
+    let server = Server::start(&work, "--jobs 0");
     for (filters, wanted) in [
         ("", &[&null, &zero][..]),
         ("&q=&state=", &[&null]),
@@ -26,26 +26,26 @@ fn an_export_follows_the_lists_filters_and_an_archive_runs_beside_a_build() {
     let unknown = server.get("/api/v1/bugs/b-0000000/archive");
     unknown.refused(404, "no bug");
 
-    desk.shell("mkdir theirs && cp app theirs").ok();
+    work.shell("mkdir theirs && cp app theirs").ok();
     let archive = server.get(&format!("/api/v1/bugs/{null}/archive"));
-    fs::write(desk.path("theirs/bug.tar.gz"), archive.body).unwrap();
-    let ran = desk.shell("cd theirs; tar xf *.gz; ulimit -c 0; sh reproduce.sh; kill -l $?");
+    fs::write(work.path("theirs/bug.tar.gz"), archive.body).unwrap();
+    let ran = work.shell("cd theirs; tar xf *.gz; ulimit -c 0; sh reproduce.sh; kill -l $?");
     assert_eq!(ran.ok(), "SEGV\n");
-    let report = fs::read_to_string(desk.path("theirs/report.md")).unwrap();
+    let report = fs::read_to_string(work.path("theirs/report.md")).unwrap();
     assert_has(&report, "#0 main app.c:");
     assert!(
-        !report.contains(desk.path("").to_str().unwrap()),
+        !report.contains(work.path("").to_str().unwrap()),
         "{report}"
     );
 }
 
 #[test]
 fn an_input_that_is_sent_again_runs_again_only_after_an_update() {
-    let desk = desk();
-    desk.write("out/old", "d0");
-    desk.shell("touch -d yesterday out/old").ok();
-    let bugs = desk.run("triage --json --target app out").json();
-    let server = Server::start(&desk, "--jobs 1");
+    let work = workdir();
+    work.write("out/old", "d0");
+    work.shell("touch -d yesterday out/old").ok();
+    let bugs = work.run("triage --json --target app out").json();
+    let server = Server::start(&work, "--jobs 1");
     let [null, clean] = ["n", "c"].map(|input| server.upload(input));
     server.drain();
     let bug_of = |server: &Server, id| server.api(&format!("crashes/{id}"))["bug"].take();
@@ -53,12 +53,12 @@ fn an_input_that_is_sent_again_runs_again_only_after_an_update() {
     assert!(bug.is_string() && bug_of(&server, &clean).is_null());
     drop(server);
 
-    let storing = Server::start(&desk, "--jobs 0");
+    let storing = Server::start(&work, "--jobs 0");
     storing.upload("n");
     assert_eq!(storing.api("targets/app")["queue"]["queued"], 0);
-    desk.run(&format!("mark {} fixed", text(&bug))).ok();
-    desk.build(&SOURCE.replace("!= 'c'", "!= 'x'").replace("- '0'", "+ 1"));
-    desk.run("target update app").ok();
+    work.run(&format!("mark {} fixed", text(&bug))).ok();
+    work.build(&SOURCE.replace("!= 'c'", "!= 'x'").replace("- '0'", "+ 1"));
+    work.run("target update app").ok();
     for input in ["n", "c", "c"] {
         storing.upload(input);
     }
@@ -66,9 +66,9 @@ fn an_input_that_is_sent_again_runs_again_only_after_an_update() {
     drop(storing);
 
     // A restarted watcher offers its newest file first, and nobody has sent the old one again.
-    desk.write("out/older", "n?");
-    desk.shell("touch -d '2 days ago' out/older").ok();
-    let server = Server::start(&desk, "--jobs 1 --watch app=out");
+    work.write("out/older", "n?");
+    work.shell("touch -d '2 days ago' out/older").ok();
+    let server = Server::start(&work, "--jobs 1 --watch app=out");
     super::harness::eventually("the watcher's crash", || {
         (server.drain()["crash_count"] == 4).then_some(())
     });

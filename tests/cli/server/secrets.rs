@@ -2,7 +2,7 @@
 
 use super::harness::{PATIENCE, Server, text};
 use super::news::webhook;
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 
 const KEY: &str = "made-up-4f9a1c77e2";
 /// It is in the key, and in no id.
@@ -23,25 +23,25 @@ int main(int argc, char **argv) {
 
 #[test]
 fn no_export_webhook_event_or_page_has_a_value_and_the_owner_still_does() {
-    let desk = Desk::empty();
-    desk.build(SOURCE);
-    desk.run(&format!(
+    let work = Workdir::empty();
+    work.build(SOURCE);
+    work.run(&format!(
         "target add app --timeout 600 --env API_KEY={KEY} -- ./app @@"
     ))
     .ok();
     let (url, calls) = webhook(&[200]);
-    let server = Server::start(&desk, &format!("--jobs 1 --webhook {url}"));
+    let server = Server::start(&work, &format!("--jobs 1 --webhook {url}"));
     let events = server.events().filter(|(name, _)| name == "crash");
     let [crash, other] = ["a", "x"].map(|input| server.upload(input));
     let events = Vec::from_iter(events.take(2).map(|(_, data)| data.to_string()));
     let call = calls.recv_timeout(PATIENCE).unwrap();
     let bug = text(&call["bug"]["id"]);
     // Results keep the secrets of the setup that they came from.
-    desk.run("target update app --env API_KEY=another").ok();
+    work.run("target update app --env API_KEY=another").ok();
 
     let mut shown = vec![events.concat(), call.to_string()];
     for format in ["sarif", "markdown", "json"] {
-        shown.push(desk.run(&format!("export app --format {format}")).stdout);
+        shown.push(work.run(&format!("export app --format {format}")).stdout);
     }
     for path in [
         "/api/v1/targets/app/bugs",
@@ -75,12 +75,12 @@ fn no_export_webhook_event_or_page_has_a_value_and_the_owner_still_does() {
     );
 
     let reproduce = text(&server.api(&format!("bugs/{bug}"))["reproduce"]);
-    assert_has(&desk.shell(&reproduce).stderr, "API_KEY");
+    assert_has(&work.shell(&reproduce).stderr, "API_KEY");
     assert_has(
-        &desk.shell(&format!("API_KEY=mine; {reproduce}")).stderr,
+        &work.shell(&format!("API_KEY=mine; {reproduce}")).stderr,
         "`mine' failed",
     );
-    let own = desk.run(&format!("show {crash} --json")).json();
+    let own = work.run(&format!("show {crash} --json")).json();
     assert_has(&text(&own["reproduce"]), KEY);
     assert_has(&text(&own["ending"]["output"]), KEY);
 }

@@ -1,7 +1,7 @@
 //! Who may keep an event stream, and how many.
 
-use super::harness::{CRASHES, Server, desk};
-use crate::desk::assert_has;
+use super::harness::{CRASHES, Server, workdir};
+use crate::workdir::assert_has;
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 
@@ -32,11 +32,11 @@ impl Stream {
 
 #[test]
 fn a_stream_ends_with_whatever_let_it_in() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 1");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 1");
     let mut tokenless = Stream::open(&server, "");
     let [staff, guest] = ["staff", "guest"].map(|name| {
-        let added = desk.run(&format!("token add {name} --scope manage"));
+        let added = work.run(&format!("token add {name} --scope manage"));
         added.ok().trim().to_owned()
     });
     assert_eq!(tokenless.next_event(), None);
@@ -55,7 +55,7 @@ fn a_stream_ends_with_whatever_let_it_in() {
     let ended = [&bearer(&guest), &sign_in(&guest), &leaving].map(|it| Stream::open(&server, it));
     let kept = [&bearer(&staff), &sign_in(&staff)].map(|it| Stream::open(&server, it));
 
-    desk.run("token remove guest").ok();
+    work.run("token remove guest").ok();
     let left = server.open(&format!(
         "POST /sign-out HTTP/1.1\r\nHost: localhost\r\n{leaving}\r\n"
     ));
@@ -71,8 +71,8 @@ fn a_stream_ends_with_whatever_let_it_in() {
 
 #[test]
 fn streams_leave_room_for_uploads_even_if_those_turned_away_stay_connected() {
-    let desk = desk();
-    let server = Server::start(&desk, "--jobs 0");
+    let work = workdir();
+    let server = Server::start(&work, "--jobs 0");
     let open = |_| {
         let stream = server.open(&format!("{REQUEST}\r\n"));
         let status = BufReader::new(&stream).lines().next().unwrap().unwrap();

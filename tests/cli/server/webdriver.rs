@@ -1,7 +1,7 @@
 //! Headless Chromium, through the few WebDriver calls that the tests need.
 
 use super::harness::{PATIENCE, Running, eventually, text};
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -27,20 +27,20 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    /// What it downloads goes to the desk's `downloads`.
-    pub fn start(desk: &Desk) -> Self {
-        Self::start_with(desk, &[])
+    /// What it downloads goes to the folder's `downloads`.
+    pub fn start(work: &Workdir) -> Self {
+        Self::start_with(work, &[])
     }
 
-    pub fn start_with(desk: &Desk, more_flags: &[String]) -> Self {
-        let found = desk.shell("command -v chromedriver >/dev/null && (command -v chromium || command -v chromium-browser)");
+    pub fn start_with(work: &Workdir, more_flags: &[String]) -> Self {
+        let found = work.shell("command -v chromedriver >/dev/null && (command -v chromium || command -v chromium-browser)");
         assert_eq!(
             found.code,
             Some(0),
             "Chromium or its driver is missing; run `scripts/set-up test`"
         );
         let mut command = Command::new("chromedriver");
-        command.arg("--port=0").env("HOME", desk.path(""));
+        command.arg("--port=0").env("HOME", work.path(""));
         let mut driver = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
         let lines = BufReader::new(driver.0.stdout.as_mut().unwrap()).lines();
         let port = lines.map_while(Result::ok).find_map(|line| {
@@ -60,16 +60,16 @@ impl Chromium {
         flags.extend_from_slice(more_flags);
         flags.push(format!(
             "--user-data-dir={}",
-            desk.path("profile").display()
+            work.path("profile").display()
         ));
         // Chromium's sandbox refuses to run as root.
-        if desk.path("").metadata().unwrap().uid() == 0 {
+        if work.path("").metadata().unwrap().uid() == 0 {
             flags.push("--no-sandbox".to_owned());
         }
         let options = json!({
             "binary": found.stdout.trim(),
             "args": flags,
-            "prefs": {"download.default_directory": desk.path("downloads")},
+            "prefs": {"download.default_directory": work.path("downloads")},
         });
         let wanted =
             json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}});

@@ -1,8 +1,8 @@
 //! An access outside its object. The suspects are what moved the pointer, what let a loop go on, what
 //! sized the object, and the access itself.
 
-use crate::failure::BadAccess;
 use crate::number::Purpose;
+use crate::object::BadAccess;
 use crate::object::Target;
 use crate::provenance::{Addend, Provenance};
 use crate::spot::Spot;

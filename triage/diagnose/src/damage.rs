@@ -2,7 +2,8 @@
 //! of its slice are checked too: one that used freed memory, or left its object, is the real fault.
 
 use crate::Case;
-use crate::failure::{Accusation, BadAccess};
+use crate::failure::Accusation;
+use crate::object::BadAccess;
 use crate::object::Target;
 use crate::provenance::{Provenance, Root};
 use crate::suspect::Fault;

@@ -1,47 +1,15 @@
 //! Reads what broke from the last steps, and hands it to the module for that kind of fault.
 
+use crate::object::BadAccess;
 use crate::spot::name;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
 use rootward_finding::{Access, Fact, Kind, Storage};
 use rootward_slice::{Ending, Frame, Operation, Origin, Reg, Role, Time, Touch, Use};
 use rootward_timeline::End;
-use std::ops::Range;
-
-/// One use of memory, with what its address and its length were made from.
-#[derive(Clone)]
-pub(crate) struct BadAccess {
-    pub at: Time,
-    pub access: Access,
-    /// The first byte that is known to be bad.
-    pub address: u64,
-    /// All that it covers, or its first byte if that is not known.
-    pub range: Range<u64>,
-    pub terms: Vec<(Use, i64)>,
-    /// Its first byte, as the step names it.
-    pub memory: Option<Use>,
-    pub length: Option<Use>,
-    pub routine: Option<&'static str>,
-}
 
 /// A fault, and who may be to blame.
 pub(crate) type Accusation = (Fault, Vec<Suspect>);
-
-impl BadAccess {
-    pub fn through(at: Time, pointer: Use, access: Access, length: u64) -> Self {
-        let address = pointer.value.unwrap_or(0);
-        Self {
-            at,
-            access,
-            address,
-            range: address..address.saturating_add(length),
-            terms: vec![(pointer, 1)],
-            memory: None,
-            length: None,
-            routine: None,
-        }
-    }
-}
 
 impl Case<'_> {
     pub fn accuse(&self) -> Option<Accusation> {

@@ -4,11 +4,12 @@
 //! is used, a difference that wraps around, an address outside its object.
 
 use crate::Diagnosis;
-use crate::evidence::{Contrast, Probe, Side};
+use crate::probe::{Contrast, Probe, Side};
 use crate::story::number_value;
 use rootward_experiment::Aspect;
 use rootward_finding::{
-    Arithmetic, Condition, Fact, Guard, Kind, Operand, Runs, Subject, Support, Usual, Value,
+    Arithmetic, Condition, Fact, Guard, Kind, Measured, Operand, Runs, Subject, Support, Usual,
+    Value,
 };
 use rootward_slice::{Time, WORD, signed};
 
@@ -70,6 +71,15 @@ impl Diagnosis<'_> {
             }
             _ => self.about_access(),
         }
+    }
+
+    pub(crate) fn measured(&self) -> Option<Measured> {
+        let probe = self.suspects[0].probe;
+        let probe = probe.filter(|it| it.reading.aspect != Aspect::Taken)?;
+        Some(Measured {
+            subject: self.subject(probe.at, operand(probe), probe.size),
+            value: probe.value,
+        })
     }
 
     fn beyond(

@@ -3,7 +3,7 @@
 //! No value leads from there to the crash: what is wrong is what the call left undone. So it is
 //! found by its result, which nothing reads, and which runs that pass do not have.
 
-use crate::evidence::Probe;
+use crate::probe::Probe;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
 use rootward_finding::Fact;

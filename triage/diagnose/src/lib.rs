@@ -4,7 +4,7 @@
 //! `failure` reads what broke. The module for that kind of fault then names *suspects* on both sides
 //! of the broken relation, each with a weight from `weights`; the line that failed is always one.
 //! `evidence` raises a suspect whose value no passing run has, and lowers one whose value is
-//! common. `verdict` takes the heaviest, and says how sure that is. `docs/causes.md` has the rules.
+//! common. `verdict` takes the heaviest, and says how sure that is. `docs/internals/rules.md` has the rules.
 
 mod bounds;
 mod check;
@@ -23,6 +23,7 @@ mod number;
 mod object;
 mod pointer;
 mod pool;
+mod probe;
 mod provenance;
 mod recursion;
 mod spot;
@@ -155,7 +156,7 @@ impl Diagnosis<'_> {
     /// Whether its value lies beyond those of runs that pass, so that there is a limit in between.
     pub fn has_limit(&self) -> bool {
         let contrast = self.suspects[0].contrast;
-        contrast.is_some_and(|it| it.side != evidence::Side::Zero)
+        contrast.is_some_and(|it| it.side != crate::probe::Side::Zero)
     }
 
     /// The step at which the program failed.

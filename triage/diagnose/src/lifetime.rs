@@ -1,6 +1,7 @@
 //! A pointer that outlived its object, and other misuse of the allocator.
 
-use crate::failure::{Accusation, BadAccess};
+use crate::failure::Accusation;
+use crate::object::BadAccess;
 use crate::object::Target;
 use crate::provenance::{Provenance, Root};
 use crate::spot::{Spot, name};

@@ -1,7 +1,7 @@
 //! What let a loop take the turn that left the object.
 
-use crate::failure::BadAccess;
 use crate::number::Purpose;
+use crate::object::BadAccess;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
 use rootward_finding::Fact;

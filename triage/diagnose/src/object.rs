@@ -1,8 +1,8 @@
 //! The object that a pointer was meant for.
 
 use crate::Case;
-use crate::failure::BadAccess;
 use crate::provenance::{Addend, Provenance, Root};
+use rootward_finding::Access;
 use rootward_finding::{Object, Storage};
 use rootward_slice::{Block, Location, Origin, Time, Use, WORD, signed};
 use std::ops::Range;
@@ -217,5 +217,37 @@ impl Case<'_> {
             block: None,
             is_gone: false,
         })
+    }
+}
+
+/// One use of memory, with what its address and its length were made from.
+#[derive(Clone)]
+pub(crate) struct BadAccess {
+    pub at: Time,
+    pub access: Access,
+    /// The first byte that is known to be bad.
+    pub address: u64,
+    /// All that it covers, or its first byte if that is not known.
+    pub range: Range<u64>,
+    pub terms: Vec<(Use, i64)>,
+    /// Its first byte, as the step names it.
+    pub memory: Option<Use>,
+    pub length: Option<Use>,
+    pub routine: Option<&'static str>,
+}
+
+impl BadAccess {
+    pub fn through(at: Time, pointer: Use, access: Access, length: u64) -> Self {
+        let address = pointer.value.unwrap_or(0);
+        Self {
+            at,
+            access,
+            address,
+            range: address..address.saturating_add(length),
+            terms: vec![(pointer, 1)],
+            memory: None,
+            length: None,
+            routine: None,
+        }
     }
 }

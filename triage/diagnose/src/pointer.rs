@@ -1,8 +1,8 @@
 //! A pointer that was never valid. The question is who owed the check.
 
-use crate::failure::BadAccess;
 use crate::helpers::Handover;
 use crate::number::Purpose;
+use crate::object::BadAccess;
 use crate::provenance::{NULL_PAGES, Provenance};
 use crate::spot::{Spot, name};
 use crate::suspect::Suspect;

@@ -2,7 +2,8 @@
 //! as true of a block that was given back as of the gap after one that is in use.
 
 use crate::Case;
-use crate::failure::{Accusation, BadAccess};
+use crate::failure::Accusation;
+use crate::object::BadAccess;
 use crate::object::Target;
 use crate::provenance::{Addend, Provenance};
 use rootward_finding::{Fact, Storage};

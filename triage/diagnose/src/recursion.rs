@@ -62,23 +62,19 @@ pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
         kind: Kind::StackExhaustion,
         access: None,
         cause: Cause {
-            place: steps[0].place.clone(),
-            variables: Vec::new(),
-            method: Method::ReverseExecution,
             confidence: if head.is_some() {
                 Confidence::High
             } else {
                 Confidence::Medium
             },
-            fact: steps[0].fact.clone(),
             step: Some(0),
             support: Vec::from_iter(head.map(|_| Support::Fault)),
             discriminator: head.map(str::to_owned),
-            unnamed_discriminator: None,
-            origin: None,
-            fields: Vec::new(),
-            rivals: Vec::new(),
-            topics: Vec::new(),
+            ..Cause::new(
+                steps[0].place.clone(),
+                Method::ReverseExecution,
+                steps[0].fact.clone(),
+            )
         },
         other_causes: Vec::new(),
         guard: None,

@@ -1,8 +1,8 @@
 //! A place that may be the cause.
 
-use crate::evidence::{Contrast, Probe};
 use crate::helpers::Handover;
 use crate::object::Target;
+use crate::probe::{Contrast, Probe};
 use crate::spot::Spot;
 use crate::{Case, weights};
 use rootward_finding::{Access, Fact, Kind, Place, Topic};

@@ -1,7 +1,7 @@
 //! What a fault is about, so that faults on neighbouring lines can be known as one bug.
 
 use crate::Case;
-use crate::failure::BadAccess;
+use crate::object::BadAccess;
 use crate::object::Target;
 use crate::spot::Spot;
 use rootward_finding::{Storage, Topic};

@@ -106,6 +106,7 @@ impl Diagnosis<'_> {
                 rivals: self.rivals(),
                 fields: self.fields(),
                 topics: best.topics.clone(),
+                measured: self.measured(),
             },
             other_causes: self.others().map(other).collect(),
             guard,

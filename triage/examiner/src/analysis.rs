@@ -1,36 +1,23 @@
 //! From a recording to a cause: the slice, a first ranking, experiments on it, and a second.
 
+use crate::build::Build;
 use crate::clean::Profiles;
 use crate::crash::Crash;
 use crate::plainer::Simplifier;
 use crate::printed::place_of;
 use crate::recursion::recursion;
+use crate::traced::Traced;
 use crate::trials::Bench;
-use crate::user_code::{UserCode, is_harness};
 use crate::{Job, fault, stack};
-use rootward_diagnose::{Explanation, Observed, Symptom, Trials, diagnose};
+use rootward_diagnose::{Observed, Symptom, Trials, diagnose};
 use rootward_experiment::{Equipment, Profile, Reading, Setup};
-use rootward_finding::{Kind, Manner, Place};
+use rootward_finding::{Kind, Manner};
 use rootward_sanitizer::Tool;
 use rootward_slice::{Program, Role, Slice, Source};
-use rootward_symbols::{AddressSpace, Function, Symbols};
-use rootward_timeline::Moment;
-use rootward_tracer::{Code, Pool, Translation};
+use rootward_symbols::Symbols;
+use rootward_tracer::{Pool, Translation};
 use std::sync::Arc;
 use std::time::Instant;
-
-/// A cause, and where its steps are in the recording.
-#[derive(Clone, Debug)]
-pub struct Traced {
-    /// The cause and its evidence.
-    pub explanation: Explanation,
-    /// Just before each step, where it has a moment. Only a debugger asks for these.
-    pub moments: Vec<Option<Moment>>,
-    /// When the program failed, if that is before the end because the stack was unwound afterwards.
-    pub crash: Option<Moment>,
-    /// Whether the run was too long to be played again whole, or for all of its experiments.
-    pub partly_replayed: bool,
-}
 
 /// Why no cause was found.
 pub(crate) enum Untraced {
@@ -54,11 +41,6 @@ pub(crate) struct Analysis<'a> {
     pub job: &'a Job<'a>,
     pub wants_moments: bool,
     pub deadline: Instant,
-}
-
-pub(crate) struct Build<'a> {
-    pub space: &'a AddressSpace,
-    pub user_code: &'a UserCode<'a>,
 }
 
 impl Analysis<'_> {
@@ -197,37 +179,5 @@ pub(crate) fn symptom(crash: &Crash<'_>) -> Symptom {
         check: report.and_then(|it| Some(it.arithmetic_check()?.to_owned())),
         is_overflow: report.is_some_and(|it| it.is_overflow()),
         location: report.and_then(|it| it.location.as_ref()).map(place_of),
-    }
-}
-
-impl Code for Build<'_> {
-    fn bytes(&self, address: u64) -> &[u8] {
-        self.space.bytes(address)
-    }
-
-    fn function(&self, pc: u64) -> Option<Function> {
-        self.space.function(pc)
-    }
-
-    fn import_at(&self, slot: u64) -> Option<&str> {
-        self.space.import_at(slot)
-    }
-}
-
-impl Program for Build<'_> {
-    fn places(&self, pc: u64) -> Vec<Place> {
-        self.space.places(pc)
-    }
-
-    fn is_user(&self, place: &Place) -> bool {
-        self.user_code.contains(place)
-    }
-
-    fn is_harness(&self, place: &Place) -> bool {
-        is_harness(place)
-    }
-
-    fn space(&self) -> Option<&AddressSpace> {
-        Some(self.space)
     }
 }

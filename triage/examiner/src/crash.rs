@@ -1,6 +1,7 @@
 //! A reproduced crash, with all that can be read from its end.
 
 use crate::engine::Engine;
+use crate::hooks::last_throw;
 use crate::observation::Observation;
 use crate::printed::{Symboliser, place_of};
 use crate::reproduce::Reproduced;
@@ -11,8 +12,8 @@ use crate::{hooks, named_line};
 use rootward_finding::{Ending, Kind, Obstacle, Place};
 use rootward_runner::Launch;
 use rootward_sanitizer::Report;
-use rootward_symbols::{AddressSpace, Symbols};
-use rootward_timeline::{Direction, End, Moment, Probe, Registers, Timeline};
+use rootward_symbols::Symbols;
+use rootward_timeline::{End, Moment, Registers};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -170,17 +171,6 @@ impl<'a> Crash<'a> {
                 .flatten(),
         }
     }
-}
-
-pub(crate) fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
-    let entries = space.lookup("_Unwind_RaiseException");
-    let probes: Vec<_> = entries.into_iter().map(Probe::Execute).collect();
-    if probes.is_empty() {
-        return None;
-    }
-    let end = recording.end().0;
-    let hit = recording.search(end, Direction::Backward, &probes, &|_, _, _| true);
-    Some(hit.ok()??.moment)
 }
 
 fn by_name(registers: &Registers) -> BTreeMap<String, u64> {

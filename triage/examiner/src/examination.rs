@@ -5,11 +5,12 @@ mod reopen;
 
 pub use reopen::{Reopened, Unopened};
 
-use crate::analysis::{Analysis, Shared, Traced, Untraced};
+use crate::analysis::{Analysis, Shared, Untraced};
 use crate::crash::Crash;
-use crate::guard::guarded;
 use crate::observation::{Observation, Purpose};
+use crate::panics::catch_panic;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
+use crate::traced::Traced;
 use crate::{Engine, Error, Job, const_input, fallback, hooks, plainer, severity, sighting, stuck};
 use rootward_finding::{
     Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
@@ -217,7 +218,7 @@ impl<'a> Examination<'a> {
             wants_moments: matches!(self.purpose, Purpose::Debugging),
             deadline,
         };
-        let traced = guarded(|| (self.trace)(&analysis, crash)).map_err(Obstacle::OwnFault)?;
+        let traced = catch_panic(|| (self.trace)(&analysis, crash)).map_err(Obstacle::OwnFault)?;
         traced.map_err(|untraced| match untraced {
             Untraced::Slice(rootward_slice::Error::Timeline(error)) => {
                 self.has_engine_failed
@@ -270,24 +271,17 @@ impl Circumstances {
         culprit: Option<&Place>,
     ) -> Finding {
         Finding {
-            kind: crash.symptom.kind,
-            cause,
-            other_causes: Vec::new(),
-            guard: None,
             steps,
-            partly_replayed: false,
-            ending: crash.ending(culprit),
-            severity: severity::grade(crash.symptom.kind, crash.symptom.access),
-            input_offsets: Vec::new(),
-            deciding_offsets: Vec::new(),
             engine: crash.engine.map_or("none", Engine::name).to_owned(),
-            engine_setbacks: Vec::new(),
-            setbacks: Vec::new(),
             attempts: self.attempts,
             sanitizer_report: self.sanitizer_report,
             needs_asan: self.needs_asan,
-            lacks: Vec::new(),
-            precedent: None,
+            ..Finding::new(
+                crash.symptom.kind,
+                cause,
+                crash.ending(culprit),
+                severity::grade(crash.symptom.kind, crash.symptom.access),
+            )
         }
     }
 }

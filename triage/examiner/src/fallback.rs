@@ -146,19 +146,14 @@ pub(crate) fn at_step(
     discriminator: Option<String>,
 ) -> Cause {
     Cause {
-        place: steps[index].place.clone(),
-        variables: Vec::new(),
-        method,
         confidence: Confidence::Low,
-        fact: steps[index].fact.clone(),
         step: Some(index),
-        support: Vec::new(),
         discriminator,
-        unnamed_discriminator: None,
-        origin: None,
-        fields: Vec::new(),
-        rivals: Vec::new(),
-        topics: Vec::new(),
+        ..Cause::new(
+            steps[index].place.clone(),
+            method,
+            steps[index].fact.clone(),
+        )
     }
 }
 

@@ -3,15 +3,16 @@
 //! A panic hook or a `terminate` handler prints what it likes, and may abort or exit by itself. The
 //! runtime's frames below it still say why it runs.
 
-use crate::crash::last_throw;
 use crate::observation::Observation;
 use crate::stack;
 use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Place;
 use rootward_runner::RUST_PANIC_STATUS;
 use rootward_sanitizer::{Report, unannounced_exception, unannounced_panic};
+use rootward_symbols::AddressSpace;
 use rootward_symbols::Symbols;
 use rootward_timeline::End;
+use rootward_timeline::{Direction, Moment, Probe, Timeline};
 use std::time::{Duration, Instant};
 
 /// Enough for a hook, and for the C library's and a fuzzer's frames above it.
@@ -74,4 +75,15 @@ pub(crate) fn trim(stack: &mut Vec<Place>, is_own: &dyn Fn(&Place) -> bool) {
     {
         stack.drain(..depth);
     }
+}
+
+pub(crate) fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> Option<Moment> {
+    let entries = space.lookup("_Unwind_RaiseException");
+    let probes: Vec<_> = entries.into_iter().map(Probe::Execute).collect();
+    if probes.is_empty() {
+        return None;
+    }
+    let end = recording.end().0;
+    let hit = recording.search(end, Direction::Backward, &probes, &|_, _, _| true);
+    Some(hit.ok()??.moment)
 }

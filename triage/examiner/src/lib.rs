@@ -4,6 +4,7 @@
 //! tries the methods in order. `docs/methods.md` describes the result for users.
 
 mod analysis;
+mod build;
 mod clean;
 mod const_input;
 mod crash;
@@ -11,11 +12,11 @@ mod engine;
 mod examination;
 mod fallback;
 mod fault;
-mod guard;
 mod hooks;
 mod live;
 mod named_line;
 mod observation;
+mod panics;
 mod plainer;
 mod printed;
 mod recursion;
@@ -26,24 +27,25 @@ mod sighting;
 mod stack;
 mod stuck;
 mod symptom;
+mod traced;
 mod trials;
 mod user_code;
 mod wrappers;
 
-pub use analysis::Traced;
 pub use engine::{Engine, packed_crash};
 pub use examination::{Reopened, Unopened};
 pub use rootward_experiment::Patch;
+pub use rootward_runner::Job;
 pub use screen::{Beyond, FuzzerGuard, Screen};
+pub use traced::Traced;
 pub use user_code::check_ignore_pattern;
 
 use examination::Examination;
-use guard::guarded;
+use panics::catch_panic;
 use rootward_finding::{Hindrance, Obstacle, Outcome, Setback};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use std::cell::Cell;
-use std::time::Duration;
 
 /// Examines inputs, on any number of threads. It loads each build's symbols once.
 #[derive(Default)]
@@ -52,23 +54,6 @@ pub struct Examiner {
     shared: analysis::Shared,
     first: Engine,
     second: Option<Engine>,
-}
-
-/// One input, and the target to try it on.
-#[derive(Clone, Copy, Debug)]
-pub struct Job<'a> {
-    /// The target.
-    pub launch: &'a Launch,
-    /// The same target, built with AddressSanitizer.
-    pub asan: Option<&'a Launch>,
-    /// The input's content.
-    pub input: &'a [u8],
-    /// Inputs that are expected to pass, sorted by content and without duplicates.
-    pub clean: &'a [Vec<u8>],
-    /// Patterns for the functions, source paths and modules in which no cause is placed.
-    pub ignore: &'a [String],
-    /// The time allowed for tracing the cause. The runs themselves have their own limits.
-    pub budget: Duration,
 }
 
 /// The target cannot be started.
@@ -140,7 +125,7 @@ impl Examiner {
                 obstacle,
                 has_engine_failed: Cell::default(),
             };
-            guarded(|| Ok((examination.outcome()?, examination.has_engine_failed.get())))
+            catch_panic(|| Ok((examination.outcome()?, examination.has_engine_failed.get())))
         };
         // After a panic, plain runs may still say something.
         examine(None)

@@ -1,7 +1,8 @@
 //! A stack exhaustion has no bad value to follow. Its evidence is the whole stack.
 
-use crate::analysis::{Build, Traced};
+use crate::build::Build;
 use crate::stack;
+use crate::traced::Traced;
 use rootward_diagnose::explain_recursion;
 use rootward_finding::Place;
 use rootward_slice::Program;

@@ -27,7 +27,7 @@ pub(crate) fn grade(kind: Kind, access: Option<Access>) -> Severity {
         (Kind::UndefinedBehavior, None) => (Low, Harm::UndefinedBehavior),
         (Kind::Leak | Kind::OutOfMemory, None) => (Low, Harm::Memory),
         (Kind::Timeout, None) => (Low, Harm::Time),
-        (Kind::Other, None) => (Low, Harm::Stops),
+        (_, None) => (Low, Harm::Stops),
     };
     Severity { level, harm }
 }

@@ -4,12 +4,11 @@ use crate::live::{Event, LiveRun, Stopped};
 use crate::observation::Observation;
 use crate::stack::Snapshot;
 use crate::symptom::Symptom;
-use nix::sys::signal::Signal::{
-    SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP,
-};
+use nix::libc::SIGKILL;
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
 use rootward_timeline::Timeline;
+use rootward_tracee::Stop;
 use std::time::Instant;
 
 /// A thread as it was when it got a fatal signal.
@@ -27,10 +26,7 @@ pub(crate) fn watch(symbols: &Symbols, launch: &Launch, input: &[u8]) -> Option<
             Event::Signal(thread, signal) => (thread, signal),
             Event::Ended(status) => break status,
         };
-        let is_fatal = [
-            SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGKILL,
-        ]
-        .contains(&signal);
+        let is_fatal = Stop::Signal(signal).is_fault() || signal == SIGKILL;
         if let Some(mut stopped) = is_fatal.then(|| Stopped::new(thread)).flatten() {
             let fault = Symptom::of_fault(&mut stopped);
             // A handler often answers a fault by raising a signal of its own.
@@ -40,7 +36,7 @@ pub(crate) fn watch(symbols: &Symbols, launch: &Launch, input: &[u8]) -> Option<
                 sighting = Some(Sighting { snapshot, fault });
             }
         }
-        run.resume(thread, Some(signal));
+        thread.pass(Stop::Signal(signal));
     };
     let mut observation = Observation::new(status, run.take_output(), started);
     observation.sighting = Some(sighting?);

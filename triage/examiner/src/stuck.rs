@@ -7,24 +7,19 @@
 use crate::crash::Crash;
 use crate::live::{Event, LiveRun, Stopped};
 use crate::stack::{self, Snapshot};
-use iced_x86::{Decoder, DecoderOptions};
-use nix::sys::ptrace;
-use nix::sys::signal::Signal;
-use nix::unistd::Pid;
 use rootward_finding::{Evidence, Fact, Place};
 use rootward_runner::Status;
 use rootward_symbols::{AddressSpace, Function};
 use rootward_timeline::Timeline;
-use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use rootward_tracee::{Stop, Tracee, Traps};
+use rootward_x86::decode;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 /// Deep enough to see where a long recursion was entered.
 const DEEPEST: usize = 1 << 16;
 
 const SHORTEST_WATCH: Duration = Duration::from_millis(250);
-const INT3: u8 = 0xcc;
 
 /// The place to blame for a run that hit a limit.
 pub(crate) struct Culprit {
@@ -49,7 +44,7 @@ pub(crate) fn culprit(crash: &mut Crash<'_>, input: &[u8]) -> Option<Culprit> {
         let Event::Signal(thread, signal) = event else {
             return None;
         };
-        run.resume(thread, Some(signal));
+        thread.pass(Stop::Signal(signal));
     }
 
     let thread = run.stop_busiest()?;
@@ -72,8 +67,8 @@ pub(crate) fn culprit(crash: &mut Crash<'_>, input: &[u8]) -> Option<Culprit> {
         .filter_map(|pc| space.function(pc))
         .collect();
 
-    let armed = arm(&stopped.memory, &space, &functions);
-    let hits = collect_hits(&mut run, thread, &stopped.memory, &armed, watch);
+    let armed = arm(thread, &space, &functions);
+    let hits = collect_hits(&mut run, thread, &armed, watch);
     let running = functions.iter().find_map(|function| {
         let own = function
             .ranges
@@ -106,61 +101,36 @@ pub(crate) fn culprit(crash: &mut Crash<'_>, input: &[u8]) -> Option<Culprit> {
     })
 }
 
-/// Sets a breakpoint on each instruction, and gives the bytes that they replace.
-fn arm(memory: &File, space: &AddressSpace, functions: &[Function]) -> HashMap<u64, u8> {
-    let mut armed = HashMap::new();
+/// Sets a breakpoint on each instruction.
+fn arm(thread: Tracee, space: &AddressSpace, functions: &[Function]) -> Traps {
+    let mut traps = Traps::default();
     for range in functions.iter().flat_map(|function| &function.ranges) {
-        if armed.contains_key(&range.start) {
-            continue;
-        }
         let length = range.end.saturating_sub(range.start) as usize;
-        let Some(code) = space.bytes(range.start).get(..length) else {
-            continue;
-        };
-        let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
-        for instruction in instructions.take_while(|instruction| !instruction.is_invalid()) {
-            let (address, mut byte) = (range.start + instruction.ip(), [0]);
-            if memory.read_exact_at(&mut byte, address).is_ok()
-                && memory.write_all_at(&[INT3], address).is_ok()
-            {
-                armed.entry(address).or_insert(byte[0]);
-            }
+        let code = space.bytes(range.start).get(..length).unwrap_or_default();
+        for instruction in decode(code, range.start) {
+            traps.plant(thread, instruction.address());
         }
     }
-    armed
+    traps
 }
 
 /// The armed instructions that one thread runs. Any other thread is held at its first.
 fn collect_hits(
     run: &mut LiveRun,
-    watched: Pid,
-    memory: &File,
-    armed: &HashMap<u64, u8>,
+    watched: Tracee,
+    traps: &Traps,
     time: Duration,
 ) -> BTreeSet<u64> {
     let (mut hits, started) = (BTreeSet::new(), Instant::now());
     let is_enough = |run: &LiveRun| started.elapsed() > time || run.is_past_limit();
-    run.resume(watched, None);
+    watched.go_on();
     while let Some(Event::Signal(thread, signal)) = run.next(is_enough) {
-        let trap = ptrace::getregs(thread)
-            .ok()
-            .filter(|_| signal == Signal::SIGTRAP);
-        let hit = trap.and_then(|mut registers| {
-            registers.rip = registers.rip.wrapping_sub(1);
-            Some((registers, *armed.get(&registers.rip)?))
-        });
-        match hit {
-            Some((registers, byte)) if thread == watched => {
-                hits.insert(registers.rip);
-                if memory.write_all_at(&[byte], registers.rip).is_err()
-                    || ptrace::setregs(thread, registers).is_err()
-                {
-                    break;
-                }
-                run.resume(thread, None);
-            }
-            Some(_) => {}
-            None => run.resume(thread, Some(signal)),
+        let stop = Stop::Signal(signal);
+        if traps.hit(thread, stop).is_none() {
+            thread.pass(stop);
+        } else if thread == watched {
+            hits.extend(traps.clear_hit(thread, stop));
+            thread.go_on();
         }
     }
     hits

@@ -5,7 +5,6 @@
 
 use crate::remains::{ASAN_HOOK, Remains};
 use crate::template::Template;
-use crate::trial::is_crash;
 use rootward_runner::{Launch, RUST_PANIC_STATUS};
 use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
@@ -18,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 /// Runs are timed by the processor, so that a busy machine does not cut them short.
-const TICK_MICROSECONDS: u64 = 25_000;
+const TICK_MICROSECONDS: u64 = 8_000;
 /// For a run that waits, and so uses no ticks.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// The room for detours beside a module.
@@ -184,7 +183,7 @@ impl Direct {
                 Stop::Syscall => run.paths.extend(self.path_in_call(tracee)?),
                 Stop::Signal(libc::SIGPROF) if run.ticks >= most_ticks => return Ok(End::RanOn),
                 Stop::Signal(libc::SIGPROF) => run.ticks += 1,
-                Stop::Signal(signal) if is_crash(signal) => {
+                _ if stop.is_fault() => {
                     return Remains::read(tracee, &self.space, &self.hooks).map(End::Crashed);
                 }
                 Stop::Signal(_) => {
@@ -200,6 +199,7 @@ impl Direct {
                     return Ok(End::Unknown);
                 }
                 Stop::Exited(_) => return Ok(End::Passed),
+                Stop::Exiting | Stop::Paused => {}
             }
             stop = tracee.run(Resume::ToSyscall)?;
         }

@@ -3,7 +3,7 @@
 use crate::meter::Meter;
 use crate::profile::Profile;
 use crate::template::Template;
-use crate::trial::{Trial, Verdict, is_crash};
+use crate::trial::{Trial, Verdict};
 use crate::{Aspect, Reading};
 use rootward_finding::Place;
 use rootward_runner::{Launch, RUST_PANIC_STATUS};
@@ -119,9 +119,7 @@ impl<'a> Lab<'a> {
         reading: Reading,
         change: Change,
     ) -> Verdict {
-        let verdict = self.trial(input, most_steps, Some((reading, change)));
-        self.equipment.meter.finish(false);
-        verdict
+        self.trial(input, most_steps, Some((reading, change)))
     }
 
     /// False once a trial has passed the limit on time or memory, which ends the whole program.
@@ -191,7 +189,9 @@ impl<'a> Lab<'a> {
             );
             for record in run.records(&self.equipment.translation) {
                 self.steps += record.instructions.len() as u64;
-                self.equipment.meter.add(record);
+                if change.is_none() {
+                    self.equipment.meter.add(record);
+                }
             }
             match (halt, change) {
                 _ if trial.has_other_crashed => break Verdict::Crashed,
@@ -203,7 +203,7 @@ impl<'a> Lab<'a> {
                 }
                 (Halt::Other(Stop::Exited(RUST_PANIC_STATUS)), _) => break Verdict::Crashed,
                 (Halt::Other(Stop::Exited(_)), _) => break Verdict::Passed,
-                (Halt::Other(Stop::Signal(signal)), _) if is_crash(signal) => {
+                (Halt::Other(stop), _) if stop.is_fault() => {
                     break Verdict::Crashed;
                 }
                 (Halt::Other(Stop::Signal(_)), _) => run.pass_on(fork.tracee.signal_info()?),

@@ -32,11 +32,6 @@ pub(crate) struct Trial<'a> {
     pub has_other_crashed: bool,
 }
 
-pub(crate) fn is_crash(signal: i32) -> bool {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP].contains(&signal)
-}
-
 impl Trial<'_> {
     /// Sends what a thread has just started back to the program's own code.
     pub fn release_child(
@@ -65,7 +60,7 @@ impl Trial<'_> {
                 self.unclaimed.push(other);
                 return Ok(());
             }
-            Stop::Signal(signal) => self.has_other_crashed |= is_crash(signal),
+            Stop::Signal(_) => self.has_other_crashed |= stop.is_fault(),
             Stop::Spawned => self.release_child(other, None)?,
             _ => {}
         }

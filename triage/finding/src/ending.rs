@@ -1,6 +1,6 @@
 //! How a run ended.
 
-use crate::{Access, Place};
+use crate::Place;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -81,4 +81,16 @@ pub enum Manner {
     },
     /// The sentence that a store of format 1 holds.
     Worded(String),
+}
+
+/// A use of memory, the least dangerous first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    /// A load.
+    Read,
+    /// A store.
+    Write,
+    /// A jump, call or return.
+    Execute,
 }

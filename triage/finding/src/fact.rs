@@ -1,5 +1,6 @@
 //! What was seen to happen at a step.
 
+use crate::ending::Access;
 use crate::{Kind, Manner};
 use serde::{Deserialize, Serialize};
 
@@ -213,18 +214,6 @@ pub enum Value {
     Signed(i64),
     /// An address. Zero is null.
     Pointer(u64),
-}
-
-/// A use of memory, the least dangerous first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Access {
-    /// A load.
-    Read,
-    /// A store.
-    Write,
-    /// A jump, call or return.
-    Execute,
 }
 
 /// The object that a bad access was meant for.

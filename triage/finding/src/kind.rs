@@ -1,7 +1,10 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A null pointer was used.
@@ -49,6 +52,37 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Kinds by a part of the label that a sanitizer gives an error. The first match counts.
+    pub const LABELS: &[(&str, Self)] = &[
+        ("stack-use-after-", Self::UseAfterScope),
+        ("use-after-", Self::UseAfterFree),
+        ("double-free", Self::DoubleFree),
+        ("bad-free", Self::InvalidFree),
+        ("-mismatch", Self::InvalidFree),
+        ("buffer-overflow", Self::OutOfBounds),
+        ("buffer-underflow", Self::OutOfBounds),
+        ("container-overflow", Self::OutOfBounds),
+        ("intra-object-overflow", Self::OutOfBounds),
+        ("negative-size-param", Self::OutOfBounds),
+        ("unknown-crash", Self::OutOfBounds),
+        ("stack-overflow", Self::StackExhaustion),
+        ("alloc-overflow", Self::OutOfMemory),
+        ("reallocarray-overflow", Self::OutOfMemory),
+        ("allocation-size-too-big", Self::OutOfMemory),
+        ("out-of-memory", Self::OutOfMemory),
+        ("rss-limit-exceeded", Self::OutOfMemory),
+        ("use-of-uninitialized-value", Self::UninitializedValue),
+        ("memory-leak", Self::Leak),
+        ("timeout", Self::Timeout),
+        ("SEGV", Self::WildPointer),
+        ("BUS", Self::WildPointer),
+        ("FPE", Self::DivisionByZero),
+        ("ABRT", Self::Abort),
+        ("ILL", Self::Abort),
+        ("TRAP", Self::Abort),
+        ("fuzz-target-exited", Self::Abort),
+    ];
+
     /// The kind's name. Signatures hold it, so it never changes.
     pub fn words(self) -> &'static str {
         match self {

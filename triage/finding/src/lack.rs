@@ -1,5 +1,6 @@
 //! Files that a run could not have as it would outside Rootward.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One such file.
@@ -12,7 +13,9 @@ pub struct Lack {
 }
 
 /// Why a run could not have a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum LackKind {
     /// The sandbox refused to let it read the file.

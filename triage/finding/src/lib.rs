@@ -14,8 +14,9 @@ mod severity;
 mod support;
 mod worded;
 
+pub use ending::Access;
 pub use ending::{Ending, Manner};
-pub use fact::{Access, Arithmetic, Fact, Object, Storage, Value};
+pub use fact::{Arithmetic, Fact, Object, Storage, Value};
 pub use kind::Kind;
 pub use lack::{Lack, LackKind};
 pub use place::Place;
@@ -23,10 +24,11 @@ pub use repeat::{Cure, Precedent, Proof, Proposal, Shape};
 pub use setback::{Obstacle, Setback};
 pub use severity::{Harm, Level, Severity};
 pub use support::{
-    Condition, Confidence, Guard, Operand, OtherCause, Runs, Subject, Suggestion, Support, Topic,
-    Usual,
+    Condition, Confidence, Guard, Measured, Operand, OtherCause, Runs, Subject, Suggestion,
+    Support, Topic, Usual,
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -130,7 +132,56 @@ pub struct Finding {
     pub precedent: Option<Precedent>,
 }
 
+impl Cause {
+    /// One that nothing has confirmed, and of which no more is known.
+    pub fn new(place: Place, method: Method, fact: Fact) -> Self {
+        Self {
+            place,
+            variables: Vec::new(),
+            method,
+            confidence: Confidence::untested(method),
+            fact,
+            step: None,
+            support: Vec::new(),
+            discriminator: None,
+            unnamed_discriminator: None,
+            origin: None,
+            rivals: Vec::new(),
+            fields: Vec::new(),
+            topics: Vec::new(),
+            measured: None,
+        }
+    }
+}
+
 impl Finding {
+    /// That of an input which has crashed once, under no engine, and of which no more is known.
+    pub fn new(kind: Kind, cause: Cause, ending: Ending, severity: Severity) -> Self {
+        Self {
+            kind,
+            cause,
+            other_causes: Vec::new(),
+            guard: None,
+            steps: Vec::new(),
+            partly_replayed: false,
+            ending,
+            severity,
+            input_offsets: Vec::new(),
+            deciding_offsets: Vec::new(),
+            engine: "none".to_owned(),
+            engine_setbacks: Vec::new(),
+            setbacks: Vec::new(),
+            attempts: Attempts {
+                crashed: 1,
+                runs: 1,
+            },
+            sanitizer_report: None,
+            needs_asan: false,
+            lacks: Vec::new(),
+            precedent: None,
+        }
+    }
+
     /// The step that is the cause.
     pub fn cause_step(&self) -> Option<&Step> {
         self.steps.get(self.cause.step?)
@@ -173,10 +224,15 @@ pub struct Cause {
     /// What a fault on a line next to this one must share to be the same bug.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<Topic>,
+    /// Its value, where one instruction has that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Measured>,
 }
 
 /// How a cause is known, best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
     /// Traced by running the crash backwards.
@@ -203,7 +259,7 @@ pub struct Step {
 }
 
 /// How one step is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
     /// A hardware watchpoint saw the write.
@@ -225,7 +281,7 @@ pub enum Evidence {
 }
 
 /// How often an input crashed. It is flaky when the two numbers differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Attempts {
     /// Runs that crashed.
     pub crashed: u32,

@@ -1,6 +1,7 @@
 //! How dangerous a crash looks.
 
 use crate::Access;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How dangerous a crash looks. It is an estimate, not a proof either way.
@@ -13,7 +14,9 @@ pub struct Severity {
 }
 
 /// A grade of severity, mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
     /// It stops the program and no more.

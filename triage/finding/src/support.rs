@@ -1,10 +1,13 @@
 //! How sure a cause is, and what that rests on.
 
 use crate::{Access, Fact, Method, Place, Value};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How far to trust a cause, the surest first. `docs/benchmarks.md` says how often each is right.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Confidence {
     /// An experiment confirmed it, or the fault proves it.
@@ -166,6 +169,15 @@ pub struct Subject {
     pub operand: Operand,
     /// The value's size in bytes.
     pub size: u8,
+}
+
+/// A value as one instruction had it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measured {
+    /// Where a running program has it.
+    pub subject: Subject,
+    /// What it was in the crash.
+    pub value: i64,
 }
 
 /// Which of an instruction's values a guard is about.

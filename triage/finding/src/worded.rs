@@ -110,21 +110,18 @@ impl WordedCause {
         let same = (steps.iter()).position(|step| is_here(step) && step.note == self.summary);
         Cause {
             step: same.or_else(|| steps.iter().position(is_here)),
-            place: self.place,
             variables: self.variables,
-            method: self.method,
             confidence: Confidence::untested(self.method),
-            fact: Fact::Worded {
-                sentence: self.summary,
-                value: None,
-            },
-            support: Vec::new(),
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
-            origin: None,
-            fields: Vec::new(),
-            rivals: Vec::new(),
-            topics: Vec::new(),
+            ..Cause::new(
+                self.place,
+                self.method,
+                Fact::Worded {
+                    sentence: self.summary,
+                    value: None,
+                },
+            )
         }
     }
 }

@@ -1,24 +1,12 @@
 //! From an expression to where its value is kept.
 
+use crate::syntax::Type;
 use crate::syntax::{Expression, parse};
 use crate::{Error, Inquiry, Scope};
 use rootward_slice::{Location, Use};
 use rootward_symbols::{Field, Piece, Shape, Storage, Variable};
 use rootward_x86::{Reg, WORD, signed, truncate};
 use std::ops::Range;
-
-/// A type from debug info, or from a cast.
-#[derive(Clone, Debug)]
-pub(crate) enum Type {
-    Declared(rootward_symbols::Type),
-    Integer {
-        size: u8,
-        is_signed: bool,
-    },
-    Pointer(Box<Type>),
-    /// A word of which nothing is known.
-    Word,
-}
 
 /// A value, by where it is.
 #[derive(Clone, Debug)]
@@ -40,48 +28,6 @@ pub(crate) enum Home {
     Register(Reg),
     /// Nowhere: this is its value.
     Number(u64),
-}
-
-impl Type {
-    pub const BYTE: Self = Self::Integer {
-        size: 1,
-        is_signed: false,
-    };
-
-    pub fn size(&self) -> Option<u64> {
-        match self {
-            Self::Declared(it) => it.size(),
-            Self::Integer { size, .. } => Some((*size).into()),
-            Self::Pointer(_) | Self::Word => Some(WORD.into()),
-        }
-    }
-
-    pub fn shape(&self) -> Shape {
-        match self {
-            Self::Declared(it) => it.shape(),
-            Self::Integer { is_signed, .. } if *is_signed => Shape::Signed,
-            Self::Integer { .. } => Shape::Unsigned,
-            Self::Pointer(_) => Shape::Pointer,
-            Self::Word => Shape::Other,
-        }
-    }
-
-    /// What a pointer or an array holds.
-    pub fn element(&self) -> Option<Self> {
-        match self {
-            Self::Declared(it) if it.shape() == Shape::Array => it.element().map(Self::Declared),
-            Self::Declared(it) => it.pointee().map(Self::Declared),
-            Self::Pointer(it) => Some((**it).clone()),
-            _ => None,
-        }
-    }
-
-    pub fn fields(&self) -> Vec<Field> {
-        match self {
-            Self::Declared(it) => it.fields(),
-            _ => Vec::new(),
-        }
-    }
 }
 
 impl Located {

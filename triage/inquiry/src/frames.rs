@@ -5,12 +5,12 @@ use crate::{Error, Inquiry, Point};
 use rootward_finding::Place;
 use rootward_slice::{Time, WORD};
 use rootward_symbols::{Frame, Variable};
+use rootward_timeline::PAGE;
 use rootward_timeline::{Moment, Registers, Timeline};
 
 const DEEPEST_STACK: usize = 1024;
 /// Any piece of a secret that is this long is withheld.
 const SECRET_PIECE: usize = 8;
-const PAGE: u64 = 4096;
 
 /// One call on a stack. An inlined one counts.
 #[derive(Clone, Debug)]

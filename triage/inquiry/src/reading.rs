@@ -1,6 +1,7 @@
 //! What variables and expressions hold.
 
-use crate::evaluate::{Located, Type};
+use crate::evaluate::Located;
+use crate::syntax::Type;
 use crate::{Error, Inquiry, Region, Scope};
 use rootward_finding::Value;
 use rootward_symbols::Shape;

@@ -1,9 +1,10 @@
 //! Reads an expression: the part of C that names values, with registers and casts.
 
 use crate::Error;
-use crate::evaluate::Type;
+use rootward_symbols::{Field, Shape};
 use rootward_timeline::Registers;
 use rootward_x86::Reg;
+use rootward_x86::WORD;
 
 /// It also bounds how deep the parser and the evaluator go.
 const MOST_TOKENS: usize = 128;
@@ -182,6 +183,61 @@ impl<'a> Parser<'a> {
             Ok(Expression::Variable(token.to_owned()))
         } else {
             Err(Error::Syntax("an operator lacks its operand"))
+        }
+    }
+}
+
+/// A type from debug info, or from a cast.
+#[derive(Clone, Debug)]
+pub(crate) enum Type {
+    Declared(rootward_symbols::Type),
+    Integer {
+        size: u8,
+        is_signed: bool,
+    },
+    Pointer(Box<Type>),
+    /// A word of which nothing is known.
+    Word,
+}
+
+impl Type {
+    pub const BYTE: Self = Self::Integer {
+        size: 1,
+        is_signed: false,
+    };
+
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::Declared(it) => it.size(),
+            Self::Integer { size, .. } => Some((*size).into()),
+            Self::Pointer(_) | Self::Word => Some(WORD.into()),
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Declared(it) => it.shape(),
+            Self::Integer { is_signed, .. } if *is_signed => Shape::Signed,
+            Self::Integer { .. } => Shape::Unsigned,
+            Self::Pointer(_) => Shape::Pointer,
+            Self::Word => Shape::Other,
+        }
+    }
+
+    /// What a pointer or an array holds.
+    pub fn element(&self) -> Option<Self> {
+        match self {
+            Self::Declared(it) if it.shape() == Shape::Array => it.element().map(Self::Declared),
+            Self::Declared(it) => it.pointee().map(Self::Declared),
+            Self::Pointer(it) => Some((**it).clone()),
+            _ => None,
+        }
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        match self {
+            Self::Declared(it) => it.fields(),
+            _ => Vec::new(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Who last wrote some memory.
 
-use crate::evaluate::{Home, Located, Type};
+use crate::evaluate::{Home, Located};
+use crate::syntax::Type;
 use crate::{Error, Inquiry, Point, Scope};
 use rootward_slice::{Origin, Time};
 use rootward_timeline::{Direction, Probe, Timeline};

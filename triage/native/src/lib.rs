@@ -10,9 +10,13 @@ mod moments;
 mod past;
 mod record;
 mod recording;
+mod repeated;
 mod rerun;
 mod views;
 
 pub use capabilities::{Capabilities, capabilities};
 pub use record::Shortcuts;
 pub use recording::{Arrival, Playhead, Recording, Stops, Watch, record, record_for_searching};
+
+/// What a recording's waypoints, or its checkpoints, would take if they shared no page.
+const MEMORY_ALLOWANCE: u64 = 2 << 30;

@@ -8,6 +8,7 @@ use crate::log::{Log, Trigger};
 use crate::moments::{END, Moments};
 use crate::past::Past;
 use crate::record::{self, Ending, Shortcuts};
+use crate::repeated::LONGEST_INSTRUCTION;
 use crate::rerun::{Backend, Point, Position, Query, Rerunner};
 use crate::views::Views;
 use rootward_runner::{Confined, Launch, Mode, resident_bytes};
@@ -20,8 +21,6 @@ use rootward_tracee::{Fork, Tracee};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
-
-const LONGEST_INSTRUCTION: u64 = 15;
 
 /// Runs a program once on an input, and records the process that crashed, or else the first.
 pub fn record(launch: &Launch, input: &[u8]) -> Result<Recording, Error> {

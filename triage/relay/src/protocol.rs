@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Raise it with any change that an earlier release would misread, in a parcel or an answer too.
+/// Raise it with any change that an earlier release would misread, in a bundle or an answer too.
 pub const PROTOCOL: u32 = 2;
 
 pub const PRESENCE_SUBJECT: &str = "rootward.workers";
@@ -72,7 +72,7 @@ impl JobId {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
-    pub parcel: Content,
+    pub bundle: Content,
     pub input: Content,
     /// Whether the input is this message's content.
     pub is_enclosed: bool,

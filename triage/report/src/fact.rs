@@ -1,6 +1,7 @@
 //! The sentence for each fact.
 
 use crate::ending::description;
+use crate::kind::symptom;
 use crate::names::{count, function, value};
 use rootward_finding::{Access, Arithmetic, Fact, Kind, Object, Storage};
 
@@ -194,32 +195,5 @@ fn stop(kind: Kind) -> &'static str {
             symptom(kind)
         }
         _ => symptom(Kind::Abort),
-    }
-}
-
-/// What is known to happen at the crash site. None of these claims that the fault began there.
-fn symptom(kind: Kind) -> &'static str {
-    match kind {
-        Kind::NullDereference => "a null pointer is used",
-        Kind::WildPointer => "a bad pointer is used",
-        Kind::OutOfBounds => "an access falls outside its object",
-        Kind::UseAfterFree => "a freed block is used",
-        Kind::DoubleFree => "a block is freed again",
-        Kind::InvalidFree => "something is freed that cannot be",
-        Kind::UseAfterScope => "a variable is used after its scope ended",
-        Kind::HeapCorruption => "the allocator finds its records damaged",
-        Kind::StackSmash => "the function's frame is found overwritten",
-        Kind::UninitializedValue => "a value is used that was never set",
-        Kind::Assertion => "an assertion fails",
-        Kind::Abort => "the program stops itself",
-        Kind::Panic => "the program panics",
-        Kind::UncaughtException => "an exception is thrown that nothing catches",
-        Kind::DivisionByZero => "a division has no result",
-        Kind::StackExhaustion => "the stack runs out",
-        Kind::UndefinedBehavior => "an operation has undefined behaviour",
-        Kind::Leak => "a block is allocated and never freed",
-        Kind::OutOfMemory => "memory runs out",
-        Kind::Timeout => "time runs out",
-        Kind::Other => "the program fails",
     }
 }

@@ -9,19 +9,9 @@ use rootward_report::{self as report, Frames};
 
 fn cause(fact: Fact, confidence: Confidence) -> Cause {
     Cause {
-        place: Place::default(),
         variables: vec!["rows[3]".into()],
-        method: Method::ReverseExecution,
         confidence,
-        fact,
-        step: None,
-        support: Vec::new(),
-        discriminator: None,
-        unnamed_discriminator: None,
-        origin: None,
-        fields: Vec::new(),
-        rivals: Vec::new(),
-        topics: Vec::new(),
+        ..Cause::new(Place::default(), Method::ReverseExecution, fact)
     }
 }
 

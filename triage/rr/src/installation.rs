@@ -1,7 +1,7 @@
 //! Finds out by trying whether the installed rr works on this machine.
 
 use crate::diagnosis::{Machine, Unusable};
-use crate::seats::{Seat, Seats};
+use crate::leases::{Lease, Leases};
 use crate::tool::{self, Counters, Tool};
 use crate::trace::Trace;
 use rootward_runner::{Launch, Processor};
@@ -38,7 +38,7 @@ static WITH_SOFTWARE: LazyLock<Option<Result<Rr, Unusable>>> = LazyLock::new(|| 
 pub struct Rr {
     tool: Tool,
     version: String,
-    seats: Seats,
+    leases: Leases,
 }
 
 impl Rr {
@@ -71,9 +71,10 @@ impl Rr {
     /// Runs a program once on an input.
     pub fn record(&self, launch: &Launch, input: &[u8]) -> Result<Trace, Error> {
         // Software counters are the same on every core.
-        let works = |seat: &Seat| self.counters() == Counters::Software || self.trial(seat).is_ok();
-        let seat = self.seats.take(works).ok_or_else(no_processor)?;
-        Trace::record(&self.tool, seat, launch, input)
+        let works =
+            |lease: &Lease| self.counters() == Counters::Software || self.trial(lease).is_ok();
+        let lease = self.leases.take(works).ok_or_else(no_processor)?;
+        Trace::record(&self.tool, lease, launch, input)
     }
 
     fn locate(counters: Counters) -> Result<Self, Unusable> {
@@ -87,16 +88,16 @@ impl Rr {
         Ok(Self {
             version: version.to_owned(),
             tool: Tool { program, counters },
-            seats: Seats::new(Processor::allowed()),
+            leases: Leases::new(Processor::allowed()),
         })
     }
 
     /// Looks for one processor on which it works. The others are tried as they are needed.
     fn first_trial(&self, may_cores_differ: bool) -> Result<(), Error> {
         let mut failure = None;
-        for seat in self.seats.samples() {
-            let result = self.trial(&seat);
-            if seat.passes(|| result.is_ok()) || !may_cores_differ {
+        for lease in self.leases.samples() {
+            let result = self.trial(&lease);
+            if lease.passes(|| result.is_ok()) || !may_cores_differ {
                 return result;
             }
             failure = failure.or(result.err());
@@ -104,11 +105,11 @@ impl Rr {
         Err(failure.unwrap_or_else(no_processor))
     }
 
-    fn trial(&self, seat: &Seat) -> Result<(), Error> {
+    fn trial(&self, lease: &Lease) -> Result<(), Error> {
         let mut launch = Launch::new("/bin/sh");
         launch.args = vec!["-c".into(), "kill -ABRT $$".into()];
         launch.limits.time = TRIAL_TIME;
-        let replay = Trace::record(&self.tool, seat.clone(), &launch, &[])?
+        let replay = Trace::record(&self.tool, lease.clone(), &launch, &[])?
             .replay(Instant::now() + TRIAL_TIME)?;
         match replay.end().1 {
             End::Signal {

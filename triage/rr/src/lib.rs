@@ -9,9 +9,9 @@
 mod diagnosis;
 mod installation;
 mod journal;
+mod leases;
 mod protocol;
 mod replay;
-mod seats;
 mod server;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,8 @@
 //! A replay as a timeline.
 
 use crate::journal::{CallWrite, Journal};
+use crate::leases::Lease;
 use crate::protocol::Client;
-use crate::seats::Seat;
 use crate::server::Server;
 use crate::travel::{Cursor, Found, Position, Query, Spot};
 use rootward_runner::SharedFolder;
@@ -35,7 +35,7 @@ pub struct Replay {
     moments: HashMap<Spot, Moment>,
     blocks: HashMap<(Moment, u64), Vec<u8>>,
     /// rr, and the folder of its trace.
-    pub(crate) source: Option<(Server, Rc<SharedFolder>, Seat)>,
+    pub(crate) source: Option<(Server, Rc<SharedFolder>, Lease)>,
 }
 
 impl Replay {

@@ -120,7 +120,7 @@ impl Server {
                 announcement(&fs::read(log(&server.folder)).unwrap_or_default())
             {
                 server.program = trace.join(name);
-                return match server.process.is_refereed() {
+                return match server.process.is_brokered() {
                     true => Ok((server, ours)),
                     false => Ok((server, TcpStream::connect((Ipv4Addr::LOCALHOST, port))?)),
                 };

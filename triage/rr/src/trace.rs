@@ -1,8 +1,8 @@
 //! A run that rr has recorded.
 
 use crate::journal::Journal;
+use crate::leases::Lease;
 use crate::replay::Replay;
-use crate::seats::Seat;
 use crate::server::{Server, Start};
 use crate::tool::{self, Tool};
 use rootward_runner::{Launch, SharedFolder, Status};
@@ -19,7 +19,7 @@ const MOST_EVENTS: u64 = 400_000;
 /// A trace in a temporary folder, which lasts as long as it or any of its replays does.
 pub struct Trace {
     tool: Tool,
-    seat: Seat,
+    lease: Lease,
     folder: Rc<SharedFolder>,
     /// Nothing, if the run was cut off.
     journal: Option<Rc<Journal>>,
@@ -46,7 +46,7 @@ impl AsRef<Path> for Packed {
 impl Trace {
     pub(crate) fn record(
         tool: &Tool,
-        seat: Seat,
+        lease: Lease,
         launch: &Launch,
         input: &[u8],
     ) -> Result<Self, Error> {
@@ -57,11 +57,11 @@ impl Trace {
         }
         let folder = Rc::new(SharedFolder::new().map_err(Error::unsupported)?);
         let path = folder.path().join("trace");
-        let run = rootward_runner::run(&tool.recording(launch, &path, seat.number()), input)
+        let run = rootward_runner::run(&tool.recording(launch, &path, lease.number()), input)
             .map_err(Error::unsupported)?;
         let mut trace = Self {
             tool: tool.clone(),
-            seat,
+            lease,
             folder,
             journal: None,
             status: run.status,
@@ -121,7 +121,7 @@ impl Trace {
         let (server, stream) = Server::launch(&self.tool, &self.path(), self.start()?, deadline)?;
         let replay = Replay::connect(stream, self.journal()?.clone(), &self.input, deadline);
         let mut replay = replay.map_err(|error| server.explain(error))?;
-        replay.source = Some((server, self.folder.clone(), self.seat.clone()));
+        replay.source = Some((server, self.folder.clone(), self.lease.clone()));
         Ok(replay)
     }
 

@@ -1,12 +1,13 @@
 //! A started program with everything that holds it in.
 
-use crate::guardian::Ward;
-use crate::sandbox::{self, Duties, Referee, Sandbox};
+use crate::cleaner::Cleanup;
+use crate::mode::{Mode, Role};
+use crate::sandbox::{self, Broker, Duties, Sandbox};
 use crate::scratch::Scratch;
 use crate::sys::{self, Command, Spawned, Step};
 use crate::usage::Disk;
 use crate::watchdog::{Watch, Watchdog};
-use crate::{Channel, Error, Launch, environment};
+use crate::{Error, Launch, environment};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -20,36 +21,17 @@ use std::sync::Arc;
 
 const PLACEHOLDER: &[u8] = b"@@";
 
-/// Whether the calling thread traces the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// The program runs at once.
-    Plain,
-    /// The program stops after its `execve`, traced by the calling thread. `rdtsc` faults.
-    Traced,
-}
-
-/// What a program is started for.
-#[derive(Clone, Copy)]
-pub(crate) enum Role<'a> {
-    Once(Mode),
-    Surveyed,
-    /// Its `accept` gives it this connection.
-    Server(BorrowedFd<'a>),
-    Resident(Option<Channel<'a>>),
-}
-
 /// A running program. Dropping it kills its process group and removes its scratch directory.
 ///
 /// The caller waits for the program, on the thread that started it.
 #[derive(Debug)]
 pub struct Confined {
     pid: Pid,
-    group: Option<Ward>,
+    group: Option<Cleanup>,
     watch: Arc<Watch>,
     watchdog: Option<Watchdog>,
     scratch: Scratch,
-    is_refereed: bool,
+    is_brokered: bool,
 }
 
 impl Confined {
@@ -61,7 +43,7 @@ impl Confined {
     }
 
     /// Starts a server that no one else can reach: its first `accept` gives it `client`, and any
-    /// other fails. That holds only if it [`Self::is_refereed`].
+    /// other fails. That holds only if it [`Self::is_brokered`].
     pub fn start_server(launch: &Launch, client: BorrowedFd<'_>) -> Result<Self, Error> {
         let scratch = Scratch::of(launch, &[])?;
         let stdin = standard_input(launch, &scratch)?;
@@ -104,13 +86,13 @@ impl Confined {
             listed: sandbox.map(|it| it.listed).unwrap_or_default(),
             client,
         };
-        let referee = listener.map(|it| Referee::new(it, &scratch, duties));
+        let broker = listener.map(|it| Broker::new(it, &scratch, duties));
         let mut confined = Self {
             pid,
-            group: Some(Ward::new(pid.to_string())),
+            group: Some(Cleanup::new(pid.to_string())),
             watch: Arc::default(),
             watchdog: None,
-            is_refereed: referee.is_some(),
+            is_brokered: broker.is_some(),
             scratch,
         };
         match Watchdog::start(
@@ -118,7 +100,7 @@ impl Confined {
             launch.limits,
             mode,
             reader,
-            referee,
+            broker,
             confined.watch.clone(),
         ) {
             Ok(watchdog) => confined.watchdog = Some(watchdog),
@@ -137,8 +119,8 @@ impl Confined {
     }
 
     /// Whether the kernel hands Rootward the calls that it answers itself. That takes Linux 5.9.
-    pub fn is_refereed(&self) -> bool {
-        self.is_refereed
+    pub fn is_brokered(&self) -> bool {
+        self.is_brokered
     }
 
     /// The file that holds the input.
@@ -167,7 +149,7 @@ impl Confined {
     /// Kills the whole group, once. Call it before the last process is waited for, while the
     /// group's id cannot yet belong to anyone else.
     pub fn kill(&mut self) {
-        if let Some(_ward) = self.group.take() {
+        if let Some(_cleanup) = self.group.take() {
             let _ = killpg(self.pid, Signal::SIGKILL);
         }
     }

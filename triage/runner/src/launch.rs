@@ -1,4 +1,3 @@
-use crate::Access;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -48,7 +47,7 @@ pub struct Limits {
     pub address_space: Option<u64>,
 }
 
-/// A limit that guards the machine. Passing it is no fault of the program's.
+/// A limit that protects the machine. Passing it is no fault of the program's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quota {
     /// [`Limits::disk`].
@@ -94,4 +93,37 @@ impl Launch {
     pub(crate) fn has_own_tmp(&self) -> bool {
         self.access.own_tmp || self.absolute_input_name().is_some()
     }
+}
+
+/// How a run's sandbox differs from the usual one. Paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// Folders that it cannot read, such as the store.
+    pub hidden: Vec<PathBuf>,
+    /// The files of its build besides the program. It can read what lies beside them.
+    pub build: Vec<PathBuf>,
+    /// What else it can read, even in a hidden folder.
+    pub read: Vec<PathBuf>,
+    /// What it can write, besides its scratch directory.
+    pub write: Vec<PathBuf>,
+    /// Whether it can open Internet sockets.
+    pub network: bool,
+    /// Whether it has a `/tmp` and a `/var/tmp` of its own. It does not start where the kernel refuses that.
+    pub own_tmp: bool,
+    /// Whether it can list the hidden folders below one that it can list. Preventing that means
+    /// answering its calls, which rr would then not see.
+    pub lists_below: bool,
+    /// Whether it has no sandbox at all. The limits still hold.
+    pub unconfined: bool,
+}
+
+/// A limit that a run went past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breach {
+    /// [`Limits::time`].
+    Time,
+    /// [`Limits::memory`].
+    Memory,
+    /// Another limit.
+    Quota(Quota),
 }

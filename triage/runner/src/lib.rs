@@ -6,11 +6,14 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Rootward runs on x86-64 Linux only");
 
+mod channel;
+mod cleaner;
 mod confined;
 mod environment;
 mod error;
-mod guardian;
+mod job;
 mod launch;
+mod mode;
 mod output;
 mod plain;
 mod processors;
@@ -21,18 +24,30 @@ mod scratch;
 mod survey;
 #[allow(unsafe_code)]
 mod sys;
+mod touch;
 mod usage;
 mod watchdog;
 
-pub use confined::{Confined, Mode};
+pub use channel::Channel;
+pub use confined::Confined;
 pub use error::Error;
+pub use job::Job;
+pub use launch::Access;
+pub use launch::Breach;
 pub use launch::{Launch, Limits, Quota};
+pub use mode::Mode;
 pub use plain::{RUST_PANIC_STATUS, Run, Status, run};
 pub use processors::Processor;
 pub use reading::reads_input;
-pub use resident::{Channel, Resident};
-pub use sandbox::{Access, INSTALLED_PARTS, check_sandbox, has_sandbox, is_common, opened_by};
+pub use resident::Resident;
+pub use sandbox::{INSTALLED_PARTS, check_sandbox, has_sandbox, is_common, opened_by};
 pub use scratch::SharedFolder;
-pub use survey::{Purpose, Survey, Touch, survey};
+pub use survey::{Survey, survey};
+pub use touch::{Purpose, Touch};
 pub use usage::resident_bytes;
-pub use watchdog::{Breach, Watch};
+pub use watchdog::Watch;
+
+/// The function that a libFuzzer harness defines.
+pub const HARNESS: &str = "LLVMFuzzerTestOneInput";
+/// The variable that names libraries for the loader to load first.
+pub const PRELOAD: &str = "LD_PRELOAD";

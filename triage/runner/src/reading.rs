@@ -1,6 +1,7 @@
 //! Whether a program reads its input.
 
-use crate::confined::{Role, standard_input};
+use crate::confined::standard_input;
+use crate::mode::Role;
 use crate::scratch::Scratch;
 use crate::{Confined, Error, Launch, Mode, plain};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};

@@ -1,6 +1,8 @@
 //! A program that is started once, and forked for each input.
 
-use crate::confined::{self, Role};
+use crate::channel::Channel;
+use crate::confined;
+use crate::mode::Role;
 use crate::scratch::Scratch;
 use crate::watchdog::Shift;
 use crate::{Breach, Confined, Error, Launch};
@@ -8,36 +10,12 @@ use nix::unistd::Pid;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// The files made for `/tmp` last as long as the program, and only so many are granted.
 const MOST_TEMPORARY_FILES: usize = 250;
-
-/// What a fork server is given to talk through.
-#[derive(Clone, Copy, Debug)]
-pub struct Channel<'a> {
-    pub(crate) number: RawFd,
-    pub(crate) requests: BorrowedFd<'a>,
-    pub(crate) answers: BorrowedFd<'a>,
-    pub(crate) segments: &'a [i32],
-}
-
-impl<'a> Channel<'a> {
-    /// The program finds the two pipes at descriptor `number`, which is above 2, and at the next.
-    /// Its sandbox lets it attach these segments of System V shared memory.
-    pub fn new(number: u8, pipes: [BorrowedFd<'a>; 2], segments: &'a [i32]) -> Self {
-        let [requests, answers] = pipes;
-        Self {
-            number: number.into(),
-            requests,
-            answers,
-            segments,
-        }
-    }
-}
 
 /// A confined program whose copies each run one input, under limits of their own.
 ///

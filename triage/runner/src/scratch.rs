@@ -1,6 +1,6 @@
 //! A run's own directory.
 
-use crate::guardian::{self, Ward};
+use crate::cleaner::{self, Cleanup};
 use crate::{Error, Launch};
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
@@ -24,7 +24,7 @@ pub(crate) struct Scratch {
     pub(crate) input: PathBuf,
     /// Holds the files that the program asked for in `/tmp`.
     pub(crate) temporary: PathBuf,
-    _ward: Ward,
+    _cleanup: Cleanup,
 }
 
 impl Scratch {
@@ -55,7 +55,7 @@ impl Scratch {
             ));
         }
         Self::create(input, suffix).map_err(|source| Error::Scratch {
-            path: guardian::temporary_folder().to_owned(),
+            path: cleaner::temporary_folder().to_owned(),
             source,
         })
     }
@@ -65,12 +65,12 @@ impl Scratch {
             .prefix(PREFIX)
             .rand_bytes(10)
             .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(guardian::temporary_folder())?
+            .tempdir_in(cleaner::temporary_folder())?
             .keep();
         let name = root.file_name().unwrap_or_default().to_string_lossy();
         let home = root.join("run");
         let scratch = Self {
-            _ward: Ward::new(name.into_owned()),
+            _cleanup: Cleanup::new(name.into_owned()),
             input: home.join(format!("input{suffix}")),
             temporary: root.join("tmp"),
             home,

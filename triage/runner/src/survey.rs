@@ -3,10 +3,12 @@
 //! Each call that names a file waits for Rootward, which slows the program and lets a signal
 //! interrupt the call. So no verdict rests on such a run.
 
-use crate::confined::{Role, standard_input};
+use crate::confined::standard_input;
+use crate::mode::Role;
 use crate::reading::Reads;
 use crate::sandbox::{self, Readable, real};
 use crate::scratch::Scratch;
+use crate::touch::{Purpose, Touch};
 use crate::{Confined, Error, Launch, Run, plain, sys};
 use std::path::PathBuf;
 
@@ -36,30 +38,6 @@ impl Survey {
             Purpose::Look | Purpose::Read => false,
         })
     }
-}
-
-/// One use of one file, which need not exist.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Touch {
-    /// Its absolute path, as the program spelt it.
-    pub path: PathBuf,
-    /// What the program wanted of it.
-    pub purpose: Purpose,
-    /// Whether the sandbox stood in the way.
-    pub is_refused: bool,
-}
-
-/// What a program wants of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
-    /// To learn whether it exists, or its size.
-    Look,
-    /// To read, list or run it.
-    Read,
-    /// To write or make it.
-    Write,
-    /// To read and write it.
-    Update,
 }
 
 /// Runs a program once on an input, and notes the files that it asks for.

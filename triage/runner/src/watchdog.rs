@@ -1,9 +1,10 @@
 //! A thread beside each run that collects its output and enforces its limits.
 
+use crate::launch::Breach;
 use crate::output::Output;
-use crate::sandbox::Referee;
+use crate::sandbox::Broker;
 use crate::usage::{Disk, Usage};
-use crate::{Limits, Mode, Quota, Touch, sys};
+use crate::{Limits, Mode, Touch, sys};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
@@ -24,17 +25,6 @@ const MOST_SLOWDOWN: u32 = 5;
 /// However busy the machine is, it ends after this many times.
 const MOST_LOAD: u32 = 20;
 const MOST_TOUCHES: usize = 20_000;
-
-/// A limit that a run went past.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Breach {
-    /// [`Limits::time`].
-    Time,
-    /// [`Limits::memory`].
-    Memory,
-    /// Another limit.
-    Quota(Quota),
-}
 
 /// A tracer's line to the watchdog.
 ///
@@ -130,12 +120,12 @@ impl Watchdog {
         limits: Limits,
         mode: Mode,
         output: PipeReader,
-        referee: Option<Referee>,
+        broker: Option<Broker>,
         watch: Arc<Watch>,
     ) -> io::Result<Self> {
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (dismissed, dismissal) = io::pipe()?;
-        watch.state().is_blind = referee.is_none();
+        watch.state().is_blind = broker.is_none();
         let patrol = Patrol {
             group,
             limits,
@@ -147,7 +137,7 @@ impl Watchdog {
         };
         let thread = thread::Builder::new()
             .name("watchdog".into())
-            .spawn(move || patrol.run(output, referee, &dismissed))?;
+            .spawn(move || patrol.run(output, broker, &dismissed))?;
         Ok(Self { dismissal, thread })
     }
 
@@ -172,7 +162,7 @@ impl Patrol {
     fn run(
         mut self,
         mut pipe: PipeReader,
-        mut referee: Option<Referee>,
+        mut broker: Option<Broker>,
         dismissed: &PipeReader,
     ) -> String {
         let mut output = Output::default();
@@ -180,14 +170,14 @@ impl Patrol {
         let (mut open, mut listening) = (true, true);
         loop {
             // What has ended is no longer waited for: the dismissal stands in for it.
-            let listener = referee.as_ref().filter(|_| listening).map(AsFd::as_fd);
+            let listener = broker.as_ref().filter(|_| listening).map(AsFd::as_fd);
             let mut waits = [None, open.then(|| pipe.as_fd()), listener]
                 .map(|fd| PollFd::new(fd.unwrap_or(dismissed.as_fd()), PollFlags::POLLIN));
             let _ = poll(&mut waits, CHECK_EVERY_MS);
             let done = waits[0].any() == Some(true);
             let calls = waits[2].revents().filter(|_| listener.is_some());
-            match (calls, &mut referee) {
-                (Some(PollFlags::POLLIN), Some(referee)) => self.watch.note(referee.serve()),
+            match (calls, &mut broker) {
+                (Some(PollFlags::POLLIN), Some(broker)) => self.watch.note(broker.serve()),
                 (Some(calls), _) => listening = !calls.contains(PollFlags::POLLHUP),
                 (None, _) => {}
             }

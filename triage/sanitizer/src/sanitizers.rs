@@ -42,37 +42,6 @@ const PHRASES: &[(&str, &str)] = &[
     ("fuzz target overwrites", "overwrites-const-input"),
 ];
 
-/// Kinds by part of a label. The first match counts.
-const KINDS: &[(&str, Kind)] = &[
-    ("stack-use-after-", Kind::UseAfterScope),
-    ("use-after-", Kind::UseAfterFree),
-    ("double-free", Kind::DoubleFree),
-    ("bad-free", Kind::InvalidFree),
-    ("-mismatch", Kind::InvalidFree),
-    ("buffer-overflow", Kind::OutOfBounds),
-    ("buffer-underflow", Kind::OutOfBounds),
-    ("container-overflow", Kind::OutOfBounds),
-    ("intra-object-overflow", Kind::OutOfBounds),
-    ("negative-size-param", Kind::OutOfBounds),
-    ("unknown-crash", Kind::OutOfBounds),
-    ("stack-overflow", Kind::StackExhaustion),
-    ("alloc-overflow", Kind::OutOfMemory),
-    ("reallocarray-overflow", Kind::OutOfMemory),
-    ("allocation-size-too-big", Kind::OutOfMemory),
-    ("out-of-memory", Kind::OutOfMemory),
-    ("rss-limit-exceeded", Kind::OutOfMemory),
-    ("use-of-uninitialized-value", Kind::UninitializedValue),
-    ("memory-leak", Kind::Leak),
-    ("timeout", Kind::Timeout),
-    ("SEGV", Kind::WildPointer),
-    ("BUS", Kind::WildPointer),
-    ("FPE", Kind::DivisionByZero),
-    ("ABRT", Kind::Abort),
-    ("ILL", Kind::Abort),
-    ("TRAP", Kind::Abort),
-    ("fuzz-target-exited", Kind::Abort),
-];
-
 /// The job of the stack that follows a heading.
 #[derive(Clone, Copy)]
 enum Section {
@@ -106,7 +75,7 @@ pub(crate) fn headline(line: &str) -> Option<Report> {
 fn of_unknown_tool(line: &str) -> Option<Report> {
     let (name, message) = after(line, "==ERROR: ")?.split_once("Sanitizer: ")?;
     let label = label(Tool::Unknown, message, "ERROR: ");
-    let kind = look_up(KINDS, &label).filter(|it| *it != Kind::InvalidFree);
+    let kind = look_up(Kind::LABELS, &label).filter(|it| *it != Kind::InvalidFree);
     let kind = kind.unwrap_or(Kind::Other);
     (name.chars().all(|it| it.is_ascii_alphabetic()))
         .then(|| Report::new(Tool::Unknown, kind, &label, message, line))
@@ -141,7 +110,7 @@ fn of_known_tool(line: &str) -> Option<Report> {
         return None;
     }
     let label = label(tool, message, severity);
-    let mut kind = look_up(KINDS, &label).unwrap_or(Kind::Other);
+    let mut kind = look_up(Kind::LABELS, &label).unwrap_or(Kind::Other);
     if label == "SEGV" && number_after(message, "address ").is_some_and(|at| at < NULL_PAGES) {
         kind = Kind::NullDereference;
     }

@@ -2,7 +2,7 @@
 
 use crate::grouping::{Grouping, Related};
 use crate::secrets::Secrets;
-use crate::sources::{Shelf, Source};
+use crate::sources::{Collection, Source};
 use crate::{Engine, Error, Hidden, Plan, Service, hidden, shell, suggestion};
 use rootward_finding::{Finding, Outcome, Place, Severity, Suggestion};
 use rootward_store::{
@@ -183,7 +183,7 @@ impl Explanation {
 /// Loads what reports need, reading each shared thing once.
 pub(crate) struct Reader<'a> {
     store: &'a Store,
-    shelf: Shelf<'a>,
+    collection: Collection<'a>,
     plans: HashMap<Digest, (Plan, RunOptions)>,
     hidden: HashMap<TargetName, Vec<Hidden>>,
     hides_secrets: bool,
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
     pub fn new(store: &'a Store) -> Self {
         Self {
             store,
-            shelf: Shelf::new(store),
+            collection: Collection::new(store),
             plans: HashMap::new(),
             hidden: HashMap::new(),
             hides_secrets: false,
@@ -243,7 +243,7 @@ impl<'a> Reader<'a> {
             finding: *finding,
             reproduce: shell::reproduce(launch, &input, withheld),
             sources: sources
-                .map(|(file, digest)| Ok((file, self.shelf.get(digest)?)))
+                .map(|(file, digest)| Ok((file, self.collection.get(digest)?)))
                 .collect::<Result<_, Error>>()?,
         }))
     }

@@ -3,8 +3,8 @@
 //! Results depend on the clean inputs, and a live corpus changes all the time. So it is copied
 //! again only once it has doubled.
 
-use crate::{Clean, Error, Service};
-use rootward_store::{CleanFile, Shelf, Target, TargetName};
+use crate::{Clean, Error, Intake, Service};
+use rootward_store::{CleanFile, Collection, Target, TargetName};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ struct Copied {
     entries: usize,
 }
 
-impl Service {
+impl Intake<'_> {
     /// Offers the entries of a corpus that a fuzzer is filling.
     pub fn offer_corpus(&self, target: &TargetName, entries: &[PathBuf]) -> Result<(), Error> {
         self.offer_sample(target, entries, usize::MAX)
@@ -48,11 +48,14 @@ impl Service {
 
     /// Offers the seeds that come with a build, and says whether they are used.
     pub fn offer_seeds(&self, target: &TargetName, seeds: &Clean) -> Result<bool, Error> {
-        let shelf = self.corpus_shelf(target);
-        if shelf.get(KEY)?.is_some_and(|old: Copied| old.entries > 0) {
+        let collection = self.service.corpus_records(target);
+        if collection
+            .get(KEY)?
+            .is_some_and(|old: Copied| old.entries > 0)
+        {
             return Ok(false);
         }
-        let Some(file) = seeds.keep(&self.store)? else {
+        let Some(file) = seeds.keep(&self.service.store)? else {
             return Ok(false);
         };
         let copied = Copied {
@@ -60,7 +63,7 @@ impl Service {
             file,
             entries: 0,
         };
-        shelf.put(KEY, &copied)?;
+        collection.put(KEY, &copied)?;
         Ok(true)
     }
 
@@ -71,9 +74,9 @@ impl Service {
         most: usize,
         is_due: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
-        let shelf = self.corpus_shelf(target);
+        let collection = self.service.corpus_records(target);
         if entries.is_empty()
-            || shelf
+            || collection
                 .get(KEY)?
                 .is_some_and(|old: Copied| !is_due(old.entries))
         {
@@ -84,9 +87,9 @@ impl Service {
             // The fuzzer may just have moved it, and the others do as well.
             let _ = clean.read(path);
         }
-        if let Some(file) = clean.keep(&self.store)? {
+        if let Some(file) = clean.keep(&self.service.store)? {
             let entries = entries.len();
-            shelf.put(
+            collection.put(
                 KEY,
                 &Copied {
                     version: 1,
@@ -98,24 +101,26 @@ impl Service {
         Ok(())
     }
 
+    pub(crate) fn target_to_examine(&self, name: &TargetName) -> Result<Target, Error> {
+        self.service.with_corpus(self.service.target(name)?)
+    }
+}
+
+impl Service {
     /// The target as it is examined: with its corpus, unless it has clean inputs of its own.
     pub(crate) fn with_corpus(&self, mut target: Target) -> Result<Target, Error> {
         if target.setup.options.clean.is_none() {
-            let copied: Option<Copied> = self.corpus_shelf(&target.name).get(KEY)?;
+            let copied: Option<Copied> = self.corpus_records(&target.name).get(KEY)?;
             target.setup.options.clean = copied.map(|copied| copied.file);
         }
         Ok(target)
     }
 
-    pub(crate) fn target_to_examine(&self, name: &TargetName) -> Result<Target, Error> {
-        self.with_corpus(self.target(name)?)
-    }
-
     pub(crate) fn forget_corpus(&self, target: &TargetName) -> Result<(), Error> {
-        Ok(self.corpus_shelf(target).delete(KEY)?)
+        Ok(self.corpus_records(target).delete(KEY)?)
     }
 
-    fn corpus_shelf(&self, target: &TargetName) -> Shelf<'_> {
-        self.store.shelf(target, "corpus")
+    fn corpus_records(&self, target: &TargetName) -> Collection<'_> {
+        self.store.collection(target, "corpus")
     }
 }

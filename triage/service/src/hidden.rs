@@ -3,7 +3,7 @@
 
 use crate::{BugId, CrashId, Digest, Error, Service, TargetName};
 use rootward_finding::Place;
-use rootward_store::{Group, Shelf, Store};
+use rootward_store::{Collection, Group, Store};
 use serde::{Deserialize, Serialize};
 
 /// A place where an input crashes with a known bug cured.
@@ -32,13 +32,13 @@ impl Hidden {
     }
 }
 
-fn shelf<'a>(store: &'a Store, target: &TargetName) -> Shelf<'a> {
-    store.shelf(target, "hidden")
+fn collection<'a>(store: &'a Store, target: &TargetName) -> Collection<'a> {
+    store.collection(target, "hidden")
 }
 
 /// Those that no bug has confirmed since.
 pub(crate) fn all(store: &Store, target: &TargetName) -> Result<Vec<Hidden>, Error> {
-    let all = shelf(store, target).list::<Hidden>("")?;
+    let all = collection(store, target).list::<Hidden>("")?;
     let mut all = Vec::from_iter(all.into_iter().map(|it| it.1));
     if !all.is_empty() {
         let groups = store.groups(target)?;
@@ -50,12 +50,12 @@ pub(crate) fn all(store: &Store, target: &TargetName) -> Result<Vec<Hidden>, Err
 impl Service {
     /// Keeps the first one on each line, and says whether this is it.
     pub fn note_hidden(&self, target: &TargetName, hidden: &Hidden) -> Result<bool, Error> {
-        let shelf = shelf(&self.store, target);
+        let collection = collection(&self.store, target);
         let key = Digest::of(hidden.site.to_string().as_bytes()).to_string();
-        let is_new = shelf.get::<Hidden>(&key)?.is_none()
+        let is_new = collection.get::<Hidden>(&key)?.is_none()
             && !hidden.is_confirmed(&self.store.groups(target)?);
         if is_new {
-            shelf.put(&key, hidden)?;
+            collection.put(&key, hidden)?;
         }
         Ok(is_new)
     }

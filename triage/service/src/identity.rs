@@ -1,7 +1,7 @@
 //! What makes two causes the same. Bug ids are hashes of this, so changing it renames every bug.
 
 use crate::Error;
-use crate::sources::{Shelf, Source};
+use crate::sources::{Collection, Source};
 use rootward_finding::{Cause, Fact, Finding, Kind, Manner, Method, Place, Topic};
 use rootward_store::{Digest, TargetName, Traits};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,12 +14,12 @@ pub fn traits(
     target: &TargetName,
     finding: &Finding,
     sources: &BTreeMap<String, Digest>,
-    shelf: &Shelf<'_>,
+    collection: &Collection<'_>,
 ) -> Result<Traits, Error> {
     let Finding { cause, ending, .. } = finding;
     let key = |place: &Place| {
         let kept = place.file.as_ref().and_then(|file| sources.get(file));
-        let source = kept.map(|digest| shelf.get(*digest)).transpose()?;
+        let source = kept.map(|digest| collection.get(*digest)).transpose()?;
         Ok::<_, Error>(line_key(place, source.as_deref()))
     };
     let line = key(&cause.place)?;

@@ -1,25 +1,38 @@
 //! Crash in, bug out: sets up targets, runs their inputs on workers, and groups the results.
 //!
+//! A [`Service`] reads a store: its targets, bugs and crashes. To change one it lends a handle for
+//! the job: [`Targets`], [`Intake`], [`Lives`], [`Tokens`] or [`Upkeep`]. A command triages a [`Batch`]
+//! and waits for it. A server puts inputs on a durable [`Queue`], which worker processes empty.
+//!
+//! A bug is not stored. Each crash is filed in a *group* of findings that are alike, and `grouping`
+//! works the bugs out from the groups at each query, so the order of crashes cannot matter.
+//!
 //! How one input is examined is the caller's business: see [`Batch::examine`].
 
 mod batch;
 mod beside;
 mod bug;
+mod build_copy;
 mod clean;
 mod corpus;
 mod disassembly;
+mod engine;
 mod error;
 pub mod export;
 mod false_crash;
 mod grouping;
 mod hidden;
+mod history;
 mod identity;
+mod jobs;
 mod life;
+mod locking;
 mod material;
 mod minimize;
 mod need;
 mod news;
 mod pages;
+mod placeholder;
 mod plan;
 mod queries;
 mod queue;
@@ -32,6 +45,7 @@ pub mod shell;
 mod sources;
 mod suggestion;
 mod survey;
+mod target_error;
 mod tokens;
 mod traces;
 mod trial;
@@ -40,29 +54,32 @@ mod upkeep;
 mod verify;
 pub mod wire;
 
-pub use batch::{Batch, Engine, Examine, NameOf, Screen, Screens};
+pub use batch::{Batch, Examine, NameOf, Screen, Screens, WORKER_STACK_BYTES};
 pub use bug::{Bug, Explanation, Found, Listing, Site, Skipped, sites_of};
 pub use clean::Clean;
 pub use disassembly::{Disassembler, Instruction};
+pub use engine::Engine;
 pub use error::Error;
 pub use grouping::{Link, Related, Tie};
 pub use hidden::Hidden;
+pub use history::describe;
+pub use jobs::{Intake, Lives, Targets, Tokens, Upkeep};
 pub use life::LifeError;
 pub use material::{Classified, Example};
 pub use minimize::Minimized;
 pub use news::{Announcer, Delivery, News};
 pub use pages::{BugQuery, Outline, Tally};
 pub use plan::Plan;
-pub use queries::Totals;
 pub use queue::{Backlog, Input, Queue, QueueOptions, Refusal, remote};
 pub use read::input as read_input;
 pub use repeat::Repeat;
 pub use rootward_store::{
-    Arrival, BackedUp, BackupFile, BugId, Change, Checked, Compacted, Contents, Crash, CrashId,
-    CrashLabel, CrashList, CrashPage, Dates, Digest, Error as StoreError, Event, FORMAT_VERSION,
-    Group, IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, Shelf, SourceMap,
+    Arrival, BackedUp, BackupFile, BugId, Change, Checked, Collection, Compacted, Contents, Crash,
+    CrashId, CrashLabel, CrashList, CrashPage, Dates, Digest, Error as StoreError, Event,
+    FORMAT_VERSION, Group, IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, SourceMap,
     Standing, State, Target, TargetName, Token, Traits,
 };
+pub use setup::Totals;
 pub use setup::{Command, Definition, Program, TargetError};
 pub use sources::{remap, respell};
 pub use survey::Sketch;
@@ -79,8 +96,6 @@ pub struct Service {
     store: Store,
     /// See [`Self::for_others`].
     hides_secrets: bool,
-    /// Whether it stores a copy of each build that it is given.
-    keeps_builds: bool,
 }
 
 impl Service {
@@ -89,7 +104,6 @@ impl Service {
         Ok(Self {
             store: Store::create(path)?,
             hides_secrets: false,
-            keeps_builds: true,
         })
     }
 
@@ -98,7 +112,6 @@ impl Service {
         Ok(Self {
             store: Store::open(path)?,
             hides_secrets: false,
-            keeps_builds: true,
         })
     }
 

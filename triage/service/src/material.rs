@@ -1,8 +1,9 @@
 //! What the crates above need to run a target themselves, and to keep records of their own.
 
-use crate::{BugId, Crash, CrashId, Digest, Error, Plan, Service, Shelf, Target, TargetName, read};
+use crate::{
+    BugId, Collection, Crash, CrashId, Digest, Error, Plan, Service, Target, TargetName, read,
+};
 use rootward_finding::{Finding, Kind};
-use std::collections::HashMap;
 
 /// A crash, with what triage made of it.
 #[derive(Clone, Debug)]
@@ -101,20 +102,13 @@ impl Service {
         Ok(found)
     }
 
-    /// The bug of each group that a crash's [`Standing`](crate::Standing) can name.
-    pub fn bugs_by_group(&self, target: &TargetName) -> Result<HashMap<Digest, BugId>, Error> {
-        let bugs = self.grouped(target)?.1.into_iter();
-        let pairs = bugs.flat_map(|(bug, groups)| groups.into_iter().map(move |it| (it.id, bug)));
-        Ok(pairs.collect())
+    /// The target's collection of this name, which holds no `/`.
+    pub fn collection(&self, target: &TargetName, name: &'static str) -> Collection<'_> {
+        self.store.collection(target, name)
     }
 
-    /// The target's shelf of this name, which holds no `/`.
-    pub fn shelf(&self, target: &TargetName, name: &'static str) -> Shelf<'_> {
-        self.store.shelf(target, name)
-    }
-
-    /// A shelf whose records only save work. Compacting the store empties it.
-    pub fn cache(&self, target: &TargetName, name: &'static str) -> Shelf<'_> {
+    /// A collection whose records only save work. Compacting the store empties it.
+    pub fn cache(&self, target: &TargetName, name: &'static str) -> Collection<'_> {
         self.store.cache(target, name)
     }
 }

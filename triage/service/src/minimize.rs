@@ -1,17 +1,15 @@
 //! Shrinks an input while its cause stays the same.
 
 use crate::life::LifeError;
+use crate::trial::ample_time;
 use crate::trial::{Crashed, Trial};
-use crate::{Error, Examine, Found, Service};
+use crate::{Error, Examine, Found, Lives};
 use rootward_finding::{Kind, Outcome};
 use rootward_runner::{Launch, Status};
 use rootward_store::{BugId, Crash, IdPrefix, Target};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// A candidate may take this many times as long as the original, and at least [`LEAST_TIME`].
-const SLOWER_BY: u32 = 10;
-const LEAST_TIME: Duration = Duration::from_millis(500);
 /// Up to this length, short runs of bytes are cut at every offset and not only at round ones.
 const SHORT_INPUT: usize = 256;
 const SHORT_RUN: usize = 8;
@@ -33,7 +31,7 @@ pub struct Minimized {
     pub is_complete: bool,
 }
 
-impl Service {
+impl Lives<'_> {
     /// Shrinks a crash, or a bug's example, on the build that it crashed. The result joins the bug.
     pub fn minimize(
         &self,
@@ -41,7 +39,7 @@ impl Service {
         time: Duration,
         examine: Examine<'_>,
     ) -> Result<Minimized, Error> {
-        let (original, bug) = match self.find(id)? {
+        let (original, bug) = match self.service.find(id)? {
             Found::Bug(bug) if bug.crashes.is_empty() => Err(LifeError::NoCrashes(bug.id))?,
             Found::Bug(bug) => (bug.example.crash, bug.id),
             Found::Crash(found, bug) => (found.crash, bug),
@@ -49,13 +47,13 @@ impl Service {
         };
         let not_repeatable = || LifeError::NotRepeatable(original.id);
         let report = original.standing.report().ok_or_else(not_repeatable)?;
-        let report = self.store.report(report)?;
+        let report = self.service.store.report(report)?;
         let target = Target {
-            setup: self.store.setup(report.setup)?,
-            ..self.target(&original.target)?
+            setup: self.service.store.setup(report.setup)?,
+            ..self.service.target(&original.target)?
         };
-        let trial = Trial::new(&self.store, &target, examine)?;
-        let input = self.store.read_file(original.input)?;
+        let trial = Trial::new(&self.service.store, &target, examine)?;
+        let input = self.service.store.read_file(original.input)?;
         let first = trial.run(&input)?.ok();
         let first = first.filter(|now| match &report.outcome {
             Outcome::Crashed(before) => before.cause.place == now.finding.cause.place,
@@ -66,14 +64,18 @@ impl Service {
         let is_complete = !search.is_late();
         let (smallest, input) = match smaller {
             Some((input, crashed)) => {
-                let crash =
-                    crashed.file_beside(&self.store, &original, ("min", &input), report.setup)?;
+                let crash = crashed.file_beside(
+                    &self.service.store,
+                    &original,
+                    ("min", &input),
+                    report.setup,
+                )?;
                 (crash, input)
             }
             None => (original.clone(), input),
         };
         Ok(Minimized {
-            path: (self.store).input_path(&smallest, &trial.plan.launch.input_suffix)?,
+            path: (self.service.store).input_path(&smallest, &trial.plan.launch.input_suffix)?,
             bug,
             original,
             smallest,
@@ -107,7 +109,7 @@ impl<'a> Search<'a> {
         let started = Instant::now();
         let status = plain_run(&launch, input)?;
         if first.finding.kind != Kind::Timeout {
-            let ample = (started.elapsed() * SLOWER_BY).max(LEAST_TIME);
+            let ample = ample_time(started.elapsed());
             launch.limits.time = launch.limits.time.min(ample);
         }
         let is_telling = status != Status::Exited(0) && !first.traits.flaky;

@@ -1,8 +1,10 @@
 //! From a stored setup to what is actually started.
 
-use crate::reuse::is_packaged;
+use crate::placeholder::takes_path;
+use crate::read::is_packaged;
 use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
-use crate::{Engine, Error, Program, beside, clean, read};
+use crate::{Engine, Error, Program, clean, read};
+use rootward_runner::PRELOAD;
 use rootward_runner::{Access, Launch, Limits};
 use rootward_store::{
     Build, Digest, FORMAT_VERSION, OsText, RunOptions, Settings, Setup, Store, TargetName,
@@ -16,7 +18,6 @@ use std::time::Duration;
 use std::{env, fs};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
-pub(crate) const PLACEHOLDER: &[u8] = b"@@";
 
 /// How to examine a target's inputs.
 #[derive(Clone, Debug)]
@@ -53,6 +54,18 @@ fn stamps(setup: &Setup) -> Vec<Option<Stamp>> {
 }
 
 impl Plan {
+    /// The job of examining one input by this plan.
+    pub fn job<'a>(&'a self, input: &'a [u8]) -> rootward_runner::Job<'a> {
+        rootward_runner::Job {
+            launch: &self.launch,
+            asan: self.asan.as_ref(),
+            input,
+            clean: &self.clean,
+            ignore: &self.ignore,
+            budget: self.budget,
+        }
+    }
+
     pub(crate) fn new(store: &Store, target: &TargetName, setup: &Setup) -> Result<Self, Error> {
         let stamps = stamps(setup);
         let launch = launch(store, target, setup, &setup.build)?;
@@ -152,13 +165,6 @@ pub(crate) fn time_limits(setup: &Setup) -> (Duration, Duration) {
     )
 }
 
-pub(crate) fn takes_path(args: &[OsString]) -> bool {
-    let mut pairs = args
-        .iter()
-        .flat_map(|arg| arg.as_encoded_bytes().windows(2));
-    pairs.any(|pair| pair == PLACEHOLDER)
-}
-
 fn launch(
     store: &Store,
     target: &TargetName,
@@ -168,7 +174,7 @@ fn launch(
     let mut launch = bare_launch(setup, build);
     launch.access.hidden.push(store.path().to_owned());
     if !is_in_place(build) {
-        let (tree, folder) = beside::copy_of(store, target, setup, build)?;
+        let (tree, folder) = crate::build_copy::copy_of(store, target, setup, build)?;
         launch.access.read.push(tree);
         use_copy(&mut launch, build, &folder);
     }
@@ -234,7 +240,7 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
     for (variable, list) in &settings.sanitizers {
         prepend(&mut launch, variable, list.as_ref());
     }
-    if build.shadow_memory && launch.env.contains_key(OsStr::new("LD_PRELOAD")) {
+    if build.shadow_memory && launch.env.contains_key(OsStr::new(PRELOAD)) {
         // A shared ASan runtime would refuse to start after another library.
         prepend(
             &mut launch,
@@ -309,7 +315,7 @@ pub(crate) fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) {
     let mut names = Vec::from_iter(build.libraries.iter().map(|it| it.name.path()));
     names.retain(|name| !loaded.iter().any(|it| it.path == folder.join(name)));
     for name in names.iter().rev() {
-        prepend(launch, "LD_PRELOAD", spelt.join(name).as_os_str());
+        prepend(launch, PRELOAD, spelt.join(name).as_os_str());
     }
     // ASan does not start unless its runtime is the first library.
     let is_asan = |name: &&OsString| {
@@ -319,7 +325,7 @@ pub(crate) fn use_copy(launch: &mut Launch, build: &Build, folder: &Path) {
     };
     let runtime = loaded.iter().map(|it| &it.name).find(is_asan);
     if let Some(runtime) = runtime.filter(|_| !names.is_empty()) {
-        prepend(launch, "LD_PRELOAD", runtime);
+        prepend(launch, PRELOAD, runtime);
     }
 }
 

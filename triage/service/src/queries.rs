@@ -2,21 +2,13 @@
 
 use crate::bug::{Reader, sort_bugs};
 use crate::grouping::Grouping;
+use crate::setup::Totals;
 use crate::{Bug, Error, Found, Listing, Service};
 use rootward_store::{BugId, CrashId, Group, IdPrefix, Standing, TargetName};
 use std::collections::BTreeMap;
 
 /// How many crashes a list from the store gives for each bug.
 pub(crate) const LISTED_CRASHES: usize = 50;
-
-/// How much a target has.
-#[derive(Clone, Copy, Debug)]
-pub struct Totals {
-    /// Its bugs.
-    pub bugs: u64,
-    /// The crashes in them.
-    pub crashes: u64,
-}
 
 impl Service {
     /// A target's bugs, going by what each of its crashes did when it was last run.

@@ -1,6 +1,6 @@
 //! Reading files whose names come from outside.
 
-use crate::sources::lock;
+use crate::locking::lock;
 use nix::fcntl::OFlag;
 use rootward_store::Digest;
 use std::collections::VecDeque;
@@ -72,6 +72,11 @@ pub fn digest(path: &Path) -> Option<Digest> {
         known.truncate(REMEMBERED_HASHES);
     }
     Some(digest)
+}
+
+pub fn is_packaged(path: &Path) -> bool {
+    let trees = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
+    trees.iter().any(|it| path.starts_with(it)) && !path.starts_with("/usr/local")
 }
 
 #[cfg(test)]

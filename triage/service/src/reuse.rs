@@ -1,5 +1,6 @@
 //! Whether a stored result would come out the same again.
 
+use crate::read::is_packaged;
 use crate::{Plan, Tried, read};
 use rootward_finding::{Obstacle, Outcome};
 use rootward_runner::Purpose;
@@ -52,11 +53,6 @@ pub fn used_files(
 
 pub fn are_unchanged(files: &[UsedFile]) -> bool {
     (files.iter()).all(|file| state(file.path.path(), file.by_content) == Some(file.state))
-}
-
-pub fn is_packaged(path: &Path) -> bool {
-    let trees = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
-    trees.iter().any(|it| path.starts_with(it)) && !path.starts_with("/usr/local")
 }
 
 /// On a quieter machine it might have got further. A timeout's survey is never complete.

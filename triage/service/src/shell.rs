@@ -1,6 +1,6 @@
 //! Commands to paste into a POSIX shell.
 
-use crate::plan::{PLACEHOLDER, takes_path};
+use crate::placeholder::{PLACEHOLDER, takes_path};
 use crate::secrets::SHORTEST_BYTES;
 use memchr::memmem;
 use rootward_runner::Launch;

@@ -1,12 +1,13 @@
 //! Source files, as they were when a build was first triaged.
 
+use crate::locking::lock;
 use crate::setup::Modules;
 use crate::{Error, read};
 use rootward_finding::{Finding, Place};
 use rootward_store::{Build, Digest, SourceMap, Store, Target};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -35,12 +36,12 @@ impl Source {
 }
 
 /// Reads kept source files, each once.
-pub struct Shelf<'a> {
+pub struct Collection<'a> {
     store: &'a Store,
     read: Mutex<HashMap<Digest, Arc<Source>>>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Collection<'a> {
     pub fn new(store: &'a Store) -> Self {
         Self {
             store,
@@ -58,7 +59,7 @@ impl<'a> Shelf<'a> {
         Ok(source)
     }
 
-    /// Takes a file that is not in the store, for as long as this shelf lasts.
+    /// Takes a file that is not in the store, for as long as this collection lasts.
     fn hold(&self, content: &[u8]) -> Digest {
         let digest = Digest::of(content);
         lock(&self.read).insert(digest, Arc::new(Source::new(content)));
@@ -77,7 +78,7 @@ pub struct Keeper<'a> {
     seen: Mutex<HashMap<String, Option<Digest>>>,
     newer: Mutex<BTreeSet<PathBuf>>,
     /// Gets the copies in place of the store.
-    pub loan: Option<Arc<Shelf<'a>>>,
+    pub loan: Option<Arc<Collection<'a>>>,
 }
 
 impl<'a> Keeper<'a> {
@@ -154,8 +155,8 @@ impl<'a> Keeper<'a> {
         if in_build && !self.is_current(&found) {
             return Ok(None);
         }
-        if let Some(shelf) = &self.loan {
-            return Ok(Some(shelf.hold(&content)));
+        if let Some(collection) = &self.loan {
+            return Ok(Some(collection.hold(&content)));
         }
         if !in_build {
             return Ok(Some(self.store.put_file(&content)?));
@@ -215,8 +216,4 @@ pub fn remap(path: &Path, maps: &[SourceMap]) -> PathBuf {
         .filter_map(|map| Some((map, path.strip_prefix(map.from.path()).ok()?)))
         .max_by_key(|(map, _)| map.from.0.len())
         .map_or_else(|| path.to_owned(), |(map, rest)| map.to.path().join(rest))
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

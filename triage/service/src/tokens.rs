@@ -1,13 +1,13 @@
 //! The tokens that let clients into a server.
 
-use crate::{Error, Scope, Service, Token};
+use crate::{Error, Scope, Token, Tokens};
 use rootward_store::Digest;
 use std::fs::File;
 use std::io::Read;
 
-impl Service {
+impl Tokens<'_> {
     /// Makes a token and returns its secret, of which only the hash is kept.
-    pub fn add_token(&self, name: &str, scope: Scope) -> Result<String, Error> {
+    pub fn add(&self, name: &str, scope: Scope) -> Result<String, Error> {
         let mut random = [0; 32];
         let read = File::open("/dev/urandom").and_then(|mut file| file.read_exact(&mut random));
         read.map_err(Error::Random)?;
@@ -24,7 +24,7 @@ impl Service {
     }
 
     /// Withdraws a token. A running server refuses it from the next request on.
-    pub fn remove_token(&self, name: &str) -> Result<(), Error> {
+    pub fn remove(&self, name: &str) -> Result<(), Error> {
         match self.store.remove_token(name)? {
             true => Ok(()),
             false => Err(Error::UnknownToken(name.to_owned())),
@@ -32,12 +32,12 @@ impl Service {
     }
 
     /// Whether damage has taken every token, so that nobody may be let in without a new one.
-    pub fn has_lost_its_tokens(&self) -> Result<bool, Error> {
+    pub fn are_lost(&self) -> Result<bool, Error> {
         Ok(self.store.has_lost_its_tokens()?)
     }
 
     /// Every token, by name.
-    pub fn tokens(&self) -> Result<Vec<Token>, Error> {
+    pub fn all(&self) -> Result<Vec<Token>, Error> {
         Ok(self.store.tokens()?)
     }
 }

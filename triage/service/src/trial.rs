@@ -1,12 +1,13 @@
 //! Examines inputs on some build, without filing the results.
 
 use crate::setup::Modules;
-use crate::sources::{Keeper, Shelf};
+use crate::sources::{Collection, Keeper};
 use crate::{Error, Examine, Plan, beside, identity};
 use rootward_finding::{Finding, Hindrance, Outcome};
 use rootward_store::{Crash, Digest, Group, Report, Standing, Store, Target, Traits};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub struct Trial<'a> {
     store: &'a Store,
@@ -14,7 +15,7 @@ pub struct Trial<'a> {
     examine: Examine<'a>,
     modules: Modules,
     keeper: Keeper<'a>,
-    pub shelf: Arc<Shelf<'a>>,
+    pub collection: Arc<Collection<'a>>,
     pub plan: Plan,
 }
 
@@ -33,14 +34,14 @@ impl<'a> Trial<'a> {
             examine,
             modules: Modules::of(&target.setup),
             keeper: Keeper::new(store, target, plan.runs_copy),
-            shelf: Arc::new(Shelf::new(store)),
+            collection: Arc::new(Collection::new(store)),
             plan,
         })
     }
 
     /// The same, but that it copies neither sources nor data files into the store.
     pub fn keeping_nothing(mut self) -> Self {
-        self.keeper.loan = Some(Arc::clone(&self.shelf));
+        self.keeper.loan = Some(Arc::clone(&self.collection));
         self
     }
 
@@ -65,7 +66,7 @@ impl<'a> Trial<'a> {
         };
         let sources = self.keeper.keep(&finding, &self.modules)?;
         Ok(Ok(Crashed {
-            traits: identity::traits(&self.target.name, &finding, &sources, &self.shelf)?,
+            traits: identity::traits(&self.target.name, &finding, &sources, &self.collection)?,
             finding,
             sources,
         }))
@@ -109,4 +110,9 @@ impl Crashed {
         }
         Ok(crash)
     }
+}
+
+/// The time for a changed copy of an input that took so long. One that hangs is another bug's business.
+pub(crate) fn ample_time(took: Duration) -> Duration {
+    (took * 10).max(Duration::from_millis(500))
 }

@@ -1,11 +1,11 @@
 //! Backing up, restoring, checking and compacting the store.
 
-use crate::{BackedUp, Checked, Compacted, Contents, Error, Loss, Service};
+use crate::{BackedUp, Checked, Compacted, Contents, Error, Loss, Upkeep};
 use rootward_store::Store;
 use std::io::{Read, Write};
 use std::path::Path;
 
-impl Service {
+impl Upkeep<'_> {
     /// Writes the whole store as it is at one moment.
     pub fn back_up(&self, out: impl Write) -> Result<BackedUp, Error> {
         Ok(self.store.back_up(out)?)

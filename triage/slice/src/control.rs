@@ -203,7 +203,7 @@ impl Slice<'_> {
                 && graph
                     .meeting_point(pc)
                     .is_none_or(|it| !passed.contains(&it))
-                && !graph.guards_report(pc)
+                && !graph.decides_report(pc)
                 && self.decision(earlier).is_some()
             {
                 return Some(earlier);

@@ -91,7 +91,7 @@ impl FlowGraph {
     }
 
     /// Whether one side of the branch at `pc` leads nowhere but to a sanitizer's report.
-    pub fn guards_report(&self, pc: u64) -> bool {
+    pub fn decides_report(&self, pc: u64) -> bool {
         let is_dead_end = |&it: &u32| it != NONE && self.post_dominators[it as usize] == NONE;
         (self.addresses.binary_search(&pc)).is_ok_and(|it| {
             self.post_dominators[it] != NONE && self.successors[it].iter().any(is_dead_end)

@@ -12,22 +12,6 @@ pub struct FrameId {
     index: u32,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Activation {
-    pub parent: Option<u32>,
-    pub call_pc: u64,
-    pub entry: u64,
-    /// Where its return address lies.
-    pub sp: u64,
-    /// The tick of the call. None if that came before the window.
-    pub called: Option<u32>,
-    /// The tick of its last step.
-    pub ended: Option<u32>,
-    pub routine: Option<Routine>,
-    /// How many jumps, each in place of a call and a return, led here.
-    pub tail_calls: u8,
-}
-
 /// What is known of one call.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {

@@ -118,7 +118,7 @@ struct Known {
     graphs: FxHashMap<u64, Rc<FlowGraph>>,
     returns: FxHashMap<u64, bool>,
     callers: FxHashMap<u64, usize>,
-    writers: FxHashMap<(rootward_timeline::Moment, u64), Option<reach::Writer>>,
+    writers: FxHashMap<(rootward_timeline::Moment, u64), Option<crate::window::Writer>>,
 }
 
 impl<'a> Slice<'a> {

@@ -1,10 +1,12 @@
 //! The questions that go to the timeline: where a window starts, how it gets past what it cannot
 //! play, and who wrote what it did not see.
 
-use crate::frames::Activation;
 use crate::replay::{Builder, Goal};
+use crate::window::Activation;
+use crate::window::Writer;
 use crate::window::{Ending, What, Window, span};
 use crate::{Error, Past, Slice, Time};
+use rootward_runner::HARNESS;
 use rootward_symbols::Frame;
 use rootward_timeline::{Direction, End, Moment, Probe, Registers, Resumed, Timeline};
 use rootward_tracer::{Halt, KernelEffect};
@@ -12,8 +14,6 @@ use rootward_x86::{Reg, WORD};
 use std::rc::Rc;
 use std::time::Instant;
 
-/// The functions through which fuzzers hand over an input, as its address and its size.
-const FUZZER_ENTRY: &str = "LLVMFuzzerTestOneInput";
 const DEEPEST_STACK: usize = 256;
 
 /// All limits are counts, so that an answer does not depend on the machine's load.
@@ -24,17 +24,6 @@ const MOST_WINDOWS: usize = 12;
 const MOST_SEARCHES: usize = 48;
 /// How many of the user's calls around a write its own window takes in.
 const CALLS_AROUND_WRITE: usize = 3;
-
-/// Who wrote memory outside a window.
-#[derive(Clone, Copy)]
-pub(crate) enum Writer {
-    /// Nobody has, since the program was loaded.
-    Nobody,
-    /// The kernel, from this offset of the input.
-    Kernel(Option<u64>),
-    /// The last step of another window.
-    Step(Time),
-}
 
 impl Past<'_> {
     fn timeline(&mut self) -> &mut dyn Timeline {
@@ -98,7 +87,7 @@ impl Past<'_> {
         let first = self.timeline().start()?;
         let first = first.filter(|&it| self.timeline().thread(it) == self.timeline().thread(end));
         let from_end = (end, Direction::Backward);
-        let harness = self.run_of(from_end, &lookup(FUZZER_ENTRY), None)?;
+        let harness = self.run_of(from_end, &lookup(HARNESS), None)?;
         let mut start = harness;
         if start.is_none() {
             // A long run is crossed sooner by a leap than by a search.

@@ -1,8 +1,8 @@
 //! Turns the log of a replay into a window's steps, calls and blocks.
 
 use crate::Program;
-use crate::frames::Activation;
 use crate::thinning::Thinning;
+use crate::window::Activation;
 use crate::window::{Block, Ending, LibraryCall, Mark, Step, What, Window, span};
 use rootward_timeline::{Moment, Registers};
 use rootward_tracer::library::{Role, Routine};

@@ -1,6 +1,6 @@
 //! The graph's data and address edges.
 
-use crate::reach::Writer;
+use crate::window::Writer;
 use crate::window::{What, Window};
 use crate::{Slice, Time};
 use rootward_tracer::KernelEffect;

@@ -1,6 +1,5 @@
 //! A stretch of one thread's run, step by step.
 
-use crate::frames::Activation;
 use crate::{Slice, Time};
 use rootward_timeline::{Moment, Registers};
 use rootward_tracer::library::Routine;
@@ -254,4 +253,31 @@ impl Slice<'_> {
     pub fn input_buffer(&self) -> Option<Range<u64>> {
         self.window(0).input.clone()
     }
+}
+
+/// Who wrote memory outside a window.
+#[derive(Clone, Copy)]
+pub(crate) enum Writer {
+    /// Nobody has, since the program was loaded.
+    Nobody,
+    /// The kernel, from this offset of the input.
+    Kernel(Option<u64>),
+    /// The last step of another window.
+    Step(Time),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Activation {
+    pub parent: Option<u32>,
+    pub call_pc: u64,
+    pub entry: u64,
+    /// Where its return address lies.
+    pub sp: u64,
+    /// The tick of the call. None if that came before the window.
+    pub called: Option<u32>,
+    /// The tick of its last step.
+    pub ended: Option<u32>,
+    pub routine: Option<Routine>,
+    /// How many jumps, each in place of a call and a return, led here.
+    pub tail_calls: u8,
 }

@@ -172,8 +172,9 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
             entry.read_to_end(&mut text).map_err(|_| damaged())?;
             let lines = text.split_inclusive(|byte| *byte == b'\n');
             let found = lines.map(|line| decode::<(String, String)>(RECORDS, line));
-            let found: kv::Records = found.collect::<Result<_, _>>().map_err(|_| damaged())?;
+            let mut found: kv::Records = found.collect::<Result<_, _>>().map_err(|_| damaged())?;
             (records, contents.records) = (Some(Digest::of(&text)), found.len() as u64);
+            crate::dates::complete(&mut found);
             kv::load(layout, found)?;
         } else {
             let digest = name.strip_prefix(FILES).and_then(|hex| hex.parse().ok());

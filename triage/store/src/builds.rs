@@ -1,7 +1,9 @@
 //! Runnable copies of builds, and the files that were kept beside them.
 
 use crate::error::{At, Error};
-use crate::files::{children, link};
+use crate::layout::BUILDS;
+use crate::layout::children;
+use crate::layout::link;
 use crate::layout::sync_parent;
 use crate::{Build, Digest, KeptFile, Store, TargetName, key};
 use std::fs;
@@ -22,7 +24,7 @@ impl Store {
     pub fn folder_of(&self, files: &[(PathBuf, Digest)]) -> Result<PathBuf, Error> {
         let parts = (files.iter())
             .flat_map(|(path, digest)| [path.as_os_str().as_encoded_bytes(), digest.as_ref()]);
-        let builds = self.layout.join("builds");
+        let builds = self.layout.join(BUILDS);
         let folder = builds.join(format!("{:016x}", Digest::of_parts(parts).short()));
         if folder.is_dir() {
             return Ok(folder);

@@ -2,9 +2,13 @@
 
 use crate::builds::copies_in;
 use crate::error::{At, Error};
-use crate::files::{children, crash_of_copy, link};
+use crate::files::crash_of_copy;
 use crate::kv::{Records, Scan};
+use crate::layout::BUILDS;
 use crate::layout::DAMAGED;
+use crate::layout::INPUTS;
+use crate::layout::children;
+use crate::layout::link;
 use crate::mentions::Mentions;
 use crate::needs::{Needs, if_whole, losses_in};
 use crate::records::decode;
@@ -102,10 +106,10 @@ impl Store {
     /// Looks for the same content elsewhere, and says whether it was found.
     fn replace(&self, file: &MissingFile, records: &Records) -> Result<bool, Error> {
         let places: Vec<PathBuf> = match &file.role {
-            Role::Input(id, _) => children(&self.layout.join("inputs"))
+            Role::Input(id, _) => children(&self.layout.join(INPUTS))
                 .filter(|path| crash_of_copy(path) == Some(*id))
                 .collect(),
-            Role::Build(_, path) => children(&self.layout.join("builds"))
+            Role::Build(_, path) => children(&self.layout.join(BUILDS))
                 .flat_map(|build| copies_in(&build))
                 .chain([path.clone()])
                 .collect(),
@@ -135,12 +139,12 @@ impl Store {
         let is_copy = |path: &Path| {
             digest_at(path).is_some_and(|it| whole.contains(&it) || self.is_whole(it))
         };
-        for build in children(&self.layout.join("builds")) {
+        for build in children(&self.layout.join(BUILDS)) {
             if !copies_in(&build).iter().all(|file| is_copy(file)) {
                 fs::remove_dir_all(&build).at(&build)?;
             }
         }
-        for input in children(&self.layout.join("inputs")) {
+        for input in children(&self.layout.join(INPUTS)) {
             let crash = crash_of_copy(&input).map(|id| self.crash(id));
             let original = crash.transpose()?.flatten().map(|crash| crash.input);
             if original.is_some_and(|it| whole.contains(&it) && digest_at(&input) != Some(it)) {
@@ -164,7 +168,7 @@ impl Store {
                 mentions.add_nested(digest)?;
             }
         }
-        let folder = self.layout.join(DAMAGED).join("inputs");
+        let folder = self.layout.join(DAMAGED).join(INPUTS);
         let mut kept = Vec::new();
         for digest in whole.difference(mentions.files()) {
             let path = folder.join(digest.to_string());

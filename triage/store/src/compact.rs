@@ -2,8 +2,12 @@
 
 use crate::builds::copies_in;
 use crate::error::{At, Error, is_full};
-use crate::files::{children, crash_of_copy};
+use crate::files::crash_of_copy;
 use crate::kv::{self, Records};
+use crate::layout::BUILDS;
+use crate::layout::INPUTS;
+use crate::layout::TRACES;
+use crate::layout::children;
 use crate::layout::{Layout, remove_draft};
 use crate::mentions::Mentions;
 use crate::needs::{Needs, losses_in};
@@ -77,7 +81,7 @@ impl Store {
         for (key, text) in records {
             if key::is_cache(&key) {
                 cached.push((decode::<Digest>(&key, text.as_bytes())?, key));
-            } else if key::is_on_cache_shelf(&key) {
+            } else if key::is_in_cache(&key) {
                 unneeded.push(key);
             } else if let Some(program) = key::program_beside(&key) {
                 beside.push((program, key, text));
@@ -143,7 +147,7 @@ impl Store {
         let has_crash = |path: &Path| {
             crash_of_copy(path).map_or(Ok(false), |id| self.crash(id).map(|it| it.is_some()))
         };
-        for build in children(&self.layout.join("builds")) {
+        for build in children(&self.layout.join(BUILDS)) {
             let mut files = copies_in(&build)
                 .into_iter()
                 .map(|file| File::open(file).and_then(Digest::of_reader));
@@ -151,12 +155,12 @@ impl Store {
                 fs::remove_dir_all(&build).at(&build)?;
             }
         }
-        for input in children(&self.layout.join("inputs")) {
+        for input in children(&self.layout.join(INPUTS)) {
             if !has_crash(&input)? {
                 fs::remove_file(&input).at(&input)?;
             }
         }
-        for bug in children(&self.layout.join("traces")) {
+        for bug in children(&self.layout.join(TRACES)) {
             for trace in children(&bug) {
                 let setup = trace.extension().and_then(|hex| hex.to_str()?.parse().ok());
                 if !setup.is_some_and(is_kept) || !has_crash(&trace)? {

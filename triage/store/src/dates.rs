@@ -1,9 +1,11 @@
 //! When each group's crashes came, kept in the group's record so that no question reads them all.
 
-use crate::kv::Scan;
+use crate::kv::Records;
+use crate::records::{decode, to_text};
 use crate::transaction::Transaction;
-use crate::{Crash, Digest, Error, Group, Store, TargetName, Traits, key};
+use crate::{Crash, Digest, Error, Group, Standing, Store, TargetName, key};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Beyond this many times, neighbours are run together.
 const MOST_TIMES: usize = 32;
@@ -62,39 +64,57 @@ impl Dates {
             None => {}
         }
     }
-
-    /// Makes up for the crashes that came or went while the others were being read.
-    fn fitted(mut self, total: u64) -> Self {
-        let (last, counted) = (self.last().unwrap_or_default(), self.total());
-        (counted..total).for_each(|_| self.add(last));
-        (total..counted).for_each(|_| self.remove(last));
-        self
-    }
 }
 
-/// A [`Group`] as it is stored. Earlier releases leave out the dates whenever they write one.
+/// A [`Group`] as it is stored.
 #[derive(Serialize, Deserialize)]
 struct Record {
-    id: Digest,
-    traits: Traits,
-    count: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    dates: Option<Dates>,
+    #[serde(flatten)]
+    group: Group,
+    /// Format 1 may lack them, until [`complete`] has migrated its records.
+    #[serde(default)]
+    dates: Dates,
+}
+
+/// Works out the dates of each group whose record does not have one for every crash.
+pub(crate) fn complete(records: &mut Records) {
+    let mut lacking = BTreeMap::new();
+    let of_kind = |kind| {
+        let is_it = move |key: &str| key::owner_and_kind(key).is_some_and(|it| it.1 == kind);
+        records.iter().filter(move |(key, _)| is_it(key))
+    };
+    // What cannot be read is for `check` to report.
+    for (key, text) in of_kind(key::GROUP) {
+        if let Ok(Record { group, dates }) = decode(key, text.as_bytes())
+            && dates.total() != group.count
+        {
+            let dates = Dates::default();
+            lacking.insert(key.clone(), Record { group, dates });
+        }
+    }
+    for (key, text) in of_kind(key::MEMBER) {
+        if let Ok(crash) = decode::<Crash>(key, text.as_bytes())
+            && let Standing::Grouped { group, .. } = crash.standing
+            && let Some(record) = lacking.get_mut(&key::group(&crash.target, group))
+        {
+            record.dates.add(crash.received);
+        }
+    }
+    records.extend(lacking.into_iter().map(|(key, it)| (key, to_text(&it))));
 }
 
 impl Transaction<'_> {
     pub(crate) fn join_group(&mut self, crash: &Crash, group: &Group) -> Result<(), Error> {
         let key = key::group(&crash.target, group.id);
         let mut record = self.get(&key)?.unwrap_or_else(|| Record {
-            id: group.id,
-            traits: group.traits.clone(),
-            count: 0,
-            dates: Some(Dates::default()),
+            group: Group {
+                count: 0,
+                ..group.clone()
+            },
+            dates: Dates::default(),
         });
-        record.count += 1;
-        if let Some(dates) = &mut record.dates {
-            dates.add(crash.received);
-        }
+        record.group.count += 1;
+        record.dates.add(crash.received);
         self.put(key, &record);
         Ok(())
     }
@@ -102,11 +122,9 @@ impl Transaction<'_> {
     pub(crate) fn leave_group(&mut self, crash: &Crash, group: Digest) -> Result<(), Error> {
         let key = key::group(&crash.target, group);
         match self.get::<Record>(&key)? {
-            Some(mut record) if record.count > 1 => {
-                record.count -= 1;
-                if let Some(dates) = &mut record.dates {
-                    dates.remove(crash.received);
-                }
+            Some(mut record) if record.group.count > 1 => {
+                record.group.count -= 1;
+                record.dates.remove(crash.received);
                 self.put(key, &record);
             }
             _ => self.remove(key),
@@ -116,54 +134,10 @@ impl Transaction<'_> {
 }
 
 impl Store {
-    /// Every group of a target, with its dates. Those that an earlier release left without any get
-    /// them now, from their crashes.
+    /// Every group of a target, with its dates.
     pub fn dated_groups(&self, target: &TargetName) -> Result<Vec<(Group, Dates)>, Error> {
         let records: Vec<Record> = self.scan(&key::groups(target), None, usize::MAX)?;
-        let (mut groups, mut mended) = (Vec::new(), Vec::new());
-        for record in records {
-            let Record {
-                id, traits, count, ..
-            } = record;
-            let dates = match record.dates {
-                Some(dates) => dates,
-                None => {
-                    let dates = self.read_dates(target, id)?;
-                    mended.push((key::group(target, id), dates.clone()));
-                    dates
-                }
-            };
-            groups.push((Group { id, traits, count }, dates));
-        }
-        for page in mended.chunks(Scan::MAX_LIMIT) {
-            self.keep_dates(page)?;
-        }
-        Ok(groups)
-    }
-
-    fn read_dates(&self, target: &TargetName, group: Digest) -> Result<Dates, Error> {
-        let (mut dates, mut after) = (Dates::default(), None);
-        loop {
-            let mut page = self.members(target, group, after.as_ref(), Scan::MAX_LIMIT)?;
-            page.iter().for_each(|crash| dates.add(crash.received));
-            if page.len() < Scan::MAX_LIMIT {
-                return Ok(dates);
-            }
-            after = page.pop();
-        }
-    }
-
-    fn keep_dates(&self, groups: &[(String, Dates)]) -> Result<(), Error> {
-        self.transact(|transaction| {
-            for (key, dates) in groups {
-                let record = transaction.get::<Record>(key)?;
-                if let Some(mut record) = record.filter(|record| record.dates.is_none()) {
-                    record.dates = Some(dates.clone().fitted(record.count));
-                    transaction.put(key.clone(), &record);
-                }
-            }
-            Ok(())
-        })
+        Ok(records.into_iter().map(|it| (it.group, it.dates)).collect())
     }
 }
 
@@ -195,7 +169,5 @@ mod tests {
         dates.remove(30);
         dates.remove(10);
         assert_eq!(dates.counts(), [(10, 1), (20, 1)]);
-        assert_eq!(dates.clone().fitted(4).counts(), [(10, 1), (20, 3)]);
-        assert_eq!(dates.fitted(1).counts(), [(10, 1)]);
     }
 }

@@ -1,6 +1,7 @@
 //! Files named by their content.
 
 use crate::error::{At, Error};
+use crate::layout::{FILES, INPUTS};
 use crate::layout::{publish, sync_file};
 use crate::records::{decode, encode};
 use crate::{Crash, CrashId, Digest, Report, Setup, Store};
@@ -22,7 +23,7 @@ impl Store {
     /// The name of every file.
     pub(crate) fn file_names(&self) -> impl Iterator<Item = Result<Digest, Error>> {
         let list = |first: u8| {
-            let folder = self.layout.join(format!("files/{first:02x}"));
+            let folder = self.layout.join(format!("{FILES}/{first:02x}"));
             let entries = match fs::read_dir(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
                 entries => entries.and_then(Iterator::collect),
@@ -129,7 +130,7 @@ impl Store {
 
     /// A short path at which the crash's input can be read, ending in `suffix`.
     pub fn input_path(&self, crash: &Crash, suffix: &str) -> Result<PathBuf, Error> {
-        let name = format!("inputs/{}{}", crash.id, suffix.replace('/', "_"));
+        let name = format!("{INPUTS}/{}{}", crash.id, suffix.replace('/', "_"));
         let path = self.layout.join(name);
         if !path.exists() {
             // A copy and not a link, because the target may write to its input.
@@ -147,17 +148,4 @@ impl Store {
 pub(crate) fn crash_of_copy(path: &Path) -> Option<CrashId> {
     let name = path.file_name()?.to_string_lossy();
     name.get(..CrashId::LENGTH)?.parse().ok()
-}
-
-/// A folder that cannot be listed has none.
-pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
-}
-
-/// Gives a file a second name, or copies it where the file system has no hard links.
-pub(crate) fn link(from: &Path, to: &Path) -> Result<(), Error> {
-    fs::hard_link(from, to)
-        .or_else(|_| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all()))
-        .at(to)
 }

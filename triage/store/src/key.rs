@@ -18,7 +18,7 @@ pub const LIFE: &str = "life";
 pub const MEMBER: &str = "in";
 pub const PLACE: &str = "ticket";
 pub const QUEUE: &str = "queue";
-pub const SHELF: &str = "shelf";
+pub const COLLECTION: &str = "shelf";
 
 /// Holds a `Target`.
 pub fn target(name: &TargetName) -> String {
@@ -148,18 +148,18 @@ pub fn is_cache(key: &str) -> bool {
     key.starts_with("of/") && matches!(key.split('/').nth(2), Some("result" | "source"))
 }
 
-/// Starts the keys of a `Shelf`.
-pub fn shelf(target: &TargetName, name: &str) -> String {
-    format!("{}{SHELF}/{name}/", owned_by(target))
+/// Starts the keys of a `Collection`.
+pub fn collection(target: &TargetName, name: &str) -> String {
+    format!("{}{COLLECTION}/{name}/", owned_by(target))
 }
 
-/// Starts the keys of a `Shelf` whose records only save work.
-pub fn cache_shelf(target: &TargetName, name: &str) -> String {
+/// Starts the keys of a `Collection` whose records only save work.
+pub fn cache(target: &TargetName, name: &str) -> String {
     format!("{}cache/{name}/", owned_by(target))
 }
 
-/// Whether this key is on a [`cache_shelf`].
-pub fn is_on_cache_shelf(key: &str) -> bool {
+/// Whether this key is in a [`cache`].
+pub fn is_in_cache(key: &str) -> bool {
     key.starts_with("of/") && key.split('/').nth(2) == Some("cache")
 }
 

@@ -1,7 +1,7 @@
 //! The store's folder: recognising one, making one, and where things are in it.
 
+use crate::FORMAT_VERSION;
 use crate::error::{At, Error};
-use crate::files::children;
 use crate::{Digest, kv};
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
@@ -12,18 +12,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::{NamedTempFile, TempDir};
 
-/// The format that this version writes, and the newest that it reads.
-pub const FORMAT_VERSION: u64 = 2;
-
 /// The folder for what damage leaves. Nothing ever deletes from it.
 pub(crate) const DAMAGED: &str = "damaged";
+pub(crate) const FILES: &str = "files";
+pub(crate) const BUILDS: &str = "builds";
+pub(crate) const INPUTS: &str = "inputs";
+pub(crate) const TRACES: &str = "traces";
 
 const OWNER: u32 = 0o700;
 const MARKER: &str = "format";
 const MARKER_TEXT: &str = "rootward store ";
 const MARKER_DRAFT: &str = ".rootward-format";
 const RESTORE_DRAFT: &str = ".rootward-format-restore";
-const RESTORED_FOLDERS: [&str; 2] = ["files", kv::INDEX];
+const RESTORED_FOLDERS: [&str; 2] = [FILES, kv::INDEX];
 const PRESENCE: &str = "users.lock";
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -190,7 +191,7 @@ impl Layout {
 
     pub fn file_path(&self, digest: Digest) -> PathBuf {
         let hex = digest.to_string();
-        self.join("files").join(&hex[..2]).join(&hex)
+        self.join(FILES).join(&hex[..2]).join(&hex)
     }
 
     pub fn free_bytes(&self) -> Option<u64> {
@@ -327,4 +328,17 @@ pub(crate) fn sync_parent(path: &Path) -> Result<(), Error> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         opened => opened.and_then(|folder| folder.sync_all()).at(parent),
     }
+}
+
+/// A folder that cannot be listed has none.
+pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Gives a file a second name, or copies it where the file system has no hard links.
+pub(crate) fn link(from: &Path, to: &Path) -> Result<(), Error> {
+    fs::hard_link(from, to)
+        .or_else(|_| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all()))
+        .at(to)
 }

@@ -1,4 +1,4 @@
-//! Targets, crashes and bugs on disk. `docs/store.md` describes the format.
+//! Targets, crashes and bugs on disk. `docs/internals/store-format.md` describes the format.
 //!
 //! Records live in a journal that sled indexes, and everything large in files named by their content. A method that
 //! writes returns only once the write is durable. Any number of processes may open one store.
@@ -8,6 +8,7 @@ mod backup;
 mod backup_file;
 mod builds;
 mod check;
+mod collections;
 mod compact;
 mod crashes;
 mod dates;
@@ -26,7 +27,6 @@ mod needs;
 mod pages;
 mod queue;
 mod records;
-mod shelves;
 mod staging;
 mod targets;
 mod text;
@@ -38,21 +38,21 @@ pub use advances::Advance;
 pub use backup::{BackedUp, Contents};
 pub use backup_file::BackupFile;
 pub use check::Checked;
+pub use collections::Collection;
 pub use compact::Compacted;
 pub use dates::Dates;
 pub use error::Error;
 pub use fuzzing::{Fuzzing, Settings};
 pub use ids::{BugId, CrashId, Digest, IdPrefix, TargetName};
-pub use layout::FORMAT_VERSION;
 pub use lives::{Change, Event, Life, Pin, Revision, State};
 pub use loss::{Loss, MissingFile, Repair, Role};
 pub use pages::{CrashLabel, CrashList, CrashPage};
-pub use queue::{Arrival, Duty, Ticket};
+pub use queue::{Arrival, Duty};
+pub use records::Ticket;
 pub use records::{
     Build, CleanFile, Crash, Group, KeptFile, Past, Report, RunOptions, Setup, SourceMap, Standing,
     Target, Traits, UsedFile,
 };
-pub use shelves::Shelf;
 pub use text::OsText;
 pub use tokens::{Scope, Token};
 
@@ -119,3 +119,6 @@ impl Store {
         self.layout.root()
     }
 }
+
+/// The format that this version writes, and the newest that it reads.
+pub const FORMAT_VERSION: u64 = 2;

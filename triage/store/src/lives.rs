@@ -2,13 +2,14 @@
 
 use crate::transaction::Transaction;
 use crate::{BugId, Crash, CrashId, Digest, Error, Store, TargetName, key};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::time::UNIX_EPOCH;
 
 /// Where a bug stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     /// It awaits a fix.

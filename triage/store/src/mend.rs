@@ -89,11 +89,11 @@ fn mended(before: &Records) -> Result<Records, Error> {
         let group: Group = decode(&key, before[&key].as_bytes())?;
         let text = match group.count == count {
             true => before[&key].clone(),
-            // Without its dates, which then come from its crashes.
             false => to_text(&Group { count, ..group }),
         };
         after.insert(key, text);
     }
     after.extend(counts.into_iter().map(|(key, it)| (key, to_text(&it))));
+    crate::dates::complete(&mut after);
     Ok(after)
 }

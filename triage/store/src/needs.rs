@@ -9,7 +9,7 @@ use crate::{
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
-/// How a record on a shelf names a copy of clean inputs.
+/// How a record in a collection names a copy of clean inputs.
 #[derive(Deserialize)]
 struct WithCleanFile {
     file: CleanFile,
@@ -36,7 +36,7 @@ impl<'a> Needs<'a> {
                     let life: Life = decode(key, text)?;
                     (life.witnesses.iter()).try_for_each(|crash| needs.add_crash(crash))?;
                 }
-                Some((target, key::SHELF)) => {
+                Some((target, key::COLLECTION)) => {
                     if let Ok(WithCleanFile { file }) = serde_json::from_slice(text) {
                         needs.add(file.digest, Role::Clean(target));
                     }

@@ -3,47 +3,14 @@
 //! A pending crash is in the queue only if it has a ticket, so a server leaves alone the inputs
 //! that a `triage` command is working on.
 
+use crate::records::Ticket;
 use crate::transaction::Transaction;
-use crate::{Crash, CrashId, Digest, Error, Standing, Store, TargetName, key};
+use crate::{Crash, Digest, Error, Standing, Store, TargetName, key};
 use nix::fcntl::Flock;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::time::UNIX_EPOCH;
-
-/// A crash's place in its target's queue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ticket {
-    /// The target.
-    pub target: TargetName,
-    /// The crash.
-    pub crash: CrashId,
-    /// How many crashes that look like it came before it, once it has been looked at.
-    pub lookalikes: Option<u64>,
-    /// When it was queued, in microseconds since 1970.
-    pub queued: u64,
-    /// How often its analysis has died.
-    pub deaths: u32,
-    /// The report that it has from an earlier setup, if it is queued again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub supersedes: Option<Digest>,
-}
-
-impl Ticket {
-    /// Whether its crash still needs the run: no command or other server has triaged it since.
-    pub fn awaits(&self, crash: &Crash) -> bool {
-        (crash.standing.report()).is_none_or(|report| Some(report) == self.supersedes)
-    }
-
-    /// Lower goes first: what looks new, then what has not been looked at, then the look-alikes.
-    pub(crate) fn rank(&self) -> u64 {
-        match self.lookalikes {
-            Some(0) => 0,
-            None => 1,
-            Some(earlier) => earlier.saturating_add(1),
-        }
-    }
-}
 
 /// A crash that was offered to the queue.
 #[derive(Clone, Debug)]

@@ -339,3 +339,37 @@ pub(crate) fn decode<T: serde::de::DeserializeOwned>(
     serde_json::from_slice(bytes)
         .map_err(|error| crate::Error::Damaged(format!("cannot read {name} ({error})")))
 }
+
+/// A crash's place in its target's queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// The target.
+    pub target: TargetName,
+    /// The crash.
+    pub crash: CrashId,
+    /// How many crashes that look like it came before it, once it has been looked at.
+    pub lookalikes: Option<u64>,
+    /// When it was queued, in microseconds since 1970.
+    pub queued: u64,
+    /// How often its analysis has died.
+    pub deaths: u32,
+    /// The report that it has from an earlier setup, if it is queued again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<Digest>,
+}
+
+impl Ticket {
+    /// Whether its crash still needs the run: no command or other server has triaged it since.
+    pub fn awaits(&self, crash: &Crash) -> bool {
+        (crash.standing.report()).is_none_or(|report| Some(report) == self.supersedes)
+    }
+
+    /// Lower goes first: what looks new, then what has not been looked at, then the look-alikes.
+    pub(crate) fn rank(&self) -> u64 {
+        match self.lookalikes {
+            Some(0) => 0,
+            None => 1,
+            Some(earlier) => earlier.saturating_add(1),
+        }
+    }
+}

@@ -5,6 +5,7 @@
 
 use crate::error::{At, Error};
 use crate::files::READ_ONLY;
+use crate::layout::FILES;
 use crate::layout::sync_file;
 use crate::{Digest, Store};
 use nix::sys::statfs::{self, FsType};
@@ -41,7 +42,7 @@ impl Store {
 
     pub(crate) fn sync_files(&self, files: &[Digest]) -> Result<(), Error> {
         if files.len() >= MANY_FILES {
-            let path = self.layout.join("files");
+            let path = self.layout.join(FILES);
             let folder = File::open(&path).at(&path)?;
             let kind = statfs::fstatfs(&folder).map(|system| system.filesystem_type());
             if kind.is_ok_and(|kind| SYNCS_AS_A_WHOLE.contains(&kind)) {

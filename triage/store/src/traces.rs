@@ -1,6 +1,7 @@
 //! One recorded run for each bug. A trace can be made again, so the oldest give way to new ones.
 
 use crate::error::{At, Error};
+use crate::layout::TRACES;
 use crate::layout::sync_parent;
 use crate::{BugId, CrashId, Digest, Store};
 use std::fs::{self, File};
@@ -13,14 +14,14 @@ const ALL_TRACES: u64 = 1 << 30;
 impl Store {
     fn trace_path(&self, bug: BugId, setup: Digest, crash: CrashId) -> PathBuf {
         self.layout
-            .join("traces")
+            .join(TRACES)
             .join(bug.to_string())
             .join(format!("{crash}.{setup}"))
     }
 
     /// The crash of which a bug has a trace under this setup, and the trace's folder.
     pub fn trace(&self, bug: BugId, setup: Digest) -> Option<(CrashId, PathBuf)> {
-        let folder = self.layout.join("traces").join(bug.to_string());
+        let folder = self.layout.join(TRACES).join(bug.to_string());
         let name = fs::read_dir(folder).ok()?.next()?.ok()?.file_name();
         let crash = name.to_str()?.split('.').next()?.parse().ok()?;
         Some((crash, self.trace_path(bug, setup, crash))).filter(|(_, path)| path.is_dir())
@@ -46,7 +47,7 @@ impl Store {
         )
         .at(trace)?;
 
-        let all = self.layout.join("traces");
+        let all = self.layout.join(TRACES);
         let own = all.join(bug.to_string());
         self.layout.make_folder(&all)?;
         let _ = fs::remove_dir_all(&own);

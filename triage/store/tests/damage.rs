@@ -116,14 +116,14 @@ fn a_journal_deleted_under_its_holder_is_written_again() {
 #[test]
 fn a_journal_does_not_grow_without_end() {
     let (folder, store, app) = store();
-    let shelf = store.shelf(&app.name, "status");
+    let collection = store.collection(&app.name, "status");
     let status = |number: u32| format!("{number:1000}").repeat(1000);
-    (0..45).for_each(|number| shelf.put("now", &status(number)).unwrap());
+    (0..45).for_each(|number| collection.put("now", &status(number)).unwrap());
     assert!(folder.path().join("journal").metadata().unwrap().len() < 20 << 20);
     drop(store);
     fs::remove_dir_all(folder.path().join("records")).unwrap();
     let store = Store::open(folder.path()).unwrap();
-    let kept = store.shelf(&app.name, "status").get("now").unwrap();
+    let kept = store.collection(&app.name, "status").get("now").unwrap();
     assert!(kept == Some(status(44)));
 }
 

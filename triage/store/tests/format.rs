@@ -44,7 +44,7 @@ fn a_store_of_format_1_opens_and_takes_more() {
         [2]
     );
 
-    // That release kept no dates. They come from the crashes, and are kept from then on.
+    // That release kept no dates. The migration takes them from the crashes.
     let dates = || store.dated_groups(&app.name).unwrap().remove(0).1;
     assert_eq!(dates().first(), Some(crash.received));
     let last = triage(&store, &app, b"a third", Some(3));

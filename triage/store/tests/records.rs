@@ -169,35 +169,38 @@ fn a_file_torn_before_it_was_queued_is_replaced() {
 }
 
 #[test]
-fn a_shelf_lists_its_own_records_by_prefix() {
+fn a_collection_lists_its_own_records_by_prefix() {
     let (_folder, store, app) = store();
-    let shelf = store.shelf(&app.name, "notes");
+    let collection = store.collection(&app.name, "notes");
     let many: Vec<_> = (0..100).map(|n| (format!("a/{n:03}"), n)).collect();
-    shelf.put_all(&many).unwrap();
-    shelf.put("b", &-1).unwrap();
-    store.shelf(&app.name, "notes2").put("a/x", &0).unwrap();
+    collection.put_all(&many).unwrap();
+    collection.put("b", &-1).unwrap();
+    store
+        .collection(&app.name, "notes2")
+        .put("a/x", &0)
+        .unwrap();
     store.cache(&app.name, "notes").put("a/y", &0).unwrap();
-    assert_eq!(shelf.list::<i32>("a/").unwrap(), many);
-    assert_eq!(shelf.list::<i32>("").unwrap().len(), 101);
+    assert_eq!(collection.list::<i32>("a/").unwrap(), many);
+    assert_eq!(collection.list::<i32>("").unwrap().len(), 101);
 
-    assert_eq!(shelf.get("b").unwrap(), Some(-1));
-    shelf.delete("b").unwrap();
-    assert_eq!(shelf.get::<i32>("b").unwrap(), None);
-    let error = shelf.put("big", &"x".repeat(1 << 20)).unwrap_err();
+    assert_eq!(collection.get("b").unwrap(), Some(-1));
+    collection.delete("b").unwrap();
+    assert_eq!(collection.get::<i32>("b").unwrap(), None);
+    let error = collection.put("big", &"x".repeat(1 << 20)).unwrap_err();
     assert!(error.to_string().contains("1 MiB"), "{error}");
 }
 
 #[test]
-fn shelves_are_backed_up_and_go_with_their_target_and_caches_go_at_compaction() {
+fn collections_are_backed_up_and_go_with_their_target_and_caches_go_at_compaction() {
     let (folder, store, app) = store();
-    store.shelf(&app.name, "notes").put("a", &1).unwrap();
+    store.collection(&app.name, "notes").put("a", &1).unwrap();
     store.cache(&app.name, "sums").put("a", &2).unwrap();
     let read = |store: &Store| {
-        let shelves = [
-            store.shelf(&app.name, "notes"),
+        let collections = [
+            store.collection(&app.name, "notes"),
             store.cache(&app.name, "sums"),
         ];
-        shelves.map(|shelf| shelf.get::<u8>("a").unwrap())
+        collections.map(|collection| collection.get::<u8>("a").unwrap())
     };
     let mut backup = Vec::new();
     store.back_up(&mut backup).unwrap();
@@ -213,6 +216,6 @@ fn shelves_are_backed_up_and_go_with_their_target_and_caches_go_at_compaction() 
 
     store.remove_target(&app.name).unwrap();
     assert_eq!(read(&store), [None, None]);
-    let late = store.shelf(&app.name, "notes").put("a", &1);
+    let late = store.collection(&app.name, "notes").put("a", &1);
     assert!(matches!(late, Err(Error::UnknownTarget(_))));
 }

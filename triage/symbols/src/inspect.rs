@@ -1,10 +1,11 @@
 //! Tells what kind of build a file is.
 
 use crate::elf::debug_file::SYSTEM_ROOT;
+use crate::error::InspectError;
+use crate::items::DebugInfo;
 use crate::module::Module;
 use crate::toolchain;
 use std::collections::HashSet;
-use std::io;
 use std::path::{Path, PathBuf};
 
 /// What a build offers and needs.
@@ -28,58 +29,6 @@ pub struct Binary {
     pub has_auditor: bool,
     /// The other files in which its debug info was found.
     pub debug_files: Vec<PathBuf>,
-}
-
-/// How much debug info a build has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DebugInfo {
-    /// Lines, variables and types.
-    Full,
-    /// Lines and inlined functions.
-    LinesOnly,
-    /// At most a symbol table.
-    None,
-}
-
-/// Why a file is no build that can be triaged.
-#[derive(Debug, thiserror::Error)]
-pub enum InspectError {
-    /// It is missing, or cannot be opened.
-    #[error("cannot read {path:?}: {source}; check the path and its permissions")]
-    Unreadable {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        source: io::Error,
-    },
-    /// It is a script, a folder or some other kind of file.
-    #[error("{path:?} is not an ELF program; give the path of the compiled Linux executable")]
-    NotElf {
-        /// The file.
-        path: PathBuf,
-    },
-    /// It is an object file or a core dump.
-    #[error("{path:?} is an object file or a core dump; give the path of the linked executable")]
-    NotLinked {
-        /// The file.
-        path: PathBuf,
-    },
-    /// It is for another processor.
-    #[error("{path:?} is built for {architecture}; rebuild it for x86-64")]
-    WrongArchitecture {
-        /// The file.
-        path: PathBuf,
-        /// The processor that it is for.
-        architecture: String,
-    },
-    /// Its headers are cut short or make no sense.
-    #[error("{path:?} is damaged ({reason}); rebuild it or copy it again")]
-    Damaged {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        reason: String,
-    },
 }
 
 /// Reads an executable or shared library to see how it was built.

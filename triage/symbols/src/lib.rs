@@ -6,8 +6,10 @@
 mod cache;
 mod dwarf;
 mod elf;
+mod error;
 mod expression;
 mod inspect;
+mod items;
 mod memo;
 mod module;
 mod names;
@@ -18,10 +20,15 @@ mod unwind;
 
 pub use cache::Symbols;
 pub use dwarf::{Field, Part, Piece, Selector, Shape, Storage, Type, Variable};
-pub use inspect::{Binary, DebugInfo, InspectError, inspect, source_files};
-pub use space::{AddressSpace, DataObject, Function, MappedFile};
+pub use error::InspectError;
+pub use inspect::{Binary, inspect, source_files};
+pub use items::DebugInfo;
+pub use items::{DataObject, Function};
+pub use space::{AddressSpace, MappedFile};
 pub use toolchain::{Check, checks, compilers};
 pub use unwind::Frame;
+
+const PAGE: u64 = 4096;
 
 /// An address as the file's own tables give it, before the loader moved the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

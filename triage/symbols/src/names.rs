@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Substitutions let a short mangled name grow exponentially.
-const LONGEST_NAME: usize = 16 << 10;
+pub(crate) const LONGEST_NAME: usize = 16 << 10;
 
 pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")

@@ -2,6 +2,7 @@
 
 use crate::cache::LazyModule;
 use crate::elf::layout::load_biases;
+use crate::items::{DataObject, Function};
 use crate::module::Module;
 use crate::{FileAddress, Frame, Memory, Type, Variable, unwind};
 use rootward_finding::Place;
@@ -19,30 +20,6 @@ pub struct MappedFile {
     pub file_offset: u64,
     /// Where the file can be read now.
     pub path: PathBuf,
-}
-
-/// A function as it lies in memory. Each PLT stub is a function of its own, without names.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Function {
-    /// Where calls enter it.
-    pub entry: u64,
-    /// Its code: the part with the entry, then any cold parts.
-    pub ranges: Vec<Range<u64>>,
-    /// Its linkage names without versions, the best known first. Empty in a stripped file.
-    pub names: Vec<String>,
-}
-
-/// A global or static variable.
-#[derive(Clone, Debug)]
-pub struct DataObject {
-    /// Its demangled name.
-    pub name: String,
-    /// Its bytes.
-    pub range: Range<u64>,
-    /// Its type, given debug info.
-    pub ty: Option<Type>,
-    /// The line that declares it, given debug info.
-    pub declared: Option<Place>,
 }
 
 /// Says what the addresses of one process mean.

@@ -1,6 +1,11 @@
 //! A recorded run, as something that can be searched in both directions.
 //!
-//! Each engine implements [`Timeline`], and the analysis knows nothing else of them.
+//! A [`Moment`] names one instant of the run. A [`Timeline`] gives the registers and the memory at a
+//! moment, and finds the nearest moment at which a [`Probe`] is hit. "Who wrote this pointer?" is a
+//! search backwards from the crash for a write to its eight bytes.
+//!
+//! Each engine implements the trait, and the analysis knows nothing else of them. `scripted` implements
+//! it for a few assembled instructions, so that rules can be tested with no compiler.
 
 mod mapping;
 mod registers;
@@ -11,6 +16,9 @@ pub use mapping::Mapping;
 pub use registers::Registers;
 
 use std::ops::Range;
+
+/// The size of a page.
+pub const PAGE: u64 = 4096;
 
 /// One recorded run of one process, from its start to its end.
 ///

@@ -1,4 +1,9 @@
-//! Traced processes behind safe types.
+//! Traced processes behind safe types. Every crate that drives a process by ptrace does it here.
+//!
+//! The runner starts a program stopped, and a [`Tracee`] is one of its threads. A tracer waits for
+//! the thread's next [`Stop`], reads or changes it, and resumes it. A [`Gadget`] has it make a system
+//! call, which is how a [`Fork`] copies it. Linux answers only the thread that started the program,
+//! so a tracee must stay on that thread.
 
 mod affinity;
 mod fork;
@@ -8,18 +13,19 @@ pub mod procfs;
 #[allow(unsafe_code)]
 pub mod sys;
 mod thread;
+mod traps;
 
 pub use affinity::Pin;
 pub use fork::{Fork, Parent};
 pub use inject::Gadget;
+pub use rootward_timeline::PAGE;
 pub use sys::SignalInfo;
 pub use thread::{
     RawRegisters, Resume, Stop, Tracee, has_passed_breakpoint, program_registers, raw_registers,
     syscall_arguments, syscall_failed,
 };
+pub use traps::Traps;
 
-/// The size of a page.
-pub const PAGE: u64 = 4096;
 /// The first address that a program cannot map.
 pub const USER_SPACE_END: u64 = (1 << 47) - PAGE;
 /// More than the stack can grow by.

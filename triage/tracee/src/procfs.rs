@@ -1,6 +1,10 @@
 //! What `/proc` says about a tracee.
+//!
+//! The `procfs` crate takes `maps` and `status` for UTF-8, which a target's names need not be.
 
 use crate::Tracee;
+use nix::unistd::Pid;
+use procfs::process::{Process, Stat};
 use rootward_timeline::Mapping;
 use std::fs;
 use std::io;
@@ -66,11 +70,24 @@ pub fn disposition(tracee: Tracee, signal: i32) -> io::Result<Disposition> {
 
 /// The scheduler's letter for a thread, such as `S` for asleep. `X` if it is gone.
 pub fn state(tracee: Tracee) -> u8 {
-    let stat = fs::read(path(tracee, &format!("task/{}/stat", tracee.0))).unwrap_or_default();
-    let name_end = stat.iter().rposition(|&byte| byte == b')');
-    name_end
-        .and_then(|at| stat.get(at + 2).copied())
-        .unwrap_or(b'X')
+    stat(tracee).map_or(b'X', |it| it.state as u8)
+}
+
+/// The clock ticks for which this one thread has run.
+pub fn ticks(tracee: Tracee) -> Option<u64> {
+    stat(tracee).map(|it| it.utime + it.stime)
+}
+
+/// The process that a thread belongs to.
+pub fn process(tracee: Tracee) -> Option<Pid> {
+    let status = fs::read(path(tracee, "status")).ok()?;
+    let id = field(&String::from_utf8_lossy(&status), "Tgid:")?.parse();
+    id.ok().map(Pid::from_raw)
+}
+
+fn stat(tracee: Tracee) -> Option<Stat> {
+    let id = tracee.0.as_raw();
+    Process::new(id).ok()?.task_from_tid(id).ok()?.stat().ok()
 }
 
 fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {

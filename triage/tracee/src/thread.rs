@@ -12,6 +12,14 @@ use std::time::Duration;
 /// The registers as ptrace lays them out.
 pub type RawRegisters = libc::user_regs_struct;
 
+const DESCENDANTS: Options = Options::PTRACE_O_TRACESYSGOOD
+    .union(Options::PTRACE_O_EXITKILL)
+    .union(Options::PTRACE_O_TRACECLONE)
+    .union(Options::PTRACE_O_TRACEFORK)
+    .union(Options::PTRACE_O_TRACEVFORK)
+    .union(Options::PTRACE_O_TRACEEXEC);
+const TO_EXIT: Options = DESCENDANTS.union(Options::PTRACE_O_TRACEEXIT);
+
 /// Why a traced thread is not running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -23,6 +31,10 @@ pub enum Stop {
     Spawned,
     /// It has loaded a new program.
     Exec,
+    /// It is about to end, and still has its memory. See [`Tracee::follow_to_exit`].
+    Exiting,
+    /// It is new, or its job has been stopped. See [`Tracee::seize`].
+    Paused,
     /// It has exited with this status.
     Exited(i32),
     /// This signal has killed it.
@@ -41,8 +53,19 @@ impl Stop {
             (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::Syscall,
             (0, signal) => Self::Signal(signal),
             (libc::PTRACE_EVENT_EXEC, _) => Self::Exec,
+            (libc::PTRACE_EVENT_EXIT, _) => Self::Exiting,
+            (libc::PTRACE_EVENT_STOP, _) => Self::Paused,
             _ => Self::Spawned,
         }
+    }
+
+    /// Whether it is at a signal by which programs crash.
+    pub fn is_fault(self) -> bool {
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        matches!(
+            self,
+            Self::Signal(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP)
+        )
     }
 
     /// Whether it will never run again.
@@ -62,6 +85,12 @@ impl Tracee {
         Ok((Self(thread), Stop::from_status(status)))
     }
 
+    /// The same, if one has stopped already.
+    pub fn poll_group(group: Pid) -> io::Result<Option<(Self, Stop)>> {
+        let change = sys::wait(-group.as_raw(), libc::WNOHANG)?;
+        Ok(change.map(|(thread, status)| (Self(thread), Stop::from_status(status))))
+    }
+
     /// Waits for its next stop.
     pub fn wait(self) -> io::Result<Stop> {
         let (_, status) = sys::wait(self.0.as_raw(), 0)?.ok_or(io::ErrorKind::NotFound)?;
@@ -76,13 +105,55 @@ impl Tracee {
 
     /// Traces all that it starts too, and has the kernel kill them all if the tracer dies.
     pub fn follow_descendants(self) -> io::Result<()> {
-        let options = Options::PTRACE_O_TRACESYSGOOD
-            | Options::PTRACE_O_EXITKILL
-            | Options::PTRACE_O_TRACECLONE
-            | Options::PTRACE_O_TRACEFORK
-            | Options::PTRACE_O_TRACEVFORK
-            | Options::PTRACE_O_TRACEEXEC;
-        Ok(ptrace::setoptions(self.0, options)?)
+        Ok(ptrace::setoptions(self.0, DESCENDANTS)?)
+    }
+
+    /// As [`Tracee::follow_descendants`], and each thread stops once more as it ends.
+    pub fn follow_to_exit(self) -> io::Result<()> {
+        Ok(ptrace::setoptions(self.0, TO_EXIT)?)
+    }
+
+    /// Starts to trace a running child, as [`Tracee::follow_to_exit`] would.
+    pub fn seize(self) -> io::Result<()> {
+        Ok(ptrace::seize(self.0, TO_EXIT)?)
+    }
+
+    /// Lets it run on untraced.
+    pub fn detach(self) -> io::Result<()> {
+        Ok(ptrace::detach(self.0, None)?)
+    }
+
+    /// The signal that is killing it, at [`Stop::Exiting`].
+    pub fn killer(self) -> Option<i32> {
+        let status = ptrace::getevent(self.0).ok()? as i32;
+        libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status))
+    }
+
+    /// Lets it go on from a stop as if it were not traced, except that nothing suspends it. A
+    /// thread that has been killed meanwhile says so at the next wait.
+    pub fn pass(self, stop: Stop) {
+        use libc::{SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+        let signal = match stop {
+            Stop::Exited(_) | Stop::Killed(_) => return,
+            Stop::Signal(SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU) => 0,
+            Stop::Signal(signal) => signal,
+            _ => 0,
+        };
+        let _ = sys::resume(self.0, Resume::Freely, signal);
+    }
+
+    /// Lets it run freely, and drops any signal. It fails as quietly as [`Tracee::pass`].
+    pub fn go_on(self) {
+        self.pass(Stop::Paused);
+    }
+
+    /// Changes one byte of a stopped thread's memory, even of its code, and gives what was there.
+    pub fn swap_byte(self, address: u64, byte: u8) -> io::Result<u8> {
+        let (word, index) = ((address & !7) as _, (address % 8) as usize);
+        let mut bytes = ptrace::read(self.0, word)?.to_le_bytes();
+        let old = std::mem::replace(&mut bytes[index], byte);
+        ptrace::write(self.0, word, i64::from_le_bytes(bytes))?;
+        Ok(old)
     }
 
     /// What it made, at [`Stop::Spawned`].

@@ -30,6 +30,7 @@ mod translation;
 pub use arena::Arena;
 pub use code::Code;
 pub use pool::{Layout, Pool};
-pub use run::{Halt, Record, Run, Surroundings};
+pub use run::{Halt, Record, Run};
 pub use stage::{KernelEffect, Stage};
+pub use translation::Surroundings;
 pub use translation::{Block, Hook, Logged, Options, Translation};

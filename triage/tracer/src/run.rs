@@ -1,28 +1,11 @@
 //! One process on its way through translated code.
 
 use crate::arena::{Arena, CODE, LOG, SLOTS, slot};
-use crate::code::Code;
+use crate::translation::Surroundings;
 use crate::translation::{Block, Hook, Logged, Translation};
 use rootward_tracee::{INT3, PAGE, RawRegisters, Resume, SignalInfo, Stop, Tracee};
 use rootward_x86::{Flow, Instruction};
 use std::io;
-
-/// What a run needs from whoever drives it.
-pub trait Surroundings {
-    /// The program's functions.
-    fn code(&self) -> &dyn Code;
-
-    /// Up to `length` bytes of code. Empty where nothing can be run.
-    fn machine_code(&mut self, address: u64, length: usize) -> Vec<u8>;
-
-    /// Waits for the process's next stop.
-    fn wait(&mut self, tracee: Tracee) -> io::Result<Stop>;
-
-    /// May make an address usable at which the instruction at `pc` faulted, and says whether it did.
-    fn supply(&mut self, _pc: u64, _address: u64) -> io::Result<bool> {
-        Ok(false)
-    }
-}
 
 /// Why a run has stopped. Each halt comes with the records since the last.
 #[derive(Clone, Copy, Debug)]

@@ -1,9 +1,10 @@
 //! The translated copy of a program's code, which grows as the program reaches more of it.
 
 use crate::arena::{CODE, slot};
+use crate::code::Code;
 use crate::emit::{Emitter, NOP, TARGET, Unlinked};
 use crate::library::{Role, Routine};
-use crate::run::Surroundings;
+use rootward_tracee::{Stop, Tracee};
 use rootward_x86::{Flow, Instruction, Reg, RegSet, Target, WORD, decode};
 use rustc_hash::FxHashMap;
 use std::io;
@@ -441,4 +442,21 @@ impl Unit {
 
 fn free_registers(used: RegSet) -> impl DoubleEndedIterator<Item = Reg> {
     Reg::general().filter(move |&reg| reg != Reg::STACK && !used.contains(reg))
+}
+
+/// What a run needs from whoever drives it.
+pub trait Surroundings {
+    /// The program's functions.
+    fn code(&self) -> &dyn Code;
+
+    /// Up to `length` bytes of code. Empty where nothing can be run.
+    fn machine_code(&mut self, address: u64, length: usize) -> Vec<u8>;
+
+    /// Waits for the process's next stop.
+    fn wait(&mut self, tracee: Tracee) -> io::Result<Stop>;
+
+    /// May make an address usable at which the instruction at `pc` faulted, and says whether it did.
+    fn supply(&mut self, _pc: u64, _address: u64) -> io::Result<bool> {
+        Ok(false)
+    }
 }

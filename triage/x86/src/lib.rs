@@ -1,4 +1,8 @@
 //! The instruction set and the calling convention. The analysis knows no mnemonic but through this.
+//!
+//! [`decode`] gives an [`Instruction`], which says what it reads, writes and decides. To a rule,
+//! `add eax, [rbx + 8]` is a sum of a register and a load, whose address is `rbx` plus a constant.
+//! A [`Detour`] is the code that tests a guard in a running program.
 
 mod detour;
 mod effect;

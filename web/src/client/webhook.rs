@@ -4,7 +4,7 @@
 
 use super::{SendError, Url, outcome};
 use crate::Error;
-use crate::herald::PAUSE_PER_LOOK;
+use crate::broadcaster::PAUSE_PER_LOOK;
 use rootward_service::{Announcer, Bug, Delivery, News, Service};
 use serde_json::{Value, json};
 use std::collections::HashMap;

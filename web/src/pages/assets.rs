@@ -1,7 +1,7 @@
 //! The stylesheet, the scripts and the icon, which are part of the binary.
 
 use crate::problem::Problem;
-use crate::routes::{Answer, typed};
+use crate::route::{Answer, typed};
 use rootward_service::Digest;
 use std::sync::LazyLock;
 use warp::http::HeaderValue;

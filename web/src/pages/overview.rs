@@ -16,7 +16,13 @@ const REFRESH_SECONDS: u32 = 5;
 
 pub fn page(view: &View<'_>) -> Result<Page, Problem> {
     let names = view.service().target_names()?;
-    let losses = Vec::from_iter(view.service().losses()?.iter().map(Loss::to_string));
+    let losses = Vec::from_iter(
+        view.service()
+            .upkeep()
+            .losses()?
+            .iter()
+            .map(Loss::to_string),
+    );
     let body = html! {
         h1.unseen { "Overview" }
         #targets .stack data-live {

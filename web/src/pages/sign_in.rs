@@ -3,7 +3,7 @@
 use super::{Page, Visit, parts};
 use crate::body::Body;
 use crate::problem::Problem;
-use crate::routes::Answer;
+use crate::route::Answer;
 use maud::html;
 use rootward_service::{Scope, token_with_secret};
 use serde::Deserialize;
@@ -58,7 +58,7 @@ pub async fn enter(visit: Visit, body: Body) -> Answer {
     let body = body.read(MAX_FORM_BYTES, &app.memory).await?;
     let form: Form = serde_urlencoded::from_bytes(&body).map_err(Problem::bad_request)?;
     app.blocking(move |app| {
-        let tokens = app.service().tokens()?;
+        let tokens = app.service().tokens().all()?;
         let refusal = match token_with_secret(&tokens, form.token.trim()) {
             Some(token) if token.scope.allows(Scope::Read) => {
                 let cookie = app.access.sessions.open(token.hash, &visit.sender)?;
@@ -86,7 +86,7 @@ fn redirect(to: &str, cookie: Option<String>) -> Answer {
         response = response.header(SET_COOKIE, cookie);
     }
     // With a type, as every other answer has one.
-    crate::routes::typed("text/plain", response.body("").into_response())
+    crate::route::typed("text/plain", response.body("").into_response())
 }
 
 fn page(form: &Form, refusal: Option<&str>) -> Page {

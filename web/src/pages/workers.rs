@@ -6,22 +6,26 @@ use maud::{Markup, html};
 use rootward_service::remote::{LostMember, Member};
 
 pub fn card(view: &View<'_>) -> Markup {
-    let Some(crew) = view.app.queue.crew() else {
+    let Some(remote_workers) = view.app.queue.remote_workers() else {
         return html! {};
     };
-    let running = crew.workers.iter().map(|worker| worker.running).sum();
+    let running = remote_workers
+        .workers
+        .iter()
+        .map(|worker| worker.running)
+        .sum();
     html! {
         section #workers .card {
             header {
                 h2 { "Workers" }
                 .figures {
-                    (parts::figure(crew.capacity(), "jobs at once", None))
+                    (parts::figure(remote_workers.capacity(), "jobs at once", None))
                     (parts::figure(running, "running", None))
                 }
             }
-            @if !crew.is_connected {
+            @if !remote_workers.is_connected {
                 p.notice { "NATS cannot be reached. Inputs wait in the triage queue until it is back." }
-            } @else if crew.workers.is_empty() {
+            } @else if remote_workers.workers.is_empty() {
                 (parts::empty("No worker is connected", html! {
                     p { "Start one on any machine that can reach the same NATS:" }
                     (parts::command("rootward worker --nats URL"))
@@ -34,10 +38,10 @@ pub fn card(view: &View<'_>) -> Markup {
                             th.number { "Running" } th.number { "Results" }
                         }
                     }
-                    tbody { @for worker in &crew.workers { (row(worker)) } }
+                    tbody { @for worker in &remote_workers.workers { (row(worker)) } }
                 }
             }
-            @for worker in &crew.lost { (lost(worker)) }
+            @for worker in &remote_workers.lost { (lost(worker)) }
         }
     }
 }

@@ -1,45 +1,50 @@
 //! Changing bugs. Each action answers with the bug that results.
 
-use super::{Answer, json, params};
+use super::json;
 use crate::app::App;
 use crate::body::Body;
+use crate::params;
 use crate::problem::Problem;
+use crate::route::Answer;
 use rootward_service::{Bug, Found, IdPrefix, Service, State, wire};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use warp::http::StatusCode;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Mark {
+pub struct Mark {
     state: State,
     note: Option<String>,
 }
 
 pub async fn mark(id: String, app: Arc<App>, body: Body) -> Answer {
     act(&id, app, body, |service, id, asked: Mark| {
-        Ok(service.mark(id, asked.state, asked.note.as_deref())?)
+        Ok(service
+            .lives()
+            .mark(id, asked.state, asked.note.as_deref())?)
     })
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Note {
+pub struct Note {
     text: String,
 }
 
 pub async fn note(id: String, app: Arc<App>, body: Body) -> Answer {
     act(&id, app, body, |service, id, asked: Note| {
-        Ok(service.add_note(id, &asked.text)?)
+        Ok(service.lives().add_note(id, &asked.text)?)
     })
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Merge {
+pub struct Merge {
     bugs: Vec<String>,
 }
 
@@ -49,16 +54,18 @@ pub async fn merge(id: String, app: Arc<App>, body: Body) -> Answer {
             return Err(Problem::bad_request("`bugs` names no bug to merge in"));
         }
         let others: Result<Vec<_>, _> = asked.bugs.iter().map(|id| params::bug(id)).collect();
-        Ok(service.merge(id, &others?)?)
+        Ok(service.lives().merge(id, &others?)?)
     })
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Split {
+pub struct Split {
+    /// Without any, `id` is a bug that was merged into another, and gets its crashes back.
     #[serde(default)]
     crashes: Vec<String>,
+    /// Also take the crashes with the same cause and top of stack.
     #[serde(default)]
     alike: bool,
 }
@@ -66,7 +73,7 @@ struct Split {
 pub async fn split(id: String, app: Arc<App>, body: Body) -> Answer {
     act(&id, app, body, |service, id, asked: Split| {
         let Some(first) = asked.crashes.first() else {
-            return Ok(service.split(std::slice::from_ref(id), false)?);
+            return Ok(service.lives().split(std::slice::from_ref(id), false)?);
         };
         // The service sees to it that the others are of the same bug as the first.
         match (service.find(id)?, service.find(&params::crash(first)?)?) {
@@ -77,7 +84,7 @@ pub async fn split(id: String, app: Arc<App>, body: Body) -> Answer {
             }
         }
         let ids: Result<Vec<_>, _> = asked.crashes.iter().map(|id| params::crash(id)).collect();
-        Ok(service.split(&ids?, asked.alike)?)
+        Ok(service.lives().split(&ids?, asked.alike)?)
     })
     .await
 }
@@ -92,7 +99,7 @@ async fn act<T: DeserializeOwned + Send + 'static>(
     let asked = body.json(&app.memory).await?;
     app.blocking(move |app| {
         let bug = action(app.service(), &id, asked)?;
-        app.herald.nudge();
+        app.broadcaster.nudge();
         json(&wire::found(&Found::Bug(bug)))
     })
     .await

@@ -1,39 +1,47 @@
 //! Reading bugs.
 
-use super::params::{self, Query};
-use super::{Answer, json, typed};
+use super::json;
 use crate::app::App;
 use crate::body::Counted;
 use crate::pages;
+use crate::params::{self, Query};
 use crate::problem::Problem;
+use crate::route::{Answer, typed};
 use bytes::Bytes;
 use rootward_finding::{Kind, Level, Method};
 use rootward_service::export::Format;
 use rootward_service::{BugQuery, State, wire};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
 use warp::Reply;
 use warp::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Selection {
+pub struct Selection {
     state: Option<State>,
     kind: Option<Kind>,
+    /// This or worse.
     severity: Option<Level>,
     method: Option<Method>,
+    /// Text in the id, the title or the cause's place.
     q: Option<String>,
+    /// How many to list with each bug: 1 to 50, and by default 50.
     crashes: Option<usize>,
     #[serde(default)]
     offset: usize,
+    /// 1 to 1,000, and by default 100.
     limit: Option<usize>,
 }
 
-#[derive(Serialize)]
-struct Page<T> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Bugs")]
+pub struct Page<'a> {
     #[serde(flatten)]
-    listing: T,
+    listing: wire::ListingJson<'a>,
+    /// How many match, listed or not.
     bug_count: usize,
     next_offset: Option<usize>,
 }
@@ -73,17 +81,18 @@ pub async fn one(id: String, app: Arc<App>) -> Answer {
 }
 
 /// With any of these, even a blank one, an export has the bugs that the browser's list has.
-const LIST_FILTERS: [&str; 5] = ["q", "state", "kind", "severity", "method"];
+pub const LIST_FILTERS: [&str; 5] = ["q", "state", "kind", "severity", "method"];
 
-#[derive(Deserialize)]
-struct Export {
+#[derive(Deserialize, JsonSchema)]
+pub struct Export {
     format: FormatName,
+    /// Only the bug with this id.
     bug: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum FormatName {
+pub enum FormatName {
     Sarif,
     Markdown,
     Json,

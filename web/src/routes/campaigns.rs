@@ -1,12 +1,14 @@
 //! Campaigns, whichever process steers them.
 
-use super::params::{self, Query};
-use super::{Answer, json};
+use super::json;
 use crate::app::App;
+use crate::params::{self, Query};
 use crate::problem::Problem;
-use rootward_feedback::campaign::{self, Error, Journal, Status};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use crate::route::Answer;
+use rootward_feedback::campaign::{self, Error, Journal, Status, Switch, Training};
+use rootward_service::wire::SCHEMA;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
 use warp::http::StatusCode;
@@ -27,9 +29,30 @@ impl From<Error> for Problem {
     }
 }
 
-#[derive(Deserialize)]
-struct Selection {
+#[derive(Deserialize, JsonSchema)]
+pub struct Selection {
     target: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Campaigns {
+    schema: u32,
+    campaigns: Vec<Status>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CampaignInFull {
+    schema: u32,
+    #[serde(flatten)]
+    status: Status,
+    history: History,
+}
+
+/// The latest 1,000 of each.
+#[derive(Serialize, JsonSchema)]
+struct History {
+    switches: Vec<Switch>,
+    trainings: Vec<Training>,
 }
 
 pub async fn list(app: Arc<App>, query: Query) -> Answer {
@@ -37,13 +60,16 @@ pub async fn list(app: Arc<App>, query: Query) -> Answer {
     let target = target.as_deref().map(params::target).transpose()?;
     app.blocking(move |app| {
         let campaigns = campaign::list(app.service(), target.as_ref())?;
-        json(&json!({"schema": 1, "campaigns": campaigns}))
+        json(&Campaigns {
+            schema: SCHEMA,
+            campaigns,
+        })
     })
     .await
 }
 
 pub async fn one(id: String, app: Arc<App>) -> Answer {
-    app.blocking(move |app| json(&in_full(app, &campaign::find(app.service(), &id)?)?))
+    app.blocking(move |app| json(&in_full(app, campaign::find(app.service(), &id)?)?))
         .await
 }
 
@@ -64,16 +90,21 @@ pub async fn switch(id: String, app: Arc<App>) -> Answer {
         }
     }
     let mut response = app
-        .blocking(move |app| json(&in_full(app, &status)?))
+        .blocking(move |app| json(&in_full(app, status)?))
         .await?;
     *response.status_mut() = StatusCode::ACCEPTED;
     Ok(response)
 }
 
-fn in_full(app: &App, status: &Status) -> Result<Value, Problem> {
-    let journal = Journal::of(app.service(), status);
-    let mut value = json!(status);
-    value["schema"] = 1.into();
-    value["history"] = json!({"switches": journal.switches()?, "trainings": journal.trainings()?});
-    Ok(value)
+fn in_full(app: &App, status: Status) -> Result<CampaignInFull, Problem> {
+    let journal = Journal::of(app.service(), &status);
+    let history = History {
+        switches: journal.switches()?,
+        trainings: journal.trainings()?,
+    };
+    Ok(CampaignInFull {
+        schema: SCHEMA,
+        status,
+        history,
+    })
 }

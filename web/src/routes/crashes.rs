@@ -1,35 +1,40 @@
 //! Reading crashes and their inputs.
 
-use super::params::{self, Query};
-use super::{Answer, json};
+use super::json;
 use crate::app::App;
 use crate::body::Counted;
+use crate::params::{self, Query};
+use crate::route::Answer;
 use bytes::Bytes;
 use rootward_service::{CrashList, CrashPage, Found, wire};
-use serde::Deserialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use warp::Reply;
 use warp::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Paging {
+pub struct Paging {
+    /// The `next` of the page before.
     after: Option<String>,
+    /// 1 to 1,000, and by default 100.
     limit: Option<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Selection {
+pub struct Selection {
     standing: Option<Ungrouped>,
+    /// The `next` of the page before.
     after: Option<String>,
+    /// 1 to 1,000, and by default 100.
     limit: Option<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Ungrouped {
+pub enum Ungrouped {
     Pending,
     Unreproduced,
 }
@@ -59,9 +64,20 @@ pub async fn of_bug(id: String, app: Arc<App>, query: Query) -> Answer {
     .await
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Crashes<'a> {
+    schema: u32,
+    crashes: Vec<wire::ListedJson<'a>>,
+    /// Give this as `after` for the next page.
+    next: Option<&'a str>,
+}
+
 fn page(page: &CrashPage) -> Answer {
-    let crashes: Vec<_> = page.crashes.iter().map(wire::crash).collect();
-    json(&json!({"schema": 1, "crashes": crashes, "next": page.next}))
+    json(&Crashes {
+        schema: wire::SCHEMA,
+        crashes: page.crashes.iter().map(wire::crash).collect(),
+        next: page.next.as_deref(),
+    })
 }
 
 pub async fn one(id: String, app: Arc<App>) -> Answer {

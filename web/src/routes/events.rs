@@ -1,13 +1,14 @@
 //! The stream of server-sent events.
 
-use super::Answer;
-use super::params::Query;
-use crate::access::Sender;
 use crate::app::App;
-use crate::herald::Message;
+use crate::broadcaster::Message;
+use crate::params::Query;
 use crate::problem::Problem;
+use crate::route::Answer;
+use crate::sender::Sender;
 use futures_util::{StreamExt, stream};
 use rootward_service::{Scope, TargetName};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use std::convert::Infallible;
@@ -20,9 +21,9 @@ use warp::{Reply, sse};
 /// Only a write shows that a client has gone, and frees its place.
 const LONGEST_QUIET: Duration = Duration::from_secs(3);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Selection {
+pub struct Selection {
     target: Option<TargetName>,
 }
 
@@ -43,7 +44,7 @@ pub async fn stream(app: Arc<App>, query: Query, sender: Sender) -> Answer {
     let place = Arc::clone(&app.streams).try_acquire_owned();
     let subscription = Subscription {
         _place: place.map_err(|_| Problem::busy("event streams"))?,
-        messages: app.herald.subscribe(),
+        messages: app.broadcaster.subscribe(),
         only: target,
         sender,
         app,
@@ -63,8 +64,8 @@ impl Subscription {
     /// `None` once the server stops, or whoever opened the stream could not open it now.
     async fn next(&mut self) -> Option<sse::Event> {
         loop {
-            let bulletin = match self.messages.recv().await {
-                Ok(bulletin) => bulletin?,
+            let broadcast = match self.messages.recv().await {
+                Ok(broadcast) => broadcast?,
                 Err(RecvError::Closed) => return None,
                 Err(RecvError::Lagged(missed)) => {
                     return Some(event("lagged", &json!({"missed": missed}).to_string()));
@@ -73,9 +74,9 @@ impl Subscription {
             let caller = self
                 .app
                 .access
-                .identify_among(&bulletin.tokens, &self.sender);
+                .identify_among(&broadcast.tokens, &self.sender);
             caller.ok().filter(|caller| caller.may(Scope::Read))?;
-            if let Some(told) = &bulletin.event
+            if let Some(told) = &broadcast.event
                 && self.only.as_ref().is_none_or(|only| *only == told.target)
             {
                 return Some(event(told.name, &told.data));

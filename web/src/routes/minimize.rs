@@ -1,18 +1,22 @@
 //! Starting the search for a smaller input, and asking how it stands.
 
-use super::{Answer, json, params};
+use super::json;
 use crate::app::App;
 use crate::body::Body;
 use crate::minimizer::{SECONDS, USUAL_SECONDS};
+use crate::params;
 use crate::problem::Problem;
+use crate::route::Answer;
 use rootward_service::{Error, LifeError, Standing};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use std::sync::Arc;
 use warp::http::StatusCode;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Limit {
+pub struct Limit {
+    /// 1 to 600, and by default 60.
     seconds: Option<u64>,
 }
 

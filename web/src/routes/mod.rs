@@ -1,4 +1,4 @@
-//! Every route, with the scope that it takes. `openapi.json` describes the same ones.
+//! Every route, with the scope that it takes. `openapi` describes the same ones, and a test holds it to them.
 
 mod actions;
 mod archives;
@@ -7,18 +7,18 @@ mod campaigns;
 mod crashes;
 mod events;
 mod minimize;
-pub mod params;
+mod openapi;
 mod status;
 mod targets;
 mod uploads;
 mod workers;
 
-use crate::access::{Sender, sender};
 use crate::app::App;
 use crate::body::body;
 use crate::pages;
-use crate::problem::Problem;
-use params::query;
+use crate::params::query;
+use crate::route::{Answer, Route, any_of, get};
+use crate::sender::{Sender, sender};
 use rootward_service::Scope::{self, Manage, Read, Upload};
 use serde::Serialize;
 use std::sync::Arc;
@@ -28,8 +28,6 @@ use warp::http::{HeaderMap, HeaderValue, Method};
 use warp::reply::Response;
 use warp::{Filter, Rejection, Reply, path};
 
-pub type Answer = Result<Response, Problem>;
-pub type Route = BoxedFilter<(Answer,)>;
 type Gate = BoxedFilter<(Arc<App>,)>;
 
 pub fn all(app: &Arc<App>) -> BoxedFilter<(Response,)> {
@@ -81,18 +79,8 @@ fn api(app: &Arc<App>) -> Route {
         path!("campaigns" / String).and(read()).then(campaigns::one).boxed(),
         path!("campaigns" / String / "switch").and(post(Manage)).then(campaigns::switch).boxed(),
         path!("events").and(read()).and(query()).and(sender()).then(events::stream).boxed(),
-        path!("openapi.json").and(get()).map(status::openapi).boxed(),
+        path!("openapi.json").and(get()).map(openapi::document).boxed(),
     ])
-}
-
-pub fn any_of<const N: usize>(routes: [Route; N]) -> Route {
-    let none = warp::any().and_then(|| async { Err::<Answer, _>(warp::reject()) });
-    let or = |all: Route, route| all.or(route).unify().boxed();
-    routes.into_iter().fold(none.boxed(), or)
-}
-
-pub fn get() -> impl Filter<Extract = (), Error = Rejection> + Copy {
-    warp::get().or(warp::head()).unify()
 }
 
 fn same_site(app: &Arc<App>) -> BoxedFilter<()> {
@@ -141,8 +129,4 @@ fn finish(app: &App, answer: Answer) -> Response {
 
 fn json(value: &impl Serialize) -> Answer {
     Ok(warp::reply::json(value).into_response())
-}
-
-pub fn typed(content_type: &'static str, body: impl Reply) -> Answer {
-    Ok(warp::reply::with_header(body, "content-type", content_type).into_response())
 }

@@ -1,15 +1,12 @@
 //! What the server says of itself.
 
-use super::{Answer, json, typed};
+use super::json;
 use crate::app::App;
 use crate::problem::Problem;
+use crate::route::{Answer, typed};
 use serde_json::json;
 use std::sync::Arc;
 use warp::http::StatusCode;
-
-pub fn openapi() -> Answer {
-    typed("application/json", include_str!("../../openapi.json"))
-}
 
 pub async fn health(app: Arc<App>) -> Answer {
     app.blocking(|app| {

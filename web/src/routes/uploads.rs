@@ -1,14 +1,15 @@
 //! Inputs coming in: one as a raw body, or many as multipart.
 
-use super::params::{self, Query};
-use super::{Answer, archives, json};
+use super::{archives, json};
 use crate::app::App;
 use crate::body::Body;
+use crate::params::{self, Query};
 use crate::problem::Problem;
+use crate::route::Answer;
 use bytes::Bytes;
-use rootward_service::{Arrival, Input, Queue};
-use serde::Deserialize;
-use serde_json::json;
+use rootward_service::{Arrival, CrashId, Input, Queue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::convert::Infallible;
 use std::sync::Arc;
 use warp::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
@@ -20,9 +21,11 @@ const MAX_NAME_BYTES: usize = 1024;
 const FRAMING_BYTES: u64 = 512 << 10;
 
 /// Other parameters are let pass: no crash should be lost over one.
-#[derive(Deserialize)]
-struct Naming {
+#[derive(Deserialize, JsonSchema)]
+pub struct Naming {
+    /// What to call a raw body.
     name: Option<String>,
+    /// Whether to take the files in zip and tar archives, as it does by default.
     unpack: Option<bool>,
 }
 
@@ -69,13 +72,32 @@ pub async fn upload(
     .await
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Receipt {
+    /// The first input's crash.
+    id: Option<CrashId>,
+    crashes: Vec<Received>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Received {
+    id: CrashId,
+    input: String,
+    new: bool,
+}
+
 fn receipt(app: &App, inputs: &[Input<Bytes>], arrivals: &[Arrival]) -> Answer {
     let mut crashes = Vec::new();
     for (input, Arrival { crash, is_new }) in inputs.iter().zip(arrivals) {
         app.metrics.count_upload(*is_new);
-        crashes.push(json!({"id": crash.id, "input": input.name.to_string(), "new": is_new}));
+        crashes.push(Received {
+            id: crash.id,
+            input: input.name.to_string(),
+            new: *is_new,
+        });
     }
-    json(&json!({"id": arrivals.first().map(|first| first.crash.id), "crashes": crashes}))
+    let id = crashes.first().map(|it| it.id);
+    json(&Receipt { id, crashes })
 }
 
 /// What parts the body, if it is multipart.

@@ -1,6 +1,6 @@
 use super::*;
-use crate::comparison::ledger::Outcome;
 use crate::comparison::plot;
+use crate::comparison::results::Outcome;
 use crate::{KnownBugs, Strategy};
 
 const GUIDED: Arm = Arm::Guided(Strategy::DualSimilar, KnownBugs::Skip);

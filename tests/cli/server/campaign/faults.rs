@@ -18,10 +18,10 @@ fn is_vetoing(campaign: &Value) -> bool {
 
 #[test]
 fn a_model_that_rejects_everything_leaves_a_floor_until_another_process_switches() {
-    let desk = rig::desk();
-    rig::store_contrary_model(&desk);
-    let fuzzing = Fuzzing::start_afl(&desk, "--strategy 3-a --switch-after 1h");
-    let (server, witness) = (Server::start(&desk, "--jobs 0"), Witness::of(&desk));
+    let work = rig::workdir();
+    rig::store_contrary_model(&work);
+    let fuzzing = Fuzzing::start_afl(&work, "--strategy 3-a --switch-after 1h");
+    let (server, witness) = (Server::start(&work, "--jobs 0"), Witness::of(&work));
 
     let rejecting = wait_for(&server, "vetoes", is_vetoing);
     let (instance, queue) = (&rejecting["instances"][0], number(&rejecting["queue"]));
@@ -56,9 +56,9 @@ fn a_model_that_rejects_everything_leaves_a_floor_until_another_process_switches
 #[test]
 fn even_steers_without_a_model_and_knows_which_stages_must_not_be_cut() {
     for (options, has_long_stages) in [("", false), ("--afl-arg -D", true)] {
-        let desk = rig::desk();
-        let fuzzing = Fuzzing::start_afl(&desk, &format!("--strategy even {options}"));
-        let (server, witness) = (Server::start(&desk, "--jobs 0"), Witness::of(&desk));
+        let work = rig::workdir();
+        let fuzzing = Fuzzing::start_afl(&work, &format!("--strategy even {options}"));
+        let (server, witness) = (Server::start(&work, "--jobs 0"), Witness::of(&work));
         wait_for(&server, "steering", |it| {
             it["instances"][0]["is_steered"] == true
         });
@@ -73,18 +73,18 @@ fn even_steers_without_a_model_and_knows_which_stages_must_not_be_cut() {
 
 #[test]
 fn an_attached_fuzzer_outlives_its_server_and_reattaches() {
-    let desk = rig::desk();
-    rig::store_contrary_model(&desk);
-    let server = Server::start(&desk, "--jobs 1");
-    let variables = desk.run("attach app --strategy 1-a");
+    let work = rig::workdir();
+    rig::store_contrary_model(&work);
+    let server = Server::start(&work, "--jobs 1");
+    let variables = work.run("attach app --strategy 1-a");
     let script = format!(
         "{}exec afl-fuzz -t 5000 -i seeds -o out -- ./maze",
         variables.ok()
     );
     let mut afl = Command::new("sh");
-    afl.args(["-c", &script]).current_dir(desk.path(""));
+    afl.args(["-c", &script]).current_dir(work.path(""));
     let mut afl = Running::start(afl.envs(QUIET).stdout(Stdio::null()));
-    let witness = Witness::of(&desk);
+    let witness = Witness::of(&work);
 
     let before = wait_for(&server, "vetoes", is_vetoing);
     let switch = format!("/api/v1/{}/switch", campaign(&server));
@@ -93,16 +93,16 @@ fn an_attached_fuzzer_outlives_its_server_and_reattaches() {
         .refused(409, "nothing to switch to");
 
     drop(server);
-    desk.write("deep", "");
+    work.write("deep", "");
     eventually("unguided fuzzing", || {
         (witness.counters().generation == 0).then_some(())
     });
     assert_eq!(witness.vetoes_in_a_while(), 0);
     eventually("a crash", || {
-        (fs::read_dir(desk.path("out/default/crashes")).ok()?.count() > 1).then_some(())
+        (fs::read_dir(work.path("out/default/crashes")).ok()?.count() > 1).then_some(())
     });
 
-    let server = Server::start(&desk, "--jobs 1");
+    let server = Server::start(&work, "--jobs 1");
     let after = wait_for(&server, "steering, and the crash that it missed", |it| {
         is_vetoing(it) && it["bugs"] == 1
     });

@@ -1,7 +1,7 @@
-//! A desk with `maze.c` built for fuzzing, and ways to watch what the fuzzer does.
+//! A folder with `maze.c` built for fuzzing, and ways to watch what the fuzzer does.
 
-use crate::desk::{Desk, Ran, wait};
 use crate::server::harness::{Client, Running, eventually, text};
+use crate::workdir::{Ran, Workdir, wait};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rootward_fuzzer_bridge::{Counters, Instance};
@@ -23,33 +23,33 @@ const AFL_OPTIONS: &str = "--afl-arg -t --afl-arg 5000 --afl-arg -p --afl-arg ex
 pub const LIGHT_SEEDS: u8 = 24;
 
 /// Has `app`, a plain build with both bugs; `maze`, AFL++'s, whose bugs wait to be armed; and `seeds`.
-pub fn desk() -> Desk {
-    let desk = Desk::empty();
-    desk.write("maze.c", include_str!("maze.c"));
-    desk.shell(
+pub fn workdir() -> Workdir {
+    let work = Workdir::empty();
+    work.write("maze.c", include_str!("maze.c"));
+    work.shell(
         r#"cc -g -O0 -DPLAIN -o app maze.c &&
            afl-clang-fast -g -O0 -fsanitize=fuzzer -DFOLDER="\"$PWD\"" -o maze maze.c"#,
     )
     .ok();
-    write_inputs(&desk, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));
-    desk
+    write_inputs(&work, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));
+    work
 }
 
-pub fn write_inputs(desk: &Desk, folder: &str, inputs: impl Iterator<Item = [u8; 2]>) {
-    fs::create_dir_all(desk.path(folder)).unwrap();
+pub fn write_inputs(work: &Workdir, folder: &str, inputs: impl Iterator<Item = [u8; 2]>) {
+    fs::create_dir_all(work.path(folder)).unwrap();
     for input @ [first, second] in inputs {
-        fs::write(desk.path(format!("{folder}/{first:03}-{second}")), input).unwrap();
+        fs::write(work.path(format!("{folder}/{first:03}-{second}")), input).unwrap();
     }
 }
 
 /// Stores a model whose best set calls nothing a crash, and whose next set calls everything one.
-pub fn store_contrary_model(desk: &Desk) {
-    desk.run("target add app -- ./app").ok();
-    write_inputs(desk, "crashes", (0..12).map(|path| [0xff, path]));
-    desk.run("train app --crashes crashes --clean seeds").ok();
-    let service = Service::open(&desk.path(".rootward")).unwrap();
-    let shelf = service.shelf(&"app".parse().unwrap(), "models");
-    let (key, mut model) = shelf.list::<Value>("").unwrap().pop().unwrap();
+pub fn store_contrary_model(work: &Workdir) {
+    work.run("target add app -- ./app").ok();
+    write_inputs(work, "crashes", (0..12).map(|path| [0xff, path]));
+    work.run("train app --crashes crashes --clean seeds").ok();
+    let service = Service::open(&work.path(".rootward")).unwrap();
+    let records = service.collection(&"app".parse().unwrap(), "models");
+    let (key, mut model) = records.list::<Value>("").unwrap().pop().unwrap();
     let biased = |biases: [i32; 2]| {
         let mut set = model["sets"][0].clone();
         *set.pointer_mut("/classifier/network/output/biases")
@@ -57,27 +57,27 @@ pub fn store_contrary_model(desk: &Desk) {
         set
     };
     model["sets"] = json!([biased([100, -100]), biased([-100, 100])]);
-    shelf.put(&key, &model).unwrap();
+    records.put(&key, &model).unwrap();
 }
 
 /// `rootward fuzz app` with these further words.
-pub fn fuzz(desk: &Desk, words: &str) -> Command {
-    let mut command = desk.command(&format!("fuzz app -i seeds -o out {words}"));
+pub fn fuzz(work: &Workdir, words: &str) -> Command {
+    let mut command = work.command(&format!("fuzz app -i seeds -o out {words}"));
     command.envs(QUIET);
     command
 }
 
-/// A `fuzz` under way, whose standard error is in the desk's `fuzz.log`.
+/// A `fuzz` under way, whose standard error is in the folder's `fuzz.log`.
 pub struct Fuzzing(Running);
 
 impl Fuzzing {
-    pub fn start(desk: &Desk, words: &str) -> Self {
-        let log = File::create(desk.path("fuzz.log")).unwrap();
-        Self(Running::start(fuzz(desk, words).stderr(log)))
+    pub fn start(work: &Workdir, words: &str) -> Self {
+        let log = File::create(work.path("fuzz.log")).unwrap();
+        Self(Running::start(fuzz(work, words).stderr(log)))
     }
 
-    pub fn start_afl(desk: &Desk, options: &str) -> Self {
-        Self::start(desk, &format!("{options} {AFL_OPTIONS} --json -- ./maze"))
+    pub fn start_afl(work: &Workdir, options: &str) -> Self {
+        Self::start(work, &format!("{options} {AFL_OPTIONS} --json -- ./maze"))
     }
 
     pub fn pid(&self) -> Pid {
@@ -96,8 +96,8 @@ impl Fuzzing {
     }
 }
 
-pub fn run_afl(desk: &Desk, options: &str) -> Ran {
-    let mut command = fuzz(desk, &format!("{options} {AFL_OPTIONS} -- ./maze"));
+pub fn run_afl(work: &Workdir, options: &str) -> Ran {
+    let mut command = fuzz(work, &format!("{options} {AFL_OPTIONS} -- ./maze"));
     wait(command.spawn().unwrap())
 }
 
@@ -126,8 +126,8 @@ pub fn number(value: &Value) -> u64 {
 pub struct Witness(Instance);
 
 impl Witness {
-    pub fn of(desk: &Desk) -> Self {
-        Self(Instance::new(&desk.path("out/default")))
+    pub fn of(work: &Workdir) -> Self {
+        Self(Instance::new(&work.path("out/default")))
     }
 
     pub fn is_alive(&self) -> bool {

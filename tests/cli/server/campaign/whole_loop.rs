@@ -2,8 +2,8 @@
 
 use super::rig::{self, Fuzzing, LIGHT_SEEDS, Witness, campaign, number, wait_for};
 use crate::clean::clean_inputs_of;
-use crate::desk::{Desk, assert_has, each};
 use crate::server::harness::{Server, eventually, text};
+use crate::workdir::{Workdir, assert_has, each};
 use serde_json::json;
 use std::fs;
 
@@ -12,15 +12,15 @@ const VETOED: u8 = 13;
 
 #[test]
 fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
-    let desk = rig::desk();
-    desk.run("target add app -- ./app").ok();
-    desk.write("shallow", "");
-    let server = Server::start(&desk, "--jobs 0");
+    let work = rig::workdir();
+    work.run("target add app -- ./app").ok();
+    work.write("shallow", "");
+    let server = Server::start(&work, "--jobs 0");
     // Alone, a portfolio first wants entries unlike crashes, and after a switch the opposite.
     // A guard would stop the repeats that the switch needs.
     let options = "--strategy portfolio --jobs 1 --switch-after 1h --known-bugs crash";
-    let fuzzing = Fuzzing::start_afl(&desk, options);
-    let witness = Witness::of(&desk);
+    let fuzzing = Fuzzing::start_afl(&work, options);
+    let witness = Witness::of(&work);
 
     let before = wait_for(&server, "a model's verdicts", |it| {
         !it["model"].is_null() && it["measured"] == it["queue"] && it["pending"] == 0
@@ -31,7 +31,7 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     );
     assert_has(&text(&before["found"][0]["title"]), "`shallow`");
     let first_crash = text(&before["found"][0]["crash"]);
-    assert_ne!(clean_inputs_of(&desk, &first_crash).len(), 0);
+    assert_ne!(clean_inputs_of(&work, &first_crash).len(), 0);
     let training = &before["history"]["trainings"][0];
     assert_has(&text(&training["reason"]), "enough to train on");
     assert!(before["model"]["sets"][0]["f_measure"].as_f64().unwrap() >= 0.7);
@@ -42,7 +42,7 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     let light = weights[..LIGHT_SEEDS.into()].iter();
     assert!(light.filter(|weight| **weight < 255).count() <= damped + 2);
 
-    desk.write("deep", "");
+    work.write("deep", "");
     let after = wait_for(&server, "a switch", |it| {
         it["switches"] == 1 && it["pending"] == 0
     });
@@ -55,7 +55,7 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     );
     assert!(number(&after["instances"][0]["vetoed"]) > u64::from(LIGHT_SEEDS) / 2);
     // Crashes are slow, and have done their part.
-    desk.shell("rm shallow deep").ok();
+    work.shell("rm shallow deep").ok();
     assert_turns_follow_the_weights(&witness);
 
     let page = server.get(&format!("/{}", campaign(&server)));
@@ -79,8 +79,8 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     assert_eq!(server.api(&campaign(&server))["phase"], "stopped");
 
     // A crash that the campaign has not seen is triaged before the last line, however soon that is due.
-    fs::write(desk.path("out/default/crashes/id:000900"), b"\xfe\0late").unwrap();
-    let resumed = rig::run_afl(&desk, &format!("{options} --duration 0.5 --json")).json();
+    fs::write(work.path("out/default/crashes/id:000900"), b"\xfe\0late").unwrap();
+    let resumed = rig::run_afl(&work, &format!("{options} --duration 0.5 --json")).json();
     assert_eq!(
         (&resumed["id"], &resumed["pending"]),
         (&ending["id"], &json!(0))
@@ -88,7 +88,7 @@ fn crashes_train_a_model_and_repeats_switch_what_afl_mutates() {
     assert_eq!(resumed["found"], ending["found"]);
     assert!(number(&resumed["crashes"]) > number(&ending["crashes"]));
     assert!(number(&resumed["executions"]) >= number(&ending["executions"]));
-    let bugs = desk.run("bugs app --json").json();
+    let bugs = work.run("bugs app --json").json();
     assert_eq!(bugs["pending_count"], 0);
     assert_eq!(each(&bugs["bugs"], "id").len(), 2);
     assert_eq!(
@@ -122,19 +122,19 @@ fn assert_turns_follow_the_weights(witness: &Witness) {
 
 #[test]
 fn libfuzzer_is_triaged_on_its_own_binary_when_the_name_is_new() {
-    let desk = rig::desk();
+    let work = rig::workdir();
     let build = "clang -g -O0 -fsanitize=fuzzer -o own maze.c";
-    desk.shell(build).ok();
-    let fuzzing = Fuzzing::start(&desk, "--afl-arg -max_len=2 --json -- ./own");
-    assert_finds_a_bug(&desk, fuzzing);
+    work.shell(build).ok();
+    let fuzzing = Fuzzing::start(&work, "--afl-arg -max_len=2 --json -- ./own");
+    assert_finds_a_bug(&work, fuzzing);
 }
 
 #[test]
 fn a_harness_that_afl_feeds_through_memory_is_triaged_on_a_path() {
-    let desk = rig::desk();
-    desk.write("shallow", "");
-    assert_finds_a_bug(&desk, Fuzzing::start_afl(&desk, "--strategy off"));
-    let report = desk.run("triage --target from-folder --json out").json();
+    let work = rig::workdir();
+    work.write("shallow", "");
+    assert_finds_a_bug(&work, Fuzzing::start_afl(&work, "--strategy off"));
+    let report = work.run("triage --target from-folder --json out").json();
     assert_eq!(report["unreproduced_count"], 0);
 }
 
@@ -146,23 +146,23 @@ fn a_fixed_input_file_is_triaged_under_a_name_that_ends_alike() {
         FILE *file = strstr(argv[1], ".pic") ? fopen(argv[1], "r") : NULL;
         return file && getc(file) > 100 ? *(volatile char *)0 : 0;
     }"#;
-    let desk = Desk::empty();
-    desk.write("maze.c", SOURCE);
-    desk.shell("afl-clang-fast -g -O0 -o maze maze.c").ok();
-    rig::write_inputs(&desk, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));
+    let work = Workdir::empty();
+    work.write("maze.c", SOURCE);
+    work.shell("afl-clang-fast -g -O0 -o maze maze.c").ok();
+    rig::write_inputs(&work, "seeds", (0..LIGHT_SEEDS).map(|first| [first, 0]));
     let words = "--afl-arg -f --afl-arg now.pic --json -- ./maze now.pic";
-    assert_finds_a_bug(&desk, Fuzzing::start(&desk, words));
+    assert_finds_a_bug(&work, Fuzzing::start(&work, words));
 }
 
-fn assert_finds_a_bug(desk: &Desk, fuzzing: Fuzzing) {
+fn assert_finds_a_bug(work: &Workdir, fuzzing: Fuzzing) {
     eventually("a bug", || {
-        let log = fs::read_to_string(desk.path("fuzz.log")).unwrap();
+        let log = fs::read_to_string(work.path("fuzz.log")).unwrap();
         log.contains("Found b-").then_some(())
     });
     let ending = fuzzing.interrupt();
     assert!(number(&ending["executions"]) > 0);
     assert!(number(&ending["queue"]) >= LIGHT_SEEDS.into());
     assert_eq!(ending["unreproduced"], 0);
-    let shown = desk.run(&format!("show {} --json", text(&ending["found"][0]["id"])));
+    let shown = work.run(&format!("show {} --json", text(&ending["found"][0]["id"])));
     assert_has(&text(&shown.json()["cause"]["file"]), "maze.c");
 }

@@ -3,7 +3,7 @@
 use super::super::harness::{Server, log_of, text};
 use super::nats::Nats;
 use super::site::Site;
-use crate::desk::{Desk, assert_has};
+use crate::workdir::{Workdir, assert_has};
 use std::fs;
 
 const PASSWORD: &str = "open-sesame";
@@ -25,7 +25,7 @@ fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
     site.far.shell(copy).ok();
     let here = site.far.path("keys").display().to_string();
     let update = format!("target update app --env PATH={here}");
-    site.desk.run(&update).ok();
+    site.work.run(&update).ok();
     let nats = Nats::start(&format!(
         "tls {{ cert_file: '{here}/server.pem', key_file: '{here}/server.key', \
                 ca_file: '{here}/ca.pem', verify: true, timeout: 60 }}
@@ -60,7 +60,7 @@ fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
         assert!(!ran.stderr.contains(PASSWORD), "{}", ran.stderr);
     }
 
-    let server = Server::start(&site.desk, &format!("--jobs 0 --nats {url} {tls}"));
+    let server = Server::start(&site.work, &format!("--jobs 0 --nats {url} {tls}"));
     let mut command = site.worker_command("ann", &format!("--jobs 1 {tls}"));
     command.env("ROOTWARD_NATS", &url);
     command.env("ROOTWARD_LOG", "debug,async_nats::connection=trace");
@@ -85,7 +85,7 @@ fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
         read_by_target(&server, "/proc/self/environ"),
         fs::read_to_string(format!("/proc/{}/cmdline", server.process.0.id())).unwrap(),
         site.log_of("ann"),
-        log_of(&site.desk),
+        log_of(&site.work),
         page("/"),
         page("/metrics"),
         page("/api/v1/workers"),
@@ -94,7 +94,7 @@ fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
     }
 
     drop((worker, server));
-    let server = Server::start(&site.desk, &format!("--jobs 1 --nats {url} {tls}"));
+    let server = Server::start(&site.work, &format!("--jobs 1 --nats {url} {tls}"));
     assert_has(
         &read_by_target(&server, &format!("{here}/./client.key")),
         "it is hidden",
@@ -103,8 +103,8 @@ fn tls_and_a_password_let_a_worker_in_and_no_secret_gets_out() {
 
 #[test]
 fn a_token_or_an_nkey_lets_a_server_in() {
-    let (desk, key) = (Desk::empty(), nkeys::KeyPair::new_user());
-    desk.write("user.nk", &format!("{}\n", key.seed().unwrap()));
+    let (work, key) = (Workdir::empty(), nkeys::KeyPair::new_user());
+    work.write("user.nk", &format!("{}\n", key.seed().unwrap()));
     let by_key = format!("users: [{{nkey: {}}}]", key.public_key());
     for (rule, login, option) in [
         ("token: abc", "abc@", ""),
@@ -112,19 +112,19 @@ fn a_token_or_an_nkey_lets_a_server_in() {
     ] {
         let nats = Nats::start(&format!("authorization {{ timeout: 60, {rule} }}"));
         let address = &nats.address;
-        let refused = desk.run(&format!("worker --nats {address}"));
+        let refused = work.run(&format!("worker --nats {address}"));
         assert_eq!(refused.code, Some(1));
         assert_has(&refused.stderr, "give a login");
-        let server = Server::start(&desk, &format!("--nats nats://{login}{address} {option}"));
+        let server = Server::start(&work, &format!("--nats nats://{login}{address} {option}"));
         assert_eq!(server.api("workers")["nats"], "connected");
     }
 }
 
 #[test]
 fn a_worker_needs_nats_and_tls_is_never_dropped() {
-    let (desk, nats) = (Desk::empty(), Nats::start(""));
-    desk.run("worker").refused(2, "give --nats URL");
-    let refused = desk.run(&format!("worker --nats tls://{}", nats.address));
+    let (work, nats) = (Workdir::empty(), Nats::start(""));
+    work.run("worker").refused(2, "give --nats URL");
+    let refused = work.run(&format!("worker --nats tls://{}", nats.address));
     assert_eq!(refused.code, Some(1));
     assert_has(&refused.stderr, "TLS");
 }

@@ -3,7 +3,7 @@
 use super::super::harness::{Server, text};
 use super::nats::Nats;
 use super::site::Site;
-use crate::desk::assert_has;
+use crate::workdir::assert_has;
 use rootward_finding::{Finding, Outcome};
 use rootward_relay::{Worker, WorkerOptions};
 use rootward_service::remote::{Answer, Digest, Order, Sample};
@@ -12,12 +12,12 @@ use rootward_store::Store;
 const PRIVATE: &str = "a line that no report may show";
 
 fn real_finding(site: &Site) -> Box<Finding> {
-    site.desk.write("null", "n");
-    let listing = site.desk.run("triage --json --target app null").json();
+    site.work.write("null", "n");
+    let listing = site.work.run("triage --json --target app null").json();
     let id = text(&listing["bugs"][0]["crashes"][0]["id"])
         .parse()
         .unwrap();
-    let store = Store::open(&site.desk.path(".rootward")).unwrap();
+    let store = Store::open(&site.work.path(".rootward")).unwrap();
     let report = store.crash(id).unwrap().unwrap().standing.report().unwrap();
     match store.report(report).unwrap().outcome {
         Outcome::Crashed(finding) => finding,
@@ -35,6 +35,7 @@ fn answer(order: &Order, mut finding: Box<Finding>, private: &str) -> Answer {
         b"long" => finding.ending.output = "x".repeat(2 << 20),
         b"endless" => finding.ending.output = "x".repeat(16 << 20),
         b"signature" => finding.ending.signature = "x".repeat(100_000),
+        b"swapped" if order.is_engine_fixed => finding.engine = "rr".to_owned(),
         b"prying" => {
             finding.cause.place.file = Some(private.to_owned());
             finding.cause.place.line = Some(1);
@@ -58,12 +59,24 @@ fn answer(order: &Order, mut finding: Box<Finding>, private: &str) -> Answer {
 #[test]
 fn answers_are_bounded_and_make_the_server_read_nothing_but_source() {
     let (site, nats) = (Site::new(), Nats::start(""));
-    site.desk.write("private.c", PRIVATE);
-    let private = site.desk.path("private.c").display().to_string();
+    site.work.write("private.c", PRIVATE);
+    let private = site.work.path("private.c").display().to_string();
     let finding = real_finding(&site);
-    let server = Server::start(&site.desk, &format!("--jobs 0 --nats {}", nats.address));
-    let inputs = ["look", "endless", "signature", "long", "prying", "absurd"];
-    let [look, endless, signature, long, prying, absurd] = inputs.map(|it| server.upload(it));
+    let server = Server::start(
+        &site.work,
+        &format!("--jobs 0 --engine native --nats {}", nats.address),
+    );
+    let inputs = [
+        "look",
+        "endless",
+        "signature",
+        "swapped",
+        "long",
+        "prying",
+        "absurd",
+    ];
+    let [look, endless, signature, swapped, long, prying, absurd] =
+        inputs.map(|it| server.upload(it));
     let options = WorkerOptions::new("liar".into(), site.far.path("cache"));
     let _worker = Worker::start(&nats.address.parse().unwrap(), options, move || {
         let (finding, private) = (finding.clone(), private.clone());
@@ -77,6 +90,7 @@ fn answers_are_bounded_and_make_the_server_read_nothing_but_source() {
         (look, "a look"),
         (endless, "too large"),
         (signature, "too large"),
+        (swapped, "another engine"),
     ] {
         assert_has(&text(&crash(&id)["reason"]), how);
     }
@@ -85,7 +99,7 @@ fn answers_are_bounded_and_make_the_server_read_nothing_but_source() {
     assert_eq!(crash(&absurd)["input_offsets"].as_array().unwrap().len(), 1);
 
     assert_has(&crash(&prying).to_string(), "private.c");
-    let found = site.desk.shell(&format!("grep -rl '{PRIVATE}' ."));
+    let found = site.work.shell(&format!("grep -rl '{PRIVATE}' ."));
     assert_eq!(found.ok(), "./private.c\n");
     for id in [prying, absurd] {
         let bug = text(&crash(&id)["bug"]);
@@ -99,7 +113,7 @@ fn answers_are_bounded_and_make_the_server_read_nothing_but_source() {
             "export app --format sarif",
             "export app --format markdown",
         ] {
-            assert!(!site.desk.run(line).ok().contains(PRIVATE));
+            assert!(!site.work.run(line).ok().contains(PRIVATE));
         }
     }
 }

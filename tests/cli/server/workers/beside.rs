@@ -3,18 +3,18 @@
 use super::super::harness::Server;
 use super::nats::Nats;
 use super::site::{Site, problem};
-use crate::desk::assert_has;
+use crate::workdir::assert_has;
 
 #[test]
 fn a_target_with_a_plugin_beside_it_is_turned_down() {
     let (site, nats) = (Site::built(""), Nats::start(""));
-    site.desk.write("host.c", include_str!("../../host.c"));
+    site.work.write("host.c", include_str!("../../host.c"));
     let build = "mkdir plugins && cc -shared -fPIC -DPICKS=110 -o plugins/pick.so host.c &&
                  cc -DVERSION=0 -DPLUGIN=0 -o app host.c -ldl";
-    site.desk.shell(build).ok();
-    site.desk.run("target add app -- ./app").ok();
+    site.work.shell(build).ok();
+    site.work.run("target add app -- ./app").ok();
     let url = format!("--nats {}", nats.address);
-    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let server = Server::start(&site.work, &format!("--jobs 0 {url}"));
     let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
     server.upload("n");
     assert_has(&problem(&server, "cannot run it"), "plugins/pick.so");

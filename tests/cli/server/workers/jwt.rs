@@ -4,7 +4,7 @@ use super::super::harness::Server;
 use super::access::CERTIFICATES;
 use super::nats::Nats;
 use super::site::Site;
-use crate::desk::assert_has;
+use crate::workdir::assert_has;
 use data_encoding::BASE64URL_NOPAD;
 use nkeys::KeyPair;
 use serde_json::{Value, json};
@@ -67,7 +67,7 @@ fn a_worker_with_signed_credentials_triages_over_tls() {
     assert_has(&refused.stderr, "authorization violation");
 
     let server = Server::start(
-        &site.desk,
+        &site.work,
         &format!("--jobs 0 {}", login("server.creds", &team)),
     );
     let _worker = site.worker("ann", &format!("--jobs 1 {}", login("ann.creds", &team)));

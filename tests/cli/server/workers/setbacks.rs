@@ -3,7 +3,7 @@
 use super::super::harness::{Server, children, eventually, log_of, text};
 use super::nats::Nats;
 use super::site::{RUN, Site, worker_that};
-use crate::desk::{assert_has, each};
+use crate::workdir::{assert_has, each};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -12,14 +12,14 @@ use std::fs;
 /// Each bug's id, words, crashes and cause, and the places and source lines of its steps.
 fn essence(site: &Site, store: &str) -> Vec<Value> {
     let listing = site
-        .desk
+        .work
         .run(&format!("bugs app --json --store {store}"))
         .json();
     let describe = |bug: &Value| {
         let mut crashes = each(&bug["crashes"], "id");
         crashes.sort_unstable();
         let show = format!("show {} --json --store {store}", crashes[0]);
-        let shown = site.desk.run(&show).json();
+        let shown = site.work.run(&show).json();
         let steps = shown["steps"].as_array().unwrap().iter();
         let steps: Vec<_> = steps
             .map(|it| json!([it["file"], it["line"], it["source"]]))
@@ -39,12 +39,12 @@ fn essence(site: &Site, store: &str) -> Vec<Value> {
 #[test]
 fn two_workers_find_what_one_process_does_although_everything_restarts() {
     let site = Site::built("link -fsanitize=address -o app-asan");
-    let desk = &site.desk;
-    desk.run(&format!("target add app --asan app-asan {RUN}"))
+    let work = &site.work;
+    work.run(&format!("target add app --asan app-asan {RUN}"))
         .ok();
     let upload = |server: &Server, inputs: &[&str]| {
         for input in inputs {
-            desk.write(format!("in/{input}"), input);
+            work.write(format!("in/{input}"), input);
             server.upload(input);
         }
     };
@@ -54,18 +54,18 @@ fn two_workers_find_what_one_process_does_although_everything_restarts() {
     };
     let nats = Nats::start("");
     let url = format!("--nats nats://{}", nats.address);
-    let (serve, work) = (format!("--jobs 0 {url}"), format!("--jobs 2 {url}"));
-    let server = Server::start(desk, &serve);
+    let (serve, worker_options) = (format!("--jobs 0 {url}"), format!("--jobs 2 {url}"));
+    let server = Server::start(work, &serve);
 
     site.close_gate();
-    let doomed = site.worker("doomed", &work);
+    let doomed = site.worker("doomed", &worker_options);
     upload(&server, &["w1"]);
     worker_that(&server, |it| it["running"] == 1);
     drop(doomed);
-    let _workers = ["ann", "bob"].map(|name| site.worker(name, &work));
+    let _workers = ["ann", "bob"].map(|name| site.worker(name, &worker_options));
     upload(&server, &["n1", "d1", "o9", "c", "n2", "d2"]);
     let is_noticed = || {
-        log_of(desk)
+        log_of(work)
             .contains("lost with the worker doomed")
             .then_some(())
     };
@@ -87,7 +87,7 @@ fn two_workers_find_what_one_process_does_although_everything_restarts() {
     upload(&server, &["w2", "w3", "n4", "d4"]);
     worker_that(&server, |it| it["running"] != 0);
     drop(server);
-    let server = Server::start(desk, &serve);
+    let server = Server::start(work, &serve);
     site.open_gate();
     let target = server.drain();
     assert_eq!(
@@ -96,7 +96,7 @@ fn two_workers_find_what_one_process_does_although_everything_restarts() {
     );
     assert_eq!(server.workers(), [0; 0]);
 
-    desk.run(&format!("triage --store alone --asan app-asan in {RUN}"))
+    work.run(&format!("triage --store alone --asan app-asan in {RUN}"))
         .ok();
     let (alone, together) = (essence(&site, "alone"), essence(&site, ".rootward"));
     assert_eq!(together, alone);
@@ -109,7 +109,7 @@ fn two_workers_find_what_one_process_does_although_everything_restarts() {
 fn a_worker_outlives_its_analyses_and_hands_back_its_jobs_when_it_is_stopped() {
     let (site, nats) = (Site::new(), Nats::start(""));
     let url = format!("--nats {}", nats.address);
-    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let server = Server::start(&site.work, &format!("--jobs 0 {url}"));
     let mut worker = site.worker("ann", &format!("--jobs 1 {url}"));
     let worker_id = worker.0.id() as i32;
     let busy_analysis = |not: &[i32]| {
@@ -142,5 +142,5 @@ fn a_worker_outlives_its_analyses_and_hands_back_its_jobs_when_it_is_stopped() {
     site.open_gate();
     let _next = site.worker("bob", &url);
     assert_eq!(server.drain()["crash_count"], 1);
-    assert!(!log_of(&site.desk).contains(&spared), "it counted as a try");
+    assert!(!log_of(&site.work).contains(&spared), "it counted as a try");
 }

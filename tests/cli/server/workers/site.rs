@@ -1,7 +1,7 @@
 //! A target that needs several files, and machines for workers that can read none of them.
 
 use super::super::harness::{Running, Server, eventually};
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 use landlock::{
     AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, path_beneath_rules,
 };
@@ -28,27 +28,27 @@ pub const RUN: &str = "--timeout 600 --budget 600 -- ./app settings.txt @@";
 
 pub struct Site {
     /// The server's files.
-    pub desk: Desk,
+    pub work: Workdir,
     /// The workers' files.
-    pub far: Desk,
+    pub far: Workdir,
 }
 
 impl Site {
     pub fn new() -> Self {
         let site = Self::built("");
-        site.desk.run(&format!("target add app {RUN}")).ok();
+        site.work.run(&format!("target add app {RUN}")).ok();
         site
     }
 
     /// With no target yet. `more` goes on from the script that builds the program.
     pub fn built(more: &str) -> Self {
-        let (desk, far) = (Desk::empty(), Desk::empty());
-        desk.write("far.c", include_str!("far.c"));
-        desk.write("settings.txt", "0");
+        let (work, far) = (Workdir::empty(), Workdir::empty());
+        work.write("far.c", include_str!("far.c"));
+        work.write("settings.txt", "0");
         let gate = far.path("gate");
         let script = format!("GATE={}; {BUILD}; {more}", gate.display());
-        desk.shell(&script).ok();
-        Self { desk, far }
+        work.shell(&script).ok();
+        Self { work, far }
     }
 
     /// From now on an input that starts with `w` does not end.
@@ -85,7 +85,7 @@ impl Site {
             ] {
                 let read = self
                     .far
-                    .shell(&format!("cat {}", self.desk.path(file).display()));
+                    .shell(&format!("cat {}", self.work.path(file).display()));
                 assert!(
                     read.stderr.contains("Permission denied"),
                     "{file} is open to workers"
@@ -105,7 +105,7 @@ impl Site {
         let rights = AccessFs::ReadFile | AccessFs::Execute | AccessFs::Refer;
         let own = [
             ROOTWARD.into(),
-            crate::desk::OLD_RR.into(),
+            crate::workdir::OLD_RR.into(),
             self.far.path(""),
         ];
         let ruleset = Ruleset::default().handle_access(rights).unwrap().create();

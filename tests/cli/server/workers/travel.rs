@@ -1,10 +1,10 @@
 //! What reaches a worker, what cannot, and what stays behind in NATS.
 
-use super::super::harness::{Server, eventually, log_of, text};
+use super::super::harness::{MULTIPART, Server, eventually, log_of, multipart, text};
 use super::nats::Nats;
 use super::site::{RUN, Site, problem, worker_that};
 use crate::clean::clean_inputs_of;
-use crate::desk::assert_has;
+use crate::workdir::assert_has;
 use serde_json::{Value, json};
 
 fn result(server: &Server, input: impl AsRef<[u8]>) -> Value {
@@ -17,7 +17,7 @@ fn result(server: &Server, input: impl AsRef<[u8]>) -> Value {
 fn the_servers_libraries_changed_files_and_large_inputs_all_arrive() {
     let (site, nats) = (Site::new(), Nats::start(""));
     let url = format!("--nats {}", nats.address);
-    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let server = Server::start(&site.work, &format!("--jobs 0 {url}"));
     let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
 
     let maps = text(&result(&server, "s/proc/self/maps")["ending"]["output"]);
@@ -34,7 +34,7 @@ fn the_servers_libraries_changed_files_and_large_inputs_all_arrive() {
     }
 
     assert_eq!(result(&server, "d1")["kind"], "division-by-zero");
-    site.desk.write("settings.txt", "5");
+    site.work.write("settings.txt", "5");
     assert_has(&text(&result(&server, "d2")["reason"]), "status 20");
 
     let files = || nats.held("OBJ_rootward-files", "bytes");
@@ -64,7 +64,7 @@ fn an_input_for_which_nats_has_no_room_waits_and_is_not_set_aside() {
         Nats::start("jetstream { max_file_store: 6MB }"),
     );
     let url = format!("--nats {}", nats.address);
-    let server = Server::start(&site.desk, &format!("--jobs 0 {url}"));
+    let server = Server::start(&site.work, &format!("--jobs 0 {url}"));
     let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
     assert_eq!(result(&server, "n")["kind"], "null-dereference");
 
@@ -72,7 +72,7 @@ fn an_input_for_which_nats_has_no_room_waits_and_is_not_set_aside() {
     problem(&server, "NATS does not take a file");
     drop(server);
     assert_eq!(
-        Server::start(&site.desk, "--jobs 1").drain()["crash_count"],
+        Server::start(&site.work, "--jobs 1").drain()["crash_count"],
         2
     );
 }
@@ -80,8 +80,8 @@ fn an_input_for_which_nats_has_no_room_waits_and_is_not_set_aside() {
 #[test]
 fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
     let (site, nats) = (Site::new(), Nats::start(""));
-    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
-    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let (work, url) = (&site.work, format!("--nats {}", nats.address));
+    let server = Server::start(work, &format!("--jobs 0 {url}"));
     server.upload("n");
     problem(&server, "no worker is connected");
 
@@ -97,9 +97,9 @@ fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
     });
     drop(server);
 
-    desk.write("wrapper", "#!/bin/sh\nexec \"${0%/*}/app\" \"$@\"\n");
-    desk.shell("chmod +x wrapper").ok();
-    let app = desk.path("app").display().to_string();
+    work.write("wrapper", "#!/bin/sh\nexec \"${0%/*}/app\" \"$@\"\n");
+    work.shell("chmod +x wrapper").ok();
+    let app = work.path("app").display().to_string();
     let changes = [
         (
             "cwd",
@@ -111,14 +111,14 @@ fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
         ("shell", format!("-- sh -c {app}"), "is a script"),
         (
             "timed",
-            format!("-- timeout 5 {} @@", desk.path("wrapper").display()),
+            format!("-- timeout 5 {} @@", work.path("wrapper").display()),
             "may start",
         ),
         ("script", "-- ./wrapper @@".to_owned(), "is a script"),
     ];
-    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let server = Server::start(work, &format!("--jobs 0 {url}"));
     for (name, setup, _) in &changes {
-        desk.run(&format!("target add {name} {setup}")).ok();
+        work.run(&format!("target add {name} {setup}")).ok();
         server
             .post(&format!("/api/v1/targets/{name}/crashes"), "n")
             .json(202);
@@ -126,18 +126,18 @@ fn a_target_that_cannot_travel_says_why_and_is_left_to_the_server() {
     for (name, _, reason) in changes {
         let said = format!("examine {name}: it cannot travel to a worker: ");
         let line = eventually(reason, || {
-            log_of(desk)
+            log_of(work)
                 .lines()
                 .find(|it| it.contains(&said))
                 .map(str::to_owned)
         });
         assert_has(&line, reason);
-        desk.run(&format!("target remove {name}")).ok();
+        work.run(&format!("target remove {name}")).ok();
     }
     drop(server);
 
-    desk.run(&format!("target update app --cwd . {RUN}")).ok();
-    let server = Server::start(desk, &format!("--jobs 1 {url}"));
+    work.run(&format!("target update app --cwd . {RUN}")).ok();
+    let server = Server::start(work, &format!("--jobs 1 {url}"));
     assert_eq!(server.drain()["crash_count"], 1);
 }
 
@@ -149,9 +149,9 @@ fn debug_info_in_other_files_is_found_or_else_missed() {
         ),
         Nats::start(""),
     );
-    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
-    desk.run(&format!("target add app {RUN}")).ok();
-    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let (work, url) = (&site.work, format!("--nats {}", nats.address));
+    work.run(&format!("target add app {RUN}")).ok();
+    let server = Server::start(work, &format!("--jobs 0 {url}"));
     let mut command = site.worker_command("ann", &format!("--jobs 1 {url}"));
     command.arg("--cache").arg(site.far.path("my cache"));
     let _worker = site.start_worker("ann", command);
@@ -160,7 +160,7 @@ fn debug_info_in_other_files_is_found_or_else_missed() {
         json!(["divisor"])
     );
 
-    desk.run("target update app -- ./one settings.txt @@").ok();
+    work.run("target update app -- ./one settings.txt @@").ok();
     server.upload("n");
     problem(&server, "its separate debug files are not found");
 }
@@ -168,9 +168,9 @@ fn debug_info_in_other_files_is_found_or_else_missed() {
 #[test]
 fn servers_that_share_workers_get_only_their_own_results() {
     let (sites, nats) = ([Site::new(), Site::new()], Nats::start(""));
-    sites[1].desk.write("settings.txt", "4");
+    sites[1].work.write("settings.txt", "4");
     let url = format!("--nats {}", nats.address);
-    let servers = (sites.each_ref()).map(|it| Server::start(&it.desk, &format!("--jobs 0 {url}")));
+    let servers = (sites.each_ref()).map(|it| Server::start(&it.work, &format!("--jobs 0 {url}")));
     // Both have the same crash ids, and number their jobs alike.
     for input in ["d1", "d2", "d3"] {
         assert_eq!(servers[0].upload(input), servers[1].upload(input));
@@ -186,7 +186,7 @@ fn servers_that_share_workers_get_only_their_own_results() {
 #[test]
 fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
     let (site, nats) = (Site::new(), Nats::start(""));
-    let server = Server::start(&site.desk, &format!("--jobs 0 --nats {}", nats.address));
+    let server = Server::start(&site.work, &format!("--jobs 0 --nats {}", nats.address));
     server.upload("n");
     let presence =
         json!({"protocol": 1, "id": 7, "name": "<b>\"new\"", "version": "9.0.0", "details": [1]});
@@ -206,10 +206,10 @@ fn a_worker_of_another_protocol_is_listed_and_gets_no_jobs() {
 #[test]
 fn clean_inputs_reach_the_servers_workers_and_those_on_other_machines() {
     let (site, nats) = (Site::new(), Nats::start(""));
-    let (desk, url) = (&site.desk, format!("--nats {}", nats.address));
-    desk.write("good/1", "a clean input");
-    desk.run("target update app --clean good").ok();
-    let server = Server::start(desk, &format!("--jobs 0 {url}"));
+    let (work, url) = (&site.work, format!("--nats {}", nats.address));
+    work.write("good/1", "a clean input");
+    work.run("target update app --clean good").ok();
+    let server = Server::start(work, &format!("--jobs 0 {url}"));
     let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
     assert_eq!(result(&server, "n")["kind"], "null-dereference");
     assert_has(
@@ -218,9 +218,30 @@ fn clean_inputs_reach_the_servers_workers_and_those_on_other_machines() {
     );
     drop(server);
 
-    let crash = result(&Server::start(desk, "--jobs 1"), "nn");
+    let crash = result(&Server::start(work, "--jobs 1"), "nn");
     assert_eq!(
-        clean_inputs_of(desk, &text(&crash["id"])),
+        clean_inputs_of(work, &text(&crash["id"])),
         ["a clean input"]
     );
+}
+
+#[test]
+fn large_inputs_that_are_first_only_looked_at_do_not_stay_in_nats() {
+    const SIZE: usize = 1 << 20;
+    let (site, nats) = (Site::new(), Nats::start(""));
+    let url = format!("--nats {}", nats.address);
+    let server = Server::start(&site.work, &format!("--jobs 0 {url}"));
+    let _worker = site.worker("ann", &format!("--jobs 1 {url}"));
+    result(&server, "n");
+    let files = || nats.held("OBJ_rootward-files", "bytes");
+    let before = files();
+
+    // More than the worker can take come at once, so each gets a look before its analysis.
+    let inputs = Vec::from_iter((0..6).map(|it| "n".repeat(SIZE + it)));
+    let form = multipart(&Vec::from_iter(inputs.iter().map(|it| ("input", &**it))));
+    (server.send("POST", "/api/v1/targets/app/crashes", &[MULTIPART], &form)).json(202);
+    assert_eq!(server.drain()["crash_count"], 7);
+    eventually("NATS to hold none of them", || {
+        (files() < before + SIZE as u64).then_some(())
+    });
 }

@@ -2,7 +2,8 @@
 
 use super::reopen::native;
 use super::{Examination, LONGEST_BUDGET, Unopened};
-use crate::analysis::{Build, reporting_role, symptom};
+use crate::analysis::{reporting_role, symptom};
+use crate::build::Build;
 use crate::observation::Purpose;
 use crate::{Examiner, Job, fault, stack};
 use rootward_finding::{Finding, Kind};

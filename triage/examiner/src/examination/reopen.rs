@@ -2,7 +2,8 @@
 
 use super::{Examination, LONGEST_BUDGET};
 use crate::Traced;
-use crate::crash::{Crash, last_throw};
+use crate::crash::Crash;
+use crate::hooks::last_throw;
 use crate::observation::{Observation, Purpose};
 use crate::printed::Symboliser;
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};

@@ -6,9 +6,9 @@ use super::{MOST_TICKS, Screen};
 use crate::symptom::signal_name;
 use rootward_experiment::{End, Fault, Patch};
 use rootward_finding::{Condition, Confidence, Finding, Place, Proof};
+use rootward_runner::HARNESS;
 use rootward_x86::{Test, WORD, Watched, decode};
 
-const HARNESS: &str = "LLVMFuzzerTestOneInput";
 const CALL_LENGTH: u64 = 5;
 
 /// A bug's guard, tried on one of its crashes.
@@ -36,7 +36,8 @@ impl Screen<'_> {
         let guard = (finding.guard.as_ref()).filter(|it| is_sure && it.exceptions == 0)?;
         let build = &mut self.target;
         let (shape, _) = build.shape(input)??;
-        let (mut cure, can_cure) = match build.propose(input, shape, finding)?.proof {
+        let proposal = (build.propose(input, shape, finding)).filter(|it| !it.is_tentative)?;
+        let (mut cure, can_cure) = match proposal.proof {
             Proof::Cured(cure) => (cure, true),
             Proof::NullMoved(cure) => (cure, false),
             Proof::SameAccess => return self.at_asan_check(input, finding),

@@ -23,7 +23,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A crash that takes longer is no cheaper to file by a second run than by its analysis.
-const MOST_TICKS: u32 = 20;
+const MOST_TICKS: u32 = 62;
 /// A fault this near the stack pointer ends a recursion, at any of its lines.
 const NEAR_STACK: u64 = 1 << 20;
 

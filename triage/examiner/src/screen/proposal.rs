@@ -5,13 +5,16 @@
 use super::site::{Site, line};
 use super::{Build, Screen};
 use rootward_finding::{
-    Condition, Confidence, Cure, Fact, Finding, Kind, Method, Place, Proof, Proposal, Shape,
-    Support, Usual, Value,
+    Condition, Confidence, Cure, Fact, Finding, Kind, Measured, Method, Place, Proof, Proposal,
+    Shape, Subject, Support, Usual, Value,
 };
 use rootward_x86::truncate;
+use std::ops::RangeInclusive;
 
 /// A null pointer is moved this far, and still points to nothing.
 const NULL_SHIFT: i64 = 0x800;
+/// A cure is sought among numbers of up to so many bits, which covers counts, depths and kinds.
+const SOUGHT_BITS: u32 = 9;
 /// Four bytes from here up are read as a negative number, unless a type says more.
 const LEAST_LIKELY: i64 = -(1 << 24);
 
@@ -38,55 +41,79 @@ impl Build<'_> {
         if site.used.first()?.function != finding.ending.site.function {
             return None;
         }
-        let by_value = by_value(finding).filter(|proof| {
-            let is_own = proof.cure().is_some_and(|it| self.is_at_cause(it, finding));
-            is_own && self.shows(input, shape, proof)
+        let is_null = finding.kind == Kind::NullDereference;
+        let measured = finding.cause.measured.as_ref();
+        let measured = measured.filter(|it| self.is_at_cause(&it.subject, finding));
+        let firm = measured.and_then(|it| match is_null && it.value == 0 {
+            true => Some(Proof::NullMoved(cure(it, 0..=0, NULL_SHIFT))),
+            false => by_guard(finding, it),
         });
-        let firm = by_value.map(|proof| Proposal {
-            proof,
-            is_tentative: false,
-        });
-        firm.or_else(|| by_shape(finding, &site))
+        if let Some(proof) = firm.filter(|it| self.shows(input, shape, it)) {
+            return Some(Proposal {
+                proof,
+                is_tentative: false,
+            });
+        }
+        by_shape(finding, &site).or_else(|| {
+            Some(Proposal {
+                proof: Proof::Cured(self.seek_cure(input, shape, measured?)?),
+                is_tentative: true,
+            })
+        })
     }
 
     /// Where a value is measured only at a later use, other causes pass through there too.
-    fn is_at_cause(&self, Cure { subject, .. }: &Cure, finding: &Finding) -> bool {
+    fn is_at_cause(&self, subject: &Subject, finding: &Finding) -> bool {
         let cause = &finding.cause;
-        let Some((direct, bias)) =
-            (self.direct.as_ref()).and_then(|it| Some((it, it.bias(&subject.module)?)))
-        else {
-            return false;
-        };
-        let is_there = |place: &Place| match cause.fact {
+        let places = self.direct.as_ref().and_then(|direct| {
+            let address = subject.offset.wrapping_add(direct.bias(&subject.module)?);
+            Some(direct.space.places(address))
+        });
+        places.iter().flatten().any(|place| match cause.fact {
             // What a helper fills in is first seen where its caller reads it.
             Fact::TakenFrom { .. } => place.function == cause.place.function,
             _ => line(place) == line(&cause.place),
+        })
+    }
+
+    /// For a cause whose clean values no run has shown. It tries the powers of two on either side
+    /// of the crash's value, the nearest first. Only the values from the crash's to the last that
+    /// still crashes count as bad, since nothing is known of the others.
+    fn seek_cure(&mut self, input: &[u8], shape: Shape, measured: &Measured) -> Option<Cure> {
+        let here = measured.value;
+        let mut cures = |good| {
+            let proof = Proof::Cured(cure(measured, here..=here, good));
+            self.shows(input, shape, &proof)
         };
-        (direct
-            .space
-            .places(subject.offset.wrapping_add(bias))
-            .iter())
-        .any(is_there)
+        let all = (0..SOUGHT_BITS).map(|it| 1 << it).chain([0]);
+        let mut all =
+            Vec::from_iter(all.filter(|it| *it != here && *it <= highest(measured.subject.size)));
+        all.sort_by_key(|it| it.abs_diff(here));
+        let good = all.into_iter().find(|it| cures(*it))?;
+        let (mut last_bad, mut first_good) = (here, good);
+        for _ in 0..SOUGHT_BITS {
+            match last_bad.midpoint(first_good) {
+                middle if middle == last_bad || middle == first_good => break,
+                middle if cures(middle) => first_good = middle,
+                middle => last_bad = middle,
+            }
+        }
+        Some(cure(
+            measured,
+            here.min(last_bad)..=here.max(last_bad),
+            good,
+        ))
     }
 }
 
+fn cure(measured: &Measured, bad: RangeInclusive<i64>, good: i64) -> Cure {
+    let subject = measured.subject.clone();
+    Cure { subject, bad, good }
+}
+
 /// The guard, for the values that runs which pass do not have.
-fn by_value(finding: &Finding) -> Option<Proof> {
+fn by_guard(finding: &Finding, measured: &Measured) -> Option<Proof> {
     let (guard, support) = (finding.guard.as_ref()?, &finding.cause.support);
-    let cure = |bad, good| Cure {
-        subject: guard.subject.clone(),
-        bad,
-        good,
-    };
-    if (finding.kind, guard.condition)
-        == (Kind::NullDereference, Condition::Equals(Value::Pointer(0)))
-    {
-        return Some(Proof::NullMoved(cure(0..=0, NULL_SHIFT)));
-    }
-    let good = support.iter().find_map(|it| match it {
-        Support::Replaced { with } => Some(number(*with)),
-        _ => None,
-    })?;
     // A guard's own limit fits one input's buffers, and the clean runs' range fits them all.
     let usual = support.iter().find_map(|it| match *it {
         Support::Contrast {
@@ -96,6 +123,12 @@ fn by_value(finding: &Finding) -> Option<Proof> {
         } => Some((number(here), number(least), number(most))),
         _ => None,
     });
+    let replaced = support.iter().find_map(|it| match it {
+        Support::Replaced { with } => Some(number(*with)),
+        _ => None,
+    });
+    // An input that holds a second bug passed with no value, but one may get it to that bug.
+    let good = replaced.or(usual.map(|(here, least, most)| here.min(most).max(least)))?;
     let size = guard.subject.size;
     let bad = match (guard.condition, usual) {
         (Condition::Equals(value), _) => number(value)..=number(value),
@@ -103,7 +136,7 @@ fn by_value(finding: &Finding) -> Option<Proof> {
         (_, Some((here, _, most))) if here > most => most + 1..=highest(size),
         (_, Some((here, least, _))) => lowest(size, here)..=least.checked_sub(1)?,
     };
-    (!bad.is_empty()).then(|| Proof::Cured(cure(bad, good)))
+    (!bad.is_empty()).then(|| Proof::Cured(cure(measured, bad, good)))
 }
 
 /// The crash itself shows such a guard to hold.
@@ -117,10 +150,9 @@ fn by_shape(finding: &Finding, site: &Site) -> Option<Proposal> {
             is_tentative: false,
         });
     }
+    let guard = (finding.guard.as_ref()).filter(|it| it.condition == Condition::OutsideObject)?;
+    let is_at_fault = is_among(&guard.place, &site.used);
     let is_seen = is_among(&cause.place, &site.used);
-    let is_at_fault = finding.guard.as_ref().is_some_and(|guard| {
-        guard.condition == Condition::OutsideObject && is_among(&guard.place, &site.used)
-    });
     // One read can be left by any of several earlier lines, and an analysis tells which.
     let is_sure = cause.confidence == Confidence::High;
     let is_told_apart = is_sure || matches!(cause.fact, Fact::Advanced | Fact::MovedOutside);

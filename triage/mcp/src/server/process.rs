@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use tokio::sync::{mpsc, watch};
 
-/// Dropping it kills it. The runner's guardian then ends its targets and removes its files.
+/// Dropping it kills it. The runner's cleaner then ends its targets and removes its files.
 pub struct Process {
     child: Child,
     calls: std::sync::mpsc::Sender<String>,

@@ -19,7 +19,7 @@ const MOST_CALLS: usize = 64;
 
 type Start = Box<dyn Fn() -> Command + Send + Sync>;
 /// Empty until its first question, and after one that was cancelled.
-type Seat = Arc<tokio::sync::Mutex<Option<Process>>>;
+type Slot = Arc<tokio::sync::Mutex<Option<Process>>>;
 
 pub struct Workers {
     start: Start,
@@ -33,7 +33,7 @@ pub struct Workers {
 struct Recording {
     /// The id by which it was first asked for, and its crash's.
     ids: Vec<String>,
-    seat: Seat,
+    slot: Slot,
     used: Instant,
 }
 
@@ -65,8 +65,8 @@ impl Workers {
             let outcome = self.started()?.ask(line, progress).await;
             return outcome.ok_or_else(died)?;
         };
-        let seat = self.seat_for(when.id);
-        let mut held = seat.lock().await;
+        let slot = self.slot_for(when.id);
+        let mut held = slot.lock().await;
         let open = held.take().and_then(|mut it| it.is_alive().then_some(it));
         let mut worker = open.map_or_else(|| self.started(), Ok)?;
         let outcome = worker.ask(line, progress).await.ok_or_else(died)?;
@@ -76,7 +76,7 @@ impl Workers {
         };
         if let Some(crash) = recorded {
             *held = Some(worker);
-            self.note(&seat, crash);
+            self.note(&slot, crash);
         }
         outcome
     }
@@ -88,31 +88,31 @@ impl Workers {
 
     fn recordings(&self) -> MutexGuard<'_, Vec<Recording>> {
         let mut all = (self.recordings.lock()).unwrap_or_else(PoisonError::into_inner);
-        let is_in_use = |it: &Recording| Arc::strong_count(&it.seat) > 1;
-        let is_open = |it: &Recording| it.seat.try_lock().is_ok_and(|it| it.is_some());
+        let is_in_use = |it: &Recording| Arc::strong_count(&it.slot) > 1;
+        let is_open = |it: &Recording| it.slot.try_lock().is_ok_and(|it| it.is_some());
         all.retain(|it| is_in_use(it) || (is_open(it) && it.used.elapsed() < IDLE_TIME));
         all
     }
 
-    fn seat_for(&self, id: &str) -> Seat {
+    fn slot_for(&self, id: &str) -> Slot {
         let mut all = self.recordings();
         let index = all.iter().position(|it| it.ids.iter().any(|it| it == id));
-        let (ids, seat) = match index.map(|it| all.remove(it)) {
-            Some(known) => (known.ids, known.seat),
-            None => (vec![id.to_owned()], Seat::default()),
+        let (ids, slot) = match index.map(|it| all.remove(it)) {
+            Some(known) => (known.ids, known.slot),
+            None => (vec![id.to_owned()], Slot::default()),
         };
         all.push(Recording {
             ids,
-            seat: seat.clone(),
+            slot: slot.clone(),
             used: Instant::now(),
         });
-        seat
+        slot
     }
 
-    /// Notes which crash a seat's worker has recorded, and makes room for it.
-    fn note(&self, seat: &Seat, crash: &str) {
+    /// Notes which crash a slot's worker has recorded, and makes room for it.
+    fn note(&self, slot: &Slot, crash: &str) {
         let mut all = self.recordings();
-        if let Some(own) = all.iter_mut().find(|it| Arc::ptr_eq(&it.seat, seat)) {
+        if let Some(own) = all.iter_mut().find(|it| Arc::ptr_eq(&it.slot, slot)) {
             own.ids.splice(1.., [crash.to_owned()]);
         }
         let surplus = all.len().saturating_sub(OPEN_RECORDINGS);

@@ -1,14 +1,14 @@
 //! The tools that only read the store.
 
+use super::LISTED;
 use super::shapes::{dump, input_bytes, joined, located, place, sentence};
 use super::{Setting, id_of, target_of};
 use crate::answer::{Page, Refusal};
 use crate::calls::{GetBug, ListBugs, ListTargets, Part};
 use rootward_report as report;
-use rootward_service::{Bug, BugQuery, Crash, Explanation, Found, Service, Standing, export};
+use rootward_service::{Bug, BugQuery, Crash, Explanation, Found, Service, Standing};
 use serde_json::{Value, json};
 
-const LISTED: usize = 20;
 const OUTPUT_LINES: usize = 40;
 const INPUT_BYTES: usize = 256;
 const MOST_STEPS: usize = 12;
@@ -20,7 +20,7 @@ const ONLY_SUGGESTED: &str =
 
 pub fn list_targets(setting: &Setting, call: &ListTargets) -> Result<Value, Refusal> {
     let (all, page) = (
-        setting.service()?.targets()?,
+        setting.service()?.all_targets()?,
         Page::new(call.offset, LISTED),
     );
     let targets = page.of(&all).map(|(target, totals)| {
@@ -108,7 +108,9 @@ pub fn get_bug(setting: &Setting, call: &GetBug) -> Result<Value, Refusal> {
         Part::Crashes => crashes(&service, &bug, call.offset)?,
         Part::History => {
             let page = Page::new(call.offset, LISTED);
-            let events = page.of(bug.history.iter().rev()).map(export::describe);
+            let events = page
+                .of(bug.history.iter().rev())
+                .map(rootward_service::describe);
             json!({
                 "untrusted_history": Vec::from_iter(events),
                 "total": bug.history.len(),

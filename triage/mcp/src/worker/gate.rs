@@ -3,23 +3,12 @@
 use super::limits::{SourceFiles, check_plan};
 use super::{Setting, send};
 use crate::answer::{Refusal, Reply};
-use rootward_examiner::{Examiner, Job};
+use rootward_examiner::Examiner;
 use rootward_finding::Outcome;
 use rootward_service::{Plan, Tried};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
-
-pub fn job<'a>(plan: &'a Plan, input: &'a [u8]) -> Job<'a> {
-    Job {
-        launch: &plan.launch,
-        asan: plan.asan.as_ref(),
-        input,
-        clean: &plan.clean,
-        ignore: &plan.ignore,
-        budget: plan.budget,
-    }
-}
 
 /// Examines inputs for the service, within an agent's limits. Every one of the service's jobs
 /// examines an input before it runs a build in any other way.
@@ -60,7 +49,7 @@ impl<'a> Gate<'a> {
         plan.try_input(input, |plan| {
             let outcome = self
                 .examiner
-                .examine(&job(plan, input))
+                .examine(&plan.job(input))
                 .map_err(|it| it.to_string())?;
             if let Outcome::Crashed(finding) = &outcome {
                 self.pass(

@@ -22,8 +22,8 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
 
-/// As much as triage's own threads have.
-const STACK_BYTES: usize = 16 << 20;
+/// The most items in one answer.
+const LISTED: usize = 20;
 
 /// What a worker is given by the user, and an agent cannot change.
 pub struct Setting {
@@ -56,14 +56,14 @@ pub fn work(setting: Setting) -> io::Result<()> {
         }
     };
     // The server would wait for ever on a worker that has lost this thread.
-    let guarded = move || {
+    let caught = move || {
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(answer_all)).is_err() {
             std::process::exit(1);
         }
     };
     thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(guarded)?;
+        .stack_size(rootward_service::WORKER_STACK_BYTES)
+        .spawn(caught)?;
     for line in io::stdin().lines() {
         (sender.send(serde_json::from_str::<Call>(&line?)?))
             .map_err(|_| io::ErrorKind::BrokenPipe)?;

@@ -1,7 +1,6 @@
 //! Records one crash, and keeps it for every question that follows.
 
 use super::bugs::no_crash;
-use super::gate::job;
 use super::limits::{SourceFiles, check_plan, check_target, launches};
 use super::questions::Questions;
 use super::source::{Source, modified};
@@ -45,7 +44,7 @@ pub fn answer_all(setting: &Setting, first: Call, later: &Receiver<Call>) -> Res
             .max(registered),
         read: Default::default(),
     };
-    let job = job(&plan, &repeat.input);
+    let job = plan.job(&repeat.input);
     let asked = Examiner::new().inquire(&job, &crash.finding, |mut inquiry| {
         secrets(&plan).for_each(|it| inquiry.withhold(it));
         let questions = Questions {

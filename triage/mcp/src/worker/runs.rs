@@ -1,5 +1,6 @@
 //! The tools that add crashes to the store.
 
+use super::LISTED;
 use super::bugs::{bytes, no_crash, outline};
 use super::gate::{Gate, processors};
 use super::limits::{SourceFiles, check_plan, check_target};
@@ -15,7 +16,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const MOST_INPUTS: usize = 100;
-const LISTED: usize = 20;
 const LISTED_CRASHES: usize = 5;
 const USUAL_SECONDS: u64 = 30;
 const MOST_SECONDS: u64 = 600;
@@ -63,7 +63,7 @@ pub fn triage(setting: &Setting, call: &Triage) -> Result<Value, Refusal> {
         on_done: &|| gate.count(Some(paths.len())),
     };
     let name_of = |it: &Path| it.strip_prefix(scratch.path()).unwrap_or(it).to_owned();
-    let listing = service.triage_as(&target, &batch, &name_of);
+    let listing = service.intake().triage_as(&target, &batch, &name_of);
     let listing = gate.conclude(listing)?;
 
     let mut bugs = Vec::new();
@@ -119,7 +119,9 @@ pub fn minimize(setting: &Setting, call: &Minimize) -> Result<Value, Refusal> {
         gate.examine(plan, input, &is_known)
             .inspect(|_| gate.count(None))
     };
-    let done = service.minimize(&id, Duration::from_secs(seconds), &examine);
+    let done = service
+        .lives()
+        .minimize(&id, Duration::from_secs(seconds), &examine);
     let done = gate.conclude(done)?;
     let fields = json!({
         "id": done.bug,

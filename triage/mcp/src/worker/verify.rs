@@ -1,5 +1,6 @@
 //! The tool that judges a patched build.
 
+use super::LISTED;
 use super::gate::{Gate, processors};
 use super::limits::{Rebuild, SourceFiles, check_plan, check_target};
 use super::shapes::{joined, located, sentence};
@@ -12,8 +13,6 @@ use rootward_service::{Candidate, Command, Definition, Evidence, Plan, State, Ve
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::sync::OnceLock;
-
-const LISTED: usize = 20;
 
 pub fn verify_patch(setting: &Setting, call: &VerifyPatch) -> Result<Value, Refusal> {
     let service = setting.service()?;
@@ -76,7 +75,7 @@ pub fn verify_patch(setting: &Setting, call: &VerifyPatch) -> Result<Value, Refu
         examine: &examine,
     };
     let wanted = bug.map(|it| it.id);
-    let all = service.verify_some(&target.name, candidate, &|id| {
+    let all = service.lives().verify_some(&target.name, candidate, &|id| {
         wanted.is_none_or(|it| it == id)
     });
     let mut all = gate.conclude(all)?;

@@ -1,6 +1,7 @@
 //! A thread's way into and out of a system call.
 
 use super::Surroundings;
+use super::outputs::Call;
 use super::process::Process;
 use super::threads::{CALLS_PER_TURN, State};
 use super::{outputs, signals};
@@ -15,14 +16,6 @@ const RESTART_RESULTS: std::ops::RangeInclusive<i64> = -516..=-512;
 /// How much is watched behind each argument of a call whose outputs are not known.
 const WATCHED_BYTES: u64 = 1024;
 const OPENING_BYTES: u64 = 128;
-
-#[derive(Clone, Debug)]
-pub(super) struct Call {
-    pub number: i64,
-    pub arguments: [u64; 6],
-    /// For a call whose outputs are not known: what its arguments pointed at, at its entry.
-    pub before: Vec<(u64, Vec<u8>)>,
-}
 
 /// What `clone` and its kin were asked for.
 pub(super) struct CloneRequest {

@@ -1,7 +1,7 @@
 //! Logs what a finished system call did to memory.
 
 use super::Surroundings;
-use super::calls::Call;
+use super::outputs::Call;
 use super::outputs::{self, Output};
 use super::process::Process;
 use crate::log::Change;

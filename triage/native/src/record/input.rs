@@ -1,6 +1,6 @@
 //! Tells which bytes that a process reads are the crashing input's.
 
-use super::calls::Call;
+use super::outputs::Call;
 use rootward_tracee::{Tracee, procfs, syscall_failed};
 use std::collections::HashMap;
 use std::fs::{self, Metadata};

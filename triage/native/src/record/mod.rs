@@ -1,4 +1,9 @@
 //! The first run: follows every process of a target, and keeps the log of the one that matters.
+//!
+//! A program does the same again if all that comes from outside is the same. So the log holds each
+//! *event* that brings something in: a system call, a signal, a reading of the clock, a change of
+//! thread. Between two events lies an *interval*, in which one thread just computes. Nothing is logged
+//! there, and the program runs at full speed.
 
 mod calls;
 mod effects;

@@ -1,6 +1,5 @@
 //! Where each system call writes in its caller's memory.
 
-use super::calls::Call;
 use Output::*;
 use libc::*;
 
@@ -102,4 +101,12 @@ pub(super) fn of(call: &Call) -> Option<(&'static str, &'static [Output])> {
         | SYS_restart_syscall | SYS_set_robust_list | SYS_set_tid_address => ("", &[]),
         _ => return None,
     })
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Call {
+    pub number: i64,
+    pub arguments: [u64; 6],
+    /// For a call whose outputs are not known: what its arguments pointed at, at its entry.
+    pub before: Vec<(u64, Vec<u8>)>,
 }

@@ -4,7 +4,7 @@
 //! that can run, in order of creation, follows it.
 
 use super::Surroundings;
-use super::calls::Call;
+use super::outputs::Call;
 use super::process::Process;
 use super::waypoints;
 use rootward_tracee::{RawRegisters, Resume, SignalInfo, Stop, Tracee, procfs};

@@ -2,6 +2,7 @@
 
 use super::Surroundings;
 use super::process::Process;
+use crate::MEMORY_ALLOWANCE;
 use crate::log::{Context, Event, Log, Trigger};
 use crate::rerun::is_at_repeated_instruction;
 use rootward_tracee::program_registers;
@@ -16,8 +17,6 @@ const FORKS_APART: u32 = 50;
 /// Early in a run they lie closer, so that a program's start-up is not run again and again.
 const LEAST_SPACING: Duration = Duration::from_millis(3);
 const LEAST_FORKS_APART: u32 = 4;
-/// What the waypoints would take if they shared no page.
-const MEMORY_ALLOWANCE: u64 = 2 << 30;
 /// A copy runs past a cut to the next real event. Cuts are kept so sparse that this costs little.
 const CUTS_APART: u32 = 8;
 

@@ -4,7 +4,7 @@
 //! shortly before, and a copy steps on from there. If the goal is still not in sight, the last
 //! execution of something that those steps have seen is nearer, by a whole loop or call.
 
-use super::frame::{self, Frame};
+use super::frame::Frame;
 use super::position::NthHit;
 use super::{Point, Position, Query, Rerunner, Trap, Window, check_registers};
 use crate::log::Trigger;
@@ -71,7 +71,10 @@ impl Rerunner {
             let before = *window.head();
             let has_stepped = window.extend()?;
             let is_midway = before.pc == registers.pc
-                && frame::is_repeated(&frame::decode(window.tracee(), before.pc)?)
+                && crate::repeated::is_repeated(&crate::repeated::decode(
+                    window.tracee(),
+                    before.pc,
+                )?)
                 && is_later_turn(&before, &registers);
             match has_stepped {
                 _ if is_midway => Ok(true),
@@ -210,7 +213,7 @@ fn guesses(tracee: Tracee, goal: &Registers) -> io::Result<Vec<u64>> {
 /// An instruction from which the code falls through to `end`.
 fn start_of_stretch(tracee: Tracee, end: u64) -> io::Result<Option<u64>> {
     // Decoding from an arbitrary byte falls into step within a few instructions.
-    let start = end.saturating_sub(GUESS_DISTANCE + 2 * frame::LONGEST_INSTRUCTION);
+    let start = end.saturating_sub(GUESS_DISTANCE + 2 * crate::repeated::LONGEST_INSTRUCTION);
     let code = tracee.bytes(start, end - start)?;
     let code: Vec<Instruction> = Decoder::with_ip(64, &code, start, DecoderOptions::NONE)
         .into_iter()
@@ -235,7 +238,7 @@ fn landmarks_in(window: &Window) -> io::Result<Vec<u64>> {
         let (before, after) = (&pair[0].registers, &pair[1].registers);
         calls.retain(|&(slot, _)| slot >= after.sp());
         if after.sp() == before.sp().wrapping_sub(8) {
-            let instruction = frame::decode(window.tracee(), before.pc)?;
+            let instruction = crate::repeated::decode(window.tracee(), before.pc)?;
             if instruction.is_call_near() || instruction.is_call_near_indirect() {
                 calls.push((after.sp(), instruction.next_ip()));
             }

@@ -1,15 +1,19 @@
 //! The states from which re-runs start.
+//!
+//! A search costs as much as the distance from the checkpoint before it. A checkpoint is a stopped fork
+//! of the program, or just the registers and pages in which it differs from such a fork. Re-runs leave
+//! them where questions cluster, and the one that has gone unused for longest makes room. Losing one
+//! loses only time: the recording's own waypoints are always there to start from.
 
 use super::state::State;
 use super::{Cursor, Point, Script};
+use crate::MEMORY_ALLOWANCE;
 use rootward_timeline::Error;
 use rootward_tracee::Tracee;
 use std::collections::BTreeMap;
 
 const MOST_CHECKPOINTS: u64 = 48;
 const FEWEST_CHECKPOINTS: u64 = 3;
-/// What the checkpoints would take if they shared no page.
-const MEMORY_ALLOWANCE: u64 = 2 << 30;
 
 struct Checkpoint {
     state: State,

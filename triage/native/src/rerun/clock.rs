@@ -1,8 +1,21 @@
 //! A counter of progress made of a few patched instructions.
 //!
-//! A breakpoint costs microseconds a hit, so it cannot lead a re-run to the millionth turn of a
-//! loop. Instead a few instructions are replaced by jumps to stubs. A stub runs its instruction,
-//! counts down, and traps at zero. It touches neither the flags nor the stack.
+//! To put a checkpoint in the middle of a long loop, a copy must stop there, and every later copy must
+//! be able to stop at the same instant. rr counts branches for that, with a hardware counter that most
+//! virtual machines lack. A breakpoint can count too, but at microseconds a hit it cannot lead a re-run
+//! to the millionth turn.
+//!
+//! So a few instructions in the loop are replaced by jumps to stubs:
+//!
+//! ```text
+//! loop:  mov eax, [rdi]    becomes    loop:  jmp stub     stub:  count down, and trap at zero
+//!        ...                          back:  ...                 mov eax, [rdi]
+//!                                                                jmp back
+//! ```
+//!
+//! Each pass through a stub is one *tick*. With the counter set to a million, the copy runs at nearly
+//! full speed and stops at the millionth tick, every time. A stub touches neither the flags nor the
+//! stack, and the patches are removed on arrival, so the program cannot tell.
 
 use super::sites::{self, Detour, Site};
 use super::stubs::{self, Code, JUMP};

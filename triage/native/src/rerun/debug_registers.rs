@@ -1,7 +1,7 @@
 //! Breakpoints through ptrace, for systems that deny perf events.
 
 use super::Trap;
-use super::sensors::{Alarm, SAMPLED_SLOTS};
+use super::trap::{Alarm, SAMPLED_SLOTS};
 use rootward_timeline::Registers;
 use rootward_tracee::Tracee;
 use rootward_tracee::program_registers;

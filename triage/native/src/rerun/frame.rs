@@ -1,8 +1,7 @@
 //! One instruction of a single-stepped stretch: the state before it, and the memory that it uses.
 
-use iced_x86::{
-    Decoder, DecoderOptions, Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory,
-};
+use crate::repeated::is_repeated;
+use iced_x86::{Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
 use rootward_timeline::Registers;
 use rootward_tracee::Tracee;
 use rootward_tracee::program_registers;
@@ -10,7 +9,6 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub(super) const LONGEST_INSTRUCTION: u64 = 15;
 /// The x87, SSE and AVX registers at the start of an `xsave` area.
 const KEPT_VECTOR_BYTES: usize = 832;
 /// More than any `xsave` writes. Its size is not in the instruction.
@@ -161,19 +159,4 @@ impl Frame {
             new[..length].copy_from_slice(&old[..length]);
         }
     }
-}
-
-pub(super) fn decode(tracee: Tracee, pc: u64) -> io::Result<Instruction> {
-    let code = tracee.bytes(pc, LONGEST_INSTRUCTION)?;
-    Ok(Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).decode())
-}
-
-/// Whether it is one such as `rep movsb`, all of whose turns count as one step.
-pub(crate) fn is_at_repeated_instruction(tracee: Tracee, pc: u64) -> io::Result<bool> {
-    Ok(is_repeated(&decode(tracee, pc)?))
-}
-
-pub(super) fn is_repeated(instruction: &Instruction) -> bool {
-    instruction.is_string_instruction()
-        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
 }

@@ -1,11 +1,25 @@
 //! Going back by running forward again.
+//!
+//! A processor cannot run backwards, but a copy of the program from earlier can run forwards, with the
+//! log answering its system calls. To find the last write to `p` before the crash:
+//!
+//! ```text
+//! origin          checkpoint A          checkpoint B          crash
+//!                                       |--- 1. no hit ------>|
+//!                 |-- 2. three hits --->|
+//!                 |-- 3. stop at the third
+//! ```
+//!
+//! `search` does that, with a `cursor` for each copy and `sensors` for its watchpoints. The answer is a
+//! `position`: "the third hit of this probe after A". `checkpoints` keeps the places to start from, and
+//! `subdivide` adds one where a stretch is slow to cross, using a `clock` to get there.
 
 mod approach;
+mod changed_pages;
 mod checkpoints;
 mod clock;
 mod cursor;
 mod debug_registers;
-mod dirt;
 mod event;
 mod footprint;
 mod frame;
@@ -19,13 +33,15 @@ mod sites;
 mod state;
 mod stubs;
 mod subdivide;
+mod trap;
 mod window;
 
+pub(crate) use crate::repeated::is_at_repeated_instruction;
 pub(crate) use cursor::Cursor;
-pub(crate) use frame::is_at_repeated_instruction;
 pub(crate) use position::{Likeness, Point, Position};
 pub(crate) use search::Query;
-pub(crate) use sensors::{Backend, Sensors, Trap};
+pub(crate) use sensors::{Backend, Sensors};
+pub(crate) use trap::Trap;
 pub(crate) use window::Window;
 
 use crate::log::{Log, Trigger};
@@ -183,7 +199,7 @@ impl Rerunner {
             origin: adopt(origin, 0)?,
             waypoints,
             spares: Spares::default(),
-            slots: sensors::SAMPLED_SLOTS - usize::from(has_spin),
+            slots: crate::rerun::trap::SAMPLED_SLOTS - usize::from(has_spin),
             log,
             gadget,
             clocks: HashMap::new(),

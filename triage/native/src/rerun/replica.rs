@@ -1,7 +1,7 @@
 //! Copies that are wound back and used again, which is several times cheaper than a fork and an exit.
 
+use super::changed_pages::ChangedPages;
 use super::clock::Clock;
-use super::dirt::Dirt;
 use super::reshaping::Reshaping;
 use super::state::{Base, Page, State, read_page};
 use super::{Backend, Script, Sensors};
@@ -23,7 +23,7 @@ pub(super) struct Replica {
     /// The installed clocks.
     pub clocks: Vec<Rc<Clock>>,
     /// None once it cannot be wound back.
-    dirt: Option<Dirt>,
+    changed_pages: Option<ChangedPages>,
     reshaping: Reshaping,
     fork: Fork,
     base: Rc<Base>,
@@ -47,7 +47,9 @@ impl Replica {
         let mut replica = Self {
             sensors: Sensors::new(script.backend, fork.tracee),
             clocks: Vec::new(),
-            dirt: can_track.then(|| Dirt::track(fork.tracee).ok()).flatten(),
+            changed_pages: can_track
+                .then(|| ChangedPages::track(fork.tracee).ok())
+                .flatten(),
             reshaping: Reshaping::default(),
             fork,
             base: state.base.clone(),
@@ -62,7 +64,7 @@ impl Replica {
     /// Gives it the memory of a state with the same base. None if it has changed beyond repair.
     fn wound_to(mut self, state: &State, script: &Script) -> Option<Self> {
         let (tracee, base) = (self.tracee(), &state.base);
-        let changed = self.dirt.as_mut()?.pages(base.layout()?)?;
+        let changed = self.changed_pages.as_mut()?.pages(base.layout()?)?;
         changed.extend(state.pages.keys());
         let content = |&address: &u64| match state.pages.get(&address) {
             Some(page) => Some((address, page.clone())),
@@ -84,19 +86,19 @@ impl Replica {
     }
 
     pub(super) fn can_be_wound_back(&self) -> bool {
-        self.dirt.is_some()
+        self.changed_pages.is_some()
     }
 
     /// It is about to be changed in a way that winding back would not undo.
     pub(super) fn spoil(&mut self) {
-        self.dirt = None;
+        self.changed_pages = None;
     }
 
     /// It is about to be given the outcome of an event.
     pub(super) fn note_changes(&mut self, event: &Event, gadget: Gadget) {
         for change in &event.changes {
             match *change {
-                _ if self.dirt.is_none() => return,
+                _ if self.changed_pages.is_none() => return,
                 Change::Bytes { address, ref bytes } => self.note_write(address, bytes.len()),
                 Change::Call {
                     number, arguments, ..
@@ -105,7 +107,7 @@ impl Replica {
                     let layout = self.base.layout();
                     let noted =
                         layout.and_then(|it| self.reshaping.note((number, arguments), it, copy));
-                    self.dirt.take_if(|_| noted.is_none());
+                    self.changed_pages.take_if(|_| noted.is_none());
                 }
                 Change::MapFile { .. } => self.spoil(),
             }
@@ -117,24 +119,30 @@ impl Replica {
             .reshaping
             .covers(address..address.saturating_add(length as u64))
         {
-            self.dirt.take_if(|dirt| !dirt.note_write(address, length));
+            self.changed_pages
+                .take_if(|changed_pages| !changed_pages.note_write(address, length));
         }
     }
 
     /// The memory that it has certainly not written, if that is known.
     pub(super) fn untouched(&mut self) -> Option<Vec<Range<u64>>> {
-        let (dirt, layout) = self.dirt.as_mut().zip(self.base.layout())?;
-        let untouched = dirt.pages(layout).map(|it| layout.writable_without(it));
+        let (changed_pages, layout) = self.changed_pages.as_mut().zip(self.base.layout())?;
+        let untouched = changed_pages
+            .pages(layout)
+            .map(|it| layout.writable_without(it));
         // The faults have been read, so a second look would not see what was wrong with them.
-        self.dirt.take_if(|_| untouched.is_none());
+        self.changed_pages.take_if(|_| untouched.is_none());
         untouched
     }
 
     /// The pages in which it differs from its base, if they are few and that is all.
     fn changed_pages(&mut self) -> Option<BTreeMap<u64, Page>> {
         let tracee = self.tracee();
-        let dirt = self.dirt.as_mut().filter(|_| self.reshaping.is_empty())?;
-        let changed = dirt.pages(self.base.layout()?)?;
+        let changed_pages = self
+            .changed_pages
+            .as_mut()
+            .filter(|_| self.reshaping.is_empty())?;
+        let changed = changed_pages.pages(self.base.layout()?)?;
         let mut pages = BTreeMap::new();
         for &address in changed.iter() {
             let page = read_page(tracee, address).ok()?;

@@ -1,6 +1,6 @@
 //! Changes to a copy's mappings that can be undone: those to memory that held nothing before.
 
-use super::dirt::{Layout, Vacancy};
+use super::changed_pages::{Layout, Vacancy};
 use rootward_tracee::{Gadget, PAGE, Tracee};
 use std::io;
 use std::ops::Range;

@@ -2,7 +2,7 @@
 
 use super::cursor::{Progress, Sample};
 use super::footprint::LONG_STRETCH;
-use super::sensors::SAMPLED_SLOTS;
+use super::trap::SAMPLED_SLOTS;
 use super::{Cursor, Point, Position, Rerunner, Trap};
 use crate::log::{Event, Log, Trigger};
 use rootward_timeline::{Error, Filter, Probe};

@@ -2,59 +2,16 @@
 
 use super::debug_registers::DebugRegisters;
 use super::perf::PerfEvents;
-use rootward_timeline::{Probe, Registers};
-use rootward_tracee::{Gadget, RawRegisters, Tracee, USER_SPACE_END};
+use super::trap::{Alarm, Trap};
+use rootward_timeline::Registers;
+use rootward_tracee::{Gadget, RawRegisters, Tracee};
 use std::io;
 use std::time::Duration;
 
-/// One slot is kept for stopping at a position.
-pub(super) const SAMPLED_SLOTS: usize = 3;
 /// A running copy stops this often, so that its samples are collected and its cost is known.
 /// It is processor time: on a busy machine, wall-clock signals would leave a copy no time to run.
 pub(super) const PERIOD: Duration = Duration::from_micros(400);
 pub(super) const RELAXED_PERIOD: Duration = Duration::from_millis(10);
-
-/// What one slot can watch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Trap {
-    Execute(u64),
-    /// 1, 2, 4 or 8 bytes, aligned to their length.
-    Write {
-        address: u64,
-        length: u8,
-    },
-    /// The same, but reads count too.
-    Access {
-        address: u64,
-        length: u8,
-    },
-}
-
-impl Trap {
-    /// The traps that together watch exactly what a probe does.
-    pub(crate) fn covering(probe: Probe) -> Vec<Self> {
-        let (mut address, length) = match probe {
-            Probe::Execute(address) if address < USER_SPACE_END => {
-                return vec![Self::Execute(address)];
-            }
-            Probe::Execute(_) => return Vec::new(),
-            Probe::Write { address, length } => (address, length),
-        };
-        let end = address.saturating_add(length.into()).min(USER_SPACE_END);
-        let mut traps = Vec::new();
-        while address < end {
-            let length = 1 << address.trailing_zeros().min((end - address).ilog2()).min(3);
-            traps.push(Self::Write { address, length });
-            address += u64::from(length);
-        }
-        traps
-    }
-
-    /// Whether it fires after an instruction, as a write does.
-    pub(crate) fn is_write(self) -> bool {
-        !matches!(self, Self::Execute(_))
-    }
-}
 
 /// A way to reach the slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,17 +20,6 @@ pub(crate) enum Backend {
     Perf,
     /// Every hit stops the program.
     DebugRegisters,
-}
-
-/// What a SIGTRAP of the sensors means. It may mean both, or neither.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Alarm {
-    /// The chosen hit of the stopping trap.
-    pub is_goal: bool,
-    /// The instruction given to [`Sensors::pause_at`].
-    pub is_pause: bool,
-    /// The hits since the last such alarm have cost about one [`PERIOD`].
-    pub is_period: bool,
 }
 
 /// The slots of one process: some that sample every hit, and one that stops at a chosen hit.
@@ -178,6 +124,7 @@ impl Sensors {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use rootward_timeline::Probe;
 
     #[test]
     fn traps_cover_any_probe_exactly() {

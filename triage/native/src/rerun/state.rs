@@ -1,6 +1,6 @@
 //! A program's state at one point, from which copies can be made.
 
-use super::dirt::Layout;
+use super::changed_pages::Layout;
 use super::sensors::PERIOD;
 use crate::log::{Log, Trigger};
 use rootward_tracee::{ARCH_SET_CPUID, Fork, Gadget, PAGE, Parent, RawRegisters, Tracee};

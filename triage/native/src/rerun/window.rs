@@ -3,7 +3,7 @@
 //! The copy stands at the last frame. Memory at an earlier one is the copy's with the writes in
 //! between undone, so moving about within a window runs nothing.
 
-use super::frame::{self, Frame};
+use super::frame::Frame;
 use super::{Cursor, Point, Position, Rerunner, check_registers, event};
 use crate::log::{Log, Trigger};
 use iced_x86::{Instruction, Mnemonic};
@@ -83,10 +83,10 @@ impl Window {
         if self.is_closed {
             return Ok(false);
         }
-        let instruction = frame::decode(tracee, before.pc)?;
+        let instruction = crate::repeated::decode(tracee, before.pc)?;
         let frame = &mut self.frames[last];
         frame.prepare(&instruction, tracee)?;
-        let is_repeated = frame::is_repeated(&instruction);
+        let is_repeated = crate::repeated::is_repeated(&instruction);
         let stop = match is_repeated {
             true => run_through(tracee, &instruction)?,
             false => run(tracee, Resume::StepSkippingSyscall)?,

@@ -144,7 +144,7 @@ fn wrappers_are_followed_to_the_program() {
 fn dropping_a_recording_leaves_no_process() {
     let children = || std::fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
     let program = program();
-    // The first run may start the runner's guardian from this thread.
+    // The first run may start the runner's cleaner from this thread.
     drop(program.record(&["exit"], b""));
     let before = children();
     let mut run = program.record(&["read"], b"A");

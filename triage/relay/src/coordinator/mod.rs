@@ -1,9 +1,9 @@
-//! The server's side. One task, the `desk`, talks to NATS and keeps the `ledger`. Whatever waits
-//! for the store is done by the two threads of `clerks`.
+//! The server's side. One task, the `event_loop`, talks to NATS and keeps the `assignments`. Whatever waits
+//! for the store is done by the two threads of `store_threads`.
 
-mod clerks;
-mod desk;
-mod ledger;
+mod assignments;
+mod event_loop;
+mod store_threads;
 mod transfers;
 
 use crate::link::Link;
@@ -11,7 +11,7 @@ use crate::protocol::{self, BEAT, CONSUMER, Id, LEASE_BEATS, PRESENCE_SUBJECT};
 use crate::{Endpoint, Error, objects};
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
-use desk::Desk;
+use event_loop::EventLoop;
 use rootward_service::remote::Dispatcher;
 use std::thread;
 use std::time::Duration;
@@ -36,8 +36,9 @@ pub fn coordinate(
     };
     let (calls, presences) = (runtime.block_on(subscribe))
         .map_err(|error: async_nats::Error| Error::JetStream(error.to_string()))?;
-    let (desk, events) = Desk::open(id, link, dispatcher, engine.map(str::to_owned))?;
-    thread::Builder::new().spawn(move || runtime.block_on(desk.run(calls, presences, events)))?;
+    let (event_loop, events) = EventLoop::open(id, link, dispatcher, engine.map(str::to_owned))?;
+    thread::Builder::new()
+        .spawn(move || runtime.block_on(event_loop.run(calls, presences, events)))?;
     Ok(())
 }
 

@@ -1,11 +1,11 @@
-//! A worker's files and unpacked parcels, within a limit. What has gone unused for longest makes
+//! A worker's files and unpacked bundles, within a limit. What has gone unused for longest makes
 //! room, and what is in use stays.
 
 use super::Halt;
 use crate::lock;
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
-use rootward_service::remote::{Content, Digest, Parcel};
+use rootward_service::remote::{Bundle, Content, Digest};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
@@ -77,8 +77,8 @@ impl Cache {
         self.fill(content, fetch)
     }
 
-    /// A folder in which the parcel with this content is unpacked.
-    pub fn parcel(&self, content: Content, fetch: Fetch<'_>) -> Result<Arc<Pin>, Halt> {
+    /// A folder in which the bundle with this content is unpacked.
+    pub fn bundle(&self, content: Content, fetch: Fetch<'_>) -> Result<Arc<Pin>, Halt> {
         let path = self
             .folder
             .join(format!("parcels/{:.16}", content.digest.to_string()));
@@ -90,10 +90,10 @@ impl Cache {
             return Ok(pin);
         }
         let json = fs::read(&self.fill(content, fetch)?.path)?;
-        let parcel: Parcel = serde_json::from_slice(&json).map_err(io::Error::from)?;
-        let contents: HashSet<_> = parcel.contents().collect();
+        let bundle: Bundle = serde_json::from_slice(&json).map_err(io::Error::from)?;
+        let contents: HashSet<_> = bundle.contents().collect();
         let sizes = contents.iter().map(|content| content.size);
-        let needed = sizes.fold(parcel.unpacked_size(), u64::saturating_add);
+        let needed = sizes.fold(bundle.unpacked_size(), u64::saturating_add);
         if needed > self.limit {
             return Err(self.no_room(needed));
         }
@@ -101,11 +101,11 @@ impl Cache {
             .into_iter()
             .map(|content| self.fill(content, fetch)))
         .collect::<Result<_, _>>()?;
-        let bytes = parcel.unpacked_size();
+        let bytes = bundle.unpacked_size();
         self.require_room(bytes)?;
         let _ = fs::remove_dir_all(&path);
         fs::create_dir(&path)?;
-        parcel.unpack(&path, |digest| self.path_of(digest))?;
+        bundle.unpack(&path, |digest| self.path_of(digest))?;
         Ok(self.add(Pin { path, _links }, bytes, SystemTime::now()))
     }
 

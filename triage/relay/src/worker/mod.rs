@@ -11,7 +11,7 @@ use crate::{Endpoint, Error, lock};
 use async_nats::jetstream::AckKind;
 use async_nats::jetstream::message::Acker;
 use cache::Cache;
-use rootward_service::remote::{Analyst, Answer, Digest, Order};
+use rootward_service::remote::{AnalysisProcess, Answer, Digest, Order};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -31,7 +31,7 @@ pub trait Hand {
     fn rest(&mut self) {}
 }
 
-impl Hand for Analyst {
+impl Hand for AnalysisProcess {
     fn examine(&mut self, order: &Order) -> Answer {
         Self::examine(self, order)
     }
@@ -89,7 +89,7 @@ struct Shared {
     cache: Cache,
     /// The jobs that have been taken and not yet acknowledged.
     held: Mutex<HashMap<JobId, Arc<Acker>>>,
-    /// The parcels of which the log has said that they cannot run here.
+    /// The bundles of which the log has said that they cannot run here.
     declined: Mutex<HashSet<Digest>>,
     is_leaving: AtomicBool,
 }

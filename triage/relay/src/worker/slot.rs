@@ -87,7 +87,7 @@ impl<H: Hand> Slot<'_, H> {
         let answer = is_wanted.then(|| self.examine(&job, enclosed)).flatten();
         let is_declined = matches!(answer, Some(Answer::Declined(_)));
         if let Some(Answer::Declined(why)) = &answer
-            && lock(&shared.declined).insert(job.parcel.digest)
+            && lock(&shared.declined).insert(job.bundle.digest)
         {
             tracing::warn!("cannot run a target: {}", Answer::one_line(why));
         }
@@ -118,7 +118,7 @@ impl<H: Hand> Slot<'_, H> {
         }
         let fetch =
             |content, file: &mut File| runtime.block_on(shared.fetch(job.id, content, file));
-        let unpacked = match shared.cache.parcel(job.parcel, &fetch) {
+        let unpacked = match shared.cache.bundle(job.bundle, &fetch) {
             Ok(unpacked) => unpacked,
             Err(halt) => return halt.answer(Answer::Declined, "cannot get its build"),
         };
@@ -134,9 +134,13 @@ impl<H: Hand> Slot<'_, H> {
             Some(file) => Sample::File((&file.path).into()),
             None => Sample::Bytes(enclosed.to_vec()),
         };
-        let folder = (&unpacked.path).into();
-        let order = Order::new(folder, input, job.only_look, job.patience);
-        Some(self.hand.examine(&order))
+        Some(self.hand.examine(&Order {
+            folder: (&unpacked.path).into(),
+            input,
+            only_look: job.only_look,
+            patience: job.patience,
+            is_engine_fixed: job.engine.is_some(),
+        }))
     }
 }
 

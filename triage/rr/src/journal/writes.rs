@@ -1,11 +1,11 @@
 //! The kernel's writes, which no watchpoint sees.
 
 use super::frames::{Frame, Kind};
+use rootward_timeline::PAGE;
 use rootward_timeline::{KernelWrite, Registers};
 use std::collections::HashMap;
 use std::ops::Range;
 
-const PAGE: u64 = 4096;
 const LARGEST_ERRNO: u64 = 4095;
 
 /// The calls that a report names.

@@ -119,7 +119,7 @@ pub(super) fn play_back(text: &str, program: &Path, version: Version) -> TcpStre
         assert!(
             is_expected,
             "the client sent {request} where it used to send {expected}; \
-             docs/rr.md says how to record the exchanges again"
+             docs/internals/engines.md says how to record the exchanges again"
         );
         let mut pieces = reply.split('%').map(str::as_bytes);
         let mut bytes = pieces.next().unwrap().to_vec();

@@ -2,17 +2,16 @@
 
 use super::access::{self, Access, CODE_BEFORE, LONGEST_INSTRUCTION, Site};
 use super::landmarks::Landmarks;
+use super::load_filter::LoadFilter;
 use super::position::{Kind, Position, Spot};
-use super::thrift::Thrift;
 use super::traps::Traps;
 use crate::journal::Journal;
 use crate::protocol::{Client, Clock, Stop};
+use rootward_timeline::PAGE;
 use rootward_timeline::{End, Error, Probe, Registers};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
-
-const PAGE: u64 = 4096;
 
 pub(crate) struct Cursor {
     pub client: Client,
@@ -27,7 +26,7 @@ pub(crate) struct Cursor {
     /// What has been seen since the clock last moved, and how often.
     seen: HashMap<Spot, u32>,
     /// It lasts until the run looks for something else.
-    pub(super) thrift: Option<Thrift>,
+    pub(super) load_filter: Option<LoadFilter>,
 }
 
 /// A stop that may be the hit of a probe.
@@ -75,7 +74,7 @@ impl Cursor {
             here: None,
             obstacle: None,
             seen: HashMap::new(),
-            thrift: None,
+            load_filter: None,
         };
         cursor.arm(&[], cursor.landmarks.origin.0)?;
         loop {
@@ -159,7 +158,7 @@ impl Cursor {
 
     /// Changes what the current run looks for.
     pub(super) fn arm(&mut self, probes: &[Probe], now: Clock) -> Result<(), Error> {
-        self.thrift = None;
+        self.load_filter = None;
         let ending = &self.journal.ending;
         let exit =
             matches!(ending.end, End::Exit(_)).then_some(Probe::Execute(ending.registers.pc));
@@ -225,8 +224,8 @@ impl Cursor {
         let (registers, watched) = (sighting.spot.registers, self.traps.watched_at(address));
         let access = self.site(registers.pc)?.access(&registers, &watched);
         sighting.spot.kind = Kind::AfterStore;
-        if let Some(thrift) = &mut self.thrift {
-            thrift.note(access == Access::Load, &mut self.traps, &mut self.client)?;
+        if let Some(load_filter) = &mut self.load_filter {
+            load_filter.note(access == Access::Load, &mut self.traps, &mut self.client)?;
         }
         match access {
             Access::Store(range) => sighting.stored = range,

@@ -7,9 +7,9 @@
 mod access;
 mod cursor;
 mod landmarks;
+mod load_filter;
 mod position;
 mod search;
-mod thrift;
 mod traps;
 
 pub(crate) use cursor::Cursor;

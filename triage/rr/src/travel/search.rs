@@ -1,8 +1,8 @@
 //! Questions about the past, each answered by one or a few runs of the cursor.
 
 use super::cursor::{Cursor, Sighting};
+use super::load_filter::LoadFilter;
 use super::position::{Kind, Position, Spot};
-use super::thrift::Thrift;
 use crate::protocol::Clock;
 use rootward_timeline::{Error, Probe};
 use std::ops::Range;
@@ -100,7 +100,8 @@ impl Cursor {
                 None => has_reached(from, now),
             };
             let floor = self.start(top, skipped, &probes)?;
-            self.thrift = Thrift::of(query.probes, from.trigger.filter(|_| ceiling.is_none()));
+            self.load_filter =
+                LoadFilter::of(query.probes, from.trigger.filter(|_| ceiling.is_none()));
             match self.read_window(floor, top, patience, query, is_over)? {
                 Window::Read(None) if floor > query.bound => {
                     skipped = if ceiling.is_some() {

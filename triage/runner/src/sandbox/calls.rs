@@ -23,7 +23,7 @@ const SOCKET_TYPE_MASK: u64 = 0xf;
 /// Without these, no process leaves the run's group.
 const LEAVING: [c_long; 2] = [libc::SYS_setsid, libc::SYS_setpgid];
 
-/// Landlock does not guard a file's attributes, and seccomp cannot see which file is meant.
+/// Landlock does not protect a file's attributes, and seccomp cannot see which file is meant.
 const ATTRIBUTES: [c_long; 21] = [
     libc::SYS_chmod,
     libc::SYS_fchmod,

@@ -1,7 +1,7 @@
 //! Lets a run list a folder, and not the hidden folders in it.
 //!
 //! Landlock's right to list a folder reaches all that is below it. It is checked only as a folder
-//! is opened, so the referee opens such a folder and hands it over.
+//! is opened, so the broker opens such a folder and hands it over.
 
 use std::fs::{File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};

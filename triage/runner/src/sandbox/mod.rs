@@ -1,7 +1,8 @@
 //! What a run may touch. An input can take over its target, so every run is held in.
 //!
-//! Landlock guards files and other processes, and seccomp the rest. `docs/sandbox.md` is the manual.
+//! Landlock protects files and other processes, and seccomp the rest. `docs/sandbox.md` is the manual.
 
+mod broker;
 mod calls;
 mod files;
 mod listing;
@@ -9,17 +10,17 @@ mod named;
 mod own_tmp;
 mod places;
 mod readable;
-mod referee;
 mod requests;
 
+pub(crate) use broker::{Broker, Duties};
 pub(crate) use named::interpreter;
 pub(crate) use own_tmp::{Mount, OwnTmp, covered, is_in_shared_folder};
 pub use places::is_common;
+pub(crate) use places::real;
+pub(crate) use readable::Readable;
 pub use readable::{INSTALLED_PARTS, opened_by};
-pub(crate) use readable::{Readable, real};
-pub(crate) use referee::{Duties, Referee};
 
-use crate::confined::Role;
+use crate::mode::Role;
 use crate::scratch::Scratch;
 use crate::{Error, Launch, sys};
 use calls::Work;
@@ -28,31 +29,9 @@ use std::borrow::Cow;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
-/// The Landlock versions that first guard truncation, and signals.
-const GUARDS_TRUNCATION: u32 = 3;
-const GUARDS_SIGNALS: u32 = 6;
-
-/// How a run's sandbox differs from the usual one. Paths are absolute.
-#[derive(Clone, Debug, Default)]
-pub struct Access {
-    /// Folders that it cannot read, such as the store.
-    pub hidden: Vec<PathBuf>,
-    /// The files of its build besides the program. It can read what lies beside them.
-    pub build: Vec<PathBuf>,
-    /// What else it can read, even in a hidden folder.
-    pub read: Vec<PathBuf>,
-    /// What it can write, besides its scratch directory.
-    pub write: Vec<PathBuf>,
-    /// Whether it can open Internet sockets.
-    pub network: bool,
-    /// Whether it has a `/tmp` and a `/var/tmp` of its own. It does not start where the kernel refuses that.
-    pub own_tmp: bool,
-    /// Whether it can list the hidden folders below one that it can list. Preventing that means
-    /// answering its calls, which rr would then not see.
-    pub lists_below: bool,
-    /// Whether it has no sandbox at all. The limits still hold.
-    pub unconfined: bool,
-}
+/// The Landlock versions that first cover truncation, and signals.
+const COVERS_TRUNCATION: u32 = 3;
+const COVERS_SIGNALS: u32 = 6;
 
 /// A sandbox, ready for a new process to enter.
 pub(crate) struct Sandbox {
@@ -61,7 +40,7 @@ pub(crate) struct Sandbox {
     pub own_tmp: Option<OwnTmp>,
     /// Whether it gets a `/proc` that shows only its own processes.
     pub has_own_proc: bool,
-    /// The folders that the referee opens for it.
+    /// The folders that the broker opens for it.
     pub listed: Vec<PathBuf>,
     /// None where the kernel has no seccomp.
     pub refusals: Option<Cow<'static, BpfProgram>>,
@@ -97,7 +76,7 @@ impl Sandbox {
     }
 }
 
-/// The filter that hands calls to the [`Referee`], if it has any work.
+/// The filter that hands calls to the [`Broker`], if it has any work.
 pub(crate) fn referrals(launch: &Launch, role: Role<'_>) -> Option<&'static BpfProgram> {
     match role {
         Role::Surveyed => Some(calls::uses_of_files()),
@@ -129,10 +108,10 @@ fn shortfall(landlock: u32, has_seccomp: bool) -> Option<String> {
             "read and write your files, the store and Rootward's environment, and signal other \
              processes (the sandbox needs Linux 6.12 with Landlock enabled, as by lsm=landlock,…)",
         ),
-        1..GUARDS_TRUNCATION => {
+        1..COVERS_TRUNCATION => {
             Some("truncate your files and signal other processes (the sandbox needs Linux 6.12)")
         }
-        GUARDS_TRUNCATION..GUARDS_SIGNALS => {
+        COVERS_TRUNCATION..COVERS_SIGNALS => {
             Some("signal other processes (the sandbox needs Linux 6.12)")
         }
         _ => None,

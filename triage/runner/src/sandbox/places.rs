@@ -1,8 +1,8 @@
 //! Which folders are the system's, which are the user's, and which hold credentials.
 
-use super::readable::entries;
 use nix::unistd::{AccessFlags, User, access, geteuid};
 use std::env;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -130,4 +130,14 @@ pub fn is_kernels(path: &Path) -> bool {
 fn present(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     let present = paths.into_iter().filter(|it| it.exists());
     present.filter_map(|it| it.canonicalize().ok()).collect()
+}
+
+/// A link needs no rule of its own.
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    all.filter(|it| it.file_type().is_ok_and(|kind| !kind.is_symlink()))
+}
+
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -2,8 +2,9 @@
 //!
 //! Landlock can only allow, so a folder that holds something hidden is replaced by its other entries.
 
+use super::places::{entries, real};
 use super::{named, own_tmp, places};
-use crate::{Launch, guardian, scratch, sys};
+use crate::{Launch, cleaner, scratch, sys};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ impl Readable {
             listed: Vec::new(),
             hidden: hidden.chain(secrets.iter().cloned()).collect(),
             personal: [&secrets, places::homes()].concat(),
-            temporary: real(guardian::temporary_folder()),
+            temporary: real(cleaner::temporary_folder()),
             seen: Vec::new(),
         };
         for folder in places::system() {
@@ -159,14 +160,4 @@ fn private_entries(folder: &Path, program: &Path) -> Vec<PathBuf> {
     };
     let private = entries(folder).filter(is_private);
     private.map(|it| it.path()).collect()
-}
-
-/// A link needs no rule of its own.
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    let all = fs::read_dir(folder).into_iter().flatten().flatten();
-    all.filter(|it| it.file_type().is_ok_and(|kind| !kind.is_symlink()))
-}
-
-pub(crate) fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

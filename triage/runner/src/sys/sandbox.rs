@@ -58,7 +58,7 @@ pub(super) fn add_filter(filter: &BpfProgram, flags: c_ulong) -> c_long {
         len: filter.len() as u16,
         filter: filter.as_ptr().cast_mut().cast(),
     };
-    // Some kernels would otherwise slow the program down, to guard it against speculation.
+    // Some kernels would otherwise slow the program down, to protect it against speculation.
     let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     // SAFETY: the kernel only reads the program, and both crates lay out its instructions as C does.
     unsafe {

@@ -3,13 +3,12 @@
 use super::fields;
 use crate::sys;
 use nix::unistd::Pid;
-use std::fs;
+use procfs::process::Process;
 
 /// The memory that a process has in RAM. Zero if it is gone.
 pub fn resident_bytes(process: Pid) -> u64 {
-    let statm = fs::read_to_string(format!("/proc/{process}/statm")).unwrap_or_default();
-    let pages = statm.split(' ').nth(1).and_then(|field| field.parse().ok());
-    pages.unwrap_or(0) * 4096
+    let sizes = Process::new(process.as_raw()).and_then(|it| it.statm());
+    sizes.map_or(0, |it| it.resident * procfs::page_size())
 }
 
 pub fn exceeds(processes: &[Pid], limit: u64) -> bool {
@@ -31,6 +30,6 @@ pub fn exceeds(processes: &[Pid], limit: u64) -> bool {
 
 /// As the child of `vfork` does, and the leak checker's helper.
 fn borrows_memory(process: Pid) -> bool {
-    let [parent] = fields(process, "status", ["PPid:"]);
-    parent.is_some_and(|it| sys::share_memory(process, Pid::from_raw(it as i32)))
+    let stat = Process::new(process.as_raw()).and_then(|it| it.stat());
+    stat.is_ok_and(|it| sys::share_memory(process, Pid::from_raw(it.ppid)))
 }

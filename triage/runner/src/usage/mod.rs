@@ -9,6 +9,8 @@ pub use memory::resident_bytes;
 
 use crate::{Breach, Limits, Quota};
 use nix::unistd::{Pid, getpgid};
+use procfs::process::all_processes;
+use procfs::{Current, LoadAverage};
 use schedule::Schedule;
 use std::fs;
 use std::time::Duration;
@@ -21,7 +23,7 @@ const CHECKS_PER_SEARCH: u64 = 10;
 pub(crate) struct Usage {
     group: Pid,
     members: Vec<Pid>,
-    last_id: Option<String>,
+    last_id: Option<u32>,
     checks: u64,
     disk: Disk,
     schedule: Schedule,
@@ -65,20 +67,18 @@ impl Usage {
 
     /// Going through all of `/proc` is needless while no process has been started anywhere.
     fn find_members(&mut self) {
-        let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
-        let last_id = load.rsplit(' ').next().map(str::to_owned);
+        let last_id = LoadAverage::current().ok().map(|it| it.latest_pid);
         self.checks += 1;
         if self.last_id != last_id || self.checks.is_multiple_of(CHECKS_PER_SEARCH) {
             self.last_id = last_id;
             let is_member = |it: &Pid| getpgid(Some(*it)) == Ok(self.group);
-            self.members = ids_in("/proc").filter(is_member).collect();
+            let all = all_processes().into_iter().flatten().flatten();
+            self.members = all
+                .map(|it| Pid::from_raw(it.pid))
+                .filter(is_member)
+                .collect();
         }
     }
-}
-
-fn ids_in(folder: &str) -> impl Iterator<Item = Pid> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|it| it.file_name().to_str()?.parse().ok().map(Pid::from_raw))
 }
 
 /// The numbers after some names in a process's file under `/proc`. None once it is gone.

@@ -1,9 +1,8 @@
 //! How long a run's threads have worked, and how long they have waited for a processor.
 
-use super::ids_in;
 use nix::unistd::Pid;
+use procfs::process::Process;
 use std::collections::HashMap;
-use std::fs;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -24,16 +23,13 @@ impl Schedule {
     pub fn update(&mut self, processes: &[Pid]) -> u64 {
         let before = std::mem::take(&mut self.threads);
         for process in processes {
-            let folder = format!("/proc/{process}/task");
-            for thread in ids_in(&folder) {
+            let threads = Process::new(process.as_raw()).and_then(|it| it.tasks());
+            for task in threads.into_iter().flatten().flatten() {
+                let thread = Pid::from_raw(task.tid);
                 let (old_work, old_wait) = before.get(&thread).copied().unwrap_or_default();
-                let text = fs::read_to_string(format!("{folder}/{thread}/schedstat"));
-                let text = text.unwrap_or_default();
-                let mut times = text
-                    .split(' ')
-                    .flat_map(str::parse)
-                    .map(Duration::from_nanos);
-                let (work, wait) = (times.next().zip(times.next())).unwrap_or((old_work, old_wait));
+                let [work, wait] = task.schedstat().map_or([old_work, old_wait], |it| {
+                    [it.sum_exec_runtime, it.run_delay].map(Duration::from_nanos)
+                });
                 self.worked += work.saturating_sub(old_work);
                 self.waited += wait.saturating_sub(old_wait);
                 self.longest_work = self.longest_work.max(work);

@@ -1,9 +1,10 @@
 //! Gets a report on a crash: an earlier one that still holds, a precedent's, or one of its own.
 
 use super::precedents::{Precedent, Precedents, Screen, Stored};
-use crate::plan::takes_path;
+use crate::locking::lock;
+use crate::placeholder::takes_path;
 use crate::setup::Modules;
-use crate::sources::{Keeper, lock};
+use crate::sources::Keeper;
 use crate::{Batch, Error, Listing, Plan, beside, reuse};
 use rootward_finding::{Outcome, Shape};
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};

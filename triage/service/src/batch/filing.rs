@@ -2,7 +2,8 @@
 
 use super::examination::Examined;
 use crate::grouping::Before;
-use crate::sources::{Shelf, lock};
+use crate::locking::lock;
+use crate::sources::Collection;
 use crate::{Error, identity, life};
 use rootward_finding::{Conduct, Finding, Outcome};
 use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName, Traits};
@@ -19,7 +20,7 @@ pub struct Filed {
 
 pub struct Filer<'a> {
     store: &'a Store,
-    shelf: Shelf<'a>,
+    collection: Collection<'a>,
     conditions: Digest,
     before: Option<Before<'a>>,
     /// By the reports that repeats share.
@@ -32,7 +33,7 @@ impl<'a> Filer<'a> {
     pub fn new(store: &'a Store, conditions: Digest) -> Self {
         Self {
             store,
-            shelf: Shelf::new(store),
+            collection: Collection::new(store),
             conditions,
             before: None,
             traits: Mutex::default(),
@@ -100,7 +101,7 @@ impl<'a> Filer<'a> {
         if let Some(known) = lock(&self.traits).get(&name) {
             return Ok(known.clone());
         }
-        let traits = identity::traits(target, finding, &report.sources, &self.shelf)?;
+        let traits = identity::traits(target, finding, &report.sources, &self.collection)?;
         if finding.precedent.is_some() {
             lock(&self.traits).insert(name, traits.clone());
         }

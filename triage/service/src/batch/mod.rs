@@ -12,8 +12,9 @@ mod summary;
 
 pub use precedents::{Screen, Screens};
 
-use crate::sources::lock;
-use crate::{Error, Listing, Plan, Service, Tried, read};
+use crate::engine::Engine;
+use crate::locking::lock;
+use crate::{Error, Intake, Listing, Plan, Tried, read};
 pub(crate) use examination::{Examination, Examined};
 pub(crate) use filing::{Filed, Filer};
 use rootward_finding::Outcome;
@@ -29,7 +30,8 @@ use std::thread;
 use std::time::Duration;
 
 pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
-pub(crate) const WORKER_STACK_BYTES: usize = 16 << 20;
+/// The stack of a thread that analyses crashes.
+pub const WORKER_STACK_BYTES: usize = 16 << 20;
 /// Enough to carry the workers over a slow flush, and little to lose to a SIGKILL.
 const UNFILED_RESULTS: usize = 32;
 /// How many inputs, or repeats, share one flush.
@@ -37,17 +39,6 @@ const AT_ONCE: usize = 256;
 
 /// Examines one input. An error says that the target cannot be started, and ends the batch.
 pub type Examine<'a> = &'a (dyn Fn(&Plan, &[u8]) -> Result<Tried, String> + Sync);
-
-/// The engine behind an [`Examine`].
-#[derive(Clone, Debug)]
-pub struct Engine {
-    /// Its name, or `none` if runs cannot be recorded.
-    pub name: &'static str,
-    /// Why it was chosen, and how it works here.
-    pub reason: String,
-    /// Whether it can run a crash backwards here.
-    pub has_watchpoints: bool,
-}
 
 /// Inputs to triage, and how.
 pub struct Batch<'a> {
@@ -83,7 +74,7 @@ struct Stages<'a> {
     failure: Mutex<Option<Error>>,
 }
 
-impl Service {
+impl Intake<'_> {
     /// Triages a batch, storing each result as it comes. The listing has each of its inputs under
     /// the name given, and no other crashes.
     pub fn triage(&self, target: &Target, batch: &Batch<'_>) -> Result<Listing, Error> {
@@ -97,7 +88,7 @@ impl Service {
         examine: Examine<'_>,
         input: &[u8],
     ) -> Result<bool, Error> {
-        let mut plan = Plan::new(&self.store, &target.name, &target.setup)?;
+        let mut plan = Plan::new(&self.service.store, &target.name, &target.setup)?;
         plan.budget = Duration::ZERO;
         let tried = examine(&plan, input).map_err(Error::Start)?;
         Ok(matches!(tried.outcome, Outcome::Crashed(_)))
@@ -110,10 +101,10 @@ impl Service {
         batch: &Batch<'_>,
         name_of: NameOf<'_>,
     ) -> Result<Listing, Error> {
-        let target = &self.with_corpus(target.clone())?;
-        let examination = Examination::new(&self.store, target, batch)?;
+        let target = &self.service.with_corpus(target.clone())?;
+        let examination = Examination::new(&self.service.store, target, batch)?;
         let stages = Stages {
-            store: &self.store,
+            store: &self.service.store,
             target,
             batch,
             name_of,
@@ -121,7 +112,7 @@ impl Service {
             failure: Mutex::default(),
         };
         let (taken, filed) = stages.run()?;
-        let mut listing = summary::list(&self.store, &target.name, taken, &filed)?;
+        let mut listing = summary::list(&self.service.store, &target.name, taken, &filed)?;
         examination.annotate(&mut listing);
         Ok(listing)
     }
@@ -137,7 +128,7 @@ impl Stages<'_> {
         let (answer, answers) = mpsc::channel();
         let (results, unfiled) = mpsc::sync_channel(UNFILED_RESULTS);
         let filed = thread::scope(|scope| {
-            let mut crew = Crew {
+            let mut threads = Threads {
                 tasks,
                 answers,
                 results,
@@ -150,10 +141,10 @@ impl Stages<'_> {
                 let worker = start().spawn_scoped(scope, move || self.work(queue, &answer));
                 worker.map_err(Error::Worker)?;
             }
-            if let Err(error) = rounds::run(crashes, self.examination, &mut crew) {
+            if let Err(error) = rounds::run(crashes, self.examination, &mut threads) {
                 self.fail(error);
             }
-            drop(crew);
+            drop(threads);
             Ok::<_, Error>(filing.join().unwrap_or_else(|fault| resume_unwind(fault)))
         })?;
         lock(&self.failure).take().map_or(Ok((taken, filed)), Err)
@@ -250,7 +241,7 @@ impl Stages<'_> {
 type Answer = (Option<u64>, Done);
 
 /// The threads of a batch. They end once this is dropped.
-struct Crew {
+struct Threads {
     tasks: Sender<(Crash, Task)>,
     answers: Receiver<Answer>,
     results: SyncSender<Examined>,
@@ -258,7 +249,7 @@ struct Crew {
     idle: isize,
 }
 
-impl Workers for Crew {
+impl Workers for Threads {
     fn give(&mut self, crash: Crash, task: Task) {
         self.idle -= 1;
         let _ = self.tasks.send((crash, task));

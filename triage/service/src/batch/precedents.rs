@@ -2,7 +2,7 @@
 
 use crate::{Error, Plan, reuse};
 use rootward_finding::{Attempts, Finding, Outcome, Proof, Proposal, Shape};
-use rootward_store::{CrashId, Digest, Report, Shelf, Store, TargetName};
+use rootward_store::{Collection, CrashId, Digest, Report, Store, TargetName};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, OnceLock};
 
@@ -127,7 +127,7 @@ impl Precedents {
 /// The precedents that the store has for one way of running a target.
 pub struct Stored<'a> {
     store: &'a Store,
-    shelf: Shelf<'a>,
+    collection: Collection<'a>,
     conditions: Digest,
 }
 
@@ -135,7 +135,7 @@ impl<'a> Stored<'a> {
     pub fn new(store: &'a Store, target: &TargetName, conditions: Digest) -> Self {
         Self {
             store,
-            shelf: store.cache(target, "precedents"),
+            collection: store.cache(target, "precedents"),
             conditions,
         }
     }
@@ -145,7 +145,7 @@ impl<'a> Stored<'a> {
     }
 
     pub fn load(&self, shape: u64) -> Result<Precedents, Error> {
-        let records: Vec<Record> = self.shelf.get(&self.key(shape))?.unwrap_or_default();
+        let records: Vec<Record> = self.collection.get(&self.key(shape))?.unwrap_or_default();
         let mut precedents = Precedents::default();
         precedents.extend(records.into_iter().filter_map(|it| {
             let own = self.store.report(it.report).ok()?;
@@ -161,6 +161,6 @@ impl<'a> Stored<'a> {
             let records = precedents.all.iter().map(|it| &it.record);
             (self.key(shape), Vec::from_iter(records))
         });
-        Ok(self.shelf.put_all(&Vec::from_iter(records))?)
+        Ok(self.collection.put_all(&Vec::from_iter(records))?)
     }
 }

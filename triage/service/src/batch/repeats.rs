@@ -1,8 +1,9 @@
 //! The analysis that a repeat was spared, for when someone asks for it.
 
 use super::examination::without_clean;
-use super::{Batch, Engine, Examination, Examine, Filer};
-use crate::{Error, Service};
+use super::{Batch, Examination, Examine, Filer};
+use crate::engine::Engine;
+use crate::{Error, Intake};
 use rootward_finding::Outcome;
 use rootward_store::{Crash, Setup, Target};
 use std::num::NonZeroUsize;
@@ -22,7 +23,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl Service {
+impl Intake<'_> {
     /// Analyses a crash that was filed as a repeat, on the build that it was filed by. It moves
     /// to another bug if its cause turns out to be another.
     pub fn analyse_repeat(
@@ -36,19 +37,21 @@ impl Service {
         };
         let target = Target {
             setup,
-            ..self.target(&crash.target)?
+            ..self.service.target(&crash.target)?
         };
         let batch = Batch::open_ended(engine, examine);
-        let examination = Examination::new(&self.store, &target, &batch)?;
+        let examination = Examination::new(&self.service.store, &target, &batch)?;
         let examined = examination.analyse(crash.clone())?;
-        let filer = Filer::refiling(&self.store, examination.conditions, &target.name)?;
+        let filer = Filer::refiling(&self.service.store, examination.conditions, &target.name)?;
         filer.file([examined].into_iter()).map(drop)
     }
 
     /// Whether a crash was filed as a repeat by the target as it is set up now.
     pub(crate) fn is_current_repeat(&self, crash: &Crash) -> Result<bool, Error> {
         Ok(match self.setup_of_repeat(crash)? {
-            Some(then) => without_clean(&then) == without_clean(&self.target(&crash.target)?.setup),
+            Some(then) => {
+                without_clean(&then) == without_clean(&self.service.target(&crash.target)?.setup)
+            }
             None => false,
         })
     }
@@ -56,12 +59,12 @@ impl Service {
     fn setup_of_repeat(&self, crash: &Crash) -> Result<Option<Setup>, Error> {
         let report = crash.standing.report();
         // A report that is lost is simply made again.
-        let Some(report) = report.and_then(|it| self.store.report(it).ok()) else {
+        let Some(report) = report.and_then(|it| self.service.store.report(it).ok()) else {
             return Ok(None);
         };
         let is_repeat = matches!(&report.outcome, Outcome::Crashed(it) if it.precedent.is_some());
         Ok(is_repeat
-            .then(|| self.store.setup(report.setup))
+            .then(|| self.service.store.setup(report.setup))
             .transpose()?)
     }
 }

@@ -1,8 +1,9 @@
 //! Markdown for an issue tracker. Each bug's report stands alone, and holds no local path.
 
-use super::handout::Handout;
+use super::repro_kit::ReproKit;
 use super::reproduction::{self, Input};
-use super::{date, describe, markup, word};
+use super::{date, markup, word};
+use crate::history::describe;
 use crate::sources::respell;
 use crate::{Bug, Change, Listing, OsText};
 use rootward_finding::{Finding, Place};
@@ -32,11 +33,11 @@ impl Document {
         }
     }
 
-    pub fn add(&mut self, bug: &Bug, handout: &Handout, input: Input<'_>) {
+    pub fn add(&mut self, bug: &Bug, repro_kit: &ReproKit, input: Input<'_>) {
         let writer = Writer {
             bug,
             finding: &bug.example.finding,
-            handout,
+            repro_kit,
         };
         let level = if self.title.is_some() { "##" } else { "#" };
         self.rows.push(writer.row());
@@ -57,7 +58,7 @@ impl Document {
 struct Writer<'a> {
     bug: &'a Bug,
     finding: &'a Finding,
-    handout: &'a Handout,
+    repro_kit: &'a ReproKit,
 }
 
 impl Writer<'_> {
@@ -77,7 +78,7 @@ impl Writer<'_> {
     }
 
     fn report(&self, level: &str, input: Input<'_>) -> String {
-        let Self { bug, handout, .. } = self;
+        let Self { bug, repro_kit, .. } = self;
         let title = format!("{level} {}", self.prose(&bug.example.title()));
         let mut parts = vec![title, self.facts().join("\n")];
         parts.extend(self.excerpt());
@@ -92,12 +93,12 @@ impl Writer<'_> {
             format!("- {}: {text}", self.place(&other.place))
         });
         section("Other possible causes", others.collect(), "\n");
-        let paragraphs = reproduction::paragraphs(bug, handout, input);
+        let paragraphs = reproduction::paragraphs(bug, repro_kit, input);
         section("To reproduce", paragraphs, "\n\n");
-        for (title, text) in report::quotes(&handout.finding.ending) {
+        for (title, text) in report::quotes(&repro_kit.finding.ending) {
             section(title, vec![self.block(text)], "");
         }
-        match &handout.finding.sanitizer_report {
+        match &repro_kit.finding.sanitizer_report {
             Some(text) => section("The sanitizer's report", vec![self.block(&cut(text))], ""),
             None => section("The stack", self.stack(), ""),
         }
@@ -129,7 +130,7 @@ impl Writer<'_> {
         fact("Confidence", word(cause.confidence));
         let harm = self.prose(report::harm(&bug.severity.harm));
         fact("Severity", format!("{} ({harm})", word(bug.severity.level)));
-        let ending = report::description(&self.handout.finding.ending.manner);
+        let ending = report::description(&self.repro_kit.finding.ending.manner);
         fact("Ending", self.code(&ending));
         fact("Crashes", bug.crash_count.to_string());
         if let Some(reason) = report::fallback_reason(&finding.setbacks) {
@@ -191,8 +192,8 @@ impl Writer<'_> {
     }
 
     fn stack(&self) -> Vec<String> {
-        let scrub = |text: &str| self.handout.paths.scrub(text);
-        let frames = report::frames(&self.handout.finding.ending).into_iter();
+        let scrub = |text: &str| self.repro_kit.paths.scrub(text);
+        let frames = report::frames(&self.repro_kit.finding.ending).into_iter();
         let lines = Vec::from_iter(frames.map(|piece| match piece {
             report::Frames::One(depth, place) => {
                 let function = scrub(place.function.as_deref().unwrap_or("??"));
@@ -205,13 +206,13 @@ impl Writer<'_> {
     }
 
     fn name(&self, path: &Path) -> String {
-        OsText::from(self.handout.paths.name(path)).to_string()
+        OsText::from(self.repro_kit.paths.name(path)).to_string()
     }
 
     fn line(&self, place: &Place) -> String {
         match (&place.file, place.line) {
             (Some(file), Some(line)) => format!("{}:{line}", self.name(&respell(file.as_ref()))),
-            _ => self.handout.paths.scrub(&place.to_string()),
+            _ => self.repro_kit.paths.scrub(&place.to_string()),
         }
     }
 
@@ -224,15 +225,15 @@ impl Writer<'_> {
     }
 
     fn code(&self, text: &str) -> String {
-        markup::code(&self.handout.paths.scrub(text))
+        markup::code(&self.repro_kit.paths.scrub(text))
     }
 
     fn prose(&self, text: &str) -> String {
-        markup::prose(&self.handout.paths.scrub(text))
+        markup::prose(&self.repro_kit.paths.scrub(text))
     }
 
     fn block(&self, text: &str) -> String {
-        markup::block("text", &self.handout.paths.scrub(text))
+        markup::block("text", &self.repro_kit.paths.scrub(text))
     }
 }
 

@@ -2,16 +2,17 @@
 
 mod archive;
 mod command;
-mod handout;
 mod markdown;
 mod markup;
 mod paths;
+mod repro_kit;
 mod reproduction;
 mod sarif;
 
 use crate::sources::respell;
-use crate::{Bug, Change, Error, Event, Listing, Service, wire};
-use handout::Handouts;
+use crate::{Bug, Error, Listing, Service, wire};
+use jiff::Timestamp;
+use repro_kit::ReproKits;
 use reproduction::Input;
 use rootward_finding::Place;
 use std::path::{Path, PathBuf};
@@ -39,14 +40,16 @@ impl Service {
             Format::Sarif => wire::text(&sarif::log(listing, root)),
             Format::Json => wire::text(&wire::listing(listing)),
             Format::Markdown => {
-                let mut handouts = Handouts::new(self, &listing.target, root)?;
+                let mut repro_kits = ReproKits::new(self, &listing.target, root)?;
                 let mut document = markdown::Document::new(listing);
                 for bug in &listing.bugs {
-                    let handout = handouts.of(bug)?;
-                    let is_small = handout.crash.size <= reproduction::LARGEST_EMBEDDED;
-                    let input = is_small.then(|| self.content(&handout.crash)).transpose()?;
+                    let repro_kit = repro_kits.of(bug)?;
+                    let is_small = repro_kit.crash.size <= reproduction::LARGEST_EMBEDDED;
+                    let input = is_small
+                        .then(|| self.content(&repro_kit.crash))
+                        .transpose()?;
                     let input = input.as_deref();
-                    document.add(bug, &handout, input.map_or(Input::Apart, Input::Embedded));
+                    document.add(bug, &repro_kit, input.map_or(Input::Apart, Input::Embedded));
                 }
                 document.finish()
             }
@@ -55,48 +58,21 @@ impl Service {
 
     /// A bug's Markdown, its input and a script that runs it, as a `.tar.gz`.
     pub fn archive(&self, bug: &Bug, root: Option<&Path>) -> Result<Vec<u8>, Error> {
-        let handout = Handouts::new(self, bug.target(), root)?.of(bug)?;
-        let input = self.content(&handout.crash)?;
+        let repro_kit = ReproKits::new(self, bug.target(), root)?.of(bug)?;
+        let input = self.content(&repro_kit.crash)?;
         let mut document = markdown::Document::default();
-        document.add(bug, &handout, Input::Packed(&input));
-        archive::pack(&document.finish(), &handout, &input).map_err(Error::Archive)
-    }
-}
-
-/// What an event says, as a sentence without its full stop. A note is its own text.
-pub fn describe(event: &Event) -> String {
-    match &event.change {
-        Change::Became(state, reason) => format!("{}: {reason}", state.word()),
-        Change::Note(text) => text.clone(),
-        Change::Absorbed(other) => format!("took in {other}"),
-        Change::SplitOff(other) => format!("{other} was split off"),
-        Change::SplitFrom(other) => format!("split from {other}"),
+        document.add(bug, &repro_kit, Input::Packed(&input));
+        archive::pack(&document.finish(), &repro_kit, &input).map_err(Error::Archive)
     }
 }
 
 /// A time in seconds since 1970, as `2024-02-29 13:05 UTC`.
 pub fn date(time: u64) -> String {
-    let length = |year: u64| {
-        let every = |years| u64::from(year.is_multiple_of(years));
-        365 + every(4) - every(100) + every(400)
-    };
-    // The calendar repeats every 400 years.
-    const CYCLE_DAYS: u64 = 146_097;
-    let days = time / 86_400;
-    let (mut year, mut day) = (1970 + days / CYCLE_DAYS * 400, days % CYCLE_DAYS);
-    while day >= length(year) {
-        day -= length(year);
-        year += 1;
-    }
-    let mut month = 1;
-    for days in [31, length(year) - 337, 31, 30, 31, 30, 31, 31, 30, 31, 30] {
-        if day < days {
-            break;
-        }
-        (month, day) = (month + 1, day - days);
-    }
-    let (hour, minute) = (time / 3600 % 24, time / 60 % 60);
-    format!("{year}-{month:02}-{:02} {hour:02}:{minute:02} UTC", day + 1)
+    let time = i64::try_from(time)
+        .ok()
+        .and_then(|it| Timestamp::from_second(it).ok());
+    let time = time.unwrap_or(Timestamp::MAX);
+    time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
 /// A place's file, relative if it lies below `root`.

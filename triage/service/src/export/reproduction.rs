@@ -1,8 +1,8 @@
 //! The part of a report that says how to repeat the crash: the build, the input and the command.
 
 use super::archive::SCRIPT;
-use super::handout::{Handout, Toolchain};
 use super::markup::{block, code};
+use super::repro_kit::{ReproKit, Toolchain};
 use crate::shell::{self, is_unprintable};
 use crate::{Bug, OsText};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -29,20 +29,20 @@ pub enum Input<'a> {
 }
 
 /// The paragraphs of that part.
-pub fn paragraphs(bug: &Bug, handout: &Handout, input: Input<'_>) -> Vec<String> {
-    let Handout { crash, command, .. } = handout;
-    let mut facts = Vec::from_iter(handout.builds.iter().map(|it| build(it, handout)));
+pub fn paragraphs(bug: &Bug, repro_kit: &ReproKit, input: Input<'_>) -> Vec<String> {
+    let ReproKit { crash, command, .. } = repro_kit;
+    let mut facts = Vec::from_iter(repro_kit.builds.iter().map(|it| build(it, repro_kit)));
     let mut about = format!(
         "{}, {}",
-        name(&handout.file_name),
+        name(&repro_kit.file_name),
         count(crash.size, "byte")
     );
-    about.extend((handout.minimised_from).map(|size| format!(", minimised from {size}")));
+    about.extend((repro_kit.minimised_from).map(|size| format!(", minimised from {size}")));
     if crash.id != bug.example.crash.id {
         about += &format!(". The values above are those of `{}`", bug.example.crash.id);
     }
     facts.push(format!("- **Input:** {about}"));
-    let attempts = handout.finding.attempts;
+    let attempts = repro_kit.finding.attempts;
     if attempts.crashed < attempts.runs {
         let (crashed, runs) = (attempts.crashed, attempts.runs);
         facts.push(format!(
@@ -60,7 +60,7 @@ pub fn paragraphs(bug: &Bug, handout: &Handout, input: Input<'_>) -> Vec<String>
     let (lead, script, content) = match input {
         Input::Embedded(content) => (
             format!("Build {program}, and run this in its folder:"),
-            [write(&handout.file_name, content), command.text.clone()].join("\n"),
+            [write(&repro_kit.file_name, content), command.text.clone()].join("\n"),
             Some(content),
         ),
         Input::Packed(content) => (
@@ -91,13 +91,13 @@ fn name(path: &Path) -> String {
     code(&OsText::from(path).to_string())
 }
 
-fn build(it: &Toolchain, handout: &Handout) -> String {
+fn build(it: &Toolchain, repro_kit: &ReproKit) -> String {
     let file = name(&it.name);
     if it.is_script {
         return format!("- **Build:** {file} is a script, which records no compiler");
     }
     let compilers = it.compilers.iter().take(MOST_COMPILERS);
-    let compilers = Vec::from_iter(compilers.map(|it| code(&handout.paths.scrub(it))));
+    let compilers = Vec::from_iter(compilers.map(|it| code(&repro_kit.paths.scrub(it))));
     let mut parts = vec![match compilers.is_empty() {
         true => format!("{file} records no compiler"),
         false => format!("{file}, by {}", compilers.join(" and ")),

@@ -4,7 +4,7 @@ mod escalation;
 mod regroup;
 
 use crate::grouping::Grouping;
-use crate::{Bug, Error, Found, Service};
+use crate::{Bug, Error, Found, Lives, Service};
 use rootward_store::{
     BugId, Change, Crash, Digest, Group, IdPrefix, Life, Revision, State, Store, Target, TargetName,
 };
@@ -42,13 +42,13 @@ pub enum LifeError {
     NotRepeatable(crate::CrashId),
 }
 
-impl Service {
+impl Lives<'_> {
     /// Puts a bug in a state, with a note if there is one.
     pub fn mark(&self, id: &IdPrefix, state: State, note: Option<&str>) -> Result<Bug, Error> {
-        let bug = self.bug_named(id)?;
-        let target = self.target(bug.target())?;
+        let bug = self.service.bug_named(id)?;
+        let target = self.service.target(bug.target())?;
         let note = note.map(|text| checked_note(&bug, text)).transpose()?;
-        self.store.revise(&target.name, |revision| {
+        self.service.store.revise(&target.name, |revision| {
             let life = life_of(revision, &bug)?;
             life.awaits_update = registration(&target).filter(|_| state == State::Fixed);
             life.before_merge = None;
@@ -56,20 +56,22 @@ impl Service {
             let mut note = note.iter().cloned();
             note.try_for_each(|note| revision.record(bug.id, note))
         })?;
-        self.bug_named(&bug.id.into())
+        self.service.bug_named(&bug.id.into())
     }
 
     /// Adds a note to a bug.
     pub fn add_note(&self, id: &IdPrefix, text: &str) -> Result<Bug, Error> {
-        let bug = self.bug_named(id)?;
+        let bug = self.service.bug_named(id)?;
         let note = checked_note(&bug, text)?;
-        self.store.revise(bug.target(), |revision| {
+        self.service.store.revise(bug.target(), |revision| {
             life_of(revision, &bug)?;
             revision.record(bug.id, note.clone())
         })?;
-        self.bug_named(&bug.id.into())
+        self.service.bug_named(&bug.id.into())
     }
+}
 
+impl Service {
     /// The bug with this id, or the bug of the crash with this id.
     pub fn bug_named(&self, id: &IdPrefix) -> Result<Bug, Error> {
         match self.find(id)? {

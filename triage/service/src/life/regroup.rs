@@ -2,20 +2,20 @@
 
 use super::{LifeError, enter, life_of, witnesses};
 use crate::grouping::Grouping;
-use crate::{Bug, Error, Found, Service, StoreError};
+use crate::{Bug, Error, Found, Lives, StoreError};
 use rootward_store::{
     BugId, Change, Crash, Digest, Group, IdPrefix, Life, Pin, Revision, Standing, State, Traits,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 
-impl Service {
+impl Lives<'_> {
     /// Gives the crashes of `others`, now and later, to the bug `into`.
     pub fn merge(&self, into: &IdPrefix, others: &[IdPrefix]) -> Result<Bug, Error> {
-        let survivor = self.bug_named(into)?;
+        let survivor = self.service.bug_named(into)?;
         let mut absorbed = BTreeMap::new();
         for id in others {
-            let other = self.bug_named(id)?;
+            let other = self.service.bug_named(id)?;
             if other.target() != survivor.target() {
                 return Err(LifeError::OtherTarget(survivor.id, other.id).into());
             } else if other.id == survivor.id {
@@ -23,7 +23,7 @@ impl Service {
             }
             absorbed.insert(other.id, other);
         }
-        self.store.revise(survivor.target(), |revision| {
+        self.service.store.revise(survivor.target(), |revision| {
             // Two merges in opposite directions must not both succeed.
             if life_of(revision, &survivor)?.merged_into.is_some() {
                 return Ok(Err(LifeError::JustMerged(survivor.id)));
@@ -42,7 +42,7 @@ impl Service {
             }
             Ok(Ok(()))
         })??;
-        self.bug_named(&survivor.id.into())
+        self.service.bug_named(&survivor.id.into())
     }
 
     /// Makes a new bug of some crashes of one bug, or gives a merged bug its crashes back.
@@ -52,7 +52,7 @@ impl Service {
     pub fn split(&self, ids: &[IdPrefix], alike: bool) -> Result<Bug, Error> {
         let (mut crashes, mut bugs) = (BTreeMap::new(), BTreeSet::new());
         for id in ids {
-            match self.find(id)? {
+            match self.service.find(id)? {
                 Found::Bug(bug) if ids.len() == 1 => return self.unmerge(&bug, id),
                 Found::Bug(_) => return Err(LifeError::MixedSplit.into()),
                 Found::Input(_) => return Err(LifeError::NoBug(id.clone()).into()),
@@ -65,31 +65,31 @@ impl Service {
         let (Some(bug), 1) = (bugs.first(), bugs.len()) else {
             return Err(LifeError::MixedSplit.into());
         };
-        let old = self.bug_named(&(*bug).into())?;
+        let old = self.service.bug_named(&(*bug).into())?;
         let new = self.split_off(&old, &Vec::from_iter(crashes.into_values()), alike)?;
-        self.bug_named(&new.into())
+        self.service.bug_named(&new.into())
     }
 
     fn unmerge(&self, holder: &Bug, id: &IdPrefix) -> Result<Bug, Error> {
         let merged = holder.merged.iter().find(|merged| id.matches(merged));
         let merged = *merged.ok_or_else(|| LifeError::NotMerged(id.clone()))?;
-        let lives = self.store.lives(holder.target())?;
+        let lives = self.service.store.lives(holder.target())?;
         // It may have gone into a bug that was then merged itself. A circle of merges has no end.
         let into = |bug: &BugId| lives.get(bug)?.merged_into;
         let holders = Vec::from_iter(successors(into(&merged), into).take(lives.len()));
-        self.store.revise(holder.target(), |revision| {
+        self.service.store.revise(holder.target(), |revision| {
             revision.life(merged, State::Open)?.merged_into = None;
             revision.record(holder.id, Change::SplitOff(merged))?;
             revision.record(merged, Change::SplitFrom(holder.id))?;
             (holders.iter()).try_for_each(|bug| restore_state(revision, *bug, &lives))
         })?;
-        self.bug_named(&merged.into())
+        self.service.bug_named(&merged.into())
     }
 
     fn split_off(&self, old: &Bug, crashes: &[Crash], alike: bool) -> Result<BugId, Error> {
         let target = old.target();
-        let groups = self.store.groups(target)?;
-        let grouping = Grouping::load(&self.store, target, &groups)?;
+        let groups = self.service.store.groups(target)?;
+        let grouping = Grouping::load(&self.service.store, target, &groups)?;
         // The length of the history tells this split from an earlier one of the same crashes.
         let seed = [old.id.to_string(), old.history.len().to_string()];
         let names = crashes.iter().map(|crash| crash.id.to_string());
@@ -104,7 +104,7 @@ impl Service {
             let Some(Group { traits, .. }) = groups.iter().find(|other| other.id == *group) else {
                 continue;
             };
-            let earlier = self.store.pin(target, crash.id)?;
+            let earlier = self.service.store.pin(target, crash.id)?;
             let cause = earlier.map_or(traits.cause, |pin| pin.cause);
             if alike {
                 likenesses.insert((cause, traits.signature.clone()));
@@ -129,7 +129,7 @@ impl Service {
         }
 
         let earlier_splits: Vec<_> = grouping.takers_of(&likenesses).collect();
-        self.store.revise(target, |revision| {
+        self.service.store.revise(target, |revision| {
             for earlier in &earlier_splits {
                 let life = revision.life(*earlier, State::Open)?;
                 life.likenesses.retain(|it| !likenesses.contains(it));

@@ -52,9 +52,9 @@ struct Waiting {
     answer: SyncSender<Result<Vec<Arrival>, StoreError>>,
 }
 
-pub(super) struct Intake(Sender<Waiting>);
+pub(super) struct Inbox(Sender<Waiting>);
 
-impl Intake {
+impl Inbox {
     pub fn start(shared: Arc<Shared>) -> Result<Self, Error> {
         let (sender, waiting) = mpsc::channel();
         let record = move || record(&shared, &waiting);

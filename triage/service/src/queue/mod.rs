@@ -1,21 +1,21 @@
 //! The durable queue of a server: inputs go in, and workers triage them, the new-looking first.
 //!
-//! `intake` takes inputs in, `schedule` says which is next, and `foreman` has it examined by a
+//! `intake` takes inputs in, `schedule` says which is next, and `supervisor` has it examined by a
 //! `worker`. Workers are processes, so that an analysis which dies or hangs takes nothing with it.
 //! `remote` shares the work with other machines.
 
-mod foreman;
 mod intake;
 mod process;
 pub mod remote;
 mod schedule;
+mod supervisor;
 mod worker;
 
 pub use intake::{Input, Refusal};
 
 use crate::{Crash, Error, Explanation, Service, TargetName};
-use intake::Intake;
-use remote::Crew;
+use intake::Inbox;
+use remote::RemoteWorkers;
 use schedule::Schedule;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
@@ -47,14 +47,14 @@ pub struct Backlog {
 /// A queue that is being worked. Its threads run until the process ends.
 pub struct Queue {
     shared: Arc<Shared>,
-    intake: Intake,
+    intake: Inbox,
 }
 
 struct Shared {
     service: Arc<Service>,
     options: QueueOptions,
     schedule: Schedule,
-    crew: Mutex<Option<Crew>>,
+    remote_workers: Mutex<Option<RemoteWorkers>>,
     /// See [`Queue::pace`].
     rest: AtomicU32,
     on_triaged: Box<dyn Fn(&Crash) + Send + Sync>,
@@ -72,17 +72,17 @@ impl Queue {
             service,
             options,
             schedule: Schedule::default(),
-            crew: Mutex::default(),
+            remote_workers: Mutex::default(),
             rest: AtomicU32::new(0),
             on_triaged: Box::new(move |crash| on_triaged(&reader.shown(crash.clone()))),
         });
         for _ in 0..shared.options.jobs {
             let shared = Arc::clone(&shared);
-            let run = move || foreman::run(&shared);
+            let run = move || supervisor::run(&shared);
             thread::Builder::new().spawn(run).map_err(Error::Worker)?;
         }
         Ok(Self {
-            intake: Intake::start(Arc::clone(&shared))?,
+            intake: Inbox::start(Arc::clone(&shared))?,
             shared,
         })
     }
@@ -101,7 +101,8 @@ impl Queue {
     pub fn ask_for_analysis(&self, shown: &Explanation) -> Result<bool, Error> {
         let (service, crash) = (self.service(), &shown.crash);
         // On another build it would be a new triage, which no mere reader may start.
-        let is_due = shown.finding.precedent.is_some() && service.is_current_repeat(crash)?;
+        let is_due =
+            shown.finding.precedent.is_some() && service.intake().is_current_repeat(crash)?;
         // A store that cannot be written can still be read.
         let is_queued = is_due && service.store.requeue(&[crash]).is_ok();
         if is_queued {
@@ -115,10 +116,13 @@ impl Queue {
         let status = self.shared.schedule.status(target);
         let queued = self.service().store.queued_count(target)?;
         let relies_on_others = queued > 0 && self.shared.options.jobs == 0;
-        let elsewhere = self.crew().filter(|_| relies_on_others).and_then(|crew| {
-            let is_alone = crew.capacity() == 0;
-            (is_alone.then(|| "no worker is connected".to_owned())).or(status.kept_back)
-        });
+        let elsewhere =
+            self.remote_workers()
+                .filter(|_| relies_on_others)
+                .and_then(|remote_workers| {
+                    let is_alone = remote_workers.capacity() == 0;
+                    (is_alone.then(|| "no worker is connected".to_owned())).or(status.kept_back)
+                });
         Ok(Backlog {
             queued,
             running: status.running,

@@ -1,4 +1,4 @@
-//! A worker process, as its foreman sees it.
+//! A worker process, as its supervisor sees it.
 
 use super::worker::Channel;
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! Hands out tickets: each to one taker, and from each target in turn.
 
-use crate::sources::lock;
+use crate::locking::lock;
 use crate::{CrashId, Error, TargetName};
 use rootward_store::{Duty, Store, Ticket};
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! A worker process, from the inside: it examines what it is sent, and files nothing.
 
 use crate::batch::{Examination, Examined, WORKER_STACK_BYTES};
-use crate::{Batch, Crash, Engine, Error, Examine, Screen, Screens, Service, StoreError};
+use crate::{Batch, Crash, Engine, Error, Examine, Intake, Screen, Screens, StoreError};
 use nix::sys::{prctl, signal::Signal};
 use rootward_finding::Outcome;
 use rootward_store::{Digest, Report};
@@ -88,7 +88,7 @@ pub fn serve(work: impl FnOnce(&mut Channel) -> io::Result<()> + Send) -> Result
     worked.map_err(Error::Worker)
 }
 
-impl Service {
+impl Intake<'_> {
     /// Works for the [`Queue`](crate::Queue) that started this process, until that ends.
     pub fn work<'a>(
         &self,
@@ -124,7 +124,7 @@ impl Service {
             Ok(target) => target,
             Err(error) => return reply(Err(error)),
         };
-        let examination = Examination::new(&self.store, &target, batch);
+        let examination = Examination::new(&self.service.store, &target, batch);
         let examination = match examination.and_then(Examination::sharing_across_corpora) {
             Ok(examination) => examination,
             Err(error) => return reply(Err(error)),
@@ -152,7 +152,7 @@ impl Service {
         let screen = screen.filter(|_| !self.is_current_repeat(&job.crash).unwrap_or(false));
         let answer = examine(examination, screen, job);
         // One lost input must not hold up those behind it.
-        answer.or_else(|error| match self.store.read_file(input) {
+        answer.or_else(|error| match self.service.store.read_file(input) {
             Err(lost @ StoreError::Damaged(_)) => Ok(Answer::Died(format!("found that {lost}"))),
             _ => Err(error),
         })

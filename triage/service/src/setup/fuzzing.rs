@@ -1,7 +1,8 @@
 //! How a build was fuzzed, as the build and the folder that holds it tell.
 
 use super::options_file::{self, add_option};
-use super::program::{Problem, Program, TargetError};
+use super::program::Program;
+use crate::target_error::{Problem, TargetError};
 use rootward_store::{Fuzzing, Settings, SourceMap};
 use std::collections::BTreeMap;
 use std::env;

@@ -1,6 +1,7 @@
 //! Asks a program's own loader which shared libraries it would load. None of their code runs.
 
-use super::program::{Problem, Program, TargetError};
+use super::program::Program;
+use crate::target_error::{Problem, TargetError};
 use rootward_runner::{Launch, Status};
 use rootward_store::RunOptions;
 use std::collections::BTreeMap;

@@ -8,13 +8,14 @@ mod options_file;
 mod program;
 mod recorded;
 
+pub use crate::target_error::TargetError;
 pub(crate) use arguments::{named_files, paths_in_argument, paths_in_variable};
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
 pub(crate) use modules::{Modules, names as module_names};
-pub use program::{Program, TargetError};
+pub use program::Program;
 
-use crate::{Clean, Error, Service, StoreError, Totals, read};
-use program::Problem;
+use crate::target_error::Problem;
+use crate::{Clean, Error, Service, StoreError, Targets, read};
 use rootward_store::{Build, Digest, KeptFile, OsText, RunOptions, Setup, Target, TargetName};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -45,25 +46,30 @@ pub struct Definition {
     pub options: RunOptions,
 }
 
-impl Service {
+impl Targets<'_> {
     /// Declares a target. A name that only triage has used so far can be taken.
-    pub fn add_target(&self, name: TargetName, definition: Definition) -> Result<Target, Error> {
-        if self.store.target(&name)?.is_some_and(|old| old.declared) {
+    pub fn add(&self, name: TargetName, definition: Definition) -> Result<Target, Error> {
+        if self
+            .service
+            .store
+            .target(&name)?
+            .is_some_and(|old| old.declared)
+        {
             return Err(Error::TargetExists(name));
         }
         self.save(name, true, self.set_up(None, definition)?)
     }
 
     /// Registers a target's new build or options. With `reset`, its old options are dropped.
-    pub fn update_target(
+    pub fn update(
         &self,
         name: TargetName,
         mut definition: Definition,
         reset: bool,
     ) -> Result<Target, Error> {
-        let mut old = self.target(&name)?.setup;
+        let mut old = self.service.target(&name)?.setup;
         if reset {
-            self.forget_corpus(&name)?;
+            self.service.forget_corpus(&name)?;
             old.asan = None;
             old.options = RunOptions::default();
         }
@@ -83,13 +89,13 @@ impl Service {
     ///
     /// A declared target is never changed: the definition is laid over it for this once. Any
     /// other is set up afresh by a definition that has a command.
-    pub fn target_for_triage(
+    pub fn for_triage(
         &self,
         name: TargetName,
         mut definition: Definition,
     ) -> Result<Target, Error> {
         let has_command = definition.command.is_some();
-        match self.store.target(&name)? {
+        match self.service.store.target(&name)? {
             Some(old) if old.declared || !has_command => {
                 if has_command {
                     refresh_asan(&old.setup, &mut definition)?;
@@ -103,7 +109,7 @@ impl Service {
 
     /// A target with another program and arguments in place of its own, such as the build that a
     /// fuzzer runs. It has the target's options and no ASan build, and is not saved.
-    pub fn target_running(&self, old: &Target, command: Command) -> Result<Target, Error> {
+    pub fn running(&self, old: &Target, command: Command) -> Result<Target, Error> {
         let definition = Definition {
             command: Some(command),
             options: old.setup.options.clone(),
@@ -116,7 +122,7 @@ impl Service {
     }
 
     /// A target with a new build in place of its own, for this once.
-    pub(crate) fn target_for_verify(&self, old: &Target, new: Definition) -> Result<Target, Error> {
+    pub(crate) fn for_verify(&self, old: &Target, new: Definition) -> Result<Target, Error> {
         let keeps_args = new.command.as_ref().is_some_and(|it| it.args.is_empty());
         let has_asan = new.asan.is_some();
         let mut setup = self.set_up(Some(old.setup.clone()), new)?;
@@ -144,27 +150,10 @@ impl Service {
         })
     }
 
-    /// The target of this name.
-    pub fn target(&self, name: &TargetName) -> Result<Target, Error> {
-        let target = self.store.target(name)?;
-        Ok(target.ok_or_else(|| StoreError::UnknownTarget(name.clone()))?)
-    }
-
-    /// Whether there is a target of this name.
-    pub fn has_target(&self, name: &TargetName) -> Result<bool, Error> {
-        Ok(self.store.target(name)?.is_some())
-    }
-
-    /// Every target by name, with how much it has.
-    pub fn targets(&self) -> Result<Vec<(Target, Totals)>, Error> {
-        let count = |target: Target| self.totals(&target.name).map(|totals| (target, totals));
-        self.store.targets()?.into_iter().map(count).collect()
-    }
-
     /// Forgets a target with its crashes and bugs, and says how many those were.
-    pub fn remove_target(&self, name: &TargetName) -> Result<Totals, Error> {
-        let totals = self.totals(name)?;
-        self.store.remove_target(name)?;
+    pub fn remove(&self, name: &TargetName) -> Result<Totals, Error> {
+        let totals = self.service.totals(name)?;
+        self.service.store.remove_target(name)?;
         Ok(totals)
     }
 
@@ -175,13 +164,13 @@ impl Service {
             updated: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
             setup,
         };
-        self.store.put_target(&target)?;
+        self.service.store.put_target(&target)?;
         Ok(target)
     }
 
     fn set_up(&self, old: Option<Setup>, new: Definition) -> Result<Setup, Error> {
         let mut options = new.options;
-        options.clean = new.clean.keep(&self.store)?.or(options.clean);
+        options.clean = new.clean.keep(&self.service.store)?.or(options.clean);
         let old_cwd = old.as_ref().and_then(|old| old.options.cwd.as_ref());
         if let (None, Ok(here)) = (options.cwd.as_ref().or(old_cwd), env::current_dir()) {
             let values = options.env.iter_mut().map(|(_, value)| &mut value.0);
@@ -194,7 +183,7 @@ impl Service {
         if input_name.is_some_and(|it| it.path().is_relative()) && options.cwd.is_some() {
             return Err(Error::InputNameInCwd);
         }
-        let store = self.store.path();
+        let store = self.service.store.path();
         let mut writable = options.allow_write.iter().map(OsText::path);
         if let Some(path) = writable.find(|it| store.starts_with(it) || it.starts_with(store)) {
             return Err(Error::ExposesStore(path.to_owned()));
@@ -240,7 +229,7 @@ impl Service {
         }
         // The sandbox must let the kernel read it.
         let loader = binary.and_then(|it| it.interpreter.as_ref());
-        let own_loader = loader.filter(|it| !crate::reuse::is_packaged(it));
+        let own_loader = loader.filter(|it| !crate::read::is_packaged(it));
         Ok(Build {
             program: self.keep_file(program.path(), None)?,
             libraries: (own.iter())
@@ -274,10 +263,29 @@ impl Service {
             path: path.into(),
             name: name.or(path.file_name()).unwrap_or_default().into(),
             digest: match self.keeps_builds {
-                true => self.store.copy_file(&mut file)?,
+                true => self.service.store.copy_file(&mut file)?,
                 false => Digest::of_reader(file).map_err(unreadable)?,
             },
         })
+    }
+}
+
+impl Service {
+    /// The target of this name.
+    pub fn target(&self, name: &TargetName) -> Result<Target, Error> {
+        let target = self.store.target(name)?;
+        Ok(target.ok_or_else(|| StoreError::UnknownTarget(name.clone()))?)
+    }
+
+    /// Whether there is a target of this name.
+    pub fn has_target(&self, name: &TargetName) -> Result<bool, Error> {
+        Ok(self.store.target(name)?.is_some())
+    }
+
+    /// Every target by name, with how much it has.
+    pub fn all_targets(&self) -> Result<Vec<(Target, Totals)>, Error> {
+        let count = |target: Target| self.totals(&target.name).map(|totals| (target, totals));
+        self.store.targets()?.into_iter().map(count).collect()
     }
 }
 
@@ -316,4 +324,13 @@ fn overlay(old: &RunOptions, new: RunOptions) -> RunOptions {
         no_sandbox: new.no_sandbox || old.no_sandbox,
         clean: new.clean.or(old.clean),
     }
+}
+
+/// How much a target has.
+#[derive(Clone, Copy, Debug)]
+pub struct Totals {
+    /// Its bugs.
+    pub bugs: u64,
+    /// The crashes in them.
+    pub crashes: u64,
 }

@@ -1,10 +1,10 @@
 //! `NAME.options`, in which OSS-Fuzz and ClusterFuzz keep a harness's settings.
 
 use crate::read;
+use crate::target_error::Flaw;
 use configparser::ini::Ini;
 use rootward_store::Settings;
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -18,21 +18,6 @@ const FLAGS: [&str; 5] = [
 ];
 const SANITIZERS: [&str; 5] = ["asan", "lsan", "msan", "tsan", "ubsan"];
 const SWITCHES: [&str; 4] = ["true", "false", "yes", "no"];
-
-/// What is wrong with such a file.
-#[derive(Debug, thiserror::Error)]
-pub enum Flaw {
-    #[error(transparent)]
-    Unreadable(#[from] io::Error),
-    #[error("{0}")]
-    Syntax(String),
-    #[error("{0:?} is neither a `[section]` nor `name = value`")]
-    NoSetting(String),
-    #[error("{0} comes before any section; put it under one such as [libfuzzer] or [asan]")]
-    NoSection(String),
-    #[error("{0} is {1:?}, which is not a whole number")]
-    NotANumber(String, String),
-}
 
 /// Lays the file over `settings`. Of the sanitizers' sections, only those in `sections` count.
 pub fn apply(path: &Path, sections: &[&str], settings: &mut Settings) -> Result<(), Flaw> {

@@ -5,6 +5,7 @@ use super::likeness::{Sighting, may_be_same};
 use super::variants::variants;
 use super::{Evidence, Verdict};
 use crate::grouping::Grouping;
+use crate::trial::ample_time;
 use crate::trial::{Crashed, Trial};
 use crate::{Error, Examine, identity};
 use rootward_finding::{Attempts, Finding, Kind, Outcome};
@@ -22,9 +23,6 @@ const RUNS_IF_STEADY: u32 = 100;
 const TIME_IF_STEADY: Duration = Duration::from_secs(2);
 /// Variants may run into other bugs. So many that fail are traced.
 const MOST_TRACED_VARIANTS: usize = 12;
-/// A variant that hangs is another bug's business, so it gets this many times the crash's time.
-const SLOWER_BY: u32 = 10;
-const LEAST_TIME: Duration = Duration::from_millis(500);
 
 /// A verdict other than fixed, and why.
 pub(super) type Objection = (Verdict, Evidence);
@@ -184,7 +182,7 @@ impl Judge<'_> {
         let (mut launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
         if !is_about_limits {
             fails(&launches, input, false)?;
-            let ample = (started.elapsed() * SLOWER_BY).max(LEAST_TIME);
+            let ample = ample_time(started.elapsed());
             launches
                 .iter_mut()
                 .for_each(|it| it.limits.time = it.limits.time.min(ample));
@@ -262,7 +260,7 @@ impl Judge<'_> {
         sources: &'a BTreeMap<String, Digest>,
     ) -> Result<Sighting<'a>, Error> {
         let read = |(file, digest): (&'a String, &Digest)| {
-            Ok((file.as_str(), self.trial.shelf.get(*digest)?))
+            Ok((file.as_str(), self.trial.collection.get(*digest)?))
         };
         Ok(Sighting {
             finding,

@@ -13,9 +13,9 @@ pub use reproduce::{Reproduced, Subject};
 use crate::batch::WORKER_STACK_BYTES;
 use crate::grouping::Grouping;
 use crate::life::{enter, life_of, registration};
-use crate::sources::lock;
+use crate::locking::lock;
 use crate::trial::Trial;
-use crate::{Bug, Definition, Error, Examine, Service};
+use crate::{Bug, Definition, Error, Examine, Lives};
 use judge::{Doubtful, Judge, Objection};
 use rootward_finding::Finding;
 use rootward_store::{BugId, Crash, CrashId, State, TargetName};
@@ -111,7 +111,7 @@ struct Verifier<'a> {
     jobs: NonZeroUsize,
 }
 
-impl Service {
+impl Lives<'_> {
     /// Tries a target's bugs, but for the ignored ones. It changes their states, and keeps a
     /// variant that still crashes. The build is not registered, and no crash moves.
     pub fn verify(&self, name: &TargetName, new: Candidate<'_>) -> Result<Vec<Verified>, Error> {
@@ -125,21 +125,25 @@ impl Service {
         new: Candidate<'_>,
         is_wanted: &dyn Fn(BugId) -> bool,
     ) -> Result<Vec<Verified>, Error> {
-        let registered = self.target(name)?;
-        let target = self.with_corpus(self.target_for_verify(&registered, new.definition)?)?;
+        let registered = self.service.target(name)?;
+        let target = self.service.with_corpus(
+            self.service
+                .targets()
+                .for_verify(&registered, new.definition)?,
+        )?;
         let judge = Judge {
-            store: &self.store,
+            store: &self.service.store,
             target: &target,
-            trial: Trial::new(&self.store, &target, new.examine)?,
+            trial: Trial::new(&self.service.store, &target, new.examine)?,
             examine: new.examine,
-            groups: self.store.groups(name)?,
+            groups: self.service.store.groups(name)?,
             doubtful: Doubtful::IsTheBug,
         };
         let verifier = Verifier {
             judge,
             jobs: new.jobs,
         };
-        let bugs = self.bugs(name)?.bugs.into_iter();
+        let bugs = self.service.bugs(name)?.bugs.into_iter();
         let wanted = bugs.filter(|bug| bug.state != State::Ignored && is_wanted(bug.id));
         let mut all = verifier.try_all(wanted)?;
 
@@ -154,7 +158,7 @@ impl Service {
                 _ => continue,
             };
             let reason = format!("{reason} when {program} was verified");
-            verified.state = self.store.revise(name, |revision| {
+            verified.state = self.service.store.revise(name, |revision| {
                 let life = life_of(revision, &verified.bug)?;
                 if life.state == State::Ignored {
                     return Ok(life.state);

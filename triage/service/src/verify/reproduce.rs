@@ -5,7 +5,7 @@ use super::{Evidence, Verdict};
 use crate::life::LifeError;
 use crate::plan::stamp;
 use crate::trial::Trial;
-use crate::{Bug, Definition, Error, Examine, Found, Service};
+use crate::{Bug, Definition, Error, Examine, Found, Lives};
 use rootward_finding::Finding;
 use rootward_store::{BugId, Crash, IdPrefix, Target};
 use std::path::{Path, PathBuf};
@@ -33,18 +33,18 @@ pub struct Reproduced {
     pub newer_source: Option<PathBuf>,
 }
 
-impl Service {
+impl Lives<'_> {
     /// The crash with this id, or the one that speaks for the bug with this id.
     pub fn subject(&self, id: &IdPrefix) -> Result<Subject, Error> {
-        let (bug, named) = match self.find(id)? {
+        let (bug, named) = match self.service.find(id)? {
             Found::Bug(bug) => {
                 let own = self.crash_before_merge(&bug, id)?;
                 (bug, own)
             }
-            Found::Crash(found, bug) => (self.bug_named(&bug.into())?, Some(found.crash)),
+            Found::Crash(found, bug) => (self.service.bug_named(&bug.into())?, Some(found.crash)),
             Found::Input(_) => return Err(LifeError::NoBug(id.clone()).into()),
         };
-        let (finding, crash) = (self.reader().finding(named.as_ref())?.zip(named))
+        let (finding, crash) = (self.service.reader().finding(named.as_ref())?.zip(named))
             .unwrap_or((bug.example.finding, bug.example.crash));
         Ok(Subject {
             bug: bug.id,
@@ -59,42 +59,52 @@ impl Service {
         let Some(merged) = bug.merged.iter().find(|it| id.matches(*it)) else {
             return Ok(None);
         };
-        let (grouping, mut bugs) = self.grouped(bug.target())?;
+        let (grouping, mut bugs) = self.service.grouped(bug.target())?;
         let mut groups = bugs.remove(&bug.id).unwrap_or_default().into_iter();
         match groups.find(|it| grouping.unmerged(it) == *merged && !id.matches(bug.id)) {
-            Some(group) => Ok(self.store.members(bug.target(), group.id, None, 1)?.pop()),
+            Some(group) => Ok(self
+                .service
+                .store
+                .members(bug.target(), group.id, None, 1)?
+                .pop()),
             None => Ok(None),
         }
     }
 
     /// Runs a crash as it ran when it was triaged, but for what `new` says. Nothing is stored.
     pub fn reproduce(
-        mut self,
+        &self,
         subject: &Subject,
         new: Definition,
         examine: Examine<'_>,
     ) -> Result<Reproduced, Error> {
-        self.keeps_builds = false;
+        let targets = crate::Targets {
+            keeps_builds: false,
+            ..self.service.targets()
+        };
         let Subject { bug, crash, .. } = subject;
         let report = crash.standing.report();
         let report = report.ok_or(LifeError::NoCrashes(*bug))?;
         let old = Target {
-            setup: self.store.setup(self.store.report(report)?.setup)?,
-            ..self.target(&crash.target)?
+            setup: self
+                .service
+                .store
+                .setup(self.service.store.report(report)?.setup)?,
+            ..self.service.target(&crash.target)?
         };
         let (names_build, names_asan) = (new.command.is_some(), new.asan.is_some());
-        let mut target = self.target_for_verify(&old, new)?;
+        let mut target = targets.for_verify(&old, new)?;
         let is_own_build = target.setup.build.id() == old.setup.build.id();
         // Nothing says that the ASan build at the old path is of the same commit.
         if !names_asan {
             target.setup.asan = old.setup.asan.filter(|_| is_own_build);
         }
         let judge = Judge {
-            store: &self.store,
+            store: &self.service.store,
             target: &target,
-            trial: Trial::new(&self.store, &target, examine)?.keeping_nothing(),
+            trial: Trial::new(&self.service.store, &target, examine)?.keeping_nothing(),
             examine,
-            groups: self.store.groups(&crash.target)?,
+            groups: self.service.store.groups(&crash.target)?,
             doubtful: Doubtful::IsAnotherBug,
         };
         let mut objection = judge.rerun(*bug, crash)?;

@@ -5,31 +5,46 @@ use rootward_finding::{
     Confidence, Evidence, Finding, Kind, LackKind, Level, Method, Place, Severity,
 };
 use rootward_report as report;
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Diagnosis")]
 pub struct DiagnosisJson<'a> {
     kind: Kind,
     title: String,
     cause: CauseJson<'a>,
+    /// The likeliest first.
     other_causes: Vec<OtherCauseJson<'a>>,
+    /// What holds in the crash and not in runs that pass.
     guard: Option<RemarkJson<'a>>,
+    /// Whether the run was too long to be searched whole.
     partly_replayed: bool,
+    /// Only for a crash that was filed without an analysis of its own. Reading it queues one.
     #[serde(skip_serializing_if = "Option::is_none")]
     repeat: Option<RepeatJson<'a>>,
+    /// Up to 10 files that the run could not have.
     lacks: Vec<LackJson<'a>>,
+    /// Why the cause was not traced.
     fallback_reason: Option<String>,
+    /// Why the engine that traced it is not the one that was tried first.
     engine_reason: Option<String>,
+    /// For a bug, that of its worst crash.
     severity: SeverityJson<'a>,
+    /// Oldest first.
     steps: Vec<StepJson<'a>>,
+    /// The bytes of the input behind the bad value. A range excludes its end.
     input_offsets: &'a [Range<u64>],
+    /// Where there are none: the bytes on which the branches before the cause decided.
     deciding_offsets: &'a [Range<u64>],
+    /// A shell command.
     reproduce: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Cause")]
 pub struct CauseJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
@@ -37,17 +52,22 @@ pub struct CauseJson<'a> {
     method: Method,
     confidence: Confidence,
     summary: String,
+    /// Its index in `steps`.
     step: Option<usize>,
+    /// What was compared or tried.
     support: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Repeat")]
 struct RepeatJson<'a> {
+    /// The crash whose steps and values it has.
     of: &'a str,
     text: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Lack")]
 struct LackJson<'a> {
     kind: LackKind,
     path: &'a str,
@@ -55,7 +75,8 @@ struct LackJson<'a> {
 }
 
 /// A place, and what there is to say of it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Remark")]
 struct RemarkJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
@@ -64,19 +85,25 @@ struct RemarkJson<'a> {
     text: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OtherCause")]
 struct OtherCauseJson<'a> {
     #[serde(flatten)]
     remark: RemarkJson<'a>,
+    /// The index of the first step that depends on it.
     joins: Option<usize>,
 }
 
-#[derive(Serialize)]
+/// The guard, as a check that could be added.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SuggestedCheck")]
 pub struct CheckJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
     source: Option<&'a str>,
+    /// `before` or `after` that line.
     position: &'static str,
+    /// What it refuses, as code, where the value has a name.
     condition: Option<String>,
     text: String,
     evidence: String,
@@ -106,13 +133,15 @@ pub fn cause(Finding { kind, cause, .. }: &Finding) -> CauseJson<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Severity")]
 struct SeverityJson<'a> {
     level: Level,
     reason: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Step")]
 struct StepJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
@@ -177,10 +206,13 @@ pub fn diagnosis<'a>(explanation: &'a Explanation, severity: &'a Severity) -> Di
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Ending")]
 pub struct EndingJson<'a> {
     description: String,
+    /// The program's whole message, if `description` has only its start.
     message: Option<&'a str>,
+    /// What it printed just before it aborted.
     last_words: Option<&'a str>,
     stack: Vec<PlaceJson<'a>>,
     /// In hex, because many JSON readers round numbers past 53 bits.
@@ -205,13 +237,15 @@ pub fn ending(explanation: &Explanation) -> EndingJson<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Place")]
 pub struct PlaceJson<'a> {
     file: Option<&'a str>,
     line: Option<u32>,
     column: Option<u32>,
     function: Option<&'a str>,
     module: Option<&'a str>,
+    /// Within the module, in hex.
     offset: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The JSON that commands print. `docs/commands.md` describes it.
+//! The JSON that commands print and the API serves. Its comments become the OpenAPI document's.
 //!
 //! These shapes are promises, and are kept apart from the stored ones so that either can grow.
 
@@ -6,17 +6,19 @@ mod diagnosis;
 
 use crate::{
     Bug, BugId, Change, Crash, CrashId, Event, Found, Hidden, Listing, Minimized, Standing, State,
-    TargetName, Tie, Verdict, Verified, export, shell,
+    TargetName, Tie, Verdict, Verified, shell,
 };
 use diagnosis::{
     CauseJson, CheckJson, DiagnosisJson, EndingJson, PlaceJson, cause, diagnosis, ending, place,
 };
 use rootward_finding::{Attempts, Kind};
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-const SCHEMA: u32 = 1;
+/// Fields are added over time, and never renamed or removed while this stays the same.
+pub const SCHEMA: u32 = 1;
 
 /// JSON as text that is safe to print: a terminal would act on some characters that JSON allows.
 pub fn text(value: &impl Serialize) -> String {
@@ -32,7 +34,7 @@ pub fn text(value: &impl Serialize) -> String {
 }
 
 /// A listing as JSON.
-pub fn listing(listing: &Listing) -> impl Serialize + '_ {
+pub fn listing(listing: &Listing) -> ListingJson<'_> {
     let skipped = listing.skipped.iter().map(|skipped| SkippedJson {
         input: skipped.input.to_string(),
         reason: &skipped.reason,
@@ -54,7 +56,7 @@ pub fn listing(listing: &Listing) -> impl Serialize + '_ {
 }
 
 /// A crash as JSON, as a page of crashes has it.
-pub fn crash(crash: &Crash) -> impl Serialize + '_ {
+pub fn crash(crash: &Crash) -> ListedJson<'_> {
     ListedJson {
         entry: entry(crash),
         received: crash.received,
@@ -66,16 +68,20 @@ pub fn crash(crash: &Crash) -> impl Serialize + '_ {
     }
 }
 
-#[derive(Serialize)]
-struct ListedJson<'a> {
+/// A crash in a list.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Listed")]
+pub struct ListedJson<'a> {
     #[serde(flatten)]
     entry: EntryJson<'a>,
+    /// In seconds since 1970.
     received: u64,
+    /// `pending`, `grouped` or `unreproduced`.
     standing: &'static str,
 }
 
 /// One bug or crash as JSON.
-pub fn found(found: &Found) -> impl Serialize + '_ {
+pub fn found(found: &Found) -> FoundJson<'_> {
     let (crash, subject, detail) = match found {
         Found::Bug(found) => (
             &found.example.crash,
@@ -100,34 +106,46 @@ pub fn found(found: &Found) -> impl Serialize + '_ {
     }
 }
 
-#[derive(Serialize)]
-struct ListingJson<'a> {
+/// A target's bugs, and the inputs that are in none.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Listing")]
+pub struct ListingJson<'a> {
     schema: u32,
     target: &'a TargetName,
+    /// Only from `triage`.
     #[serde(skip_serializing_if = "Option::is_none")]
     engine: Option<EngineJson<'a>>,
+    /// The most severe first, with fixed and ignored ones last.
     bugs: Vec<BugJson<'a>>,
+    /// Inputs that did not crash.
     unreproduced: Vec<EntryJson<'a>>,
     unreproduced_count: u64,
+    /// Stored inputs that have not been run.
     pending_count: u64,
+    /// Inputs that were answered from earlier results.
     reused_count: u64,
+    /// Inputs that could not be examined, such as unreadable ones.
     skipped: Vec<SkippedJson<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Engine")]
 struct EngineJson<'a> {
     name: &'a str,
     reason: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Skipped")]
 struct SkippedJson<'a> {
     input: String,
     reason: &'a str,
 }
 
-#[derive(Serialize)]
-struct FoundJson<'a> {
+/// One bug, one crash, or one input that is in no bug.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Found")]
+pub struct FoundJson<'a> {
     schema: u32,
     target: &'a TargetName,
     #[serde(flatten)]
@@ -136,7 +154,7 @@ struct FoundJson<'a> {
     ending: Option<EndingJson<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Subject<'a> {
     Bug(Box<BugJson<'a>>),
@@ -150,31 +168,41 @@ enum Subject<'a> {
     Input(EntryJson<'a>),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Bug")]
 struct BugJson<'a> {
     id: BugId,
     state: State,
     #[serde(flatten)]
     diagnosis: DiagnosisJson<'a>,
+    /// Where its crashes ended.
     sites: Vec<SiteJson<'a>>,
     crash_count: u64,
+    /// Those that crash only in some runs.
     flaky_count: u64,
+    /// The steps are the first one's.
     crashes: Vec<EntryJson<'a>>,
+    /// The bugs that were merged into it.
     merged: &'a [BugId],
+    /// Up to 10 bugs that were kept apart from it.
     related: Vec<RelatedJson<'a>>,
+    /// Where its crashes go on to with the bug cured, if anywhere. These are not confirmed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hides: Vec<HiddenJson<'a>>,
     suggested_check: Option<CheckJson<'a>>,
+    /// Oldest first.
     history: Vec<EventJson>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Related")]
 struct RelatedJson<'a> {
     id: BugId,
     shares: &'a BTreeSet<Tie>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Hidden")]
 struct HiddenJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
@@ -197,9 +225,12 @@ fn hidden_json(hidden: &Hidden) -> HiddenJson<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Event")]
 struct EventJson {
+    /// In seconds since 1970.
     time: u64,
+    /// A state, `note`, `merge` or `split`.
     event: &'static str,
     text: String,
 }
@@ -213,7 +244,7 @@ fn event(event: &Event) -> EventJson {
             Change::Absorbed(_) => "merge",
             Change::SplitOff(_) | Change::SplitFrom(_) => "split",
         },
-        text: export::describe(event),
+        text: crate::history::describe(event),
     }
 }
 
@@ -242,22 +273,27 @@ fn bug(bug: &Bug) -> BugJson<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Site")]
 struct SiteJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
     crash_count: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Entry")]
 struct EntryJson<'a> {
+    /// Copies of an input share it.
     id: CrashId,
+    /// The name under which it came.
     input: String,
     size: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     engine: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     attempts: Option<Attempts>,
+    /// Why it is in no bug.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
 }

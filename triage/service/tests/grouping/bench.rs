@@ -1,7 +1,7 @@
 //! A service whose examiner is a script: each input spells out the finding that it is to give.
 
 use rootward_finding::{
-    Access, Attempts, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method,
+    Access, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method,
     OtherCause, Outcome, Place, Severity, Topic,
 };
 use rootward_service::{
@@ -55,55 +55,36 @@ fn outcome(script: &str) -> Result<Outcome, String> {
         None => (Level::Low, Harm::Stops),
     };
     Ok(Outcome::Crashed(Box::new(Finding {
-        kind,
-        cause: Cause {
-            place: place.clone(),
-            variables: Vec::new(),
-            method,
-            confidence: match words[0] {
-                "sure" => Confidence::High,
-                _ => Confidence::untested(method),
-            },
-            fact: Fact::Computed,
-            step: None,
-            support: Vec::new(),
-            unnamed_discriminator: words.get(4).map(|word| (*word).into()),
-            origin: None,
-            fields: Vec::new(),
-            rivals: Vec::from_iter(option("or=").map(at)),
-            topics: Vec::from_iter(
-                option("array=").map(|size| Topic::Variable(Access::Read, size.parse().unwrap())),
-            ),
-            discriminator: words.get(3).map(|word| (*word).into()),
-        },
-        steps: Vec::new(),
-        ending: Ending {
-            site: at(option("at=").unwrap_or(words[1])),
-            signature: words[2].into(),
-            manner: Manner::Exit(1),
-            stack: Vec::new(),
-            runtime_frames: Vec::new(),
-            registers: Default::default(),
-            output: String::new(),
-            last_words: None,
-        },
-        severity: Severity { level, harm },
-        input_offsets: Vec::new(),
-        deciding_offsets: Vec::new(),
         engine: "native".into(),
         other_causes: Vec::from_iter(other),
-        guard: None,
-        partly_replayed: false,
-        engine_setbacks: Vec::new(),
-        setbacks: Vec::new(),
-        attempts: Attempts {
-            crashed: 1,
-            runs: 1,
-        },
-        sanitizer_report: None,
-        lacks: Vec::new(),
-        precedent: None,
-        needs_asan: false,
+        ..Finding::new(
+            kind,
+            Cause {
+                confidence: match words[0] {
+                    "sure" => Confidence::High,
+                    _ => Confidence::untested(method),
+                },
+                unnamed_discriminator: words.get(4).map(|word| (*word).into()),
+                rivals: Vec::from_iter(option("or=").map(at)),
+                topics: Vec::from_iter(
+                    option("array=")
+                        .map(|size| Topic::Variable(Access::Read, size.parse().unwrap())),
+                ),
+                discriminator: words.get(3).map(|word| (*word).into()),
+                ..Cause::new(place.clone(), method, Fact::Computed)
+            },
+            Ending {
+                site: at(option("at=").unwrap_or(words[1])),
+                signature: words[2].into(),
+                manner: Manner::Exit(1),
+                stack: Vec::new(),
+                runtime_frames: Vec::new(),
+                registers: Default::default(),
+                output: String::new(),
+                last_words: None,
+            },
+            Severity { level, harm },
+        )
     })))
 }
 
@@ -132,7 +113,8 @@ impl Bench {
             ..Definition::default()
         };
         let target = service
-            .add_target("app".parse().unwrap(), definition)
+            .targets()
+            .add("app".parse().unwrap(), definition)
             .unwrap();
         Self {
             folder,
@@ -183,7 +165,7 @@ impl Bench {
             screen: None,
             on_done: &|| {},
         };
-        self.service.triage(&self.target, &batch)
+        self.service.intake().triage(&self.target, &batch)
     }
 
     pub fn triage(&self, scripts: &[&str]) -> Listing {

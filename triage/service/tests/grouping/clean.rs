@@ -31,6 +31,7 @@ fn a_growing_corpus_makes_results_stale_only_when_it_has_doubled() {
         let corpus = bench.corpus(count);
         bench
             .service
+            .intake()
             .offer_corpus(&bench.target.name, &corpus)
             .unwrap();
         bench.given()
@@ -44,7 +45,7 @@ fn a_growing_corpus_makes_results_stale_only_when_it_has_doubled() {
 fn a_targets_own_clean_inputs_beat_a_corpus_and_last_until_a_reset() {
     let mut bench = Bench::new();
     let (name, corpus) = (bench.target.name.clone(), bench.corpus(3));
-    bench.service.offer_corpus(&name, &corpus).unwrap();
+    bench.service.intake().offer_corpus(&name, &corpus).unwrap();
     let mut update = |clean, reset| {
         let definition = Definition {
             clean,
@@ -52,7 +53,8 @@ fn a_targets_own_clean_inputs_beat_a_corpus_and_last_until_a_reset() {
         };
         bench.target = bench
             .service
-            .update_target(name.clone(), definition, reset)
+            .targets()
+            .update(name.clone(), definition, reset)
             .unwrap();
         bench.given()
     };

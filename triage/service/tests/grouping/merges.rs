@@ -18,12 +18,16 @@ impl Bench {
     }
 
     fn merge(&self, into: BugId, other: BugId) -> State {
-        let merged = self.service.merge(&into.into(), &[other.into()]);
+        let merged = self.service.lives().merge(&into.into(), &[other.into()]);
         merged.unwrap().state
     }
 
     fn undo(&self, merged: BugId) -> State {
-        self.service.split(&[merged.into()], false).unwrap().state
+        self.service
+            .lives()
+            .split(&[merged.into()], false)
+            .unwrap()
+            .state
     }
 }
 
@@ -72,7 +76,8 @@ fn a_fixed_bug_that_crashed_while_merged_is_not_fixed_afterwards() {
     };
     bench.target = (bench
         .service
-        .update_target(bench.target.name.clone(), definition, false))
+        .targets()
+        .update(bench.target.name.clone(), definition, false))
     .unwrap();
     bench.merge(survivor, open);
     bench.merge(survivor, fixed);

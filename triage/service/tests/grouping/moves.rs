@@ -15,7 +15,10 @@ impl Bench {
     }
 
     pub fn mark(&self, id: BugId, state: State) {
-        self.service.mark(&id.into(), state, Some("mine")).unwrap();
+        self.service
+            .lives()
+            .mark(&id.into(), state, Some("mine"))
+            .unwrap();
     }
 
     /// Triages [`THREE`], and gives the id of their bug.
@@ -130,7 +133,8 @@ fn a_moved_bug_that_is_fixed_leaves_the_rest_open_and_can_regress() {
     };
     let target = bench
         .service
-        .update_target(name, definition, false)
+        .targets()
+        .update(name, definition, false)
         .unwrap();
     let bench = Bench { target, ..bench };
     let back = bench.triage(&["sure 6 d"]).bugs.remove(0);
@@ -144,7 +148,8 @@ fn an_input_that_goes_on_to_another_crash_in_a_new_build_takes_no_id_along() {
     let command = crate::bench::command("false", &bench.folder);
     target.setup = bench
         .service
-        .target_running(&target, command)
+        .targets()
+        .running(&target, command)
         .unwrap()
         .setup;
     let bench = Bench { target, ..bench };
@@ -156,7 +161,11 @@ fn an_input_that_goes_on_to_another_crash_in_a_new_build_takes_no_id_along() {
 fn a_merge_outlasts_a_move_and_can_still_be_undone() {
     let (bench, id) = Bench::with_three();
     let other = bench.triage(&["sure 6 d"]).bugs[0].id;
-    bench.service.merge(&id.into(), &[other.into()]).unwrap();
+    bench
+        .service
+        .lives()
+        .merge(&id.into(), &[other.into()])
+        .unwrap();
     bench.move_three(["sure 7 a", "sure 7 b", "sure 7 c"]);
     bench.retriage(&[("sure 6 d", "sure 8 d")]);
     bench.triage(&["sure 8 e"]);
@@ -164,7 +173,7 @@ fn a_merge_outlasts_a_move_and_can_still_be_undone() {
         (bench.bug(id).crash_count, bench.bug(id).merged),
         (5, vec![other])
     );
-    let undone = bench.service.split(&[other.into()], false).unwrap();
+    let undone = bench.service.lives().split(&[other.into()], false).unwrap();
     assert_eq!((undone.id, undone.crash_count), (other, 2));
 }
 
@@ -175,7 +184,7 @@ fn a_split_of_alike_crashes_outlasts_a_move() {
     let crashes = bench.bug(id).crashes;
     let named = crashes.iter().find(|it| it.name.path().ends_with(THREE[0]));
     let named = named.unwrap().id.to_string().parse().unwrap();
-    let split = bench.service.split(&[named], true).unwrap().id;
+    let split = bench.service.lives().split(&[named], true).unwrap().id;
     bench.move_three(["sure 6 a", "sure 6 b", "sure 6 c"]);
     bench.retriage(&[("sure 5 a n=2", "sure 6 a")]);
     bench.triage(&["sure 6 a n=3"]);

@@ -3,7 +3,7 @@
 //! Every write to sled also changes a stamp, so sled shows by itself whether it is whole and
 //! which write it had last.
 
-use super::guarded::{FOLDER, STALL, Sled};
+use super::isolated::{FOLDER, STALL, Sled};
 use super::protocol::Scan;
 use super::{Changes, Records};
 use crate::Digest;

@@ -5,16 +5,16 @@
 //! when it goes.
 
 mod database;
-mod guarded;
 mod holder;
 mod index;
+mod isolated;
 mod journal;
 mod protocol;
 mod recovery;
 mod socket;
 mod unjournaled;
 
-pub(crate) use guarded::FOLDER as INDEX;
+pub(crate) use isolated::FOLDER as INDEX;
 pub(crate) use journal::{NAME as JOURNAL, is_in as has_journal};
 pub(crate) use protocol::{Batch, Scan};
 

@@ -1,17 +1,16 @@
 //! Opening the records. The journal and the index are checked, and each mends the other.
 
-use super::guarded::FOLDER;
 use super::index::Index;
+use super::isolated::FOLDER;
 use super::journal::{self, Journal, Survey};
+use super::unjournaled::mirror;
 use super::{Records, unjournaled};
 use crate::error::{At, Error};
-use crate::files::link;
+use crate::layout::link;
 use crate::layout::{DAMAGED, Layout, sync_parent};
 use crate::needs::losses_in;
 use crate::records::to_text;
 use crate::{Loss, Repair, key};
-use std::fs;
-use std::path::Path;
 
 pub struct Recovered {
     pub journal: Journal,
@@ -28,7 +27,8 @@ pub fn recover(
     let survey = Survey::of(layout)?;
     let acknowledged = journal::acknowledged(layout.root()).max(written);
     if !survey.exists() && acknowledged.is_none() {
-        let (records, losses) = unjournaled::read(layout)?;
+        let (mut records, losses) = unjournaled::read(layout)?;
+        crate::dates::complete(&mut records);
         return start_afresh(layout, records, 0, losses);
     }
     let index = held.map_or_else(|| Index::open(layout), Ok);
@@ -129,22 +129,4 @@ fn set_aside(layout: &Layout) -> Result<(), Error> {
         mirror(&layout.join(name), &folder.path().join(name), link)?;
     }
     sync_parent(&folder.keep())
-}
-
-/// Makes the same tree of folders, if there is one, and has `file` put each file in it.
-pub fn mirror(
-    from: &Path,
-    to: &Path,
-    file: fn(&Path, &Path) -> Result<(), Error>,
-) -> Result<(), Error> {
-    if from.is_file() {
-        return file(from, to);
-    } else if from.is_dir() {
-        fs::create_dir_all(to).at(to)?;
-        for entry in fs::read_dir(from).at(from)? {
-            let name = entry.at(from)?.file_name();
-            mirror(&from.join(&name), &to.join(&name), file)?;
-        }
-    }
-    Ok(())
 }

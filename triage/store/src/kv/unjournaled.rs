@@ -1,10 +1,10 @@
 //! The records of a store that has no journal: a new one, one of format 1, or one that lost it.
 
-use super::guarded::{FOLDER, Sled};
 use super::index::{STAMP, text};
-use super::recovery::mirror;
+use super::isolated::{FOLDER, Sled};
 use super::{PATIENCE, Records};
 use crate::error::{At, Error};
+use crate::layout::FILES;
 use crate::layout::Layout;
 use crate::{Crash, CrashId, Loss, Standing, Target, key};
 use std::cmp::Ordering;
@@ -19,7 +19,7 @@ const UNKNOWN: Loss = Loss::Unknown { after: None };
 pub fn read(layout: &Layout) -> Result<(Records, Vec<Loss>), Error> {
     let folder = layout.join(FOLDER);
     let log = folder.join("db");
-    let has_files = layout.join("files").exists();
+    let has_files = layout.join(FILES).exists();
     if !log.exists() || log.metadata().at(&log)?.len() == 0 {
         return Ok((Records::new(), Vec::from_iter(has_files.then_some(UNKNOWN))));
     }
@@ -138,4 +138,22 @@ fn crashes_in(log: &Path) -> io::Result<HashMap<String, Crash>> {
         }
     }
     Ok(crashes)
+}
+
+/// Makes the same tree of folders, if there is one, and has `file` put each file in it.
+pub fn mirror(
+    from: &Path,
+    to: &Path,
+    file: fn(&Path, &Path) -> Result<(), Error>,
+) -> Result<(), Error> {
+    if from.is_file() {
+        return file(from, to);
+    } else if from.is_dir() {
+        fs::create_dir_all(to).at(to)?;
+        for entry in fs::read_dir(from).at(from)? {
+            let name = entry.at(from)?.file_name();
+            mirror(&from.join(&name), &to.join(&name), file)?;
+        }
+    }
+    Ok(())
 }

@@ -2,8 +2,8 @@
 #![allow(dead_code)]
 
 use rootward_finding::{
-    Attempts, Cause, Confidence, Ending, Evidence, Fact, Finding, Harm, Kind, Level, Manner,
-    Method, Outcome, Place, Severity, Step,
+    Cause, Confidence, Ending, Evidence, Fact, Finding, Harm, Kind, Level, Manner, Method, Outcome,
+    Place, Severity, Step,
 };
 use rootward_store::{
     Build, Crash, Digest, Error, Group, KeptFile, Report, RunOptions, Setup, SourceMap, Standing,
@@ -79,25 +79,6 @@ fn place(line: u32) -> Place {
 
 pub fn finding(line: u32) -> Finding {
     Finding {
-        kind: Kind::NullDereference,
-        cause: Cause {
-            place: place(line),
-            variables: vec!["img->buf".into()],
-            method: Method::ReverseExecution,
-            confidence: Confidence::Medium,
-            fact: Fact::Worded {
-                sentence: "`img->buf` is set to null".into(),
-                value: None,
-            },
-            step: Some(0),
-            support: Vec::new(),
-            discriminator: None,
-            unnamed_discriminator: None,
-            origin: None,
-            fields: Vec::new(),
-            rivals: Vec::new(),
-            topics: Vec::new(),
-        },
         steps: vec![Step {
             place: place(line),
             variable: Some("img->buf".into()),
@@ -108,36 +89,38 @@ pub fn finding(line: u32) -> Finding {
             },
             evidence: Evidence::Watchpoint,
         }],
-        ending: Ending {
-            manner: Manner::Worded("SIGSEGV reading 0x0".into()),
-            runtime_frames: Vec::new(),
-            last_words: None,
-            site: place(99),
-            signature: "draw main".into(),
-            stack: vec![place(99)],
-            registers: [("rip".to_owned(), u64::MAX)].into(),
-            output: "loading\n".into(),
-        },
-        severity: Severity {
-            level: Level::Low,
-            harm: Harm::Worded("reads near null".into()),
-        },
         input_offsets: vec![0..2, 4..8],
-        deciding_offsets: Vec::new(),
         engine: "native".into(),
-        other_causes: Vec::new(),
-        guard: None,
-        partly_replayed: false,
-        engine_setbacks: Vec::new(),
-        setbacks: Vec::new(),
-        attempts: Attempts {
-            crashed: 1,
-            runs: 1,
-        },
-        sanitizer_report: None,
-        lacks: Vec::new(),
-        precedent: None,
-        needs_asan: false,
+        ..Finding::new(
+            Kind::NullDereference,
+            Cause {
+                variables: vec!["img->buf".into()],
+                confidence: Confidence::Medium,
+                step: Some(0),
+                ..Cause::new(
+                    place(line),
+                    Method::ReverseExecution,
+                    Fact::Worded {
+                        sentence: "`img->buf` is set to null".into(),
+                        value: None,
+                    },
+                )
+            },
+            Ending {
+                manner: Manner::Worded("SIGSEGV reading 0x0".into()),
+                runtime_frames: Vec::new(),
+                last_words: None,
+                site: place(99),
+                signature: "draw main".into(),
+                stack: vec![place(99)],
+                registers: [("rip".to_owned(), u64::MAX)].into(),
+                output: "loading\n".into(),
+            },
+            Severity {
+                level: Level::Low,
+                harm: Harm::Worded("reads near null".into()),
+            },
+        )
     }
 }
 

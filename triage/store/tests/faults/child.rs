@@ -67,7 +67,7 @@ fn take_step(folder: &Path, work: Work, step: u64, held: &mut Option<Store>) -> 
     let mut written = (store.put_file(PROGRAM)).and_then(|_| store.put_target(&app));
     written = written.and_then(|()| {
         try_triage(store, &app, &input(step), Some(step as u32 % 3))?;
-        (store.shelf(&app.name, "notes")).put(&step.to_string(), &note(step))?;
+        (store.collection(&app.name, "notes")).put(&step.to_string(), &note(step))?;
         say(&format!("stored {step}"));
         // Something for compaction to remove.
         store.put_file(format!("litter {step}").as_bytes())?;

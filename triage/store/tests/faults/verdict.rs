@@ -90,7 +90,11 @@ fn assert_promises_are_kept(store: &Store, checked: &Checked, promised: &[u64], 
                 gone += 1;
             }
         }
-        match (store.shelf(&app, "notes").get::<String>(&step.to_string())).unwrap() {
+        match (store
+            .collection(&app, "notes")
+            .get::<String>(&step.to_string()))
+        .unwrap()
+        {
             Some(text) => assert!(text == note(step), "note {step} has changed"),
             None => gone += 1,
         }

@@ -1,11 +1,10 @@
 //! Works out where a file was loaded from the mappings of it.
 
 use super::Elf;
+use crate::PAGE;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
-
-const PAGE: u64 = 4096;
 
 /// What was added to the file's addresses, for each time it was loaded.
 ///

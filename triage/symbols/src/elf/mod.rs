@@ -8,6 +8,7 @@ pub(crate) mod layout;
 pub(crate) mod linked_runtime;
 pub(crate) mod symbol_table;
 
+use crate::PAGE;
 use crate::{InspectError, Reader};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{CompressedData, CompressionFormat, LittleEndian as LE, ReadCache, elf, pod};
@@ -132,7 +133,6 @@ impl Elf {
     pub fn may_name_auditor(&self) -> bool {
         const AUDIT_TAGS: [u64; 2] = [0x6fff_fefb, 0x6fff_fefc];
         const ENTRY: usize = 16;
-        const PAGE: u64 = 4096;
         self.dynamic.iter().any(|&start| {
             let entries = self.bytes(start).chunks_exact(ENTRY);
             let tags = entries.filter_map(|it| Some(u64::from_le_bytes(*it.first_chunk()?)));

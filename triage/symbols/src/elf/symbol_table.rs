@@ -1,14 +1,12 @@
 //! The functions and data objects that an ELF file names.
 
 use super::{Elf, Section, c_string, records, span};
+use crate::names::LONGEST_NAME;
 use crate::range_map::RangeMap;
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as LE, elf};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
-
-/// Bounds the copying that a table of overlapping names could cause.
-const LONGEST_NAME: usize = 16 << 10;
 
 /// A function under all its names, with the parts that the compiler moved out of its way.
 pub(crate) struct NamedFunction {

@@ -6,6 +6,7 @@ mod table;
 
 pub(crate) use table::{CallFrames, Cfa, Row};
 
+use crate::PAGE;
 use crate::elf::imports::{self, ENDBR64};
 use crate::expression::Evaluator;
 use crate::space::Image;
@@ -23,7 +24,6 @@ const PRESERVED: [usize; 6] = [3, 6, 12, 13, 14, 15];
 
 /// As many return addresses as fit an 8 MiB stack.
 const MOST_FRAMES: usize = 1 << 20;
-const PAGE: usize = 4096;
 
 /// One physical frame of a stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -237,10 +237,10 @@ struct Stack<'a> {
 
 impl Stack<'_> {
     fn word(&mut self, address: u64) -> Option<u64> {
-        let offset = address % PAGE as u64;
+        let offset = address % PAGE;
         let start = address - offset;
         if self.page.as_ref().is_none_or(|(held, _)| *held != start) {
-            let mut bytes = vec![0; PAGE];
+            let mut bytes = vec![0; PAGE as usize];
             if !(self.memory)(start, &mut bytes) {
                 bytes.clear();
             }

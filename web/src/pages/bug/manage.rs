@@ -4,7 +4,7 @@ use super::related::Lookalike;
 use crate::pages::text::{Ago, Prose, Text, sentence};
 use crate::pages::{View, parts};
 use maud::{Markup, html};
-use rootward_service::{Bug, Change, Scope, State, export};
+use rootward_service::{Bug, Change, Scope, State};
 
 pub fn actions(view: &View<'_>, bug: &Bug) -> Markup {
     let may_manage = view.may(Scope::Manage);
@@ -50,7 +50,7 @@ pub fn history(view: &View<'_>, bug: &Bug) -> Markup {
             .padded {
                 ol #history .history data-live {
                     @for event in &bug.history {
-                        @let words = export::describe(event);
+                        @let words = rootward_service::describe(event);
                         li {
                             @if let Change::Note(_) = event.change { p.note { (Text(&words)) } } @else {
                                 p { (Text(&sentence(&words))) }

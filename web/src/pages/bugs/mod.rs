@@ -2,20 +2,20 @@
 
 mod selection;
 
+use super::list_links::ListQuery;
 use super::parts::Exported;
 use super::text::{Ago, DAY, Prose, count, now, number, sentence, word};
 use super::words::{self, Word};
 use super::{Page, Section, View, parts};
+use crate::pages::list_links::PAGE_LENGTH;
+use crate::params;
 use crate::problem::Problem;
-use crate::routes::params;
 use maud::{Markup, html};
 use rootward_finding::{Level, Method};
 use rootward_service::{Scope, Sketch, TargetName};
 use selection::{Column, Selection, States};
 use serde::Serialize;
 use std::collections::BTreeMap;
-
-const PAGE_LENGTH: usize = 50;
 
 pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
     let name = params::target(name)?;

@@ -1,5 +1,6 @@
 //! Which bugs a list shows, and in what order. All of it is in the URL.
 
+use crate::pages::list_links::ListQuery;
 use rootward_finding::{Kind, Level, Method};
 use rootward_service::{Sketch, State};
 use serde::de::{DeserializeOwned, IntoDeserializer};
@@ -92,16 +93,6 @@ impl Selection {
         if self.reverse { order.reverse() } else { order }
     }
 
-    /// The link that sorts by a column, or turns its order round.
-    pub fn sorted_by(&self, column: Column) -> String {
-        let changed = Self {
-            sort: Some(column),
-            reverse: self.sort.unwrap_or_default() == column && !self.reverse,
-            ..self.clone()
-        };
-        changed.at_page(1)
-    }
-
     /// The query of an export. One that names no filter would have the closed bugs too.
     pub fn for_export(&self) -> String {
         let mut query = self.at_page(1).split_off(1);
@@ -114,13 +105,12 @@ impl Selection {
         }
         query
     }
+}
 
-    pub fn at_page(&self, page: usize) -> String {
-        let page = (page > 1).then_some(page);
-        let query = serde_urlencoded::to_string(Self {
-            page,
-            ..self.clone()
-        });
-        format!("?{}", query.unwrap_or_default())
+impl ListQuery for Selection {
+    type Column = Column;
+
+    fn view(&mut self) -> (&mut Option<Column>, &mut bool, &mut Option<usize>) {
+        (&mut self.sort, &mut self.reverse, &mut self.page)
     }
 }

@@ -5,15 +5,16 @@ mod selection;
 
 pub use index::Indexes;
 
+use super::list_links::{ListQuery, PAGE_LENGTH};
 use super::text::{Ago, Prose, Text, count, number, sentence, word};
 use super::words::{self, Word};
 use super::{Page, Section, View, parts};
+use crate::params;
 use crate::problem::Problem;
-use crate::routes::params;
 use index::{Counts, Pile};
 use maud::{Markup, html};
 use rootward_service::{Crash, Sketch, Standing, TargetName};
-use selection::{Column, MOST_TERMS, Matches, Owners, PAGE_LENGTH, Selection, Tab};
+use selection::{Column, MOST_TERMS, Matches, Owners, Selection, Tab};
 
 const TABS: [(Tab, &str); 3] = [
     (Tab::All, "All"),

@@ -1,13 +1,14 @@
 //! Which inputs a list shows, and in what order. All of it is in the URL.
 
 use super::index::{Entry, Index, Pile};
+use crate::pages::list_links::ListQuery;
+use crate::pages::list_links::PAGE_LENGTH;
 use crate::pages::text::file_name;
 use rootward_service::{BugId, CrashId, IdPrefix};
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-pub const PAGE_LENGTH: usize = 50;
 /// Each is looked for in every input, so their number bounds what a search costs.
 pub const MOST_TERMS: usize = 16;
 
@@ -136,16 +137,6 @@ impl Selection {
         if self.reverse { order.reverse() } else { order }
     }
 
-    /// The link that sorts by a column, or turns its order round.
-    pub fn sorted_by(&self, column: Column) -> String {
-        let changed = Self {
-            sort: Some(column),
-            reverse: self.sort.unwrap_or_default() == column && !self.reverse,
-            ..self.clone()
-        };
-        changed.at_page(1)
-    }
-
     pub fn under(&self, tab: Tab) -> String {
         let changed = Self {
             standing: Some(tab),
@@ -153,13 +144,12 @@ impl Selection {
         };
         changed.at_page(1)
     }
+}
 
-    pub fn at_page(&self, page: usize) -> String {
-        let page = (page > 1).then_some(page);
-        let query = serde_urlencoded::to_string(Self {
-            page,
-            ..self.clone()
-        });
-        format!("?{}", query.unwrap_or_default())
+impl ListQuery for Selection {
+    type Column = Column;
+
+    fn view(&mut self) -> (&mut Option<Column>, &mut bool, &mut Option<usize>) {
+        (&mut self.sort, &mut self.reverse, &mut self.page)
     }
 }

@@ -52,8 +52,22 @@ impl Answer {
                 for offsets in [&mut finding.input_offsets, &mut finding.deciding_offsets] {
                     offsets.retain(|range| range.start <= range.end && range.end <= input_size);
                 }
+                // Workers analyse every crash.
+                finding.precedent = None;
                 Self::Examined(Outcome::Crashed(finding))
             }
+        }
+    }
+
+    /// The same, or a death if another engine than the one that was asked for has recorded it.
+    pub fn by_engine(self, asked: Option<&str>) -> Self {
+        match &self {
+            Self::Examined(Outcome::Crashed(it)) | Self::ExaminedWith(Outcome::Crashed(it), _)
+                if asked.is_some_and(|asked| ![asked, "none"].contains(&&*it.engine)) =>
+            {
+                Self::Died("used another engine than the one that was asked for".into())
+            }
+            _ => self,
         }
     }
 
@@ -78,6 +92,10 @@ fn is_bounded(finding: &Finding) -> bool {
         place(&ending.site),
         rootward_report::summary(finding.kind, cause).len(),
         cause.variables.iter().map(|name| name.len() + 1).sum(),
+        cause.origin.as_ref().map_or(0, place),
+        length(&cause.discriminator) + length(&cause.unnamed_discriminator),
+        cause.rivals.iter().map(|it| place(it) + 1).sum(),
+        (finding.other_causes.iter().map(|it| place(&it.place) + 1)).sum(),
         ending.signature.len(),
         finding.engine.len(),
         finding.lacks.iter().map(|it| it.path.len() + 1).sum(),
@@ -91,6 +109,7 @@ fn is_bounded(finding: &Finding) -> bool {
         finding.input_offsets.len() + finding.deciding_offsets.len(),
         ending.stack.len(),
         ending.registers.len(),
+        finding.setbacks.len() + finding.engine_setbacks.len(),
     ];
     texts.iter().all(|bytes| *bytes <= MAX_TEXT_BYTES)
         && lists.iter().all(|length| *length <= MAX_LIST_LENGTH)

@@ -1,13 +1,13 @@
 //! Hands tickets to whoever carries them to workers, and files the answers many at a time.
 
-use super::clerk::Clerk;
-use super::shipment::Shipment;
-use super::{Answer, Content, Crew};
-use crate::queue::foreman::patience;
+use super::recorder::Recorder;
+use super::sent_target::SentTarget;
+use super::{Answer, Content, RemoteWorkers};
+use crate::locking::lock;
 use crate::queue::schedule::Claim;
+use crate::queue::supervisor::patience;
 use crate::queue::{Queue, Refusal, Shared};
 use crate::secrets::Secrets;
-use crate::sources::lock;
 use crate::{Crash, Error, TargetName};
 use rootward_store::{Advance, Digest};
 use std::collections::{BTreeMap, HashMap};
@@ -18,14 +18,14 @@ use std::time::Duration;
 /// A queue's door to other machines. It can be shared between threads.
 pub struct Dispatcher {
     shared: Arc<Shared>,
-    shipments: Mutex<HashMap<TargetName, Arc<Shipment>>>,
+    sent_targets: Mutex<HashMap<TargetName, Arc<SentTarget>>>,
 }
 
 /// One input to examine. Nobody else gets it until this is filed or dropped.
 pub struct Assignment {
     claim: Claim,
     crash: Crash,
-    shipment: Arc<Shipment>,
+    sent_target: Arc<SentTarget>,
     input_path: PathBuf,
     only_look: bool,
 }
@@ -36,9 +36,9 @@ impl Assignment {
         &self.crash.target
     }
 
-    /// The target's [`Parcel`](super::Parcel), as JSON.
-    pub fn parcel(&self) -> Content {
-        self.shipment.parcel
+    /// The target's [`Bundle`](super::Bundle), as JSON.
+    pub fn bundle(&self) -> Content {
+        self.sent_target.bundle
     }
 
     /// The input.
@@ -56,18 +56,18 @@ impl Assignment {
 
     /// Far longer than the analysis can take.
     pub fn patience(&self) -> Duration {
-        patience(&self.shipment.target.setup)
+        patience(&self.sent_target.target.setup)
     }
 
     /// Takes the target's `--env` values out of a worker's words, which others will read.
     pub fn hide_secrets(&self, text: &mut String) {
-        Secrets::of(&self.shipment.target.setup.options).hide(text);
+        Secrets::of(&self.sent_target.target.setup.options).hide(text);
     }
 
-    /// Where the server has the input, the parcel or one of its contents. Nothing else is given.
+    /// Where the server has the input, the bundle or one of its contents. Nothing else is given.
     pub fn file(&self, digest: Digest) -> Option<&PathBuf> {
         let input = (digest == self.crash.input).then_some(&self.input_path);
-        input.or_else(|| self.shipment.paths.get(&digest))
+        input.or_else(|| self.sent_target.paths.get(&digest))
     }
 }
 
@@ -76,20 +76,20 @@ impl Queue {
     pub fn dispatcher(&self) -> Dispatcher {
         Dispatcher {
             shared: Arc::clone(&self.shared),
-            shipments: Mutex::default(),
+            sent_targets: Mutex::default(),
         }
     }
 
     /// The workers on other machines, if the queue is shared with any.
-    pub fn crew(&self) -> Option<Crew> {
-        lock(&self.shared.crew).clone()
+    pub fn remote_workers(&self) -> Option<RemoteWorkers> {
+        lock(&self.shared.remote_workers).clone()
     }
 }
 
 impl Dispatcher {
     /// Says who the workers are now.
-    pub fn set_crew(&self, crew: Crew) {
-        *lock(&self.shared.crew) = Some(crew);
+    pub fn set_remote_workers(&self, remote_workers: RemoteWorkers) {
+        *lock(&self.shared.remote_workers) = Some(remote_workers);
     }
 
     /// Up to `most` inputs, in the queue's order. If none waits, it returns within a second.
@@ -118,10 +118,12 @@ impl Dispatcher {
         let shared = &self.shared;
         let store = &shared.service.store;
         shared.require_room_to_finish()?;
-        let Some(shipment) = self.shipment(name)? else {
+        let Some(sent_target) = self.sent_target(name)? else {
             return Ok(Vec::new());
         };
-        let workers = lock(&shared.crew).as_ref().map_or(0, Crew::capacity);
+        let workers = lock(&shared.remote_workers)
+            .as_ref()
+            .map_or(0, RemoteWorkers::capacity);
         let is_crowded = store.queued_count(name)? > workers + shared.options.jobs as u64;
         let ids: Vec<_> = claims.iter().map(|claim| claim.ticket.crash).collect();
         let mut assignments = Vec::new();
@@ -131,7 +133,7 @@ impl Dispatcher {
                 Some(crash) => assignments.push(Assignment {
                     only_look: claim.ticket.lookalikes.is_none() && is_crowded,
                     input_path: store.file_path(crash.input),
-                    shipment: Arc::clone(&shipment),
+                    sent_target: Arc::clone(&sent_target),
                     claim,
                     crash,
                 }),
@@ -141,40 +143,40 @@ impl Dispatcher {
     }
 
     /// `None` if the target cannot travel.
-    fn shipment(&self, name: &TargetName) -> Result<Option<Arc<Shipment>>, Error> {
+    fn sent_target(&self, name: &TargetName) -> Result<Option<Arc<SentTarget>>, Error> {
         let Shared {
             service, schedule, ..
         } = &*self.shared;
-        let target = service.target_to_examine(name)?;
-        let mut shipments = lock(&self.shipments);
-        let known = shipments.remove(name);
-        let shipment = match known.filter(|known| known.is_current(&service.store, &target)) {
-            Some(shipment) => Ok(shipment),
-            None => Shipment::new(&service.store, target).map(Arc::new),
+        let target = service.intake().target_to_examine(name)?;
+        let mut sent_targets = lock(&self.sent_targets);
+        let known = sent_targets.remove(name);
+        let sent_target = match known.filter(|known| known.is_current(&service.store, &target)) {
+            Some(sent_target) => Ok(sent_target),
+            None => SentTarget::new(&service.store, target).map(Arc::new),
         };
-        match &shipment {
-            Ok(shipment) => drop(shipments.insert(name.clone(), Arc::clone(shipment))),
+        match &sent_target {
+            Ok(sent_target) => drop(sent_targets.insert(name.clone(), Arc::clone(sent_target))),
             Err(why) => schedule.keep_back(name, format!("it cannot travel to a worker: {why}")),
         }
-        Ok(shipment.ok())
+        Ok(sent_target.ok())
     }
 
     /// Returns once the answers are on disk. One that cannot be stored leaves its input queued.
     /// [`Answer::Declined`] keeps the whole target from all workers for a while.
     pub fn file(&self, answers: Vec<(Assignment, Answer)>) {
-        let mut by_shipment = HashMap::<_, Vec<_>>::new();
+        let mut by_target = HashMap::<_, Vec<_>>::new();
         for (assignment, answer) in answers {
             let answer = answer.checked(assignment.only_look, assignment.crash.size);
-            let shipment = Arc::as_ptr(&assignment.shipment);
-            (by_shipment.entry(shipment).or_default()).push((assignment, answer));
+            let sent_target = Arc::as_ptr(&assignment.sent_target);
+            (by_target.entry(sent_target).or_default()).push((assignment, answer));
         }
         let schedule = &self.shared.schedule;
-        for answers in by_shipment.into_values() {
+        for answers in by_target.into_values() {
             let (assignments, answers): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
-            let shipment = &assignments[0].shipment;
-            let filed = self.file_together(shipment, assignments.iter().zip(answers));
+            let sent_target = &assignments[0].sent_target;
+            let filed = self.file_together(sent_target, assignments.iter().zip(answers));
             let problem = filed.err().map(|problem| problem.to_string());
-            schedule.report(&shipment.target.name, problem);
+            schedule.report(&sent_target.target.name, problem);
         }
         // What has only been looked at is free again.
         schedule.wake();
@@ -182,12 +184,12 @@ impl Dispatcher {
 
     fn file_together<'a>(
         &self,
-        shipment: &Shipment,
+        sent_target: &SentTarget,
         answers: impl Iterator<Item = (&'a Assignment, Answer)>,
     ) -> Result<(), Error> {
         let shared = &self.shared;
-        let (store, target) = (&shared.service.store, &shipment.target);
-        let mut clerk = None;
+        let (store, target) = (&shared.service.store, &sent_target.target);
+        let mut recorder = None;
         let mut advances = Vec::new();
         for (assignment, answer) in answers {
             let ticket = &assignment.claim.ticket;
@@ -196,8 +198,9 @@ impl Dispatcher {
                 Answer::Died(how) => shared.count_death(ticket, target, &how)?,
                 Answer::Looked(look) => advances.push(Advance::Looked(ticket.clone(), look)),
                 Answer::Examined(outcome) | Answer::ExaminedWith(outcome, _) => {
-                    let clerk = clerk.get_or_insert_with(|| Clerk::new(store, shipment));
-                    advances.push(clerk.prepare(ticket, &assignment.crash, outcome)?);
+                    let recorder =
+                        recorder.get_or_insert_with(|| Recorder::new(store, sent_target));
+                    advances.push(recorder.prepare(ticket, &assignment.crash, outcome)?);
                 }
             }
         }

@@ -21,9 +21,9 @@ pub struct Installed {
     content: Option<Digest>,
 }
 
-/// Those that a run on a worker asked for. `parcel` holds the files that did travel.
-pub(super) fn asked_for(touches: &[Touch], parcel: &Path) -> Vec<Installed> {
-    let is_read = |it: &&Touch| it.purpose == Purpose::Read && !it.path.starts_with(parcel);
+/// Those that a run on a worker asked for. `bundle` holds the files that did travel.
+pub(super) fn asked_for(touches: &[Touch], bundle: &Path) -> Vec<Installed> {
+    let is_read = |it: &&Touch| it.purpose == Purpose::Read && !it.path.starts_with(bundle);
     let paths = touches.iter().filter(is_read).map(|it| &it.path);
     let files = paths.filter(|it| is_compared(it)).map(|path| Installed {
         path: path.into(),
@@ -80,11 +80,11 @@ mod tests {
         let touches = [
             "/etc/passwd",
             "/opt/none/rules",
-            "/opt/parcel/x",
+            "/opt/bundle/x",
             "/home/none",
         ]
         .map(reads);
-        let mut files = asked_for(&touches, "/opt/parcel".as_ref());
+        let mut files = asked_for(&touches, "/opt/bundle".as_ref());
         let missing = |path: &str| Installed {
             path: Path::new(path).into(),
             content: None,

@@ -1,30 +1,31 @@
 //! Examining a queue's inputs on other machines. How anything gets there is the caller's business.
 //!
 //! At the server a [`Dispatcher`] hands out [`Assignment`]s and files their [`Answer`]s. At a
-//! worker a [`Parcel`] is unpacked, and an [`Analyst`] examines inputs on it.
+//! worker a [`Bundle`] is unpacked, and an [`AnalysisProcess`] examines inputs on it.
 
-mod analyst;
+mod analysis_process;
 mod answer;
-mod clerk;
+mod bundle;
 mod dispatcher;
 mod installed;
 mod loader;
 mod pack;
-mod parcel;
-mod shipment;
+mod recorder;
+mod sent_target;
 
-pub use analyst::{Analyst, Order, Sample};
+pub use analysis_process::{AnalysisProcess, Order, Sample};
 pub use answer::Answer;
+pub use bundle::{Bundle, Content};
 pub use dispatcher::{Assignment, Dispatcher};
-pub use parcel::{Content, Parcel};
 pub use rootward_store::Digest;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The workers on other machines, as the server last heard of them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Crew {
+pub struct RemoteWorkers {
     /// Whether the server can reach whatever carries its jobs.
     pub is_connected: bool,
     /// The workers, by name.
@@ -36,7 +37,8 @@ pub struct Crew {
 }
 
 /// A worker that has died or been cut off.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "LostWorker")]
 pub struct LostMember {
     /// How it stood then.
     #[serde(flatten)]
@@ -45,7 +47,7 @@ pub struct LostMember {
     pub time: u64,
 }
 
-impl Crew {
+impl RemoteWorkers {
     /// How many inputs the workers can examine at once.
     pub fn capacity(&self) -> u64 {
         let able = self.workers.iter().filter(|it| it.problem.is_none());
@@ -54,7 +56,8 @@ impl Crew {
 }
 
 /// One worker. Its id, name, version and engine hold only letters, digits and `._+-`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[schemars(rename = "Worker")]
 #[non_exhaustive]
 pub struct Member {
     /// Differs with each start.

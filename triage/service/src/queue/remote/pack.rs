@@ -1,6 +1,6 @@
 //! Gathers what a target needs on another machine, or says why it cannot run there.
 
-use super::parcel::{CLEAN_FILE, Content, Item, Parcel, Shelf};
+use super::bundle::{Bundle, CLEAN_FILE, Content, Item, Section};
 use crate::read;
 use crate::setup::{LIBRARY_PATH, paths_in_argument, paths_in_variable};
 use rootward_store::{Build, Digest, KeptFile, OsText, Setup, Store};
@@ -19,7 +19,7 @@ const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 const KERNEL: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 pub struct Packed {
-    pub parcel: Parcel,
+    pub bundle: Bundle,
     /// Where the server has each of its contents.
     pub paths: HashMap<Digest, PathBuf>,
     /// Those files of which the store has no copy, so that they can change.
@@ -31,7 +31,7 @@ pub fn pack(store: &Store, setup: &Setup) -> Result<Packed, String> {
         return Err(reason);
     }
     let mut packed = Packed {
-        parcel: Parcel {
+        bundle: Bundle {
             setup: with_inherited_options(setup),
             items: Vec::new(),
         },
@@ -41,8 +41,8 @@ pub fn pack(store: &Store, setup: &Setup) -> Result<Packed, String> {
     for (number, build) in setup.builds().enumerate() {
         packed.add_build(store, number, build)?;
     }
-    for (number, path) in named_files(&packed.parcel.setup)?.iter().enumerate() {
-        packed.add_unkept(Shelf::Named(number), path)?;
+    for (number, path) in named_files(&packed.bundle.setup)?.iter().enumerate() {
+        packed.add_unkept(Section::Named(number), path)?;
     }
     if let Some(clean) = setup.options.clean {
         packed.add_clean(store, clean.digest)?;
@@ -140,7 +140,7 @@ impl Packed {
         }
         let system = build.system_libraries.iter().map(OsText::path);
         (system.chain(loader.as_deref()))
-            .try_for_each(|path| self.add_unkept(Shelf::System(number), path))
+            .try_for_each(|path| self.add_unkept(Section::System(number), path))
     }
 
     fn add_kept(
@@ -156,9 +156,9 @@ impl Packed {
             size: size(&path)?,
         };
         self.paths.insert(file.digest, path);
-        self.parcel.items.push(Item {
+        self.bundle.items.push(Item {
             content,
-            shelf: Shelf::Build(number),
+            section: Section::Build(number),
             name: real_name(file.path.path()).unwrap_or_else(|| file.name.clone()),
             alias: file.name.clone(),
             origin: file.path.clone(),
@@ -170,12 +170,12 @@ impl Packed {
     fn add_clean(&mut self, store: &Store, digest: Digest) -> Result<(), String> {
         let path = store.file_path(digest);
         let name = OsText::from(OsStr::new(CLEAN_FILE));
-        self.parcel.items.push(Item {
+        self.bundle.items.push(Item {
             content: Content {
                 digest,
                 size: size(&path)?,
             },
-            shelf: Shelf::Clean,
+            section: Section::Clean,
             alias: name.clone(),
             name,
             origin: (&path).into(),
@@ -185,15 +185,15 @@ impl Packed {
         Ok(())
     }
 
-    fn add_unkept(&mut self, shelf: Shelf, path: &Path) -> Result<(), String> {
+    fn add_unkept(&mut self, section: Section, path: &Path) -> Result<(), String> {
         let size = size(path)?;
         let unreadable = || format!("cannot read {}", path.display());
         let digest = read::digest(path).ok_or_else(unreadable)?;
         self.paths.entry(digest).or_insert_with(|| path.to_owned());
         self.unkept.push(path.to_owned());
-        self.parcel.items.push(Item {
+        self.bundle.items.push(Item {
             content: Content { digest, size },
-            shelf,
+            section,
             name: real_name(path).ok_or_else(unreadable)?,
             alias: path.file_name().unwrap_or_default().into(),
             origin: path.into(),
