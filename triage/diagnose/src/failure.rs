@@ -24,7 +24,8 @@ impl Case<'_> {
             }
         );
         let is_about_memory = match ending {
-            Ending::Report => self.symptom.kind != Kind::UndefinedBehavior,
+            Ending::Report if self.symptom.kind == Kind::Other => self.symptom.access.is_some(),
+            Ending::Report => self.symptom.kind.is_about_memory(),
             Ending::Fault => is_memory_fault,
             _ => self.symptom.kind == Kind::OutOfBounds,
         };

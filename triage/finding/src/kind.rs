@@ -83,6 +83,25 @@ impl Kind {
         ("fuzz-target-exited", Self::Abort),
     ];
 
+    /// Whether it is a bad use of memory, and not a check or a limit that the program fails.
+    pub fn is_about_memory(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            NullDereference
+                | WildPointer
+                | OutOfBounds
+                | UseAfterFree
+                | DoubleFree
+                | InvalidFree
+                | UseAfterScope
+                | HeapCorruption
+                | StackSmash
+                | UninitializedValue
+                | StackExhaustion
+        )
+    }
+
     /// The kind's name. Signatures hold it, so it never changes.
     pub fn words(self) -> &'static str {
         match self {

@@ -190,10 +190,7 @@ fn whereabouts(access: Access, address: u64, object: Option<&Object>, numbers: b
 
 /// The kind is judged at the cause, so it need not be a way of stopping.
 fn stop(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Assertion | Kind::Panic | Kind::UncaughtException | Kind::UndefinedBehavior => {
-            symptom(kind)
-        }
-        _ => symptom(Kind::Abort),
-    }
+    let is_earlier =
+        kind.is_about_memory() || matches!(kind, Kind::DivisionByZero | Kind::OutOfMemory);
+    symptom(if is_earlier { Kind::Abort } else { kind })
 }
