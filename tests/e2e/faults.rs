@@ -6,7 +6,7 @@ use crate::support::{
 
 const STORE: &str = "store";
 /// These add the least to the other usual builds, and CI has no time for all six.
-const ON_REQUEST: [&str; 2] = ["clang-O0", "gcc-asan"];
+const ON_REQUEST: [&str; 3] = ["clang-O0", "clang-O2", "gcc-asan"];
 
 pub fn register(suite: &mut Suite) {
     for file in Program::faults() {
