@@ -24,7 +24,10 @@ impl Case<'_> {
             }
         );
         let is_about_memory = match ending {
-            Ending::Report if self.symptom.kind == Kind::Other => self.symptom.access.is_some(),
+            // ASan reports a copy as overlapping before it looks at the bounds.
+            Ending::Report if self.symptom.kind == Kind::Other => {
+                !call.is_some_and(|it| self.stays_within(&it))
+            }
             Ending::Report => self.symptom.kind.is_about_memory(),
             Ending::Fault => is_memory_fault,
             _ => self.symptom.kind == Kind::OutOfBounds,
@@ -139,6 +142,14 @@ impl Case<'_> {
             }
             (_, call) => self.access_by_call(&call?),
         }
+    }
+
+    /// Whether a library's routine is known to keep to the object that it was given.
+    fn stays_within(&self, call: &Frame) -> bool {
+        self.access_by_call(call).is_some_and(|access| {
+            let target = self.target(&access, &self.provenance(&access.terms));
+            target.is_some_and(|it| !it.is_gone && it.holds(&access.range))
+        })
     }
 
     fn faulting_instruction(&self, at: Time) -> Option<BadAccess> {
