@@ -10,8 +10,10 @@ use crate::protocol::weights::Weights;
 
 /// The floor: executions earn credit, and refusals spend it. A veto takes tens of nanoseconds, and
 /// the fastest execution some microseconds.
-const MAX_CREDIT: u32 = 100_000;
+const MAX_CREDIT: u32 = 500_000;
 const EXECUTION_CREDIT: u32 = 4;
+/// So does time, since it can take thousands of vetoes to reach the one seed that is wanted.
+const UPDATE_CREDIT: u32 = 20_000;
 const VETO_COST: u32 = 1;
 /// A cut wastes an execution, so at most one in twenty goes that way.
 const CUT_COST: u32 = 20 * EXECUTION_CREDIT;
@@ -129,6 +131,7 @@ impl Gate {
 
     /// Takes new weights, or none. A turn can last minutes, so they apply to the one in progress.
     pub fn update(&mut self, read: impl FnOnce(Option<Weights>) -> Option<Weights>) {
+        self.credit = MAX_CREDIT.min(self.credit + UPDATE_CREDIT);
         let was_guided = self.weights.is_some();
         self.weights = read(self.weights.take());
         self.counters.generation = self.weights.as_ref().map_or(0, |w| w.generation);

@@ -45,8 +45,8 @@ pub struct Plan {
     pub has_hook: bool,
     /// Whether the target loads the library that obeys a [`GuardFile`](crate::GuardFile).
     pub has_guards: bool,
-    /// Whether to turn off the deterministic stage, in an AFL++ that has it on by default.
-    pub skips_deterministic: bool,
+    /// Whether turns will be cut short. AFL++ then does without trimming and its deterministic stage.
+    pub has_short_turns: bool,
 }
 
 impl Plan {
@@ -63,7 +63,7 @@ impl Plan {
             afl_fuzz: "afl-fuzz".into(),
             has_hook: true,
             has_guards: false,
-            skips_deterministic: false,
+            has_short_turns: false,
         }
     }
 

@@ -18,6 +18,8 @@ pub struct Entry {
     pub id: u32,
     /// Where it is. AFL++ may shorten the file later, keeping its coverage.
     pub path: PathBuf,
+    /// Whether the user gave it.
+    pub is_seed: bool,
     /// The number of the entry that it was mutated from.
     pub parent: Option<u32>,
     /// How long the instance had fuzzed when it was found.
@@ -114,6 +116,7 @@ fn entries(folder: &Path) -> Vec<Entry> {
         if let Some(id) = protocol::entry_number(name(&path)) {
             by_id.entry(id).or_insert_with(|| Entry {
                 id,
+                is_seed: is_seed(name(&path)),
                 parent: parent(name(&path)),
                 found_after: found_after(name(&path)),
                 path,
@@ -157,6 +160,12 @@ fn number<T: FromStr>(digits: &[u8]) -> Option<T> {
 fn parent(name: &[u8]) -> Option<u32> {
     let sources = field(name, b"src").filter(|_| field(name, b"sync").is_none())?;
     number(sources.split(|&byte| byte == b'+').next()?)
+}
+
+/// A resume marks what the fuzzer had found with `orig:` too, but keeps its source.
+fn is_seed(name: &[u8]) -> bool {
+    let has = |key: &[u8]| name.split(|&it| it == b',').any(|it| it.starts_with(key));
+    has(b"orig") && !has(b"src")
 }
 
 fn found_after(name: &[u8]) -> Option<Duration> {

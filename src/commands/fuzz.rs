@@ -76,7 +76,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let mut plan = Plan::new(&args.seeds, &args.output, program.path(), words);
     plan.instances = args.jobs.map_or(args.strategy.instances(), usize::from);
     plan.options = args.afl_arg;
-    plan.skips_deterministic = args.strategy != Strategy::Off;
+    plan.has_short_turns = args.strategy != Strategy::Off;
     let wants_guards = args.known_bugs != KnownBugs::Crash;
     let bar = wants_guards.then(|| plan.bar_to_guards()).flatten();
     plan.has_guards = wants_guards && bar.is_none();

@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::records::{Counts, Lane};
-use crate::policy::{self, Candidate, Offspring, Shares, Stance, Strategy, Verdicts};
+use crate::policy::{self, Candidate, Claim, Offspring, Shares, Stance, Strategy, Verdicts};
 use rootward_fuzzer_bridge::{Crash, GuardFile, Instance};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -103,6 +103,8 @@ impl Steered {
         }
         let time = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
         if let Some(shares) = &mut self.shares {
+            let seeds = news.entries.iter().filter(|entry| entry.is_seed);
+            seeds.for_each(|seed| shares.add_seed(seed.id));
             let executions = Vec::from_iter(self.instance.efforts().iter().map(|it| it.executions));
             self.is_outdated |= shares.spend(time, &executions);
         }
@@ -218,17 +220,21 @@ impl Steered {
         let candidate = |(id, entry): (&u32, &Entry)| Candidate {
             score: stance.and_then(|stance| entry.scores[stance.set.index()]),
             offspring: self.offspring.get(id).copied().unwrap_or_default(),
-            is_resting: self.shares.as_ref().is_some_and(|it| it.is_resting(*id)),
+            claim: self
+                .shares
+                .as_ref()
+                .map_or(Claim::Usual, |it| it.claim(*id)),
         };
         let queue = Vec::from_iter(self.entries.iter().map(candidate));
         let Verdicts {
             weights,
+            unjudged,
             vetoed,
             floored,
             damped,
         } = policy::weigh(stance.map(|stance| stance.wants), &queue);
         let chances = (self.entries.keys().copied()).zip(weights.into_iter().map(f64::from));
-        self.instance.publish(&chances.collect(), 1.0)?;
+        self.instance.publish(&chances.collect(), unjudged.into())?;
         let lane = &mut self.lane;
         (lane.vetoed, lane.floored, lane.damped) = (vetoed as u64, floored as u64, damped as u64);
         self.is_outdated = false;

@@ -1,7 +1,7 @@
 //! From scores to weights: the chance that the fuzzer mutates an entry when it picks it.
 
-use super::Wants;
 use super::tuning::{FLOOR_ENTRIES, FLOOR_SHARE, FREE_REPEATS, LEAST_WEIGHT, SIMILAR_FROM};
+use super::{Claim, Wants};
 
 /// What the crashes that were mutated from one entry have turned out to be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,8 +30,7 @@ pub struct Candidate {
     /// How much it behaves like past crashes, from 0 to 1, if it has been measured.
     pub score: Option<f64>,
     pub offspring: Offspring,
-    /// Whether it has had more than its share of the time.
-    pub is_resting: bool,
+    pub claim: Claim,
 }
 
 /// The gate's verdicts on one queue.
@@ -39,6 +38,8 @@ pub struct Candidate {
 pub struct Verdicts {
     /// One for each entry.
     pub weights: Vec<f32>,
+    /// The weight of entries that are yet to come.
+    pub unjudged: f32,
     /// How many entries are unwanted.
     pub vetoed: usize,
     /// How many more would be, but for the floor.
@@ -59,22 +60,27 @@ pub fn weigh(wants: Option<Wants>, queue: &[Candidate]) -> Verdicts {
 
     let efforts = queue.iter().map(|entry| entry.offspring.effort());
     let mut weights: Vec<_> = efforts.map(|effort| effort.max(LEAST_WEIGHT)).collect();
-    let is_damped = |(entry, weight): &(&Candidate, &f32)| entry.is_resting || **weight < 1.0;
+    let is_resting = |entry: &Candidate| entry.claim == Claim::Resting;
+    let is_damped = |(entry, weight): &(&Candidate, &f32)| is_resting(entry) || **weight < 1.0;
     let damped = queue.iter().zip(&weights).filter(is_damped).count();
     for (index, _) in &unwanted[floored..] {
         weights[*index] = LEAST_WEIGHT;
     }
+    let is_fresh = |(entry, weight): &(&Candidate, &f32)| !is_resting(entry) && **weight == 1.0;
     // Even one turn in twenty could last for minutes. In a small queue nothing else may be wanted.
-    let is_fresh = |(entry, weight): &(&Candidate, &f32)| !entry.is_resting && **weight == 1.0;
-    if queue.iter().zip(&weights).filter(is_fresh).count() >= FLOOR_ENTRIES {
-        let resting = weights
-            .iter_mut()
-            .zip(queue)
-            .filter(|(_, it)| it.is_resting);
-        resting.for_each(|(weight, _)| *weight = 0.0);
+    let may_rest = queue.iter().zip(&weights).filter(is_fresh).count() >= FLOOR_ENTRIES;
+    let is_seeds_turn = queue.iter().any(|entry| entry.claim == Claim::First);
+    for (weight, entry) in weights.iter_mut().zip(queue) {
+        *weight = match entry.claim {
+            Claim::First => 1.0,
+            _ if is_seeds_turn => 0.0,
+            Claim::Resting if may_rest => 0.0,
+            _ => *weight,
+        };
     }
     Verdicts {
         weights,
+        unjudged: f32::from(!is_seeds_turn),
         vetoed: unwanted.len() - floored,
         floored,
         damped,
@@ -149,10 +155,19 @@ mod tests {
     #[test]
     fn an_entry_rests_only_if_others_can_take_its_place() {
         let mut queue = queue([0.0; 4]);
-        queue[1].is_resting = true;
+        queue[1].claim = Claim::Resting;
         assert_eq!(weigh(None, &queue).weights, [1.0, 0.0, 1.0, 1.0]);
-        queue[2].is_resting = true;
+        queue[2].claim = Claim::Resting;
         assert_eq!(weigh(None, &queue).weights, [1.0; 4]);
+    }
+
+    #[test]
+    fn a_seed_that_is_behind_has_the_fuzzer_to_itself() {
+        let mut queue = queue([0.0; 3]);
+        assert_eq!(weigh(None, &queue).unjudged, 1.0);
+        queue[1].claim = Claim::First;
+        let verdicts = weigh(None, &queue);
+        assert_eq!((passed(&verdicts), verdicts.unjudged), (vec![1], 0.0));
     }
 
     #[test]

@@ -14,6 +14,6 @@ pub use allowance::Allowance;
 pub use gate::{Candidate, Offspring, Verdicts, weigh};
 pub use known_bugs::KnownBugs;
 pub use retraining::{Retrainer, Stock};
-pub use shares::Shares;
+pub use shares::{Claim, Shares};
 pub use strategy::{Rank, Stance, Strategy, UnknownStrategy, Wants};
 pub use switching::{Switcher, Trigger};

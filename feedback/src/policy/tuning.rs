@@ -30,6 +30,11 @@ pub const FREE_REPEATS: u32 = 1;
 pub const SHARES_OF_TIME: u32 = 500;
 /// But it always gets this long, which is some hundred executions under ASan.
 pub const SHORTEST_SHARE: Duration = Duration::from_millis(200);
+/// The seeds have the fuzzer to themselves for this long. From then on their time grows with the
+/// root of the campaign's: to a quarter of five minutes, and a sixtieth of a day.
+pub const SEEDS_ALONE: Duration = Duration::from_secs(20);
+/// That time is split into at least this many parts, since a lone seed is often a mere stub.
+pub const LEAST_SEED_PARTS: usize = 8;
 
 // Switching
 

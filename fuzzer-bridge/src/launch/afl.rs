@@ -43,7 +43,7 @@ impl Run {
         command.arg("-o").arg(&plan.output);
         command.arg("-S").args(instance.file_name());
         let has_chosen = options.options.iter().any(|it| b"Ddz".contains(&it.0));
-        if plan.skips_deterministic && !has_chosen && takes_z(&afl_fuzz) {
+        if plan.has_short_turns && !has_chosen && takes_z(&afl_fuzz) {
             command.arg("-z");
         }
         command.args(&plan.options).arg("--");
@@ -52,6 +52,10 @@ impl Run {
         command.envs(plan.env.iter().cloned()).env("AFL_NO_UI", "1");
         if plan.variable("AFL_NO_AFFINITY").is_none() {
             command.env("AFL_TRY_AFFINITY", "1");
+        }
+        // Trimming cannot be cut short, and would take most of a short turn.
+        if plan.has_short_turns && plan.variable("AFL_DISABLE_TRIM").is_none() {
+            command.env("AFL_DISABLE_TRIM", "1");
         }
         // A server must not steer it too, and names must keep their numbers.
         command.env_remove(announcement::BRIDGE_VARIABLE);
