@@ -63,16 +63,17 @@ pub fn weigh(wants: Option<Wants>, queue: &[Candidate]) -> Verdicts {
     let is_resting = |entry: &Candidate| entry.claim == Claim::Resting;
     let is_damped = |(entry, weight): &(&Candidate, &f32)| is_resting(entry) || **weight < 1.0;
     let damped = queue.iter().zip(&weights).filter(is_damped).count();
+    let mut is_first = Vec::from_iter(queue.iter().map(|entry| entry.claim == Claim::First));
     for (index, _) in &unwanted[floored..] {
-        weights[*index] = LEAST_WEIGHT;
+        (weights[*index], is_first[*index]) = (LEAST_WEIGHT, false);
     }
     let is_fresh = |(entry, weight): &(&Candidate, &f32)| !is_resting(entry) && **weight == 1.0;
     // Even one turn in twenty could last for minutes. In a small queue nothing else may be wanted.
     let may_rest = queue.iter().zip(&weights).filter(is_fresh).count() >= FLOOR_ENTRIES;
-    let is_seeds_turn = queue.iter().any(|entry| entry.claim == Claim::First);
-    for (weight, entry) in weights.iter_mut().zip(queue) {
+    let is_seeds_turn = is_first.contains(&true);
+    for ((weight, entry), is_first) in weights.iter_mut().zip(queue).zip(is_first) {
         *weight = match entry.claim {
-            Claim::First => 1.0,
+            _ if is_first => 1.0,
             _ if is_seeds_turn => 0.0,
             Claim::Resting if may_rest => 0.0,
             _ => *weight,
@@ -162,12 +163,13 @@ mod tests {
     }
 
     #[test]
-    fn a_seed_that_is_behind_has_the_fuzzer_to_itself() {
-        let mut queue = queue([0.0; 3]);
+    fn a_seed_that_is_behind_has_the_fuzzer_to_itself_unless_it_is_vetoed() {
+        let mut queue = queue([1.0, 0.0, 1.0, 1.0]);
         assert_eq!(weigh(None, &queue).unjudged, 1.0);
         queue[1].claim = Claim::First;
         let verdicts = weigh(None, &queue);
         assert_eq!((passed(&verdicts), verdicts.unjudged), (vec![1], 0.0));
+        assert_eq!(passed(&weigh(Some(Wants::Similar), &queue)), [0, 2, 3]);
     }
 
     #[test]

@@ -132,7 +132,10 @@ mod tests {
             steps[entry as usize] += 1;
             shares.spend(Duration::from_millis(250), &steps);
         }
-        steps[..seeds as usize].iter().map(|it| it / 4).collect()
+        steps[..seeds as usize]
+            .iter()
+            .map(|it| (it + 2) / 4)
+            .collect()
     }
 
     #[test]

@@ -116,6 +116,13 @@ fn the_users_mutator_is_kept_and_a_resume_loses_nothing() {
             && f.entries.len() >= before.entries.len()
             && old_crashes == before.crashes.len()
     });
+    let seeds = |all: &[rootward_fuzzer_bridge::Entry]| all.iter().filter(|it| it.is_seed).count();
+    let mutants = before.entries.iter().filter(|it| it.parent.is_some());
+    let given = before.entries.len() - mutants.count();
+    assert_eq!(
+        [seeds(&before.entries), seeds(&followed.entries)],
+        [given; 2]
+    );
     followed.next_turns(1);
     assert_eq!(
         followed.counters().asked,

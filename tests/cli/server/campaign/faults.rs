@@ -2,6 +2,7 @@
 
 use super::rig::{self, Fuzzing, QUIET, Witness, campaign, number, wait_for};
 use crate::server::harness::{Running, Server, eventually};
+use crate::workdir::assert_has;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -69,6 +70,23 @@ fn even_steers_without_a_model_and_knows_which_stages_must_not_be_cut() {
             (&json!(0), &json!(0))
         );
     }
+}
+
+#[test]
+fn afl_comes_back_to_a_seed_that_has_had_its_turn() {
+    let work = rig::workdir();
+    work.shell("rm seeds/*").ok();
+    rig::write_inputs(&work, "seeds", (0..3).map(|first| [first, 0]));
+    let (fuzzing, witness) = (Fuzzing::start_afl(&work, ""), Witness::of(&work));
+    eventually("only seeds to be wanted", || {
+        let weights = witness.weights();
+        let (seeds, others) = weights.split_at_checked(3)?;
+        let are_others_held = !others.is_empty() && others.iter().all(|it| *it == 0);
+        (are_others_held && seeds.contains(&255)).then_some(())
+    });
+    fuzzing.interrupt();
+    let log = fs::read(work.path("out/default/.rootward/log")).unwrap();
+    assert_has(&String::from_utf8_lossy(&log), "AFL_DISABLE_TRIM");
 }
 
 #[test]
