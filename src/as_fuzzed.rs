@@ -3,8 +3,7 @@
 use crate::failure::Failure;
 use crate::{options, terminal};
 use rootward_fuzzer_bridge::{FuzzerCommand, Harness, harnesses};
-use rootward_runner::Launch;
-use rootward_runner::PRELOAD;
+use rootward_runner::{Launch, PRELOAD, takes_path};
 use rootward_service::{Command, Definition, Program, shell};
 use std::env;
 use std::ffi::OsStr;
@@ -19,8 +18,7 @@ pub fn by_afl(fuzzer: &FuzzerCommand, definition: &mut Definition) -> Result<(),
         (options.suffix).get_or_insert_with(|| fuzzer.input_suffix.clone());
     }
     let has_command = definition.command.is_some();
-    let mut args = definition.command.iter().flat_map(|it| &it.args);
-    let is_told = args.any(|arg| arg.to_string_lossy().contains("@@"));
+    let is_told = takes_path(definition.command.iter().flat_map(|it| &it.args));
     if let Some(name) = fuzzer.input_name.as_ref().filter(|_| !is_told) {
         take_input_name(name, definition);
     }
@@ -71,9 +69,7 @@ pub fn take_input_name(name: &Path, definition: &mut Definition) {
 
 fn take_command(fuzzer: &FuzzerCommand, definition: &mut Definition) -> Result<(), Failure> {
     // The time limit suits only the fuzzer's own build.
-    let limit = fuzzer
-        .time_limit
-        .and_then(|it| it.as_millis().try_into().ok());
+    let limit = fuzzer.time_limit.map(|it| it.as_millis() as u64);
     definition.options.timeout_ms = definition.options.timeout_ms.or(limit);
     let program = Program::find(fuzzer.program.as_os_str()).map_err(|error| {
         Failure::wrong_call(format!(
@@ -151,10 +147,6 @@ pub fn by_project(inputs: &[PathBuf], definition: &mut Definition) -> Result<(),
         "running {}",
         shell::quote(terminal::near(program.path()))
     ));
-    definition.command = Some(Command {
-        program,
-        args: Vec::new(),
-        folder: options::current_folder()?,
-    });
+    definition.command = Some(options::command(program, &[])?);
     Ok(())
 }

@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::terminal;
 use rootward_examiner::Engine::{Native, Rr as ByRr};
 use rootward_examiner::Examiner;
-use rootward_finding::{Finding, Proof, Proposal, Shape};
+use rootward_finding::{Finding, NO_ENGINE, Proof, Proposal, Shape};
 use rootward_native::Capabilities;
 use rootward_rr::{Counters, Rr, Unusable};
 use rootward_service::{Engine, Plan, Screen, Screens, Tried};
@@ -42,11 +42,10 @@ impl Chosen {
 
     /// The same, but it never turns to another engine.
     pub fn without_second(&self) -> Self {
-        let is_rr = self.engine.name == ByRr.name();
         Self {
             engine: self.engine.clone(),
-            examiner: Examiner::with_engines(if is_rr { ByRr } else { Native }, None),
-            may_use_rr: is_rr,
+            examiner: self.examiner.without_second(),
+            may_use_rr: self.may_use_rr,
         }
     }
 
@@ -83,7 +82,11 @@ impl Screen for ExaminersScreen<'_> {
 }
 
 /// An engine that is asked for by name is used or refused, never swapped.
-pub fn choose(choice: Choice, machine: &Capabilities) -> Result<Chosen, Failure> {
+pub fn choose(choice: Choice) -> Result<Chosen, Failure> {
+    choose_on(choice, &rootward_native::capabilities())
+}
+
+pub fn choose_on(choice: Choice, machine: &Capabilities) -> Result<Chosen, Failure> {
     let (engine, first, second) = match (choice, native_means(machine)) {
         (Choice::Native, Ok(how)) => (working("native", format!("as asked; {how}")), Native, None),
         (Choice::Native, Err(reason)) => {
@@ -145,7 +148,7 @@ fn without_either(rr: &Unusable, machine: &Capabilities) -> Engine {
             "native",
             format!("{}; this machine has no hardware watchpoints", rr.reason),
         ),
-        Err(reason) => ("none", reason.clone()),
+        Err(reason) => (NO_ENGINE, reason.clone()),
     };
     Engine {
         name,
@@ -178,7 +181,7 @@ mod tests {
             let engine = without_either(&rr, &machine(works));
             (engine.name, engine.has_watchpoints)
         };
-        let auto = choose(Choice::Auto, &machine([true, false, true])).ok();
+        let auto = choose_on(Choice::Auto, &machine([true, false, true])).ok();
         assert_eq!(auto.map(|it| it.engine.name), Some("native"));
         assert_eq!(chosen([true, false, false]), ("native", false));
         assert_eq!(chosen([false, true, false]), ("none", false));
@@ -186,7 +189,7 @@ mod tests {
 
     #[test]
     fn an_engine_asked_for_by_name_works_or_is_refused() {
-        let chosen = |works| Some(choose(Choice::Native, &machine(works)).ok()?.engine.name);
+        let chosen = |works| Some(choose_on(Choice::Native, &machine(works)).ok()?.engine.name);
         assert_eq!(chosen([true, true, false]), Some("native"));
         assert_eq!(chosen([true, false, false]), None);
         assert_eq!(chosen([false, true, true]), None);

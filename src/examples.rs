@@ -1,9 +1,9 @@
 //! From `--clean` and `--crashes` to files, and to what a fuzzer's folder says of their descent.
 
 use crate::failure::Failure;
-use crate::inputs::store_inside;
+use crate::inputs::collect_outside;
 use crate::terminal;
-use rootward_fuzzer_bridge::{Queue, collect, queues};
+use rootward_fuzzer_bridge::{Queue, queues};
 use rootward_service::shell;
 use std::path::{Path, PathBuf};
 
@@ -21,11 +21,7 @@ pub fn clean(path: &Path, store: &Path) -> Result<Vec<PathBuf>, Failure> {
 
 /// The crashes of a fuzzer's output folder, or every input in any other folder.
 pub fn inputs(path: &Path, store: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let mut found = collect(path)?;
-    if let Some(store) = store_inside(path, store) {
-        found.inputs.retain(|input| !input.starts_with(&store));
-        found.skipped.retain(|(it, _)| !it.starts_with(&store));
-    }
+    let found = collect_outside(path, store)?;
     terminal::training::left_out(found.skipped.iter().map(|(path, why)| (&**path, &**why)));
     if found.inputs.is_empty() {
         terminal::warning(format!("{} holds no inputs to use", shell::quote(path)));
@@ -46,9 +42,8 @@ pub fn parents(path: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Failure> {
 }
 
 fn queues_in(path: &Path) -> Result<Vec<Queue>, Failure> {
-    Ok(if path.is_dir() {
-        queues(path)?
-    } else {
-        Vec::new()
-    })
+    match path.is_dir() {
+        true => Ok(queues(path)?),
+        false => Ok(Vec::new()),
+    }
 }

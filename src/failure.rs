@@ -12,17 +12,18 @@ pub struct Failure {
 impl Failure {
     /// The call was right, and the job could not be done.
     pub fn new(message: impl Display) -> Self {
-        Self {
-            message: message.to_string(),
-            is_wrong_call: false,
-        }
+        Self::of(false, message)
     }
 
     /// The remedy is another command line.
     pub fn wrong_call(message: impl Display) -> Self {
+        Self::of(true, message)
+    }
+
+    fn of(is_wrong_call: bool, message: impl Display) -> Self {
         Self {
-            is_wrong_call: true,
-            ..Self::new(message)
+            message: message.to_string(),
+            is_wrong_call,
         }
     }
 
@@ -39,10 +40,7 @@ impl Display for Failure {
 
 impl From<rootward_service::Error> for Failure {
     fn from(error: rootward_service::Error) -> Self {
-        Self {
-            is_wrong_call: error.is_wrong_call(),
-            ..Self::new(error)
-        }
+        Self::of(error.is_wrong_call(), error)
     }
 }
 
@@ -57,19 +55,13 @@ impl From<rootward_feedback::training::Error> for Failure {
 
 impl From<rootward_relay::Error> for Failure {
     fn from(error: rootward_relay::Error) -> Self {
-        Self {
-            is_wrong_call: error.is_wrong_call(),
-            ..Self::new(error)
-        }
+        Self::of(error.is_wrong_call(), error)
     }
 }
 
 impl From<rootward_web::Error> for Failure {
     fn from(error: rootward_web::Error) -> Self {
-        match error {
-            rootward_web::Error::NoTokens => Self::wrong_call(error),
-            _ => Self::new(error),
-        }
+        Self::of(matches!(error, rootward_web::Error::NoTokens), error)
     }
 }
 
@@ -87,19 +79,14 @@ impl From<rootward_fuzzer_bridge::Error> for Failure {
 
 impl From<rootward_debugger::Error> for Failure {
     fn from(error: rootward_debugger::Error) -> Self {
-        Self {
-            is_wrong_call: matches!(error, rootward_debugger::Error::NotLoopback(_)),
-            ..Self::new(error)
-        }
+        let is_wrong_call = matches!(error, rootward_debugger::Error::NotLoopback(_));
+        Self::of(is_wrong_call, error)
     }
 }
 
 impl From<rootward_feedback::comparison::Error> for Failure {
     fn from(error: rootward_feedback::comparison::Error) -> Self {
-        Self {
-            is_wrong_call: error.is_wrong_call(),
-            ..Self::new(error)
-        }
+        Self::of(error.is_wrong_call(), error)
     }
 }
 
@@ -114,9 +101,6 @@ impl From<rootward_feedback::campaign::Error> for Failure {
 
 impl From<rootward_fuzzer_bridge::StartError> for Failure {
     fn from(error: rootward_fuzzer_bridge::StartError) -> Self {
-        Self {
-            is_wrong_call: error.is_wrong_call(),
-            ..Self::new(error)
-        }
+        Self::of(error.is_wrong_call(), error)
     }
 }

@@ -3,10 +3,11 @@
 use crate::archives::{Archive, Probe};
 use crate::failure::Failure;
 use crate::{as_fuzzed, terminal};
-use rootward_fuzzer_bridge::{FuzzerCommand, collect, corpus, project_corpus};
+use itertools::Itertools;
+use rootward_fuzzer_bridge::{Collected, FuzzerCommand, collect, corpus, project_corpus};
 use rootward_report::count;
+use rootward_runner::PLACEHOLDER;
 use rootward_service::{Definition, Skipped, shell};
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -23,10 +24,8 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn collect(given: &[PathBuf], store: &Path) -> Result<Self, Failure> {
-        if given
-            .iter()
-            .any(|path| path.as_os_str() == "@@" && !path.exists())
-        {
+        let is_placeholder = |path: &PathBuf| path.as_os_str() == PLACEHOLDER && !path.exists();
+        if given.iter().any(is_placeholder) {
             return Err(Failure::wrong_call(
                 "`@@` belongs to the target; put `--` before the program, as in \
                  `rootward triage crashes/ -- ./program @@`",
@@ -49,13 +48,7 @@ impl Inputs {
                 all.archives.push(archive);
                 continue;
             }
-            let mut found = collect(path)?;
-            if let Some(store) = store_inside(path, store) {
-                found.inputs.retain(|input| !input.starts_with(&store));
-                found
-                    .skipped
-                    .retain(|(input, _)| !input.starts_with(&store));
-            }
+            let mut found = collect_outside(path, store)?;
             if found.inputs.is_empty() {
                 terminal::warning(format!("{} holds no crashing inputs", shell::quote(path)));
             }
@@ -81,9 +74,8 @@ impl Inputs {
         for archive in &self.archives {
             paths.extend(archive.inputs(probe)?);
         }
-        let mut seen = HashSet::new();
-        paths.retain(|path| seen.insert(path.as_os_str().to_owned()));
-        Ok(paths)
+        let distinct = paths.into_iter().unique_by(|it| it.as_os_str().to_owned());
+        Ok(distinct.collect())
     }
 
     /// What the user knows one of the paths as.
@@ -112,12 +104,8 @@ impl Inputs {
         match self.commands.iter().max_by_key(|(_, inputs)| inputs) {
             Some((fuzzer, _)) => {
                 as_fuzzed::by_afl(fuzzer, definition)?;
-                if !has_command
-                    && self
-                        .commands
-                        .iter()
-                        .any(|(it, _)| it.program != fuzzer.program)
-                {
+                let mut programs = self.commands.iter().map(|(it, _)| &it.program);
+                if !has_command && !programs.all_equal() {
                     terminal::warning(
                         "other folders name other programs; to use those, triage each apart",
                     );
@@ -128,6 +116,16 @@ impl Inputs {
             None => as_fuzzed::by_project(&self.files, definition),
         }
     }
+}
+
+/// The inputs under `path`, but for the store's own files.
+pub fn collect_outside(path: &Path, store: &Path) -> Result<Collected, Failure> {
+    let mut found = collect(path)?;
+    if let Some(store) = store_inside(path, store) {
+        found.inputs.retain(|input| !input.starts_with(&store));
+        found.skipped.retain(|(it, _)| !it.starts_with(&store));
+    }
+    Ok(found)
 }
 
 /// The store's path as a walk of `folder` spells it, if the walk would enter it.

@@ -51,9 +51,7 @@ pub fn ask_to_stop_on_signal() {
             }
         }
     };
-    if signals.thread_block().is_ok() && thread::Builder::new().spawn(wait).is_err() {
-        let _ = signals.thread_unblock();
-    }
+    leave_to_thread(signals, wait);
 }
 
 /// Whether that request has come.
@@ -78,6 +76,11 @@ fn on_ctrl_c(last_words: fn()) {
             .thread_unblock()
             .and_then(|()| raise(Signal::SIGINT));
     };
+    leave_to_thread(signals, wait);
+}
+
+/// Without a thread to wait for them, the signals keep their usual effect.
+fn leave_to_thread(signals: SigSet, wait: impl FnOnce() + Send + 'static) {
     if signals.thread_block().is_ok() && thread::Builder::new().spawn(wait).is_err() {
         let _ = signals.thread_unblock();
     }

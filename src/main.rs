@@ -64,18 +64,11 @@ fn run(cli: Cli) -> Result<ExitCode, Failure> {
 }
 
 fn start_log() -> Result<(), Failure> {
-    let filter = env::var("ROOTWARD_LOG")
-        .ok()
-        .filter(|text| !text.is_empty());
-    let filter: Targets = filter
-        .as_deref()
-        .unwrap_or("warn")
-        .parse()
-        .map_err(|error| {
-            Failure::wrong_call(format!(
-                "ROOTWARD_LOG is not a filter ({error}); try `debug`"
-            ))
-        })?;
+    let text = env::var("ROOTWARD_LOG").unwrap_or_default();
+    let text = if text.is_empty() { "warn" } else { &text };
+    let wrong = |error| format!("ROOTWARD_LOG is not a filter ({error}); try `debug`");
+    let filter = text.parse::<Targets>().map_err(wrong);
+    let filter = filter.map_err(Failure::wrong_call)?;
     let log = tracing_subscriber::fmt::layer().with_writer(io::stderr);
     let log = log.log_internal_errors(false);
     // The NATS client's own log holds passwords and whole messages.

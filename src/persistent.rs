@@ -3,13 +3,13 @@
 //! Such a crash gets a target of its own, which runs those inputs first. So every other command
 //! runs it in the same way, and `verify` of the plain target cannot call it fixed.
 
-use crate::commands::triage::{Effort, examine_all};
+use crate::commands::triage::{Manner, examine_all};
 use crate::engine::Chosen;
 use crate::failure::Failure;
 use crate::terminal;
 use rootward_fuzzer_bridge::{install_replay, records, replay_variables};
 use rootward_report::count;
-use rootward_runner::PRELOAD;
+use rootward_runner::{PLACEHOLDER, PRELOAD, takes_path};
 use rootward_service::{
     Command, Crash, Definition, Listing, OsText, Plan, Program, RunOptions, Service, Target,
     TargetName, read_input, shell,
@@ -49,13 +49,8 @@ pub fn replay(
         let trial = service.targets().running(&trial, command.clone())?;
         let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
         let crashes = |crash: &Crash| {
-            let input = read_input(crash.name.path());
-            input.is_ok_and(|input| {
-                service
-                    .intake()
-                    .is_crash(&trial, &examine, &input)
-                    .unwrap_or(false)
-            })
+            let verdict = |input: Vec<u8>| service.intake().is_crash(&trial, &examine, &input);
+            read_input(crash.name.path()).is_ok_and(|input| verdict(input).unwrap_or(false))
         };
         if !crashes(&crash) {
             continue;
@@ -71,14 +66,7 @@ pub fn replay(
         };
         let name = TargetName::nearest(&format!("{:.70}.after.{}", target.name.as_str(), crash.id));
         let own = service.targets().for_triage(name, definition)?;
-        let found = examine_all(
-            service,
-            &own,
-            (&inputs, &Path::to_owned),
-            engine,
-            None,
-            Effort::default(),
-        )?;
+        let found = examine_all(service, &own, &inputs, engine, Manner::default())?;
         terminal::note(format!(
             "{} crashes only after {}, so it is kept under the target {}",
             crash.name,
@@ -127,9 +115,10 @@ fn run_after(
 ) -> Result<(Command, RunOptions), Box<dyn Error>> {
     let (setup, mut options) = (&target.setup, target.setup.options.clone());
     let files = Result::<Vec<_>, _>::from_iter(earlier.iter().map(path::absolute))?;
-    let args = if setup.build.fuzzing.afl_driver {
+    let args: Vec<_> = if setup.build.fuzzing.afl_driver {
         // It runs each file that it is given.
-        Vec::from_iter(files.into_iter().map(OsString::from).chain(["@@".into()]))
+        let files = files.into_iter().map(OsString::from);
+        files.chain([PLACEHOLDER.into()]).collect()
     } else {
         let args = Vec::from_iter(setup.args.iter().map(|it| it.0.clone()));
         preload_replay(&args, &files, &mut options)?;
@@ -149,16 +138,13 @@ fn preload_replay(
     files: &[PathBuf],
     options: &mut RunOptions,
 ) -> Result<(), Box<dyn Error>> {
-    let argument = args
-        .iter()
-        .position(|it| it.to_string_lossy().contains("@@"));
-    if options.input_name.is_some() || argument.is_some_and(|at| args[at] != "@@") {
+    let argument = args.iter().position(|it| takes_path([it]));
+    if options.input_name.is_some() || argument.is_some_and(|at| args[at] != PLACEHOLDER) {
         return Err("the program must take its input on standard input, or as a whole `@@`".into());
     }
     // A later `verify` needs it, and so does the command that reproduces the crash.
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
-    let folder = path::absolute(cache.ok_or("HOME is not set")?.join("rootward"))?;
+    let folder = rootward_runner::user_cache("rootward")
+        .ok_or("there is no cache folder to write in; set XDG_CACHE_HOME or HOME")?;
     let mut preloaded = OsString::from(install_replay(&folder)?);
     for (_, others) in options.env.extract_if(.., |(name, _)| name.0 == PRELOAD) {
         preloaded.extend([":".into(), others.0]);

@@ -6,13 +6,13 @@ use crate::engine::Chosen;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal::{self, Progress};
+use parking_lot::Mutex;
 use rootward_examiner::{Engine, packed_crash};
 use rootward_finding::{Finding, Kind, Obstacle, Outcome, Place, Setback};
 use rootward_report::count;
 use rootward_rr::Rr;
 use rootward_service::{Bug, Listing, Plan, Service};
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -131,10 +131,7 @@ fn share_out<T: Sync, R: Send>(
     let (started, progress) = (Instant::now(), Progress::bar(items.len()));
     let pending = Mutex::new(items.iter());
     let next = || {
-        let item = pending
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .next()?;
+        let item = pending.lock().next()?;
         let result = work(item, time.checked_sub(started.elapsed())?);
         progress.advance();
         Some(result)

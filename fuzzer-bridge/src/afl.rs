@@ -7,8 +7,7 @@ pub(crate) mod replay;
 mod variables;
 
 use crate::folder::{Entry, Folder};
-use crate::names::QUEUE;
-use crate::names::STATS;
+use crate::names::{HANGS, QUEUE, SETUP, STATS};
 use crate::{FuzzerCommand, names};
 use invocation::Invocation;
 use std::ffi::{OsStr, OsString};
@@ -24,7 +23,7 @@ const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 pub fn is_instance(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).is_file();
-    has(STATS) || has("fuzzer_setup") || (has("plot_data") && folder.join(QUEUE).is_dir())
+    has(STATS) || has(SETUP) || (has("plot_data") && folder.join(QUEUE).is_dir())
 }
 
 /// The instance that holds `path` as its folder of crashes or hangs, or as a file in one.
@@ -37,7 +36,8 @@ pub fn enclosing_instance(path: &Path) -> Option<PathBuf> {
 /// Recognises a queue or hangs outside any instance: a copy, or what another fuzzer syncs through.
 pub fn is_queue(path: &Path, folder: &Folder) -> bool {
     let name = path.file_name().unwrap_or_default().as_bytes();
-    (name == b"queue" || name.starts_with(b"hangs")) && folder.has_file(names::is_afl_entry)
+    (name == QUEUE.as_bytes() || name.starts_with(HANGS.as_bytes()))
+        && folder.has_file(names::is_afl_entry)
 }
 
 pub fn is_readme(entry: &Entry, folder: &Folder) -> bool {
@@ -52,23 +52,17 @@ pub fn executions(instance: &Path) -> Option<u64> {
 
 /// CmpLog is never taken up again where it was cut, and the deterministic stages start over.
 pub fn has_long_stages(instance: &Path) -> bool {
-    let words =
-        notes::setup_command(&read_note(&instance.join("fuzzer_setup"))).unwrap_or_default();
+    let words = notes::setup_command(&read_note(&instance.join(SETUP))).unwrap_or_default();
     let options = Invocation::parse(&words).options;
     options.iter().any(|option| {
         matches!(option, (b'D', _)) || matches!(option, (b'c', Some(value)) if *value != "-")
     })
 }
 
-/// How the instance ran its target.
-pub fn command(instance: &Path) -> Option<FuzzerCommand> {
-    command_in(instance, None)
-}
-
-/// The same, where the fuzzer's working directory may be known.
-pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> {
+/// How the instance ran its target. `cwd` is the fuzzer's working directory, if that is known.
+pub fn command(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> {
     let stats = read_note(&instance.join(STATS));
-    let setup = read_note(&instance.join("fuzzer_setup"));
+    let setup = read_note(&instance.join(SETUP));
     let words = notes::setup_command(&setup)
         .or_else(|| notes::stats_command(&stats))
         .unwrap_or_default();
@@ -81,10 +75,7 @@ pub fn command_in(instance: &Path, cwd: Option<&Path>) -> Option<FuzzerCommand> 
         &listed
     };
     let (program, args) = target.split_first()?;
-    let args: Vec<_> = args
-        .iter()
-        .map(|arg| fuzzer.with_placeholder(arg))
-        .collect();
+    let args = Vec::from_iter(args.iter().map(|arg| fuzzer.with_placeholder(arg)));
 
     let folders = match cwd {
         Some(cwd) => vec![cwd.into()],

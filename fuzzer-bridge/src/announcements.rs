@@ -1,6 +1,7 @@
 //! The folder in which fuzzers that users start themselves announce that they are there.
 
-use crate::protocol::announcement::{self, Fields};
+use crate::listing::{children, is_hidden};
+use crate::protocol::announcement::{self, EXTENSION, Fields};
 use crate::{FuzzerCommand, StartError, afl, hook, protocol};
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
@@ -66,11 +67,9 @@ impl AnnouncementFolder {
     /// Every announcement that has not been dismissed. A fuzzer that was resumed has one for each
     /// run, all with the same `instance`. Files that are no announcements are passed over.
     pub fn announcements(&self) -> Vec<Announcement> {
-        let mut files = crate::listing::children(&self.folder);
-        files.retain(|file| {
-            let is_draft = crate::listing::name(file).starts_with(b".");
-            !is_draft && file.extension() == Some(announcement::EXTENSION.as_ref())
-        });
+        let mut files = children(&self.folder);
+        // Drafts are hidden.
+        files.retain(|it| !is_hidden(it) && it.extension() == Some(EXTENSION.as_ref()));
         files.into_iter().filter_map(read).collect()
     }
 
@@ -89,16 +88,12 @@ fn read(file: PathBuf) -> Option<Announcement> {
     limited.read_to_end(&mut bytes).ok()?;
     let fields = Fields::decode(&bytes)?;
     let command = match fields.command.split_first() {
-        None => afl::command_in(&fields.instance, Some(&fields.cwd)),
+        None => afl::command(&fields.instance, Some(&fields.cwd)),
         Some((program, args)) => Some(FuzzerCommand {
             program: fields.cwd.join(program),
             args: args.into(),
             cwd: Some(fields.cwd.clone()).filter(|cwd| afl::names_a_file_in(args, cwd)),
-            input_suffix: String::new(),
-            input_name: None,
-            env: Vec::new(),
-            time_limit: None,
-            address_space: None,
+            ..FuzzerCommand::default()
         }),
     };
     let given = |name: String| Some(name).filter(|name| !name.is_empty());

@@ -26,9 +26,12 @@ impl Entry {
     }
 
     pub fn is_executable_file(&self) -> bool {
-        let metadata = self.metadata.as_ref();
-        metadata.is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+        self.metadata.as_ref().is_ok_and(is_executable)
     }
+}
+
+pub fn is_executable(file: &Metadata) -> bool {
+    file.is_file() && file.permissions().mode() & 0o111 != 0
 }
 
 /// Which of a folder's entries can be crashes.

@@ -22,10 +22,16 @@ pub fn install(folder: &Path) -> Result<PathBuf, StartError> {
     if bytes.any(|byte| SEPARATORS.contains(byte)) {
         return Err(StartError::UnloadablePath(folder.into()));
     }
-    if !fs::read(&path).is_ok_and(|present| present == LIBRARY) {
-        protocol::replace(&path, LIBRARY, |_| Ok(())).map_err(StartError::writing(folder))?;
-    }
+    write_out(&path, LIBRARY).map_err(StartError::writing(folder))?;
     Ok(path)
+}
+
+/// Leaves the file alone if it is that library already.
+pub fn write_out(path: &Path, library: &[u8]) -> io::Result<()> {
+    if !fs::read(path).is_ok_and(|present| present == library) {
+        protocol::replace(path, library, |_| Ok(()))?;
+    }
+    Ok(())
 }
 
 /// As a file that a child can load whatever the output folder is called, and however it is mounted.

@@ -59,6 +59,11 @@ impl Instance {
         report::read(&self.folder)
     }
 
+    /// Whether its report says that it still runs.
+    pub fn is_alive(&self) -> bool {
+        self.report().is_some_and(|report| report.is_alive)
+    }
+
     /// The executions in the report, or for an afl-fuzz without the hook, those that it last saved.
     pub fn executions(&self) -> Option<u64> {
         let reported = self.report().map(|report| report.counters.executions);

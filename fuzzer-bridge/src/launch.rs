@@ -7,19 +7,22 @@ mod refusals;
 
 pub use child::end_with_this_thread;
 
-use crate::StartError;
 use crate::afl::invocation::Invocation;
+use crate::folder::is_executable;
 use crate::guards::Preload;
-use crate::{Instance, protocol};
-use memchr::memmem;
+use crate::listing::{children, is_hidden};
+use crate::{Instance, StartError, protocol};
+use bstr::ByteSlice;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
+
+/// As AFL++ names a lone instance.
+const FIRST_INSTANCE: &str = "default";
 
 /// What to fuzz, and how.
 #[derive(Clone, Debug)]
@@ -148,11 +151,10 @@ impl Plan {
     pub fn seed_files(&self) -> Result<Vec<PathBuf>, StartError> {
         let (mut files, mut folders) = (Vec::new(), vec![self.seeds.clone()]);
         while let Some(folder) = folders.pop() {
-            for path in crate::listing::children(&folder) {
-                let is_hidden = crate::listing::name(&path).starts_with(b".");
+            for path in children(&folder) {
                 match fs::metadata(&path) {
                     Ok(found) if found.is_file() && found.len() > 0 => files.push(path),
-                    Ok(found) if found.is_dir() && !is_hidden && !path.is_symlink() => {
+                    Ok(found) if found.is_dir() && !is_hidden(&path) && !path.is_symlink() => {
                         folders.push(path);
                     }
                     _ => {}
@@ -215,10 +217,10 @@ impl Fuzzers {
         };
         for index in 0..plan.instances.max(1) {
             let folder = output.join(match index {
-                0 => "default".to_owned(),
+                0 => FIRST_INSTANCE.to_owned(),
                 _ => format!("job{}", index + 1),
             });
-            if Instance::new(&folder).report().is_some_and(|r| r.is_alive) {
+            if Instance::new(&folder).is_alive() {
                 return Err(StartError::OutputInUse(plan.output.clone()));
             }
             let stop = fuzzers.stop.clone();
@@ -274,9 +276,9 @@ impl Drop for Fuzzers {
 fn holds_other_files(output: &Path) -> bool {
     let is_content = |path: PathBuf| {
         let has_bytes = fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() > 0);
-        has_bytes && !crate::listing::name(&path).starts_with(b".")
+        has_bytes && !is_hidden(&path)
     };
-    !output.join("default").is_dir() && crate::listing::children(output).into_iter().any(is_content)
+    !output.join(FIRST_INSTANCE).is_dir() && children(output).into_iter().any(is_content)
 }
 
 /// Makes an instance's folder, and gives the path of the log in it.
@@ -288,9 +290,7 @@ fn make_folder(instance: &Path) -> Result<PathBuf, StartError> {
 
 /// As a shell would find it.
 fn find_program(program: &Path) -> Option<PathBuf> {
-    let is_runnable = |path: &PathBuf| {
-        fs::metadata(path).is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
-    };
+    let is_runnable = |path: &PathBuf| fs::metadata(path).is_ok_and(|it| is_executable(&it));
     if program.components().count() > 1 {
         return Some(program.into()).filter(is_runnable);
     }
@@ -301,9 +301,9 @@ fn find_program(program: &Path) -> Option<PathBuf> {
 
 pub(crate) fn contains(path: &Path, marker: &[u8]) -> io::Result<bool> {
     const CHUNK: u64 = 1 << 20;
-    let (file, mut window) = (File::open(path)?, Vec::new());
+    let (file, mut window) = (File::open(path)?, Vec::<u8>::new());
     while (&file).take(CHUNK).read_to_end(&mut window)? > 0 {
-        if memmem::find(&window, marker).is_some() {
+        if window.contains_str(marker) {
             return Ok(true);
         }
         window.drain(..window.len().saturating_sub(marker.len()));

@@ -43,6 +43,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+/// Stands for the input's path among a target's arguments.
+const PLACEHOLDER: &str = "@@";
+const PRELOAD: &str = "LD_PRELOAD";
+
 /// The crashing inputs under a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Collected {
@@ -55,7 +59,7 @@ pub struct Collected {
 }
 
 /// How a fuzzer ran its target.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FuzzerCommand {
     /// The target: absolute if it was found, else as the fuzzer wrote it.
     pub program: PathBuf,
@@ -125,7 +129,7 @@ pub fn collect(path: &Path) -> Result<Collected, Error> {
         .instances
         .into_iter()
         .chain(afl::enclosing_instance(path))
-        .find_map(|instance| afl::command(&instance));
+        .find_map(|instance| afl::command(&instance, None));
     Ok(Collected {
         inputs: found.inputs,
         skipped: found.skipped,

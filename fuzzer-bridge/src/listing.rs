@@ -17,5 +17,9 @@ pub(crate) fn name(path: &Path) -> &[u8] {
     path.file_name().unwrap_or_default().as_bytes()
 }
 
+pub(crate) fn is_hidden(path: &Path) -> bool {
+    name(path).starts_with(b".")
+}
+
 /// Ends the walk of a whole disk that was named by mistake.
 pub const MAX_ENTRIES: usize = 1_000_000;

@@ -1,7 +1,11 @@
 //! What a file's name says about it. Names are bytes, as they need not be UTF-8.
 
+use bstr::ByteSlice;
+use std::str::FromStr;
+
 /// What an instance of AFL++ has in its folder. Rootward lays libFuzzer's finds out likewise.
 pub const STATS: &str = "fuzzer_stats";
+pub const SETUP: &str = "fuzzer_setup";
 pub const QUEUE: &str = "queue";
 pub const CRASHES: &str = "crashes";
 pub const HANGS: &str = "hangs";
@@ -44,7 +48,7 @@ pub fn is_libfuzzer_crash(name: &[u8]) -> bool {
 
 /// `SIGSEGV.PC.….fuzz`, where an option can change the extension.
 pub fn is_honggfuzz_crash(name: &[u8]) -> bool {
-    name.starts_with(b"SIG") && (name.ends_with(b".fuzz") || name.windows(4).any(|w| w == b".PC."))
+    name.starts_with(b"SIG") && (name.ends_with(b".fuzz") || name.contains_str(".PC."))
 }
 
 /// libFuzzer names its corpus this way, and AFL++ can name its crashes so.
@@ -78,12 +82,17 @@ pub fn is_note(name: &[u8], exists: impl Fn(&[u8]) -> bool) -> bool {
 
 /// A folder in which a fuzzer keeps its crashes. AFL++ adds a date to the name when it resumes.
 pub fn is_crash_folder(name: &[u8]) -> bool {
-    name.starts_with(b"crashes") || matches!(name, b"artifacts" | b"solutions" | b"objectives")
+    name.starts_with(CRASHES.as_bytes())
+        || matches!(name, b"artifacts" | b"solutions" | b"objectives")
 }
 
 /// A folder in which a fuzzer keeps the inputs that it mutates.
 pub fn is_queue_folder(name: &[u8]) -> bool {
-    matches!(name, b"queue" | b"corpus")
+    name == QUEUE.as_bytes() || name == b"corpus"
+}
+
+pub fn number<T: FromStr>(digits: &[u8]) -> Option<T> {
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 fn before_sha1(name: &[u8]) -> Option<&[u8]> {

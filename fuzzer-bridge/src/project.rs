@@ -2,9 +2,8 @@
 
 use crate::folder::Folder;
 use crate::launch::contains;
-use crate::listing::MAX_ENTRIES;
-use crate::listing::{children, name};
-use memchr::memmem;
+use crate::listing::{MAX_ENTRIES, children, is_hidden, name};
+use bstr::ByteSlice;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
@@ -63,7 +62,7 @@ impl<'a> Artifacts<'a> {
             self.root.with_file_name("cifuzz-corpus"),
         ];
         let entries = folders.iter().flat_map(|it| children(&it.join(self.name)));
-        (entries.filter(|it| it.is_file() && !name(it).starts_with(b"."))).collect()
+        (entries.filter(|it| it.is_file() && !is_hidden(it))).collect()
     }
 }
 
@@ -80,11 +79,8 @@ pub fn harnesses(inputs: &[PathBuf]) -> Vec<Harness> {
         for input in inputs {
             // ClusterFuzz puts the harness's name in a crash's, and `run_fuzzer` in its folder's.
             let names = [name(&folder), name(input)].join(&b'/');
-            let named = (programs.iter()).filter(|it| memmem::find(&names, name(it)).is_some());
-            match named
-                .max_by_key(|it| name(it).len())
-                .filter(|_| programs.len() > 1)
-            {
+            let named = (programs.iter()).filter(|it| names.contains_str(name(it)));
+            match named.max_by_key(|it| name(it).len()) {
                 Some(program) => drop(found.insert(Harness::Built(program.clone()))),
                 None => found.extend(programs.iter().cloned().map(Harness::Built)),
             }

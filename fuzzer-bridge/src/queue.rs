@@ -2,12 +2,11 @@
 
 use crate::folder::Folder;
 use crate::listing::{children, name};
-use crate::names::QUEUE;
+use crate::names::{CRASHES, QUEUE, number};
 use crate::{Error, afl, names, protocol};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
 /// An input that the fuzzer keeps for mutation.
@@ -62,7 +61,7 @@ impl Queue {
             crashes: Vec::new(),
         };
         for folder in children(instance) {
-            if name(&folder).starts_with(b"crashes") {
+            if name(&folder).starts_with(CRASHES.as_bytes()) {
                 queue.crashes.extend(crashes(&folder));
             }
         }
@@ -83,7 +82,7 @@ pub fn queues(path: &Path) -> Result<Vec<Queue>, Error> {
     let real = fs::canonicalize(path).map_err(unreadable)?;
     let mut found = if path.join(QUEUE).is_dir() {
         vec![Queue::read(path)]
-    } else if let Some(instance) = real.parent().filter(|_| name(&real) == b"queue") {
+    } else if let Some(instance) = real.parent().filter(|_| real.ends_with(QUEUE)) {
         vec![Queue::read(instance)]
     } else if folder.has_file(names::is_afl_entry) {
         let (entries, crashes) = (entries(path), Vec::new());
@@ -130,7 +129,7 @@ fn entries(folder: &Path) -> Vec<Entry> {
 
 fn crashes(folder: &Path) -> Vec<Crash> {
     // A resume sets the old crashes aside under a date, and numbers the queue afresh.
-    let is_current = name(folder) == b"crashes";
+    let is_current = name(folder) == CRASHES.as_bytes();
     let paths = children(folder);
     let exists = |wanted: &[u8]| paths.binary_search_by(|p| name(p).cmp(wanted)).is_ok();
     let inputs = paths.iter().filter(|path| {
@@ -150,10 +149,6 @@ fn field<'a>(name: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
     let fields = name.split(|&byte| byte == b',');
     let mut own = fields.take_while(|field| !field.starts_with(b"orig"));
     own.find_map(|field| field.strip_prefix(key)?.get(1..))
-}
-
-fn number<T: FromStr>(digits: &[u8]) -> Option<T> {
-    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// Of two spliced entries, the first had the turn. A synced input's `src` is in another queue.

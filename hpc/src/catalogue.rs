@@ -4,6 +4,7 @@ use crate::machine::Machine;
 use crate::sensors::Encoding;
 use crate::target::Target;
 use crate::{Error, Event, Source};
+use crate::{hardware, stand_ins};
 use rootward_runner::Launch;
 
 /// Every event, sorted by whether it can be counted.
@@ -28,6 +29,18 @@ pub struct Lacking {
     pub event: Event,
     /// Why, and the remedy if there is one.
     pub reason: String,
+}
+
+impl Event {
+    /// Every event, countable here or not: the hardware's, then the stand-ins.
+    pub fn all() -> impl Iterator<Item = Self> {
+        hardware::events().chain(stand_ins::EVENTS.iter().copied())
+    }
+
+    /// The event of this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|event| event.name == name)
+    }
 }
 
 impl Catalogue {

@@ -1,8 +1,6 @@
 //! What can be counted.
 
-use crate::hardware;
 use crate::sensors::{EdgeFigure, Quantity, Usage};
-use crate::stand_ins::{self, Family};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -48,6 +46,21 @@ pub(crate) enum Recipe {
     Edges(EdgeFigure),
 }
 
+/// Functions whose calls are counted together.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Family {
+    /// Their symbols, with spaces between.
+    pub symbols: &'static str,
+    /// The arguments whose product is the size in bytes, counting from 0.
+    pub size: &'static [usize],
+}
+
+impl Family {
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.symbols.split(' ')
+    }
+}
+
 impl Event {
     pub(crate) const fn new(name: &'static str, class: &'static str, recipe: Recipe) -> Self {
         let source = match recipe {
@@ -62,16 +75,6 @@ impl Event {
             source,
             recipe,
         }
-    }
-
-    /// Every event, countable here or not: the hardware's, then the stand-ins.
-    pub fn all() -> impl Iterator<Item = Self> {
-        hardware::events().chain(stand_ins::EVENTS.iter().copied())
-    }
-
-    /// The event of this name.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|event| event.name == name)
     }
 }
 

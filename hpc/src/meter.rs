@@ -1,11 +1,11 @@
 //! Turns the runs of one input into one value for each event.
 
 use crate::catalogue::resolve;
+use crate::event::Family;
 use crate::event::{Event, Recipe};
 use crate::machine::Machine;
 use crate::plan::{self, Rotation, SLOTS};
 use crate::sensors::{Counter, Encoding, Quantity, Sampling, Tally};
-use crate::stand_ins::Family;
 use crate::target::{Outcome, Request, Site, Target};
 use crate::{Error, Status};
 use rootward_runner::Launch;

@@ -2,23 +2,9 @@
 //!
 //! Stored models name these, so an event keeps its name and its meaning for good.
 
+use crate::event::Family;
 use crate::event::{Event, Recipe};
 use crate::sensors::{EdgeFigure, Quantity, Usage};
-
-/// Functions whose calls are counted together.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Family {
-    /// Their symbols, with spaces between.
-    symbols: &'static str,
-    /// The arguments whose product is the size in bytes, counting from 0.
-    pub size: &'static [usize],
-}
-
-impl Family {
-    pub(crate) fn symbols(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.symbols.split(' ')
-    }
-}
 
 const fn sized(symbols: &'static str, size: &'static [usize]) -> Family {
     Family { symbols, size }

@@ -1,5 +1,5 @@
-use super::THIS_PROGRAM;
-use super::triage::{Effort, examine_all};
+use super::this_program;
+use super::triage::{Manner, examine_all};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::options::{self, RunArgs, StoreOption};
@@ -14,7 +14,6 @@ use rootward_fuzzer_bridge::{Plan, end_with_this_thread};
 use rootward_service::{Definition, Program, Service, TargetName, shell};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -112,7 +111,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let duration = Duration::from_millis(args.duration);
     let conditions =
         Conditions::new(&plan, duration, &campaigns.options)?.triaging(&campaigns.definition)?;
-    let results = ResultsFolder::open(&args.output, conditions.clone())?;
+    let results = ResultsFolder::open(&args.output, conditions)?;
 
     let arm = match campaigns.training {
         Some(_) => Arm::Pretrained,
@@ -148,7 +147,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         Some(program) => comparison::label(program.path(), &trials)?,
         None => campaigns.triage_together(&store, &trials)?,
     };
-    let summary = Summary::new(&conditions, &trials, &bugs);
+    let summary = Summary::new(duration.as_secs_f64(), &trials, &bugs);
     let plot = args.output.join("plot.svg");
     let drawn = comparison::plot(&summary).and_then(|svg| fs::write(&plot, svg));
     drawn
@@ -201,11 +200,8 @@ impl Campaigns<'_> {
 
     fn train(&self, store: &Path, crashes: &Path, clean: &Path) -> Result<(), Failure> {
         let mut train = self.command("train", store);
-        train
-            .arg("--crashes")
-            .arg(crashes)
-            .arg("--clean")
-            .arg(clean);
+        train.arg("--crashes").arg(crashes);
+        train.arg("--clean").arg(clean);
         end_with_this_thread(&mut train);
         let trained = train.output().map_err(Failure::new)?;
         if Model::newest(&Service::open(store)?, &self.name)?.is_some() {
@@ -217,11 +213,8 @@ impl Campaigns<'_> {
     }
 
     fn command(&self, verb: &str, store: &Path) -> Command {
-        let mut command = Command::new(THIS_PROGRAM);
-        command.arg0("rootward");
-        command
-            .args([verb, &self.name.to_string(), "--store"])
-            .arg(store);
+        let mut command = this_program(&[verb, self.name.as_str(), "--store"]);
+        command.arg(store);
         command
     }
 
@@ -229,17 +222,10 @@ impl Campaigns<'_> {
     fn triage_together(self, store: &StoreOption, trials: &[Trial]) -> Result<Vec<Bug>, Failure> {
         let crashes = trials.iter().flat_map(Trial::crashes);
         let inputs: Vec<_> = crashes.map(|(path, _)| path).collect();
-        let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
+        let engine = engine::choose(Choice::Auto)?;
         let service = Service::create(&store.path())?;
         let target = service.targets().for_triage(self.name, self.definition)?;
-        let listing = examine_all(
-            &service,
-            &target,
-            (&inputs, &Path::to_owned),
-            &engine,
-            None,
-            Effort::default(),
-        )?;
+        let listing = examine_all(&service, &target, &inputs, &engine, Manner::default())?;
         if let Some(skipped) = listing.skipped.first() {
             let (input, reason) = (shell::quote(&skipped.input.0), &skipped.reason);
             return Err(Failure::new(format!(

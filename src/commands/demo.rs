@@ -1,9 +1,10 @@
-use super::triage::{Effort, examine_all};
+use super::triage::{Manner, examine_all};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::interrupt;
 use crate::options::{self, StoreOption};
 use crate::terminal::{self, listing};
+use rootward_runner::PLACEHOLDER;
 use rootward_service::{Command, Definition, Program, Service, TargetName, wire};
 use std::io::IsTerminal;
 use std::net::SocketAddr;
@@ -36,7 +37,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         interrupt::reassure_on_ctrl_c();
     }
     let compiler = compiler().map_err(Failure::new)?;
-    let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
+    let engine = engine::choose(Choice::Auto)?;
     let (service, store) = open_store(store)?;
     let folder = service.store_path().join("demo");
     let inputs = unpack(&folder).map_err(|error| {
@@ -52,23 +53,17 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let definition = Definition {
         command: Some(Command {
             program,
-            args: vec!["@@".into()],
+            args: vec![PLACEHOLDER.into()],
             folder,
         }),
         ..Definition::default()
     };
     let target = service.targets().for_triage(name, definition)?;
-    let listing = examine_all(
-        &service,
-        &target,
-        (&inputs, &Path::to_owned),
-        &engine,
-        None,
-        Effort {
-            fresh: true,
-            whole: false,
-        },
-    )?;
+    let manner = Manner {
+        fresh: true,
+        ..Manner::default()
+    };
+    let listing = examine_all(&service, &target, &inputs, &engine, manner)?;
     if args.serve {
         drop(service);
         return super::serve::with_defaults(args.listen, &store, open_in_browser);
@@ -81,9 +76,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
 
 /// Only for a person at a desktop. Anyone else has just been given the URL.
 fn open_in_browser(url: &str) {
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"]
-        .iter()
-        .any(|name| env::var_os(name).is_some());
+    let has_desktop = env::var_os("DISPLAY").is_some() || env::var_os("WAYLAND_DISPLAY").is_some();
     if has_desktop && io::stdout().is_terminal() {
         let mut opener = process::Command::new("xdg-open");
         opener.arg(url).process_group(0).stdin(Stdio::null());
@@ -94,10 +87,8 @@ fn open_in_browser(url: &str) {
 
 /// The first C compiler on the path.
 pub fn compiler() -> Result<Program, &'static str> {
-    (COMPILERS
-        .iter()
-        .find_map(|name| Program::find(name.as_ref()).ok()))
-    .ok_or("the demo needs a C compiler; install one, as with `apt install gcc`")
+    let found = (COMPILERS.iter()).find_map(|name| Program::find(name.as_ref()).ok());
+    found.ok_or("the demo needs a C compiler; install one, as with `apt install gcc`")
 }
 
 /// The demo also works from a folder that cannot hold the default store.
@@ -155,9 +146,8 @@ fn free_name(service: &Service, program: &Program) -> Result<TargetName, Failure
     let name = program.target_name();
     let is_taken = service.has_target(&name)?
         && service.target(&name)?.setup.build.program.path.path() != program.path();
-    Ok(if is_taken {
-        TargetName::nearest("rootward-demo")
-    } else {
-        name
-    })
+    match is_taken {
+        true => Ok(TargetName::nearest("rootward-demo")),
+        false => Ok(name),
+    }
 }

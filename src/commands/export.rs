@@ -72,7 +72,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     match &args.output {
         Some(path) => fs::write(path, content)
             .map_err(|error| Failure::new(format!("cannot write {}: {error}", path.display()))),
-        None => terminal::print_bytes(&content),
+        None => terminal::print_raw(content),
     }
 }
 

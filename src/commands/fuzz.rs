@@ -1,9 +1,8 @@
-use super::serve::worker;
+use super::serve::{MAX_QUEUED, worker};
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::interrupt;
-use crate::options::SwitchArgs;
-use crate::options::{self, StoreOption};
+use crate::options::{self, StoreOption, SwitchArgs};
 use crate::terminal::{self, campaign::Dashboard};
 use rootward_feedback::campaign::Campaign;
 use rootward_feedback::{KnownBugs, Strategy};
@@ -20,8 +19,7 @@ use std::time::{Duration, Instant};
 const PAUSE: Duration = Duration::from_millis(50);
 /// How long the last crashes wait for triage that is held up.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// As `serve` has them by default.
-const MAX_QUEUED: u64 = 100_000;
+/// As `serve` has it by default.
 const MIN_FREE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
@@ -83,23 +81,19 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     if plan.has_guards {
         settings.known_bugs = args.known_bugs;
     }
-    let cpus = thread::available_parallelism().map_or(1, usize::from);
+    let cpus = options::cpus().get();
     settings.lacks_free_core = plan.instances >= cpus;
-    let command = Command {
-        program,
-        args: plan.args_with_placeholder(),
-        folder: options::current_folder()?,
-    };
+    let command = options::command(program, &plan.args_with_placeholder())?;
 
     // A fuzzer that refuses its target leaves no store behind, so a new one is made last.
     let existing = Service::open_if_present(&store.path())?;
-    let engine = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
+    let engine = engine::choose(Choice::Auto)?;
     let deadline = args.duration.map(|duration| Instant::now() + duration);
     let is_to_stop =
         move || interrupt::is_asked() || deadline.is_some_and(|at| at <= Instant::now());
     let mut fuzzers = Fuzzers::start(&plan)?;
     let instances = fuzzers.instances();
-    while !instances.iter().any(is_alive) && !is_to_stop() && fuzzers.poll()? {
+    while !instances.iter().any(Instance::is_alive) && !is_to_stop() && fuzzers.poll()? {
         thread::sleep(PAUSE);
     }
     engine.warn_of_limits();
@@ -109,8 +103,8 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
 
     // The fuzzers have a thread of their own, so that they stop on time even if the store stalls.
     let (ending, ended) = mpsc::channel();
-    let keeper = thread::Builder::new().spawn(move || ending.send(keep(fuzzers, is_to_stop)));
-    keeper.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+    let keeper = move || drop(ending.send(keep(fuzzers, is_to_stop)));
+    super::spawn("thread", keeper)?;
 
     let service = existing.map_or_else(|| Service::create(&store.path()), Ok)?;
     register(&service, &args.name, &command, &plan)?;
@@ -139,10 +133,6 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     }
     terminal::campaign::advise(&status, interrupt::is_asked(), store);
     fuzzed.map_err(Failure::from).and(triaged)
-}
-
-fn is_alive(instance: &Instance) -> bool {
-    instance.report().is_some_and(|report| report.is_alive)
 }
 
 /// Returns once they have all ended. The failure of one ends the others.
@@ -177,10 +167,8 @@ fn register(
     if let Some(name) = plan.input_name() {
         crate::as_fuzzed::take_input_name(&name, &mut definition);
     }
-    Ok(service
-        .targets()
-        .for_triage(name.clone(), definition)
-        .map(drop)?)
+    service.targets().for_triage(name.clone(), definition)?;
+    Ok(())
 }
 
 /// While a server works the store's queue, this one only adds to it.

@@ -42,7 +42,7 @@ pub fn run(action: Action) -> Result<(), Failure> {
             folder: Some(folder),
         } => return write_pages(&folder),
     }
-    terminal::print_text(&String::from_utf8_lossy(&text))
+    terminal::print_raw(text)
 }
 
 fn write_pages(folder: &Path) -> Result<(), Failure> {

@@ -1,12 +1,10 @@
-use super::THIS_PROGRAM;
+use super::this_program;
 use crate::engine::{self, Choice};
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::terminal;
 use rootward_mcp::{Folders, Setting};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 #[derive(clap::Args)]
 #[command(after_help = "An agent's client starts this command, in the project's folder.")]
@@ -28,12 +26,8 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let folders = folders.map_err(Failure::wrong_call)?;
     terminal::advice::on_sandbox();
     let worker = move || {
-        // This very binary, even if another has been installed in its place.
-        let mut command = Command::new(THIS_PROGRAM);
-        command
-            .arg0("rootward")
-            .args(["mcp-worker", "--store"])
-            .arg(&store);
+        let mut command = this_program(&["mcp-worker", "--store"]);
+        command.arg(&store);
         for folder in folders.roots() {
             command.arg("--folder").arg(folder);
         }
@@ -47,7 +41,7 @@ pub fn work(args: &Args, store: &StoreOption) -> Result<(), Failure> {
         store: store.path(),
         folders: Folders::new(&args.folders, &store.path()).map_err(Failure::wrong_call)?,
         choose_engine: || {
-            let chosen = engine::choose(Choice::Auto, &rootward_native::capabilities());
+            let chosen = engine::choose(Choice::Auto);
             (chosen.map(|it| (it.engine, it.examiner))).map_err(|it| it.to_string())
         },
     };

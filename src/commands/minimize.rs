@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     let service = Service::open(&store.path())?;
     let bug = service.bug_named(&args.id)?;
-    let chosen = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
+    let chosen = engine::choose(Choice::Auto)?;
     chosen.warn_of_limits();
     terminal::status("Minimizing", format_args!("an input of {}", bug.id));
     let paths = args.hide.clone();

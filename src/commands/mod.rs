@@ -28,10 +28,9 @@ mod worker;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use crate::owner::Owner;
-use std::process::ExitCode;
-
-/// This very binary, even once its file has been replaced.
-const THIS_PROGRAM: &str = "/proc/self/exe";
+use std::os::unix::process::CommandExt;
+use std::process::{self, ExitCode};
+use std::thread;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -145,4 +144,17 @@ impl Command {
         };
         done.map(|()| ExitCode::SUCCESS)
     }
+}
+
+/// Runs this very binary, even if another has been installed in its place.
+fn this_program(words: &[&str]) -> process::Command {
+    let mut command = process::Command::new("/proc/self/exe");
+    command.arg0("rootward").args(words);
+    command
+}
+
+/// Starts a thread that nobody waits for. `what` is its name in an error.
+fn spawn(what: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
+    let started = thread::Builder::new().spawn(work).map(drop);
+    started.map_err(|error| Failure::new(format!("cannot start a {what}: {error}")))
 }

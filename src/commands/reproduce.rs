@@ -3,7 +3,7 @@ use crate::failure::Failure;
 use crate::options::{self, RunArgs, StoreOption};
 use crate::terminal::{self, life};
 use clap::error::{ContextKind, ContextValue};
-use rootward_service::{Command, Error, IdPrefix, Plan, Program, Service, TargetError, Verdict};
+use rootward_service::{Error, IdPrefix, Plan, Program, Service, TargetError, Verdict};
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -74,13 +74,9 @@ pub fn run(args: Args, store: &StoreOption) -> Result<ExitCode, Failure> {
             // No commit puts its build on PATH.
             Err(error) => return Err(error.into()),
         };
-        definition.command = Some(Command {
-            program,
-            args: args.to_vec(),
-            folder: options::current_folder()?,
-        });
+        definition.command = Some(options::command(program, args)?);
     }
-    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let chosen = engine::choose(args.engine)?;
     chosen.warn_of_limits();
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(plan, input);
     let done = match service.lives().reproduce(&subject, definition, &examine) {

@@ -1,9 +1,8 @@
-use super::THIS_PROGRAM;
+use super::{spawn, this_program};
 use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::follow::{Follower, Setback};
-use crate::options::SwitchArgs;
-use crate::options::{self, Hidden, NatsArgs, StoreOption};
+use crate::options::{self, Hidden, NatsArgs, StoreOption, SwitchArgs};
 use crate::terminal;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use rootward_feedback::campaign::{self, Settings};
@@ -13,14 +12,13 @@ use rootward_service::{
 };
 use rootward_web::{HostName, Options, Server, Url};
 use std::net::SocketAddr;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 const WEBHOOK_VARIABLE: &str = "ROOTWARD_WEBHOOK";
+pub(super) const MAX_QUEUED: u64 = 100_000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -47,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "URL", env = WEBHOOK_VARIABLE, hide_env_values = true)]
     webhook: Option<Url>,
     /// How many inputs of one target may wait
-    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = MAX_QUEUED, value_parser = clap::value_parser!(u64).range(1..))]
     max_queue: u64,
     /// Refuse inputs that would leave the store's disk less than this
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = options::disk_space)]
@@ -82,7 +80,7 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
     let nats = args.nats.endpoint()?;
     let hidden = Hidden::secrets_of(nats.as_ref());
     if args.jobs != Some(0) {
-        engine::choose(args.engine, &rootward_native::capabilities())?.warn_of_limits();
+        engine::choose(args.engine)?.warn_of_limits();
     }
     let service = match Service::open_if_present(&store.path())? {
         Some(service) => service,
@@ -104,7 +102,6 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
         ));
     }
     let path = service.store_path().to_owned();
-    let cpus = || thread::available_parallelism().map_or(1, usize::from);
     let minimizer = {
         let (path, hidden) = (path.clone(), hidden.clone());
         move || hidden.pass_to(own_command(&["minimize", "--json"], &path))
@@ -114,7 +111,7 @@ fn serve(args: Args, store: &StoreOption, on_ready: fn(&str)) -> Result<(), Fail
         hosts: args.host,
         webhook: args.webhook,
         queue: QueueOptions {
-            jobs: args.jobs.unwrap_or_else(cpus),
+            jobs: args.jobs.unwrap_or_else(|| options::cpus().get()),
             max_queued: args.max_queue,
             min_free: args.min_free,
             worker: Box::new(move || hidden.pass_to(worker(&path, args.engine))),
@@ -143,10 +140,9 @@ pub(super) fn worker(store: &Path, engine: Choice) -> Command {
     command
 }
 
-/// Runs this very binary, even if another has been installed in its place.
+/// The server's secrets are not passed on to it.
 fn own_command(words: &[&str], store: &Path) -> Command {
-    let mut command = Command::new(THIS_PROGRAM);
-    command.arg0("rootward").args(words);
+    let mut command = this_program(words);
     command.arg("--store").arg(store);
     command.env_remove(WEBHOOK_VARIABLE);
     command.env_remove(super::upload::TOKEN_VARIABLE);
@@ -173,23 +169,14 @@ fn watch(queue: Arc<Queue>, target: TargetName, folder: &Path) -> Result<(), Fai
             Err(refusal) => Err(Setback::Later(refusal.to_string())),
         }
     };
-    let started = thread::Builder::new().spawn(move || follower.run(submit));
-    (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a watcher: {error}")))
+    spawn("watcher", move || drop(follower.run(submit)))
 }
 
 /// Gives a campaign to each fuzzer that attaches.
 fn steer(queue: Arc<Queue>, settings: Settings) -> Result<(), Failure> {
-    let announcement_folder = campaign::announcement_folder(queue.service().store_path())?;
-    let host = move || {
-        campaign::host(
-            queue,
-            announcement_folder,
-            settings,
-            terminal::campaign::log,
-        )
-    };
-    let started = thread::Builder::new().spawn(host);
-    (started.map(drop)).map_err(|error| Failure::new(format!("cannot start a thread: {error}")))
+    let folder = campaign::announcement_folder(queue.service().store_path())?;
+    let host = move || campaign::host(queue, folder, settings, terminal::campaign::log);
+    spawn("thread", host)
 }
 
 #[derive(clap::Args)]
@@ -201,7 +188,7 @@ pub struct WorkerArgs {
 }
 
 pub fn work(args: &WorkerArgs, store: &StoreOption) -> Result<(), Failure> {
-    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let chosen = engine::choose(args.engine)?;
     let service = Service::open(&store.path())?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(&args.hidden.hide_from(plan), input);
     let screens = Hiding(&chosen, &args.hidden);

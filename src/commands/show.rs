@@ -32,7 +32,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
 }
 
 fn analyse(service: &Service, crash: &Crash) -> Result<(), Failure> {
-    let chosen = engine::choose(Choice::Auto, &rootward_native::capabilities())?;
+    let chosen = engine::choose(Choice::Auto)?;
     let examine = |plan: &Plan, input: &[u8]| chosen.examine(plan, input);
     Ok(service
         .intake()

@@ -46,7 +46,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             let service = Service::create(&path)?;
             let target = service.targets().add(name, definition)?;
             welcome(service, &target)?;
-            targets::saved("added", &target).print()
+            targets::saved("added", &target)
         }
         Action::Update {
             name,
@@ -58,7 +58,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
             let service = Service::open(&path)?;
             let target = service.targets().update(name, definition, reset)?;
             welcome(service, &target)?;
-            targets::saved("updated", &target).print()
+            targets::saved("updated", &target)
         }
         Action::List => {
             let rows = match Service::open_if_present(&path)? {
@@ -73,7 +73,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
         }
         Action::Remove { name } => {
             let totals = Service::open(&path)?.targets().remove(&name)?;
-            targets::removed(&name, totals).print()
+            targets::removed(&name, totals)
         }
     }
 }

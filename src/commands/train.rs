@@ -2,12 +2,12 @@ use crate::failure::Failure;
 use crate::options::{self, StoreOption};
 use crate::terminal::{self, training};
 use crate::{examples, interrupt};
+use itertools::Itertools;
 use rootward_feedback::training::{EventSet, Labels, MIN_EXAMPLES, Request, Trained, train};
 use rootward_service::{Service, TargetName};
 use serde_json::{Value, json};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 #[derive(clap::Args)]
 #[command(
@@ -76,8 +76,7 @@ pub fn run(args: &Args, store: &StoreOption) -> Result<(), Failure> {
     }
     request.parents = from_each(&[&*args.clean, &args.crashes].concat(), examples::parents)?;
     (request.most_crashes, request.most_clean) = (args.sample, args.sample);
-    let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    request.jobs = args.jobs.unwrap_or_else(cpus);
+    request.jobs = args.jobs.unwrap_or_else(options::cpus);
     request.keeps_slow_events = args.slow_events;
     (request.labels, request.shuffles) = (args.labels, args.shuffle);
     (request.fresh, request.seed) = (args.fresh, args.seed);
@@ -108,11 +107,7 @@ fn from_each<T>(
     paths: &[PathBuf],
     find: impl Fn(&Path) -> Result<Vec<T>, Failure>,
 ) -> Result<Vec<T>, Failure> {
-    let mut all = Vec::new();
-    for path in paths {
-        all.extend(find(path)?);
-    }
-    Ok(all)
+    paths.iter().map(|path| find(path)).flatten_ok().collect()
 }
 
 fn report(target: &TargetName, trained: &Trained, is_stored: bool) -> Value {

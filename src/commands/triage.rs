@@ -5,11 +5,10 @@ use crate::interrupt;
 use crate::options::{self, RunArgs, StoreOption};
 
 use crate::terminal::{self, Progress, advice, listing};
-use rootward_service::{Batch, Listing, NameOf, Plan, Service, Target, TargetName, wire};
+use rootward_service::{Batch, Listing, Plan, Service, Target, TargetName, wire};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
-use std::thread;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(
@@ -36,8 +35,12 @@ pub struct Args {
     /// How many inputs to examine at once [default: one for each CPU]
     #[arg(short, long, value_name = "N", value_parser = options::jobs, allow_negative_numbers = true)]
     jobs: Option<NonZeroUsize>,
-    #[command(flatten)]
-    effort: Effort,
+    /// Run inputs again although their results are stored
+    #[arg(long)]
+    fresh: bool,
+    /// Analyse every crash, even one that a known bug's guard shows to be a repeat
+    #[arg(long)]
+    whole: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,15 +48,14 @@ pub struct Args {
     run: RunArgs,
 }
 
-/// Which work a batch may save.
-#[derive(Clone, Copy, Default, clap::Args)]
-pub struct Effort {
-    /// Run inputs again although their results are stored
-    #[arg(long)]
+/// How a batch is examined.
+#[derive(Default)]
+pub struct Manner<'a> {
+    pub jobs: Option<NonZeroUsize>,
     pub fresh: bool,
-    /// Analyse every crash, even one that a known bug's guard shows to be a repeat
-    #[arg(long)]
     pub whole: bool,
+    /// Gives the members of archives their names.
+    pub origin: Option<&'a Inputs>,
 }
 
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
@@ -62,7 +64,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     // A wrong call leaves no store behind, so a new one is made last.
     let existing = Service::open_if_present(&store.path())?;
     let inputs = Inputs::collect(&args.inputs, &store.path())?;
-    let engine = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let engine = engine::choose(args.engine)?;
 
     let known = match (&existing, &args.target) {
         (Some(service), Some(name)) if definition.command.is_none() => service.has_target(name)?,
@@ -88,7 +90,7 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     if target.setup.options.clean.is_none() {
         service
             .intake()
-            .use_corpus(&target.name, &inputs.corpus(), args.effort.fresh)?;
+            .use_corpus(&target.name, &inputs.corpus(), args.fresh)?;
         crate::clean::offer_seeds(&service, &target)?;
     }
     let examine = |plan: &Plan, input: &[u8]| engine.examine(plan, input);
@@ -96,14 +98,13 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
         Ok(service.intake().is_crash(&target, &examine, input)?)
     }))?;
 
-    let mut listing = examine_all(
-        &service,
-        &target,
-        (&paths, &|path| inputs.name_of(path)),
-        &engine,
-        args.jobs,
-        args.effort,
-    )?;
+    let manner = Manner {
+        jobs: args.jobs,
+        fresh: args.fresh,
+        whole: args.whole,
+        origin: Some(&inputs),
+    };
+    let mut listing = examine_all(&service, &target, &paths, &engine, manner)?;
     crate::persistent::replay(&service, &target, &engine, &mut listing)?;
     // A pager can keep this process waiting, and suspend it. It must not hold the store then.
     drop(service);
@@ -117,34 +118,30 @@ pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     if is_all_skipped {
         return Err(Failure::new("no input could be examined"));
     }
-    let jobs = args.jobs.unwrap_or_else(cpus);
+    let jobs = args.jobs.unwrap_or_else(options::cpus);
     crate::traces::keep(store, &listing, &engine, jobs)
-}
-
-fn cpus() -> NonZeroUsize {
-    thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 /// Triages `inputs` behind a progress bar.
 pub fn examine_all(
     service: &Service,
     target: &Target,
-    (inputs, name_of): (&[PathBuf], NameOf<'_>),
+    inputs: &[PathBuf],
     chosen: &Chosen,
-    jobs: Option<NonZeroUsize>,
-    Effort { fresh, whole }: Effort,
+    manner: Manner<'_>,
 ) -> Result<Listing, Failure> {
     advice::on_asan_build(target);
     chosen.warn_of_limits();
-    let progress = Progress::start(&target.name, inputs.len());
+    let progress = Progress::of("Triaging", &target.name, inputs.len());
     let batch = Batch {
         inputs,
-        jobs: jobs.unwrap_or_else(cpus),
-        fresh,
+        jobs: manner.jobs.unwrap_or_else(options::cpus),
+        fresh: manner.fresh,
         engine: &chosen.engine,
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
-        screen: (!whole).then_some(chosen),
+        screen: (!manner.whole).then_some(chosen),
         on_done: &|| progress.advance(),
     };
-    Ok(service.intake().triage_as(target, &batch, name_of)?)
+    let name_of = |path: &Path| manner.origin.map_or(path.to_owned(), |it| it.name_of(path));
+    Ok(service.intake().triage_as(target, &batch, &name_of)?)
 }

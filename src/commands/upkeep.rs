@@ -43,7 +43,7 @@ pub fn run(action: Action, store: &StoreOption) -> Result<(), Failure> {
                     "the store is in use, so what was needed lately stays; compact again later, or when it is idle",
                 );
             }
-            upkeep::compacted(done).print()
+            upkeep::compacted(done)
         }
     }
 }

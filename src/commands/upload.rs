@@ -127,9 +127,9 @@ fn keep_in_sync(uploader: Uploader, folders: &[PathBuf], store: &Path) -> Failur
             Err(SendError::Denied(why)) => Err(Setback::Fatal(Failure::wrong_call(why))),
         };
         let follower = Follower::new(folder, store);
-        if let Err(error) = thread::Builder::new().spawn(move || failed.send(follower.run(deliver)))
-        {
-            return Failure::new(format!("cannot start a watcher: {error}"));
+        let follow = move || drop(failed.send(follower.run(deliver)));
+        if let Err(failure) = super::spawn("watcher", follow) {
+            return failure;
         }
     }
     drop(failed);

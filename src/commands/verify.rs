@@ -5,7 +5,6 @@ use crate::terminal::{self, life};
 use rootward_service::{Candidate, Plan, Service, State, TargetName, Verdict, Verified, wire};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::thread;
 
 #[derive(clap::Args)]
 #[command(override_usage = "rootward verify [OPTIONS] NAME -- NEW_TARGET [ARG...]")]
@@ -49,13 +48,12 @@ impl Gate {
 pub fn run(args: Args, store: &StoreOption) -> Result<(), Failure> {
     let definition = args.run.define(&args.command)?;
     let service = Service::open(&store.path())?;
-    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let chosen = engine::choose(args.engine)?;
     chosen.warn_of_limits();
     terminal::status("Verifying", format_args!("the bugs of {}", args.name));
-    let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let candidate = Candidate {
         definition,
-        jobs: args.jobs.unwrap_or_else(cpus),
+        jobs: args.jobs.unwrap_or_else(options::cpus),
         examine: &|plan: &Plan, input: &[u8]| chosen.examine(plan, input),
     };
     let all = service.lives().verify(&args.name, candidate)?;

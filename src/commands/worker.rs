@@ -1,4 +1,4 @@
-use super::THIS_PROGRAM;
+use super::this_program;
 use crate::engine::{self, Choice, Chosen};
 use crate::failure::Failure;
 use crate::options::{self, Hidden, NatsArgs};
@@ -7,7 +7,6 @@ use rootward_relay::{Worker, WorkerOptions};
 use rootward_runner::SharedFolder;
 use rootward_service::remote::AnalysisProcess;
 use std::num::NonZeroUsize;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs, thread};
@@ -45,7 +44,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         .nats
         .endpoint()?
         .ok_or_else(|| Failure::wrong_call("a worker takes its jobs from NATS; give --nats URL"))?;
-    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let chosen = engine::choose(args.engine)?;
     if !chosen.engine.has_watchpoints {
         return Err(Failure::new(
             "no crash can be run backwards here, so this worker would only send guesses; \
@@ -76,14 +75,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 /// `None` for an account that has no home to write in.
 fn usual_cache() -> Option<PathBuf> {
-    let folder = |name| {
-        env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|it| it.is_absolute())
-    };
-    let base = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
-    let cache = base.join("rootward");
-    fs::create_dir_all(&cache).ok()?;
+    let cache = rootward_runner::user_cache("rootward")?;
     nix::unistd::access(&cache, nix::unistd::AccessFlags::W_OK).ok()?;
     Some(cache)
 }
@@ -93,11 +85,9 @@ fn machine_name() -> String {
     name.map_or_else(|_| "worker".to_owned(), |name| name.trim().to_owned())
 }
 
-/// Runs this very binary. The sanitizers' options come with each target, from its server.
+/// The sanitizers' options come with each target, from its server.
 fn analysis_process(engine: Choice) -> Command {
-    let mut command = Command::new(THIS_PROGRAM);
-    command.arg0("rootward").arg("worker-analysis");
-    command.arg(engine.word());
+    let mut command = this_program(&["worker-analysis", engine.word()]);
     for (name, _) in env::vars_os() {
         if name.as_encoded_bytes().ends_with(b"SAN_OPTIONS") {
             command.env_remove(name);
@@ -115,7 +105,7 @@ pub struct AnalysisArgs {
 }
 
 pub fn analyse(args: &AnalysisArgs) -> Result<(), Failure> {
-    let chosen = engine::choose(args.engine, &rootward_native::capabilities())?;
+    let chosen = engine::choose(args.engine)?;
     let first = chosen.without_second();
     let by =
         |engine: &Chosen, plan: &_, input: &_| engine.examine(&args.hidden.hide_from(plan), input);

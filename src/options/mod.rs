@@ -9,15 +9,15 @@ pub use values::{
 };
 
 use crate::failure::Failure;
-use crate::options;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use rootward_feedback::campaign::Settings;
 use rootward_service::{Command, Definition, OsText, Program, RunOptions, SourceMap, shell};
-use std::env;
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{env, thread};
 
 #[derive(Clone, clap::Args)]
 pub struct StoreOption {
@@ -108,13 +108,7 @@ pub struct RunArgs {
 impl RunArgs {
     /// `words` are those after `--`, if any.
     pub fn define(self, words: &[OsString]) -> Result<Definition, Failure> {
-        let command = words.split_first().map(|(program, args)| {
-            Ok::<_, Failure>(Command {
-                program: Program::find(program)?,
-                args: args.to_vec(),
-                folder: current_folder()?,
-            })
-        });
+        let command = (words.split_first()).map(|(name, args)| command(Program::find(name)?, args));
         Ok(Definition {
             command: command.transpose()?,
             asan: self.asan.as_deref().map(Program::find_file).transpose()?,
@@ -142,6 +136,20 @@ impl RunArgs {
     }
 }
 
+/// A command whose paths are relative to the current folder.
+pub fn command(program: Program, args: &[OsString]) -> Result<Command, Failure> {
+    Ok(Command {
+        program,
+        args: args.to_vec(),
+        folder: current_folder()?,
+    })
+}
+
+/// The default of `--jobs`.
+pub fn cpus() -> NonZeroUsize {
+    thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
 pub fn current_folder() -> Result<PathBuf, Failure> {
     env::current_dir().map_err(|error| {
         Failure::new(format!(
@@ -153,7 +161,7 @@ pub fn current_folder() -> Result<PathBuf, Failure> {
 #[derive(clap::Args)]
 pub struct SwitchArgs {
     /// Have a campaign switch event sets after this long without a new crash
-    #[arg(long, value_name = "SECS", value_parser = options::long_time, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECS", value_parser = long_time, allow_negative_numbers = true)]
     #[arg(default_value = DEFAULT_SWITCH_AFTER.as_str())]
     switch_after: Duration,
 }
@@ -166,5 +174,5 @@ impl SwitchArgs {
     }
 }
 
-pub(crate) static DEFAULT_SWITCH_AFTER: LazyLock<String> =
+static DEFAULT_SWITCH_AFTER: LazyLock<String> =
     LazyLock::new(|| Settings::default().switch_after.as_secs().to_string());

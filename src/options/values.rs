@@ -1,5 +1,6 @@
 //! Reads the values of options. Each error says what would be right.
 
+use bstr::ByteSlice;
 use rootward_service::{OsText, SourceMap, TargetName};
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -80,10 +81,7 @@ pub fn processes(text: &str) -> Result<u64, &'static str> {
 }
 
 pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {
-    let jobs = text
-        .parse()
-        .ok()
-        .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS);
+    let jobs = jobs_or_none(text).ok().and_then(NonZeroUsize::new);
     jobs.ok_or_else(|| format!("give a number from 1 to {MAX_JOBS}"))
 }
 
@@ -108,15 +106,8 @@ pub fn watch(text: OsString) -> Result<(TargetName, PathBuf), String> {
 }
 
 fn pair(text: &OsStr) -> Option<(&OsStr, &OsStr)> {
-    let bytes = text.as_bytes();
-    let at = bytes
-        .iter()
-        .position(|&byte| byte == b'=')
-        .filter(|at| *at > 0)?;
-    Some((
-        OsStr::from_bytes(&bytes[..at]),
-        OsStr::from_bytes(&bytes[at + 1..]),
-    ))
+    let (name, value) = text.as_bytes().split_once_str("=")?;
+    (!name.is_empty()).then(|| (OsStr::from_bytes(name), OsStr::from_bytes(value)))
 }
 
 pub fn variable(text: OsString) -> Result<(OsText, OsText), &'static str> {
@@ -161,12 +152,10 @@ pub fn suffix(text: &str) -> Result<String, String> {
             "give up to {MAX_SUFFIX_BYTES} bytes without `/`, such as .png"
         ));
     }
-    let dot = if text.starts_with(char::is_alphanumeric) {
-        "."
-    } else {
-        ""
-    };
-    Ok(format!("{dot}{text}"))
+    match text.starts_with(char::is_alphanumeric) {
+        true => Ok(format!(".{text}")),
+        false => Ok(text.to_owned()),
+    }
 }
 
 pub fn ignore_pattern(text: &str) -> Result<String, String> {

@@ -1,10 +1,11 @@
 //! A campaign: its live status, a line for each thing that happens, and how it ended.
 
-use super::page::{Cell, Page, plain, style};
+use super::page::{Page, plain, style};
 use super::words::count;
 use crate::failure::Failure;
 use crate::options::StoreOption;
 use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
 use rootward_feedback::KnownBugs;
 use rootward_feedback::campaign::{Counts, Find, HostEvent, Lane, Notice, Phase, Status};
 use rootward_service::{Hidden, shell, wire};
@@ -84,14 +85,10 @@ fn panel(status: &Status, ends: Option<f64>) -> Page {
         _ => format!("{}; triaging the last crashes", clock(status.seconds)),
     };
     let rows = std::iter::once(("time", time)).chain(rows(status));
-    let mut page = Page::default();
-    page.end().table("  ", &table(rows));
-    page
-}
-
-fn table(rows: impl Iterator<Item = (&'static str, String)>) -> Vec<Vec<Cell>> {
     let row = |(label, value): (&str, String)| vec![(style::FAINT, label.into()), plain(value)];
-    rows.map(row).collect()
+    let mut page = Page::default();
+    page.end().table("  ", &Vec::from_iter(rows.map(row)));
+    page
 }
 
 fn rows(status: &Status) -> Vec<(&'static str, String)> {
@@ -152,23 +149,15 @@ fn gate(status: &Status) -> Vec<(&'static str, String)> {
             ("event set", set),
         ];
     };
-    let mut rows = Vec::new();
-    for row in status
-        .instances
-        .iter()
-        .map(|lane| ("strategy", words(lane)))
-    {
-        if !rows.contains(&row) {
-            rows.push(row);
-        }
-    }
+    let strategies = status.instances.iter().map(words).unique();
+    let mut rows = Vec::from_iter(strategies.map(|it| ("strategy", it)));
     let stances = || status.instances.iter().filter_map(|lane| lane.stance);
     for set in &model.sets {
         if stances().any(|stance| stance.set == set.rank) {
-            let names = Vec::from_iter(set.events.iter().map(|event| &*event.name));
+            let names = set.events.iter().map(|event| &event.name).join(", ");
             let (rank, f_measure) = (set.rank.word(), set.f_measure);
             let about = format!("{rank}, F-measure {f_measure:.2}, {}", set.sources());
-            rows.extend([("event set", about), ("events", names.join(", "))]);
+            rows.extend([("event set", about), ("events", names)]);
         }
     }
     rows
@@ -292,7 +281,7 @@ pub fn print_json(status: &Status, hidden: &[Hidden]) -> Result<(), Failure> {
         found: &status.found,
         hidden: hidden.iter().map(wire::hidden).collect(),
     });
-    super::print_text(&(String::from_iter(text.lines().map(str::trim_start)) + "\n"))
+    super::print_raw(String::from_iter(text.lines().map(str::trim_start)) + "\n")
 }
 
 /// "0:07", "12:34", "26:03:04".

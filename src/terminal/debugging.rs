@@ -5,7 +5,6 @@ use super::words;
 use anstream::adapter::strip_str;
 use rootward_finding::{Cause, Kind, Setback, Step};
 use rootward_report as report;
-use std::io::Write;
 
 /// One line. gdb shows text as it comes, so it has no styles.
 pub fn step(kind: Kind, step: &Step) -> String {
@@ -37,6 +36,5 @@ pub fn welcome(cause: Result<(Kind, &Cause), &[Setback]>, advice: &str) {
             page.line(format_args!(" {reason}"))
         }
     };
-    page.put(style::FAINT, advice).end();
-    let _ = anstream::stderr().write_all(page.as_str().as_bytes());
+    page.put(style::FAINT, advice).end().eprint();
 }

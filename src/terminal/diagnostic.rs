@@ -104,17 +104,11 @@ impl<'a> Diagnostic<'a> {
     }
 
     fn suggestion(&mut self, check: &report::Check) {
-        let (side, place) = (
-            check.position.word(),
-            short_place(&self.subject.finding.cause.place),
-        );
+        let side = check.position.word();
+        let place = short_place(&self.subject.finding.cause.place);
         self.field("suggestion")
             .line(format_args!("{side} {place}, {}", check.text));
-        let evidence = format!("     it {}", check.evidence);
-        self.page
-            .text(&self.margin)
-            .put(style::FAINT, evidence)
-            .end();
+        self.aside(&format!("it {}", check.evidence));
     }
 
     fn guard(&mut self) {
@@ -136,8 +130,7 @@ impl<'a> Diagnostic<'a> {
             let text = report::other_cause(finding.kind, other);
             self.field("or else").line(format_args!("{place}: {text}"));
             if let Some(source) = self.source(&other.place).filter(|_| length == Length::Full) {
-                let source = format!("     {}", clip(source.trim(), LINE_CHARS));
-                self.page.text(&self.margin).put(style::FAINT, source).end();
+                self.aside(&clip(source.trim(), LINE_CHARS));
             }
         }
     }
@@ -194,6 +187,12 @@ impl<'a> Diagnostic<'a> {
         self.field("input")
             .line(format_args!("{} ({})", crash.name, facts.join("; ")));
         self.field("reproduce").line(reproduce);
+    }
+
+    /// A faint line under a field.
+    fn aside(&mut self, text: &str) {
+        let text = format!("     {text}");
+        self.page.text(&self.margin).put(style::FAINT, text).end();
     }
 
     fn gutter(&mut self, sign: &str) -> &mut Page {
@@ -267,10 +266,8 @@ impl<'a> Diagnostic<'a> {
     }
 
     fn step(&mut self, number: &str, step: &Step, is_cause: bool) {
-        let (kind, confidence) = (
-            self.subject.finding.kind,
-            self.subject.finding.cause.confidence,
-        );
+        let finding = &self.subject.finding;
+        let (kind, confidence) = (finding.kind, finding.cause.confidence);
         let source = self.source(&step.place);
         let place = place_in_function(&step.place);
         let number_style = if is_cause { style::BAD } else { style::MARGIN };

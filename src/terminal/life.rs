@@ -2,6 +2,7 @@
 
 use super::page::{Cell, Page, headings, plain, style};
 use super::words::{count, place_in_function};
+use itertools::Itertools;
 use rootward_finding::Finding;
 use rootward_service::describe;
 use rootward_service::export::date;
@@ -55,21 +56,20 @@ fn verdict(verdict: Verdict) -> Cell {
     (style, words.to_owned())
 }
 
+fn fault(finding: &Finding) -> String {
+    let at = place_in_function(&finding.cause.place);
+    format!("{} from {at}", finding.kind.words())
+}
+
 fn grounds(verified: &Verified) -> String {
     let tally = format!(
         "{} of {} pass now",
         verified.passed.len(),
         count(verified.checked, "input")
     );
-    let crashes = |finding: &Finding, bug| {
-        let (kind, at) = (
-            finding.kind.words(),
-            place_in_function(&finding.cause.place),
-        );
-        match bug == verified.bug.id {
-            true => format!("{kind} from {at}"),
-            false => format!("now {kind} from {at} ({bug})"),
-        }
+    let crashes = |finding: &Finding, bug| match bug == verified.bug.id {
+        true => fault(finding),
+        false => format!("now {} ({bug})", fault(finding)),
     };
     match &verified.evidence {
         None => format!("{tally}, and {}", count(verified.variants, "variant")),
@@ -92,9 +92,7 @@ fn regroupings(all: &[Verified]) -> Vec<String> {
     let mut offers = Vec::new();
     for verified in all.iter().filter(|it| it.is_partly_cured()) {
         let ids = match &verified.passed[..] {
-            few if few.len() <= MOST_IDS => {
-                Vec::from_iter(few.iter().map(ToString::to_string)).join(" ")
-            }
+            few if few.len() <= MOST_IDS => few.iter().join(" "),
             _ => "ID... (--json lists them as `cured`)".to_owned(),
         };
         let bug = verified.bug.id;
@@ -102,11 +100,8 @@ fn regroupings(all: &[Verified]) -> Vec<String> {
             "this build cures part of {bug}; if that part is a bug of its own: rootward split {ids}"
         ));
     }
-    let fixed = Vec::from_iter(
-        all.iter()
-            .filter(|it| it.is_newly_fixed())
-            .map(|it| it.bug.id.to_string()),
-    );
+    let fixed = all.iter().filter(|it| it.is_newly_fixed());
+    let fixed = Vec::from_iter(fixed.map(|it| it.bug.id.to_string()));
     if fixed.len() > 1 {
         let (number, ids) = (fixed.len(), fixed.join(" "));
         offers.push(format!(
@@ -119,9 +114,7 @@ fn regroupings(all: &[Verified]) -> Vec<String> {
 pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
     let mut page = Page::default();
     let mut rows = vec![headings(&["BUG", "VERDICT", "STATE", "BECAUSE"])];
-    let mut tally = std::collections::BTreeMap::<_, u64>::new();
     for verified in all {
-        *tally.entry(verified.verdict).or_default() += 1;
         rows.push(vec![
             plain(verified.bug.id),
             verdict(verified.verdict),
@@ -129,7 +122,8 @@ pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
             plain(grounds(verified)),
         ]);
     }
-    let part = |(kind, number)| format!("{number} {}", verdict(kind).1);
+    let tally = all.iter().map(|it| it.verdict).sorted().dedup_with_count();
+    let part = |(number, kind): (usize, Verdict)| format!("{number} {}", verdict(kind).1);
     let summary = match all.is_empty() {
         true => "no bugs to verify".to_owned(),
         false => {
@@ -137,7 +131,7 @@ pub fn verification(target: &TargetName, all: &[Verified]) -> Page {
             for offer in regroupings(all) {
                 page.line(offer);
             }
-            Vec::from_iter(tally.into_iter().map(part)).join(", ")
+            tally.map(part).join(", ")
         }
     };
     page.put(style::STRONG, format_args!("{target}: {summary}"))
@@ -154,8 +148,7 @@ pub fn reproduced(Subject { bug, crash, .. }: &Subject, done: &Reproduced) -> Pa
             (finding, home)
         }
     };
-    let at = place_in_function(&finding.cause.place);
-    let what = format!("{} from {at}", finding.kind.words());
+    let what = fault(finding);
     match done.verdict {
         Verdict::CrashingDifferently => cannot_tell(format!(
             "{} crashes in another way: {what} ({home})",

@@ -56,8 +56,7 @@ pub fn interrupted() {
 
 fn say(style: Style, label: &str, message: impl Display) {
     let mut page = Page::default();
-    page.put(style, label).text(" ").line(message);
-    let _ = anstream::stderr().write_all(page.as_str().as_bytes());
+    page.put(style, label).text(" ").line(message).eprint();
 }
 
 /// Prints help, the version, or what is wrong with the command line.
@@ -80,17 +79,12 @@ pub fn print_line(line: impl Display) -> Result<(), Failure> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
-    print_text(&rootward_service::wire::text(value))
+    print_raw(rootward_service::wire::text(value))
 }
 
-/// Prints text that has been made safe for a terminal.
-pub fn print_text(text: &str) -> Result<(), Failure> {
-    write_result(io::stdout().lock(), text)
-}
-
-/// Prints such text, or what is not going to a terminal.
-pub fn print_bytes(bytes: &[u8]) -> Result<(), Failure> {
-    write_result(io::stdout().lock(), bytes)
+/// Prints what has been made safe for a terminal, or is not going to one.
+pub fn print_raw(content: impl AsRef<[u8]>) -> Result<(), Failure> {
+    write_result(io::stdout().lock(), content)
 }
 
 /// A reader that stops early, as `head` does, has had what it wanted.

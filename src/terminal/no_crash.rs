@@ -5,7 +5,6 @@ use super::page::{Page, style};
 use super::{note, warning};
 use rootward_finding::Hindrance;
 use rootward_service::{Crash, Listing, Standing, Target};
-use std::io::Write;
 
 /// AFL++ has LeakSanitizer and MSan exit with these, and cannot tell them from a program's own.
 const AFL_CRASH_STATUSES: [i32; 2] = [23, 86];
@@ -75,5 +74,5 @@ fn quote_output(listing: &Listing) {
     for line in conduct.printed.lines() {
         page.put(style::MARGIN, "  | ").line(line);
     }
-    let _ = anstream::stderr().write_all(page.as_str().as_bytes());
+    page.eprint();
 }

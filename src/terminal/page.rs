@@ -74,6 +74,11 @@ impl Page {
     pub fn print(&self) -> Result<(), Failure> {
         super::write_result(anstream::stdout().lock(), &self.0)
     }
+
+    /// Writes it to standard error, where a failure has nobody to be told to.
+    pub fn eprint(&self) {
+        let _ = super::write_result(anstream::stderr(), &self.0);
+    }
 }
 
 /// A table's first row.

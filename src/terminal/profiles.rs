@@ -2,11 +2,10 @@
 
 use super::page::{Page, headings, plain};
 use super::training::sources;
-use super::words::{count, near, some_of};
+use super::words::{by_reason, count, near, some_of};
 use super::{note, warning};
 use rootward_feedback::training::{Model, Profile};
 use rootward_hpc::{Catalogue, Source, cpu_name};
-use std::collections::BTreeMap;
 use std::path::Path;
 
 /// More inputs than this are summed up, and do not get a column each.
@@ -43,12 +42,8 @@ pub fn report(catalogue: &Catalogue, rows: &[Row<'_>]) -> Page {
     let counted = catalogue.countable.iter().map(|event| event.source.name());
     page.end()
         .line(format_args!("counted: {}", sources(counted)));
-    let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for lacking in &catalogue.lacking {
-        let names = by_reason.entry(&lacking.reason).or_default();
-        names.push(lacking.event.name.to_owned());
-    }
-    for (reason, names) in by_reason {
+    let lacking = catalogue.lacking.iter();
+    for (reason, names) in by_reason(lacking.map(|it| (&it.reason, it.event.name))) {
         let events = count(names.len() as u64, "event");
         let names = some_of(names.into_iter(), 2);
         page.line(format_args!("lacking: {events} ({names}): {reason}"));

@@ -9,10 +9,6 @@ const TEMPLATE: &str = "{spinner} [{bar:30}] {pos}/{len} in {elapsed}";
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn start(target: &TargetName, inputs: usize) -> Self {
-        Self::of("Triaging", target, inputs)
-    }
-
     pub fn of(verb: &str, target: &TargetName, inputs: usize) -> Self {
         super::status(
             verb,

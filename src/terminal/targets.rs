@@ -1,8 +1,9 @@
 //! Targets, as the command lines that would set them up.
 
-use super::note;
 use super::page::{Page, headings, plain};
 use super::words::{self, count};
+use super::{note, print_line};
+use crate::failure::Failure;
 use rootward_service::{Command, OsText, RunOptions, Target, TargetName, Totals, shell};
 use std::ffi::{OsStr, OsString};
 
@@ -21,17 +22,13 @@ pub fn table(targets: &[(Target, Totals)]) -> Page {
     page
 }
 
-pub fn saved(verb: &str, target: &Target) -> Page {
-    let mut page = Page::default();
-    page.line(format_args!("{verb} {}: {}", target.name, spell(target)));
-    page
+pub fn saved(verb: &str, target: &Target) -> Result<(), Failure> {
+    print_line(format_args!("{verb} {}: {}", target.name, spell(target)))
 }
 
-pub fn removed(name: &TargetName, totals: Totals) -> Page {
+pub fn removed(name: &TargetName, totals: Totals) -> Result<(), Failure> {
     let (bugs, crashes) = (count(totals.bugs, "bug"), count(totals.crashes, "crash"));
-    let mut page = Page::default();
-    page.line(format_args!("removed {name}, with {bugs} and {crashes}"));
-    page
+    print_line(format_args!("removed {name}, with {bugs} and {crashes}"))
 }
 
 pub fn taken_from_fuzzer(command: &Command, options: &RunOptions) {
@@ -108,55 +105,40 @@ fn command_line<'a>(
 
 fn flags(options: &RunOptions) -> Vec<OsString> {
     let seconds = |ms: u64| OsString::from((ms as f64 / 1e3).to_string());
-    let size = |bytes| OsString::from(words::size(bytes));
-    let pair = |left: &OsStr, right: &OsStr| [left, right].join(OsStr::new("="));
-    let paths =
-        |flag, paths: &[OsText]| Vec::from_iter(paths.iter().map(|it| (flag, it.0.clone())));
-    let single = [
-        ("--timeout", options.timeout_ms.map(seconds)),
-        ("--budget", options.budget_ms.map(seconds)),
-        ("--memory", options.memory.map(size)),
-        ("--disk", options.disk.map(size)),
-        (
-            "--processes",
-            options.processes.map(|it| it.to_string().into()),
-        ),
-        (
-            "--address-space",
-            options.address_space.filter(|bytes| *bytes > 0).map(size),
-        ),
-        ("--cwd", options.cwd.as_ref().map(|cwd| cwd.0.clone())),
-        ("--suffix", options.suffix.as_ref().map(Into::into)),
-        (
-            "--input-name",
-            options.input_name.as_ref().map(|it| it.0.clone()),
-        ),
-    ];
-    (single
-        .into_iter()
-        .filter_map(|(flag, value)| Some((flag, value?))))
-    .chain(
-        options
-            .env
-            .iter()
-            .map(|(name, value)| ("--env", pair(&name.0, &value.0))),
-    )
-    .chain(
-        options
-            .source_maps
-            .iter()
-            .map(|map| ("--source-map", pair(&map.from.0, &map.to.0))),
-    )
-    .chain(
-        options
-            .ignore
-            .iter()
-            .map(|pattern| ("--ignore", pattern.into())),
-    )
-    .chain(paths("--allow-read", &options.allow_read))
-    .chain(paths("--allow-write", &options.allow_write))
-    .flat_map(|(flag, value)| [flag.into(), value])
-    .chain(options.allow_network.then(|| "--allow-network".into()))
-    .chain(options.no_sandbox.then(|| "--no-sandbox".into()))
-    .collect()
+    let size = |bytes: u64| OsString::from(words::size(bytes));
+    let number = |number: u64| OsString::from(number.to_string());
+    let pair = |left: &OsText, right: &OsText| [&*left.0, &*right.0].join(OsStr::new("="));
+
+    let mut flags: Vec<OsString> = Vec::new();
+    let mut add = |flag: &str, value: Option<OsString>| {
+        flags.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
+    };
+    add("--timeout", options.timeout_ms.map(seconds));
+    add("--budget", options.budget_ms.map(seconds));
+    add("--memory", options.memory.map(size));
+    add("--disk", options.disk.map(size));
+    add("--processes", options.processes.map(number));
+    let address_space = options.address_space.filter(|bytes| *bytes > 0);
+    add("--address-space", address_space.map(size));
+    add("--cwd", options.cwd.clone().map(|it| it.0));
+    add("--suffix", options.suffix.clone().map(OsString::from));
+    add("--input-name", options.input_name.clone().map(|it| it.0));
+    for (name, value) in &options.env {
+        add("--env", Some(pair(name, value)));
+    }
+    for map in &options.source_maps {
+        add("--source-map", Some(pair(&map.from, &map.to)));
+    }
+    for pattern in &options.ignore {
+        add("--ignore", Some(pattern.into()));
+    }
+    for path in &options.allow_read {
+        add("--allow-read", Some(path.0.clone()));
+    }
+    for path in &options.allow_write {
+        add("--allow-write", Some(path.0.clone()));
+    }
+    flags.extend(options.allow_network.then(|| "--allow-network".into()));
+    flags.extend(options.no_sandbox.then(|| "--no-sandbox".into()));
+    flags
 }

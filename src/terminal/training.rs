@@ -1,13 +1,13 @@
 //! What `train` is doing, and what it has learnt.
 
 use super::page::{Cell, Page, headings, plain, style};
-use super::words::{count, near, some_of};
+use super::words::{by_reason, count, near, some_of};
 use super::{note, status, warning};
+use itertools::Itertools;
 use rootward_feedback::training::{
     LEAST_F_MEASURE, LeftOut, Model, Progress, Reason, Score, THRESHOLD, Trained,
 };
 use rootward_service::{TargetName, shell};
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -61,30 +61,20 @@ impl<'a> Narrator<'a> {
 
 /// One warning for each reason.
 pub fn left_out<'a>(inputs: impl Iterator<Item = (&'a Path, &'a str)>) {
-    let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (input, reason) in inputs {
-        let name = shell::quote(near(input)).to_string();
-        by_reason.entry(reason).or_default().push(name);
-    }
-    for (reason, names) in by_reason {
-        warning(format!(
-            "left out {}: {reason}",
-            some_of(names.into_iter(), 3)
-        ));
+    let named = inputs.map(|(input, reason)| (reason, shell::quote(near(input))));
+    for (reason, names) in by_reason(named) {
+        let names = some_of(names.iter(), 3);
+        warning(format!("left out {names}: {reason}"));
     }
 }
 
 /// "31 events (25 breakpoint, 6 software)", from the source of each.
 pub fn sources<'a>(of_events: impl Iterator<Item = &'a str>) -> String {
-    let mut events: BTreeMap<_, u64> = BTreeMap::new();
-    for source in of_events {
-        *events.entry(source).or_default() += 1;
-    }
-    let parts = events
-        .iter()
-        .map(|(source, events)| format!("{events} {source}"));
-    let all = count(events.values().sum(), "event");
-    format!("{all} ({})", Vec::from_iter(parts).join(", "))
+    let sources = of_events.sorted();
+    let all = count(sources.len() as u64, "event");
+    let part = |(events, source): (usize, &str)| format!("{events} {source}");
+    let parts = sources.dedup_with_count().map(part).join(", ");
+    format!("{all} ({parts})")
 }
 
 /// What narrows a model, and how to widen it.
@@ -99,8 +89,8 @@ pub fn advise(trained: &Trained) {
         .iter()
         .filter(|it| it.gain >= THRESHOLD)
         .count();
-    let reasons = model.sets.iter().flat_map(|set| set.reasons);
-    if let filled @ 1.. = reasons.filter(|it| *it != Reason::Selected).count() {
+    let reasons = || model.sets.iter().flat_map(|set| set.reasons);
+    if let filled @ 1.. = reasons().filter(|it| *it != Reason::Selected).count() {
         let why = match passed {
             ..8 => "fewer than eight",
             _ => "too few of other classes",
@@ -111,11 +101,7 @@ pub fn advise(trained: &Trained) {
             count(passed as u64, "event")
         ));
     }
-    if model
-        .sets
-        .iter()
-        .any(|set| set.reasons.contains(&Reason::Constant))
-    {
+    if reasons().contains(&Reason::Constant) {
         note(
             "nearly every event is constant, whatever the input; check that the target reads it, \
              or use an AFL++ build, whose edges can be counted",
@@ -153,18 +139,9 @@ pub fn report(target: &TargetName, model: &Model) -> Page {
             ));
         }
     }
-    let mut dropped: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for event in &model.dropped {
-        dropped
-            .entry(&event.reason)
-            .or_default()
-            .push(event.name.clone());
-    }
-    for (reason, names) in dropped {
-        page.line(format_args!(
-            "dropped as {reason}: {}",
-            some_of(names.into_iter(), 6)
-        ));
+    for (reason, names) in by_reason(model.dropped.iter().map(|it| (&it.reason, &it.name))) {
+        let names = some_of(names.iter(), 6);
+        page.line(format_args!("dropped as {reason}: {names}"));
     }
     let bugs = match model.bugs {
         0 => String::new(),
@@ -176,12 +153,7 @@ pub fn report(target: &TargetName, model: &Model) -> Page {
     };
     page.line(format_args!(
         ": a model of {target}, from {} {}{bugs} and {} clean inputs",
-        model.crashes,
-        match model.labels {
-            rootward_feedback::training::Labels::Crashes => "crashes",
-            rootward_feedback::training::Labels::Parents => "parents",
-        },
-        model.clean
+        model.crashes, model.labels, model.clean
     ));
     page
 }

@@ -2,15 +2,14 @@
 
 use super::page::Page;
 use super::words::{count, near};
+use crate::failure::Failure;
 use rootward_service::export::date;
 use rootward_service::{BackedUp, Checked, Compacted, Contents, Loss, MissingFile, Role};
 
 /// On standard error, because the backup itself may be on standard output.
 pub fn copied(verb: &str, contents: &Contents) {
-    let (records, files) = (
-        count(contents.records, "record"),
-        count(contents.files, "file"),
-    );
+    let records = count(contents.records, "record");
+    let files = count(contents.files, "file");
     super::status(verb, format_args!("{records} and {files}"));
 }
 
@@ -80,13 +79,9 @@ fn file(file: &MissingFile) -> String {
     }
 }
 
-pub fn compacted(done: Compacted) -> Page {
+pub fn compacted(done: Compacted) -> Result<(), Failure> {
     let size = |bytes: u64| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
-    let (freed, left) = (
-        size(done.before.saturating_sub(done.after)),
-        size(done.after),
-    );
-    let mut page = Page::default();
-    page.line(format_args!("freed {freed}; the store takes {left}"));
-    page
+    let freed = size(done.before.saturating_sub(done.after));
+    let left = size(done.after);
+    super::print_line(format_args!("freed {freed}; the store takes {left}"))
 }

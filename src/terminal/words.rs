@@ -1,11 +1,15 @@
 //! How values are put into words.
 
 use super::page::{Cell, style};
+use itertools::Itertools;
 use rootward_finding::{Confidence, Level, Place};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::hash::Hash;
 use std::ops::Range;
 use std::path::Path;
 
-pub use rootward_report::count;
+pub use rootward_report::{clip, count, short_place};
 
 /// The path from the current folder, if it lies below that.
 pub fn near(path: &Path) -> &Path {
@@ -29,15 +33,6 @@ pub fn full_place(place: &Place) -> String {
     )
 }
 
-/// A place without its folder.
-pub fn short_place(place: &Place) -> String {
-    match (&place.file, place.line) {
-        (Some(file), Some(line)) => format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)),
-        _ if *place == Place::default() => "an unknown place".to_owned(),
-        _ => place.to_string(),
-    }
-}
-
 pub fn place_in_function(place: &Place) -> String {
     match &place.function {
         Some(function) => format!("{} in {}", short_place(place), self::function(function)),
@@ -49,22 +44,19 @@ pub fn function(name: &str) -> String {
     clip(&rootward_report::short_name(name), 60)
 }
 
-/// Cuts text down to about `limit` characters.
-pub fn clip(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
 /// The first few items, and how many more there are.
-pub fn some_of(items: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>, limit: usize) -> String {
     let more = items.len().saturating_sub(limit);
-    let listed = items.take(limit).collect::<Vec<_>>().join(", ");
+    let listed = items.take(limit).join(", ");
     match more {
         0 => listed,
         _ => format!("{listed} and {more} more"),
     }
+}
+
+/// The items that share each reason, in the order of the reasons.
+pub fn by_reason<R: Ord + Hash, T>(items: impl Iterator<Item = (R, T)>) -> BTreeMap<R, Vec<T>> {
+    BTreeMap::from_iter(items.into_group_map())
 }
 
 pub fn offsets(ranges: &[Range<u64>]) -> String {

@@ -3,9 +3,9 @@
 use crate::access::Access;
 use crate::body::Memory;
 use crate::broadcaster::Broadcaster;
+use crate::headlines::Headlines;
 use crate::metrics::Metrics;
 use crate::minimizer::Minimizer;
-use crate::pages::Browser;
 use crate::problem::Problem;
 use rootward_service::{Queue, Service};
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct App {
     /// A permit for each event stream.
     pub streams: Arc<Semaphore>,
     pub minimizer: Minimizer,
-    pub browser: Browser,
+    pub headlines: Headlines,
 }
 
 impl App {

@@ -5,8 +5,7 @@
 
 use crate::Error;
 use rootward_service::{BugId, Crash, News, Outline, Service, TargetName, Token, wire};
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
@@ -78,11 +77,9 @@ impl Broadcaster {
         self.nudge();
     }
 
-    fn tell(&self, name: &'static str, target: &TargetName, data: &impl Serialize) {
-        if let Ok(data) = serde_json::to_string(data) {
-            let target = target.clone();
-            self.publish(Some(Event { name, target, data }));
-        }
+    fn tell(&self, name: &'static str, target: &TargetName, data: &Value) {
+        let (target, data) = (target.clone(), data.to_string());
+        self.publish(Some(Event { name, target, data }));
     }
 
     /// If the tokens cannot be read, nobody is known to be allowed, and every stream ends.

@@ -8,6 +8,7 @@ mod app;
 mod body;
 mod broadcaster;
 mod client;
+mod headlines;
 mod listen;
 mod metrics;
 mod minimizer;
@@ -27,6 +28,7 @@ use access::Access;
 use app::App;
 use body::Memory;
 use broadcaster::Broadcaster;
+use headlines::Headlines;
 use metrics::Metrics;
 use rootward_service::{Queue, QueueOptions, Service};
 use std::io;
@@ -89,7 +91,7 @@ impl Server {
         }
         let metrics = Arc::new(Metrics::default());
         let (counter, teller) = (Arc::clone(&metrics), broadcaster.clone());
-        let queue = Queue::start(service, options.queue, move |crash| {
+        let queue = Queue::start(Arc::clone(&service), options.queue, move |crash| {
             counter.count_triaged();
             teller.triaged(crash);
         })?;
@@ -102,7 +104,7 @@ impl Server {
             downloads: Memory::default(),
             streams: Arc::new(Semaphore::new(listen::MAX_STREAMS)),
             minimizer: minimizer::Minimizer::default(),
-            browser: pages::Browser::default(),
+            headlines: Headlines::new(service),
         };
         Ok(Self {
             listener,
@@ -128,7 +130,6 @@ impl Server {
 
     /// Answers requests until SIGINT or SIGTERM, then lets those under way finish.
     pub fn run(self) {
-        pages::warm_up(&self.app);
         self.listener.run(&self.app);
     }
 }

@@ -1,10 +1,10 @@
 //! Counts, in Prometheus's text format.
 
+use parking_lot::Mutex;
 use rootward_service::{Error, Queue, State};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use warp::http::StatusCode;
 
 #[derive(Default)]
@@ -17,11 +17,7 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn count_response(&self, status: StatusCode) {
-        let mut responses = self
-            .responses
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        *responses.entry(status.as_u16()).or_default() += 1;
+        *self.responses.lock().entry(status.as_u16()).or_default() += 1;
     }
 
     pub fn count_upload(&self, is_new: bool) {
@@ -37,19 +33,12 @@ impl Metrics {
 
     pub fn render(&self, queue: &Queue) -> Result<String, Error> {
         let mut page = Page::default();
-        for (code, count) in &*self
-            .responses
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-        {
+        for (code, count) in &*self.responses.lock() {
             page.add(RESPONSES, &format!("code=\"{code}\""), *count);
         }
-        page.add(UPLOADS, "new=\"true\"", self.new_uploads.load(Relaxed));
-        page.add(
-            UPLOADS,
-            "new=\"false\"",
-            self.repeated_uploads.load(Relaxed),
-        );
+        for (is_new, count) in [(true, &self.new_uploads), (false, &self.repeated_uploads)] {
+            page.add(UPLOADS, &format!("new=\"{is_new}\""), count.load(Relaxed));
+        }
         page.add(TRIAGED, "", self.triaged.load(Relaxed));
         if let Some(free) = queue.free_bytes() {
             page.add(FREE, "", free);

@@ -4,6 +4,7 @@
 //! kill the server, and a server that ends does not lose the search.
 
 use crate::problem::Problem;
+use parking_lot::Mutex;
 use rootward_service::CrashId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use std::io::{self, Read, Seek};
 use std::ops::RangeInclusive;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 use warp::http::StatusCode;
@@ -60,7 +61,7 @@ pub struct Minimizer {
 impl Minimizer {
     /// Of the last search that started from this crash, or ended at it.
     pub fn progress(&self, crash: CrashId) -> Progress {
-        let searches = lock(&self.searches);
+        let searches = self.searches.lock();
         let found = searches.iter().find(|(from, progress)| {
             *from == crash || matches!(progress, Progress::Done(shrunk) if shrunk.id == crash)
         });
@@ -73,7 +74,7 @@ impl Minimizer {
             let message = "this server does not minimize; run `rootward minimize`";
             Problem::new(StatusCode::NOT_IMPLEMENTED, message)
         })?;
-        let mut searches = lock(&self.searches);
+        let mut searches = self.searches.lock();
         match searches.front() {
             Some((other, Progress::Running)) if *other == crash => return Ok(()),
             Some((other, Progress::Running)) => {
@@ -87,13 +88,10 @@ impl Minimizer {
         command.args([crash.to_string(), format!("--time={seconds}")]);
         let shared = Arc::clone(&self.searches);
         let run = move || {
-            let progress = search(command, Duration::from_secs(seconds) + OVERTIME).map_or_else(
-                |error| Progress::Failed {
-                    reason: error.to_string(),
-                },
-                Progress::Done,
-            );
-            if let Some(running) = lock(&shared).front_mut() {
+            let found = search(command, Duration::from_secs(seconds) + OVERTIME);
+            let found = found.map_err(|error| error.to_string());
+            let progress = found.map_or_else(|reason| Progress::Failed { reason }, Progress::Done);
+            if let Some(running) = shared.lock().front_mut() {
                 running.1 = progress;
             }
         };
@@ -102,10 +100,6 @@ impl Minimizer {
         searches.truncate(REMEMBERED);
         Ok(())
     }
-}
-
-fn lock(searches: &Mutex<Searches>) -> MutexGuard<'_, Searches> {
-    searches.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn search(mut command: Command, patience: Duration) -> io::Result<Shrunk> {
@@ -120,11 +114,10 @@ fn search(mut command: Command, patience: Duration) -> io::Result<Shrunk> {
     }
     let mut text = String::new();
     log.rewind().and_then(|()| log.read_to_string(&mut text))?;
-    let complaint = text.lines().rev().find_map(|it| it.strip_prefix("error: "));
-    Err(io::Error::other(complaint.map_or_else(
-        || format!("the search ended with {status}"),
-        str::to_owned,
-    )))
+    Err(io::Error::other(match text.lines().last() {
+        Some(line) => format!("the search ended with {status}, and last said: {line}"),
+        None => format!("the search ended with {status}"),
+    }))
 }
 
 fn wait(mut child: Child, patience: Duration) -> io::Result<std::process::ExitStatus> {

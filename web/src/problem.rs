@@ -12,24 +12,14 @@ use warp::{Rejection, Reply};
 
 #[derive(Clone, Debug)]
 pub struct Problem {
-    status: StatusCode,
-    message: String,
+    pub status: StatusCode,
+    pub message: String,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
-        Self {
-            status,
-            message: message.to_string(),
-        }
-    }
-
-    pub fn status(&self) -> StatusCode {
-        self.status
-    }
-
-    pub fn message(&self) -> &str {
-        &self.message
+        let message = message.to_string();
+        Self { status, message }
     }
 
     pub fn bad_request(message: impl Display) -> Self {

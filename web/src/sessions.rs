@@ -3,11 +3,11 @@
 use crate::peer::Peer;
 use crate::problem::Problem;
 use crate::sender::Sender;
+use parking_lot::{Mutex, MutexGuard};
 use rootward_service::Digest;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Read;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use warp::http::HeaderMap;
 use warp::http::header::{COOKIE, HOST, ORIGIN};
@@ -69,7 +69,7 @@ impl Sessions {
     }
 
     fn current(&self) -> MutexGuard<'_, VecDeque<Session>> {
-        let mut sessions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = self.0.lock();
         sessions.retain(|session| session.opened.elapsed() < LIFETIME);
         sessions
     }

@@ -3,6 +3,7 @@
 use super::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -49,5 +50,27 @@ impl<T> Drop for Background<T> {
         while is_running() && started.elapsed() < TIME_TO_END {
             thread::sleep(Duration::from_millis(5));
         }
+    }
+}
+
+/// Background work that takes orders and gives answers.
+pub struct Helper<O, A> {
+    /// Declared before the background work, whose thread it wakes by being dropped.
+    pub orders: Sender<O>,
+    pub answers: Receiver<A>,
+    _background: Background<()>,
+}
+
+impl<O: Send + 'static, A: Send + 'static> Helper<O, A> {
+    pub fn start(
+        name: &str,
+        work: impl FnOnce(Receiver<O>, Sender<A>) + Send + 'static,
+    ) -> Result<Self, Error> {
+        let ((orders, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
+        Ok(Self {
+            orders,
+            answers,
+            _background: Background::start(name, move |_| work(inbox, outbox))?,
+        })
     }
 }

@@ -3,7 +3,7 @@
 //! Making a guard runs the target, so that has a thread of its own.
 
 use super::Error;
-use super::background::Background;
+use super::background::Helper;
 use crate::KnownBugs;
 use rootward_examiner::{Examiner, FuzzerGuard, Job, Patch, Screen};
 use rootward_finding::{Confidence, Finding, Outcome};
@@ -30,10 +30,7 @@ enum Answer {
 pub struct Guards {
     known_bugs: KnownBugs,
     is_libfuzzer: bool,
-    /// Declared before the background work, whose thread it wakes by being dropped.
-    orders: Sender<Order>,
-    answers: Receiver<Answer>,
-    _background: Background<()>,
+    helper: Helper<Order, Answer>,
     harness: Option<Patch>,
     made: BTreeMap<BugId, FuzzerGuard>,
     /// The groups that have spoken for each bug when a guard was asked for.
@@ -46,13 +43,10 @@ pub struct Guards {
 impl Guards {
     /// `fuzzed` is the target, with the fuzzer's build in place of its own.
     pub fn start(queue: Arc<Queue>, fuzzed: Target, known_bugs: KnownBugs) -> Result<Self, Error> {
-        let ((orders, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
         Ok(Self {
             known_bugs,
             is_libfuzzer: fuzzed.setup.build.libfuzzer,
-            orders,
-            answers,
-            _background: Background::start("guards", move |_| {
+            helper: Helper::start("guards", move |inbox, outbox| {
                 if let Err(error) = work(queue.service(), &fuzzed, inbox, &outbox) {
                     tracing::warn!("no more guards are made: {error}");
                 }
@@ -69,7 +63,7 @@ impl Guards {
     pub fn update(&mut self, bugs: &[Sketch]) -> Vec<Hidden> {
         let mut hidden = Vec::new();
         loop {
-            match self.answers.try_recv() {
+            match self.helper.answers.try_recv() {
                 Ok(Answer::Harness(patch)) => self.harness = Some(patch),
                 Ok(Answer::Made(bug, guard)) => drop(self.made.insert(bug, guard)),
                 Ok(Answer::Looked(found)) => {
@@ -98,7 +92,7 @@ impl Guards {
                     if tried.len() < MOST_TRIES && !tried.contains(&group.id) =>
                 {
                     tried.push(group.id);
-                    let _ = self.orders.send(Order::Make(bug.id));
+                    let _ = self.helper.orders.send(Order::Make(bug.id));
                 }
                 (None, _) => {}
             }
@@ -138,8 +132,8 @@ impl Guards {
         let cured = guards.filter(|it| self.action(it) == Action::Cure);
         let cures = Vec::from_iter(cured.map(|it| it.patch.clone()));
         if !cures.is_empty() {
-            let sent = self.orders.send(Order::LookBehind(bug, crash, cures));
-            self.looks_owed += u64::from(sent.is_ok());
+            let order = Order::LookBehind(bug, crash, cures);
+            self.looks_owed += u64::from(self.helper.orders.send(order).is_ok());
         }
     }
 }
@@ -165,18 +159,14 @@ fn work(
     let mut lacks_harness = fuzzed.setup.build.libfuzzer;
     for order in orders {
         let harness = std::mem::take(&mut lacks_harness).then(|| maker.screen.harness_patch());
+        let harness = harness.flatten().map(Answer::Harness);
         let answer = match order {
             Order::Make(bug) => maker.make(bug)?.map(|it| Answer::Made(bug, it)),
             Order::LookBehind(bug, crash, cures) => {
                 Some(Answer::Looked(maker.look_behind(bug, crash, &cures)?))
             }
         };
-        for answer in harness
-            .flatten()
-            .map(Answer::Harness)
-            .into_iter()
-            .chain(answer)
-        {
+        for answer in harness.into_iter().chain(answer) {
             if answers.send(answer).is_err() {
                 return Ok(());
             }

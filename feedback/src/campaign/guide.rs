@@ -1,8 +1,8 @@
 //! Keeps a model at work: finds a stored one, trains better ones, and has entries scored.
 
-use super::background::Background;
-use super::measurer::{Answer, Measurer, Order};
-use super::records::{ModelSummary, Training, now, seconds};
+use super::background::{Background, Helper};
+use super::measurer::{self, Answer, Order};
+use super::records::{ModelSummary, Training, seconds};
 use super::steered::{Place, Steered};
 use super::{Error, summary};
 use crate::policy::tuning::{LONGEST_RUN, MOST_CRASHES};
@@ -39,7 +39,7 @@ pub struct Guide {
     queue: Arc<Queue>,
     /// The target, with the fuzzer's build in place of its own.
     fuzzed: Target,
-    measurer: Measurer,
+    measurer: Helper<Order, Answer>,
     retrainer: Retrainer,
     attempt: Option<Attempt>,
     model: Option<Model>,
@@ -64,8 +64,8 @@ impl Guide {
         Ok(Self {
             queue,
             fuzzed,
-            measurer: Measurer::start()?,
-            retrainer: Retrainer::new(MIN_EXAMPLES),
+            measurer: Helper::start("measurer", measurer::work)?,
+            retrainer: Retrainer::default(),
             attempt: None,
             model: None,
             on_trial: None,
@@ -103,7 +103,7 @@ impl Guide {
 
     pub fn measure(&self, entries: Vec<(Place, PathBuf)>) {
         if self.model.is_some() && !entries.is_empty() {
-            self.measurer.order(Order::Measure(entries));
+            let _ = self.measurer.orders.send(Order::Measure(entries));
         }
     }
 
@@ -120,7 +120,7 @@ impl Guide {
         now: Duration,
     ) -> Option<Origin> {
         let mut origin = None;
-        while let Some(answer) = self.measurer.answer() {
+        while let Ok(answer) = self.measurer.answers.try_recv() {
             match answer {
                 Answer::Scored(place, scores) => {
                     fuzzers[place.steered].score(place, scores);
@@ -203,7 +203,8 @@ impl Guide {
             true => launch(service, &registered)?,
             false => launch(service, &self.fuzzed)?,
         };
-        self.measurer.order(Order::Use(Box::new((model, launch))));
+        let order = Order::Use(Box::new((model, launch)));
+        let _ = self.measurer.orders.send(order);
         self.on_trial = Some(origin);
         Ok(())
     }
@@ -262,7 +263,7 @@ impl Guide {
         self.retrainer.trained(attempt.stock, took, clock);
         let training = Training {
             number: 0,
-            time: now(),
+            time: rootward_service::now(),
             seconds: seconds(clock),
             took: seconds(took),
             reason: attempt.reason,

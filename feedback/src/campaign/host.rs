@@ -163,8 +163,7 @@ impl Host {
 }
 
 fn is_alive(announcement: &Announcement) -> bool {
-    let report = Instance::new(&announcement.instance).report();
-    report.is_some_and(|report| report.is_alive)
+    Instance::new(&announcement.instance).is_alive()
 }
 
 fn command_of(announcement: &Announcement) -> Result<Option<Command>, TargetError> {

@@ -1,15 +1,13 @@
 //! Runs queue entries and scores them, within an allowance of time.
 
-use super::Error;
-use super::background::Background;
 use super::steered::{Place, Scores};
 use crate::policy::Allowance;
-use crate::training::{Judge, Model};
+use crate::training::{Error, Judge, Model};
 use rootward_runner::Launch;
 use rootward_service::{Digest, read_input};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -32,33 +30,6 @@ pub enum Answer {
     Failed(String),
 }
 
-pub struct Measurer {
-    /// Declared before the background work, whose thread it wakes by being dropped.
-    orders: Sender<Order>,
-    answers: Receiver<Answer>,
-    _background: Background<()>,
-}
-
-impl Measurer {
-    pub fn start() -> Result<Self, Error> {
-        let ((orders, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
-        let _background = Background::start("measurer", move |_| work(&inbox, &outbox))?;
-        Ok(Self {
-            orders,
-            answers,
-            _background,
-        })
-    }
-
-    pub fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
-    }
-
-    pub fn answer(&self) -> Option<Answer> {
-        self.answers.try_recv().ok()
-    }
-}
-
 /// One model at work.
 struct Bench {
     judge: Judge,
@@ -68,7 +39,7 @@ struct Bench {
     known: HashMap<Digest, Scores>,
 }
 
-fn work(orders: &Receiver<Order>, answers: &Sender<Answer>) {
+pub fn work(orders: Receiver<Order>, answers: Sender<Answer>) {
     let (started, mut allowance) = (Instant::now(), Allowance::default());
     let (mut bench, mut rested): (Option<Bench>, _) = (None, started);
     loop {
@@ -104,7 +75,7 @@ fn work(orders: &Receiver<Order>, answers: &Sender<Answer>) {
 }
 
 impl Bench {
-    fn new(model: &Model, launch: &Launch) -> Result<Self, crate::training::Error> {
+    fn new(model: &Model, launch: &Launch) -> Result<Self, Error> {
         Ok(Self {
             judge: Judge::new(model.clone(), launch)?,
             waiting: Vec::new(),

@@ -24,8 +24,7 @@ mod summary;
 pub use error::Error;
 pub use host::{HostEvent, announcement_folder, host};
 pub use journal::Journal;
-pub use listing::under_way;
-pub use listing::{find, list};
+pub use listing::{find, list, under_way};
 pub use records::{
     Counts, EventScore, Find, Lane, ModelSummary, Phase, SetSummary, Status, Switch, Training,
 };
@@ -146,7 +145,7 @@ impl Campaign {
             Strategy::Even | Strategy::Off => None,
             strategy => Some(Guide::new(Arc::clone(&queue), fuzzed, strategy)?),
         };
-        let resumed = records::now();
+        let resumed = rootward_service::now();
         let journal = Journal::new(service, target, &id);
         let former = journal.status()?;
         journal.forget_wish()?;
@@ -200,11 +199,8 @@ impl Campaign {
 
     /// Takes on one of the fuzzer's instances, unless the campaign has it already.
     pub fn add(&mut self, instance: Instance) {
-        if !self
-            .fuzzers
-            .iter()
-            .any(|it| it.folder() == instance.folder())
-        {
+        let is_it = |it: &Steered| it.folder() == instance.folder();
+        if !self.fuzzers.iter().any(is_it) {
             let steered = Steered::new(self.fuzzers.len(), instance, &self.former_lanes);
             self.fuzzers.push(steered);
         }

@@ -2,10 +2,11 @@
 //! defaults, and never lose one.
 
 use crate::policy::{KnownBugs, Rank, Stance, Strategy};
-use rootward_service::{BugId, CrashId, TargetName};
+use itertools::Itertools;
+use rootward_service::{BugId, CrashId, TargetName, now};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 /// A campaign that has not reported for this long is stuck, if it still runs.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
@@ -26,7 +27,7 @@ pub struct Status {
     /// How entries are chosen.
     pub strategy: Strategy,
     /// What the target does when a known bug's guard holds.
-    #[serde(default = "left_to_crash")]
+    #[serde(default = "KnownBugs::unguarded")]
     pub known_bugs: KnownBugs,
     /// What it is doing.
     pub phase: Phase,
@@ -56,11 +57,6 @@ pub struct Status {
     pub problem: Option<String>,
     /// The latest switch.
     pub last_switch: Option<Switch>,
-}
-
-/// As in every campaign that does not say.
-fn left_to_crash() -> KnownBugs {
-    KnownBugs::Crash
 }
 
 /// What a campaign is doing.
@@ -140,7 +136,7 @@ pub struct Find {
 }
 
 /// One instance of the fuzzer, and its gate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Instance")]
 #[non_exhaustive]
 pub struct Lane {
@@ -295,11 +291,9 @@ impl SetSummary {
     /// Where its counts come from, such as `software and edge-map stand-ins`.
     pub fn sources(&self) -> String {
         const HARDWARE: &str = "hardware";
-        let mut sources = Vec::from_iter(self.events.iter().map(|event| &*event.source));
-        sources.sort_unstable();
-        sources.dedup();
-        let has_hardware = sources.contains(&HARDWARE);
-        sources.retain(|source| *source != HARDWARE);
+        let all = || self.events.iter().map(|event| &*event.source);
+        let has_hardware = all().any(|it| it == HARDWARE);
+        let sources = Vec::from_iter(all().filter(|it| *it != HARDWARE).sorted().dedup());
         let stand_ins = match &sources[..] {
             [] => return "hardware counters".to_owned(),
             [only] => format!("{only} stand-ins"),
@@ -310,11 +304,6 @@ impl SetSummary {
             false => stand_ins,
         }
     }
-}
-
-/// Seconds since 1970.
-pub(super) fn now() -> u64 {
-    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
 }
 
 /// A time on a campaign's clock, as records have it.

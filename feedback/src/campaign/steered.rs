@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::records::{Counts, Lane};
-use crate::policy::{self, Candidate, Claim, Offspring, Shares, Stance, Strategy, Verdicts};
+use crate::policy::{self, Candidate, Claim, Offspring, Shares, Stance, Strategy};
 use rootward_fuzzer_bridge::{Crash, GuardFile, Instance};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -56,16 +56,11 @@ impl Steered {
         let lane = Lane {
             name,
             strategy: Strategy::Off,
-            stance: None,
-            queue: 0,
-            vetoed: 0,
-            floored: 0,
-            damped: 0,
-            is_steered: false,
             run: former.map(|it| it.run.clone()).unwrap_or_default(),
             executions: former.map_or(0, |it| it.executions),
             resumed_at: former.and_then(|it| it.resumed_at),
             vetoes: former.map_or(0, |it| it.vetoes),
+            ..Lane::default()
         };
         Self {
             index,
@@ -226,17 +221,13 @@ impl Steered {
                 .map_or(Claim::Usual, |it| it.claim(*id)),
         };
         let queue = Vec::from_iter(self.entries.iter().map(candidate));
-        let Verdicts {
-            weights,
-            unjudged,
-            vetoed,
-            floored,
-            damped,
-        } = policy::weigh(stance.map(|stance| stance.wants), &queue);
-        let chances = (self.entries.keys().copied()).zip(weights.into_iter().map(f64::from));
-        self.instance.publish(&chances.collect(), unjudged.into())?;
-        let lane = &mut self.lane;
-        (lane.vetoed, lane.floored, lane.damped) = (vetoed as u64, floored as u64, damped as u64);
+        let verdicts = policy::weigh(stance.map(|stance| stance.wants), &queue);
+        let weights = verdicts.weights.into_iter().map(f64::from);
+        let chances = self.entries.keys().copied().zip(weights).collect();
+        self.instance.publish(&chances, verdicts.unjudged.into())?;
+        self.lane.vetoed = verdicts.vetoed as u64;
+        self.lane.floored = verdicts.floored as u64;
+        self.lane.damped = verdicts.damped as u64;
         self.is_outdated = false;
         Ok(())
     }

@@ -1,11 +1,10 @@
 //! One turn of a campaign's loop.
 
 use super::guide::Origin;
-use super::records::{self, Phase, Switch, seconds};
+use super::records::{Phase, Switch, seconds};
 use super::steered::Steered;
 use super::{Campaign, Error, Journal, Notice};
-use crate::policy::tuning;
-use crate::policy::{Stance, Stock, Strategy, Trigger};
+use crate::policy::{Stance, Stock, Strategy, Trigger, tuning};
 use std::time::{Duration, Instant};
 
 /// An entry can overstay its share of the time by this much.
@@ -185,7 +184,7 @@ impl Campaign {
         let stance = |index| self.stance_of(index, number).1;
         let switch = Switch {
             number,
-            time: records::now(),
+            time: rootward_service::now(),
             seconds: seconds(now),
             trigger: trigger.word().to_owned(),
             reason: trigger.to_string(),
@@ -222,11 +221,7 @@ impl Campaign {
     pub(super) fn take_stock(&mut self) {
         let (stock, guide, status) = (self.stock(), self.guide.as_ref(), &mut self.status);
         status.seconds = seconds(self.clock.now());
-        status.instances = self
-            .fuzzers
-            .iter()
-            .map(|steered| steered.lane.clone())
-            .collect();
+        status.instances = self.fuzzers.iter().map(|it| it.lane.clone()).collect();
         status.is_training = guide.is_some_and(|guide| guide.is_training());
         status.unguided = guide.and_then(|guide| guide.why_unguided(stock));
 
@@ -238,11 +233,7 @@ impl Campaign {
         let guards = self.guards.as_ref();
         counts.pending += guards.map_or(0, |it| it.looks_owed);
         counts.guards = guards.map_or(0, |it| it.count());
-        counts.guarded = self
-            .fuzzers
-            .iter()
-            .map(|steered| steered.guards.tally())
-            .sum();
+        counts.guarded = self.fuzzers.iter().map(|it| it.guards.tally()).sum();
         counts.unreproduced = self.crash_tracker.unreproduced();
         counts.bugs = status.found.len() as u64;
         let vetoed: u64 = lanes.iter().map(|lane| lane.vetoed).sum();
@@ -258,7 +249,7 @@ impl Campaign {
     }
 
     pub(super) fn save(&mut self) -> Result<(), Error> {
-        self.status.updated = records::now();
+        self.status.updated = rootward_service::now();
         self.journal().put_status(&self.status)?;
         self.saved = Some(Instant::now());
         Ok(())

@@ -1,28 +1,27 @@
 //! Counts bugs by a program of the user's, so that Rootward does not judge its own trials.
 
+use super::results::DRAFT;
 use super::{Bug, Error, Trial};
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 use std::thread;
 
 /// The bugs that `program` names. It is given each folder of crashes, and prints a line for each
 /// crash that it knows: the path, a tab, and the labels with commas between them.
 pub fn label(program: &Path, trials: &[Trial]) -> Result<Vec<Bug>, Error> {
     let content = fs::read(program).map_err(Error::at(program))?;
-    let kept_as = format!("labels-{:.16}", blake3::hash(&content).to_hex().as_str());
-    let (pending, bugs) = (
-        Mutex::new(trials.iter()),
-        Mutex::new(BTreeMap::<_, Vec<_>>::new()),
-    );
+    let kept_as = format!(".labels-{:.16}", blake3::hash(&content).to_hex().as_str());
+    let pending = Mutex::new(trials.iter());
+    let next = || pending.lock().next();
+    let bugs = Mutex::new(BTreeMap::<_, Vec<_>>::new());
     let work = || {
-        while let Some(trial) = pending.lock().ok().and_then(|mut it| it.next()) {
+        while let Some(trial) = next() {
             for (label, crash) in labels_of(trial, program, &kept_as)? {
-                let mut bugs = bugs.lock().unwrap_or_else(|it| it.into_inner());
-                bugs.entry(label).or_default().push(crash);
+                bugs.lock().entry(label).or_default().push(crash);
             }
         }
         Ok::<_, Error>(())
@@ -33,7 +32,7 @@ pub fn label(program: &Path, trials: &[Trial]) -> Result<Vec<Bug>, Error> {
         let mut ends = workers.into_iter().map(|it| it.join());
         ends.try_for_each(|it| it.unwrap_or_else(|fault| std::panic::resume_unwind(fault)))
     })?;
-    let bugs = bugs.into_inner().unwrap_or_else(|it| it.into_inner());
+    let bugs = bugs.into_inner();
     Ok(Vec::from_iter(bugs.into_iter().map(|(id, crashes)| Bug {
         id,
         title: String::new(),
@@ -50,11 +49,7 @@ fn labels_of(
     let crashes = BTreeSet::from_iter(trial.crashes().map(|it| it.0));
     let mut labels = Vec::new();
     for folder in BTreeSet::from_iter(crashes.iter().filter_map(|it| it.parent())) {
-        let lines = lines_for(
-            folder,
-            program,
-            &folder.with_file_name(format!(".{kept_as}")),
-        )?;
+        let lines = lines_for(folder, program, &folder.with_file_name(kept_as))?;
         for (path, names) in lines.lines().filter_map(|line| line.rsplit_once('\t')) {
             let crash = folder.join(Path::new(path).file_name().unwrap_or(OsStr::new("")));
             let names = names.split(',').map(str::trim).filter(|it| !it.is_empty());
@@ -79,10 +74,8 @@ fn lines_for(folder: &Path, program: &Path, kept: &Path) -> Result<String, Error
     if !output.status.success() {
         return Err(Error::Labeller(folder.into(), output.status));
     }
-    let (lines, draft) = (
-        String::from_utf8_lossy(&output.stdout),
-        kept.with_extension("draft"),
-    );
+    let lines = String::from_utf8_lossy(&output.stdout);
+    let draft = kept.with_extension(DRAFT);
     let written = fs::write(&draft, &*lines).and_then(|()| fs::rename(&draft, kept));
     written.map_err(Error::at(kept))?;
     Ok(lines.into())

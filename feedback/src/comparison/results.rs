@@ -2,6 +2,7 @@
 
 use super::Error;
 use crate::{KnownBugs, Strategy};
+use itertools::iproduct;
 use nix::fcntl::{Flock, FlockArg};
 use rootward_fuzzer_bridge::Plan;
 use rootward_service::Definition;
@@ -12,12 +13,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io, iter};
+use strum::VariantArray;
 
 /// The most trials in one arm. It keeps the exact rank test quick.
 pub const MAX_TRIALS: u32 = 50;
 const SCHEMA: u32 = 1;
 const CONDITIONS_FILE: &str = "conditions.json";
-const DRAFT: &str = "draft";
+pub(super) const DRAFT: &str = "draft";
 const TRIAL_FILE: &str = "trial.json";
 
 /// One way of fuzzing that is compared with the others.
@@ -34,23 +36,21 @@ pub enum Arm {
 
 impl Arm {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        let each = |arm: fn(Strategy, KnownBugs) -> Self| {
-            (Strategy::ALL.iter()).flat_map(move |it| KnownBugs::ALL.map(|known| arm(*it, known)))
-        };
-        iter::once(Self::Unguided).chain(each(Self::Guided).chain(each(Self::Pretrained)))
+        let ways = iproduct!(Strategy::ALL, KnownBugs::VARIANTS);
+        let guided = ways.clone().map(|(it, known)| Self::Guided(*it, *known));
+        let pretrained = ways.map(|(it, known)| Self::Pretrained(*it, *known));
+        iter::once(Self::Unguided).chain(guided).chain(pretrained)
     }
-}
 
-impl Arm {
     /// A name leaves out what the target does about known bugs where that is the `usual`.
     fn name(self, usual: KnownBugs) -> String {
         let (Self::Guided(strategy, known) | Self::Pretrained(strategy, known)) = self else {
             return "unguided".to_owned();
         };
-        let known = (known != usual).then(|| known.name());
-        let start = matches!(self, Self::Pretrained(..)).then_some("pretrained");
-        let strategy = strategy.to_string();
-        Vec::from_iter([&*strategy].into_iter().chain(known).chain(start)).join("+")
+        let mut name = strategy.to_string();
+        name.extend((known != usual).then(|| format!("+{known}")));
+        name.extend(matches!(self, Self::Pretrained(..)).then_some("+pretrained"));
+        name
     }
 }
 
@@ -72,12 +72,8 @@ pub struct Conditions {
     /// The builds and run options of triage, whose cost guided trials pay.
     triage: Option<String>,
     /// What the names of its trials' folders leave out. A folder that does not say had no guards.
-    #[serde(default = "unguarded")]
+    #[serde(default = "KnownBugs::unguarded")]
     usual_known_bugs: KnownBugs,
-}
-
-fn unguarded() -> KnownBugs {
-    KnownBugs::Crash
 }
 
 impl Conditions {

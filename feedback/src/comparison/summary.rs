@@ -1,6 +1,6 @@
 //! What the trials show. These types are the JSON of `rootward compare`.
 
-use super::{Arm, Conditions, RankTest, Trial};
+use super::{Arm, RankTest, Trial};
 use serde::Serialize;
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -136,12 +136,8 @@ pub struct Finding {
 }
 
 impl Summary {
-    /// `trials` come arm by arm, as the ledger gives them.
-    pub fn new(conditions: &Conditions, trials: &[Trial], bugs: &[Bug]) -> Self {
-        Self::of(conditions.seconds, trials, bugs)
-    }
-
-    fn of(seconds: f64, trials: &[Trial], bugs: &[Bug]) -> Self {
+    /// `trials` took `seconds` each, and come arm by arm, as their folder gives them.
+    pub fn new(seconds: f64, trials: &[Trial], bugs: &[Bug]) -> Self {
         let by_arm: Vec<_> = trials.chunk_by(|a, b| a.arm == b.arm).collect();
         let summarise = |bug| BugSummary::new(bug, &by_arm, seconds);
         let mut summaries: Vec<_> = bugs.iter().map(summarise).collect();
@@ -182,21 +178,15 @@ impl ArmSummary {
     fn new(trials: &[Trial], findings: &[&Finding]) -> Self {
         let spread = |of: fn(&Trial) -> f64| Spread::new(trials.iter().map(of).collect());
         let bugs_in = |trial: usize| {
-            findings
-                .iter()
-                .filter(|f| f.seconds[trial].is_some())
-                .count()
+            let found = findings.iter().filter(|f| f.seconds[trial].is_some());
+            found.count() as f64
         };
         let found_in = |least| findings.iter().filter(|f| f.found >= least).count();
         Self {
             name: trials[0].arm.to_string(),
             pretrained: matches!(trials[0].arm, Arm::Pretrained(..)),
             trials: trials.len(),
-            bugs: Spread::new(
-                (0..trials.len())
-                    .map(|trial| bugs_in(trial) as f64)
-                    .collect(),
-            ),
+            bugs: Spread::new((0..trials.len()).map(bugs_in).collect()),
             bugs_in_any: found_in(1),
             bugs_in_all: found_in(trials.len()),
             paths: spread(|trial| trial.outcome.paths.len() as f64),

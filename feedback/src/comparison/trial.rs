@@ -137,7 +137,6 @@ impl Running<'_> {
         let mut is_running = || match campaign.0.try_wait().map_err(|error| self.failed(error))? {
             Some(status) if !status.success() => {
                 let said = last_line(&log);
-                let said = said.strip_prefix("error: ").unwrap_or(&said);
                 Err(self.failed(format!("{said} ({status}; see {log:?})")))
             }
             status => Ok(status.is_none()),

@@ -2,12 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::fmt;
-use std::str::FromStr;
+use strum::{Display, EnumString, VariantArray};
 
 /// What becomes of a run in which a known bug's guard holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[derive(Display, EnumString, VariantArray)]
+#[strum(serialize_all = "kebab-case", parse_err_ty = String, parse_err_fn = unknown)]
 pub enum KnownBugs {
     /// Nothing: it crashes.
     Crash,
@@ -17,37 +18,19 @@ pub enum KnownBugs {
     Pass,
 }
 
-impl KnownBugs {
-    /// Every choice.
-    pub const ALL: [Self; 3] = [Self::Crash, Self::Skip, Self::Pass];
+fn unknown(_: &str) -> String {
+    "the choices are crash, skip and pass".to_owned()
+}
 
-    /// Its name on the command line and in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Crash => "crash",
-            Self::Skip => "skip",
-            Self::Pass => "pass",
-        }
+impl KnownBugs {
+    /// What holds for a stored record that does not say.
+    pub(crate) fn unguarded() -> Self {
+        Self::Crash
     }
 }
 
 impl Default for KnownBugs {
     fn default() -> Self {
         super::tuning::KNOWN_BUGS
-    }
-}
-
-impl fmt::Display for KnownBugs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for KnownBugs {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = Self::ALL.into_iter();
-        (all.find(|it| it.name() == text)).ok_or("the choices are crash, skip and pass")
     }
 }

@@ -11,7 +11,7 @@ mod switching;
 pub mod tuning;
 
 pub use allowance::Allowance;
-pub use gate::{Candidate, Offspring, Verdicts, weigh};
+pub use gate::{Candidate, Offspring, weigh};
 pub use known_bugs::KnownBugs;
 pub use retraining::{Retrainer, Stock};
 pub use shares::{Claim, Shares};

@@ -1,6 +1,7 @@
 //! When to train.
 
 use super::tuning::{CLEAN_PER_CRASH, GROWTH, MOST_CLEAN, REST_PER_TRAINING, SHORTEST_REST};
+use rootward_model::MIN_EXAMPLES;
 use std::time::Duration;
 
 /// What there is to train on.
@@ -22,9 +23,8 @@ impl Stock {
 }
 
 /// Decides when a training is worth its cost.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Retrainer {
-    least: usize,
     last: Option<Stock>,
     /// What the latest training had, if it gave no model.
     failed: Option<Stock>,
@@ -32,21 +32,11 @@ pub struct Retrainer {
 }
 
 impl Retrainer {
-    /// A training needs `least` inputs of each class.
-    pub fn new(least: usize) -> Self {
-        Self {
-            least,
-            last: None,
-            failed: None,
-            rests_until: Duration::ZERO,
-        }
-    }
-
     /// What a first training still waits for.
     pub fn lack(&self, stock: Stock) -> Option<String> {
-        let lack = |count, what| {
-            let least = self.least;
-            (count < least).then(|| format!("{count} of the {least} {what} that training needs"))
+        let lack = |count: usize, what| {
+            (count < MIN_EXAMPLES)
+                .then(|| format!("{count} of the {MIN_EXAMPLES} {what} that training needs"))
         };
         lack(stock.crashes, "crashes").or_else(|| lack(stock.clean, "queue entries"))
     }
@@ -110,14 +100,14 @@ mod tests {
     }
 
     fn after(stock: Stock) -> Retrainer {
-        let mut retrainer = Retrainer::new(10);
+        let mut retrainer = Retrainer::default();
         retrainer.trained(stock, Duration::ZERO, Duration::ZERO);
         retrainer
     }
 
     #[test]
     fn a_training_that_failed_is_tried_again_once_anything_is_new() {
-        let mut retrainer = Retrainer::new(10);
+        let mut retrainer = Retrainer::default();
         retrainer.failed(stock(10, 1, 10), Duration::ZERO, Duration::ZERO);
         assert_eq!(retrainer.due(LATER, stock(10, 1, 10), false), None);
         assert_eq!(retrainer.due(Duration::ZERO, stock(11, 1, 10), false), None);
@@ -126,7 +116,7 @@ mod tests {
 
     #[test]
     fn the_first_training_comes_as_soon_as_both_classes_allow() {
-        let retrainer = Retrainer::new(10);
+        let retrainer = Retrainer::default();
         let due = |stock| retrainer.due(Duration::ZERO, stock, false);
         assert_eq!((due(stock(9, 3, 500)), due(stock(50, 3, 9))), (None, None));
         assert!(due(stock(10, 1, 10)).is_some());
@@ -161,7 +151,7 @@ mod tests {
     fn training_takes_a_bounded_share_of_a_day_of_endless_new_bugs() {
         const DAY: Duration = Duration::from_secs(86_400);
         let took = Duration::from_secs(7);
-        let mut retrainer = Retrainer::new(10);
+        let mut retrainer = Retrainer::default();
         let (mut now, mut spent) = (Duration::ZERO, Duration::ZERO);
         while now < DAY {
             let count = now.as_secs() as usize;

@@ -4,30 +4,38 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 /// How a campaign chooses the entries to mutate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "&str", try_from = "String")]
+#[serde(into = "&'static str", try_from = "String")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Strategy {
-    /// `1-a`: those like past crashes, by the best event set.
+    /// Those like past crashes, by the best event set.
+    #[strum(serialize = "1-a")]
     Similar,
-    /// `2-a`: those unlike past crashes, by the best set.
+    /// Those unlike past crashes, by the best set.
+    #[strum(serialize = "2-a")]
     Different,
-    /// `2-b`: those unlike past crashes, by the next set.
+    /// Those unlike past crashes, by the next set.
+    #[strum(serialize = "2-b")]
     DifferentByNext,
-    /// `3-a`: those like past crashes, by the best set and the next in turn.
+    /// Those like past crashes, by the best set and the next in turn.
+    #[strum(serialize = "3-a")]
     DualSimilar,
-    /// `3-b`: those unlike past crashes, by the next set and the best in turn.
+    /// Those unlike past crashes, by the next set and the best in turn.
+    #[strum(serialize = "3-b")]
     DualDifferent,
-    /// `portfolio`: 2-b, 3-a and 3-b side by side.
+    /// 2-b, 3-a and 3-b side by side.
     Portfolio,
-    /// `off`: all of them. Crashes are still triaged.
-    Off,
-    /// `even`: all of them, with no model, but none for long and less if they only repeat bugs.
-    Even,
-    /// `shuffled`: as 3-a, with the labels shuffled before each training. It is a control.
+    /// As 3-a, with the labels shuffled before each training. It is a control.
     Shuffled,
+    /// All of them, with no model, but none for long and less if they only repeat bugs.
+    Even,
+    /// All of them. Crashes are still triaged.
+    Off,
 }
 
 /// One of a model's two event sets.
@@ -82,31 +90,11 @@ const PORTFOLIO: [Strategy; 3] = [
 
 impl Strategy {
     /// Every strategy, in the paper's order.
-    pub const ALL: &[Self] = &[
-        Self::Similar,
-        Self::Different,
-        Self::DifferentByNext,
-        Self::DualSimilar,
-        Self::DualDifferent,
-        Self::Portfolio,
-        Self::Shuffled,
-        Self::Even,
-        Self::Off,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Its name on the command line and in JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Similar => "1-a",
-            Self::Different => "2-a",
-            Self::DifferentByNext => "2-b",
-            Self::DualSimilar => "3-a",
-            Self::DualDifferent => "3-b",
-            Self::Portfolio => "portfolio",
-            Self::Shuffled => "shuffled",
-            Self::Even => "even",
-            Self::Off => "off",
-        }
+        self.into()
     }
 
     /// How many instances it is meant for.
@@ -167,12 +155,6 @@ impl Default for Strategy {
     }
 }
 
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 impl FromStr for Strategy {
     type Err = UnknownStrategy;
 
@@ -182,12 +164,6 @@ impl FromStr for Strategy {
         let mut all = Self::ALL.iter().copied();
         all.find(|it| bare(it.name()) == bare(text))
             .ok_or(UnknownStrategy)
-    }
-}
-
-impl From<Strategy> for &str {
-    fn from(strategy: Strategy) -> Self {
-        strategy.name()
     }
 }
 

@@ -70,9 +70,6 @@ impl<'a> Cache<'a> {
 
 /// Names one kind of measurement of some inputs.
 pub fn subject(kind: &str, inputs: &[Vec<u8>]) -> Digest {
-    Digest::of_parts(
-        [kind.as_bytes()]
-            .into_iter()
-            .chain(inputs.iter().map(Vec::as_slice)),
-    )
+    let inputs = inputs.iter().map(Vec::as_slice);
+    Digest::of_parts([kind.as_bytes()].into_iter().chain(inputs))
 }

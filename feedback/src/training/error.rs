@@ -75,8 +75,6 @@ pub enum Error {
     Cancelled,
 }
 
-impl Error {}
-
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         Self::Service(error.into())

@@ -1,9 +1,8 @@
 //! Which inputs to learn from, and what is known of each.
 
-use super::profiles::Input;
-use super::profiles::read_file;
-use super::profiles::{Ending, Profile, Profiles};
+use super::profiles::{Ending, Input, Profile, Profiles, read_file};
 use super::{Error, Labels, Listener, MIN_EXAMPLES, Progress, Request, tell};
+use itertools::Itertools;
 use rootward_finding::Kind as Fault;
 use rootward_model::Label;
 use rootward_service::{BugId, Classified, Digest, Service};
@@ -176,9 +175,8 @@ fn probes<'a>(inputs: impl Iterator<Item = &'a Candidate>, service: &Service) ->
 fn evenly_mixed<T>([one, other]: [Vec<T>; 2]) -> Vec<T> {
     let spread = |all: Vec<T>, stride: usize| (0..).map(move |at| at * stride).zip(all);
     let strides = (other.len(), one.len());
-    let mut all = Vec::from_iter(spread(one, strides.0).chain(spread(other, strides.1)));
-    all.sort_by_key(|it| it.0);
-    all.into_iter().map(|it| it.1).collect()
+    let all = spread(one, strides.0).chain(spread(other, strides.1));
+    all.sorted_by_key(|it| it.0).map(|it| it.1).collect()
 }
 
 impl Candidates {
@@ -250,10 +248,9 @@ impl Examples {
     fn shuffle(&mut self, seed: u64) {
         let place =
             |it: &Example| Digest::of_parts([it.candidate.digest.as_ref(), &seed.to_le_bytes()]);
-        let mut profiles =
-            Vec::from_iter(self.used.iter().map(|it| (place(it), it.profile.clone())));
-        profiles.sort_by_key(|it| it.0);
-        for (example, (_, profile)) in self.used.iter_mut().zip(profiles) {
+        let dealt = self.used.iter().sorted_by_cached_key(|it| place(it));
+        let profiles = Vec::from_iter(dealt.map(|it| it.profile.clone()));
+        for (example, profile) in self.used.iter_mut().zip(profiles) {
             example.profile = profile;
         }
     }
@@ -264,10 +261,8 @@ impl Examples {
 
     /// The bugs of the crashes, each once.
     pub fn bugs(&self) -> Vec<BugId> {
-        let mut bugs: Vec<_> = self.used.iter().filter_map(|it| it.candidate.bug).collect();
-        bugs.sort();
-        bugs.dedup();
-        bugs
+        let bugs = self.used.iter().filter_map(|it| it.candidate.bug);
+        bugs.sorted().dedup().collect()
     }
 
     pub fn labels(&self) -> Vec<Label> {

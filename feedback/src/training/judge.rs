@@ -1,7 +1,7 @@
 //! Applying a model to new inputs, on the build that it was trained on or a later one.
 
 use super::{Error, Model};
-use rootward_hpc::{Catalogue, Profiler, Status};
+use rootward_hpc::{Catalogue, Profiler};
 use rootward_runner::Launch;
 
 /// A model, with a running target on which only the model's events are counted.
@@ -14,8 +14,6 @@ pub struct Judge {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
-    /// How its run ended.
-    pub status: Status,
     /// As [`Model::scores`] gives them. From 0.5 up, the input is like past crashes.
     pub scores: Vec<Option<f64>>,
 }
@@ -30,16 +28,10 @@ impl Judge {
         })
     }
 
-    /// The model that it applies.
-    pub fn model(&self) -> &Model {
-        &self.model
-    }
-
     /// Runs the target on an input, and scores the run.
     pub fn judge(&mut self, input: &[u8]) -> Result<Judgement, Error> {
         let run = self.profiler.measure(input)?;
         Ok(Judgement {
-            status: run.status,
             scores: self.model.scores(self.profiler.events(), &run.values),
         })
     }

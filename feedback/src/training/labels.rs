@@ -1,11 +1,13 @@
 //! What a model learns to recognise.
 
 use serde::{Deserialize, Serialize};
-use std::str::FromStr;
+use strum::{Display, EnumString};
 
 /// The class that a model tells from a fuzzer's other entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(Display, EnumString)]
+#[strum(serialize_all = "kebab-case", parse_err_ty = String, parse_err_fn = unknown)]
 pub enum Labels {
     /// Crashing inputs, as in the paper. Mostly this learns that a run was cut short.
     #[default]
@@ -14,14 +16,6 @@ pub enum Labels {
     Parents,
 }
 
-impl FromStr for Labels {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "crashes" => Ok(Self::Crashes),
-            "parents" => Ok(Self::Parents),
-            _ => Err("the labels are crashes and parents"),
-        }
-    }
+fn unknown(_: &str) -> String {
+    "the labels are crashes and parents".to_owned()
 }

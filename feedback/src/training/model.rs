@@ -1,8 +1,7 @@
 //! A trained model, as it is stored. Its records may gain fields with defaults, and lose none.
 
 use super::examples::{Examples, Kind};
-use super::screen::Dropped;
-use super::screen::Screened;
+use super::screen::{Dropped, Screened};
 use super::{Error, Labels, Request};
 use rootward_hpc::{Catalogue, Event, cpu_name};
 use rootward_model::{Classifier, Learnt, Reason, SET_SIZE, Score, Scores};
@@ -10,7 +9,6 @@ use rootward_service::{Digest, Service, StoreError, TargetName};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::cmp::Ordering;
 use std::time::UNIX_EPOCH;
 
 /// A set whose F-measure is lower is not put to use.
@@ -118,12 +116,12 @@ impl Model {
         });
         let mut sets: Vec<_> = sets.collect();
         let is_best = |event: &Counted| event.name == sets[0].events[0].name;
-        events.sort_by(|a, b| higher_first(a.gain, b.gain).then(is_best(b).cmp(&is_best(a))));
-        sets.sort_by(|a, b| higher_first(a.f_measure(), b.f_measure()));
+        events.sort_by(|a, b| (b.gain.total_cmp(&a.gain)).then(is_best(b).cmp(&is_best(a))));
+        sets.sort_by(|a, b| b.f_measure().total_cmp(&a.f_measure()));
         let build = &request.target.setup.build;
         Self {
             version: VERSION,
-            trained: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            trained: rootward_service::now(),
             cpu: cpu_name(),
             build: build.id(),
             program: build.program.path.path().display().to_string(),
@@ -241,8 +239,4 @@ impl EventSet {
 
 pub(super) fn as_number(count: Option<u64>) -> f64 {
     count.map_or(f64::NAN, |count| count as f64)
-}
-
-fn higher_first(a: f64, b: f64) -> Ordering {
-    b.total_cmp(&a)
 }

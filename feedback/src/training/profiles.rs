@@ -3,12 +3,9 @@
 use super::cache::{self, Cache};
 use super::{Error, Request};
 use rootward_hpc::{Catalogue, Event, Measurement, Profiler, Source, Status};
-use rootward_service::Digest;
-use rootward_service::read_input;
-use rootward_service::{Crash, Service};
+use rootward_service::{Crash, Digest, Service, read_input};
 use serde::{Deserialize, Serialize};
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::{slice, thread};

@@ -1,5 +1,7 @@
 //! The command line of `afl-fuzz` itself.
 
+use crate::PLACEHOLDER;
+use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -70,7 +72,9 @@ impl<'a> Invocation<'a> {
             .filter(|file| !file.is_empty())
             .and_then(|file| arg.as_bytes().strip_suffix(file.as_bytes()));
         match before {
-            Some(before @ ([] | [.., b'='])) => OsStr::from_bytes(&[before, b"@@"].concat()).into(),
+            Some(before @ ([] | [.., b'='])) => {
+                OsStr::from_bytes(&[before, PLACEHOLDER.as_bytes()].concat()).into()
+            }
             _ => arg.into(),
         }
     }
@@ -84,14 +88,14 @@ impl<'a> Invocation<'a> {
         folders: &[PathBuf],
     ) -> Option<PathBuf> {
         let is_told = |arg: &OsString| {
-            memchr::memmem::find(self.with_placeholder(arg).as_bytes(), b"@@").is_some()
+            let arg = self.with_placeholder(arg);
+            arg.as_bytes().contains_str(PLACEHOLDER)
         };
         let file = Path::new(self.input_file.filter(|_| !args.iter().any(is_told))?);
         let within = folders.iter().find_map(|it| file.strip_prefix(it).ok());
-        let holds_path = |code: Vec<u8>| memchr::memmem::find(&code, file.as_os_str().as_bytes());
-        let within = within.filter(|_| {
-            !program.is_file() || fs::read(program).ok().and_then(holds_path).is_none()
-        });
+        let holds_path = |code: Vec<u8>| code.contains_str(file.as_os_str().as_bytes());
+        let within =
+            within.filter(|_| !program.is_file() || !fs::read(program).is_ok_and(holds_path));
         let parts = within.unwrap_or(file).components();
         let name = PathBuf::from_iter(parts.filter(|part| *part != Component::CurDir));
         name.file_name().is_some().then_some(name)

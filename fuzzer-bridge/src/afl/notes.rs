@@ -1,5 +1,7 @@
 //! The text files that AFL keeps about a run. A running fuzzer may have written half of one.
 
+use crate::names;
+use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::Duration;
@@ -14,7 +16,7 @@ pub fn cmdline(text: &[u8]) -> Vec<OsString> {
 
 /// The fuzzer's own command line from `fuzzer_setup`, which quotes each word for a shell.
 pub fn setup_command(text: &[u8]) -> Option<Vec<OsString>> {
-    let mut rest = after(text, b"# command line:\n")?;
+    let (_, mut rest) = text.split_once_str("# command line:\n")?;
     let mut words = Vec::new();
     let mut current = Vec::new();
     loop {
@@ -44,11 +46,11 @@ pub fn setup_variables(text: &[u8]) -> Vec<(OsString, OsString)> {
 
 /// The two sides of `NAME=value`.
 pub fn assignment(text: &[u8]) -> Option<(OsString, OsString)> {
-    let (name, rest) = text.split_at(text.iter().position(|byte| *byte == b'=')?);
+    let (name, value) = text.split_once_str("=")?;
     let is_name = name
         .iter()
         .all(|it| it.is_ascii_alphanumeric() || *it == b'_');
-    (is_name && !name.is_empty() && !text.contains(&0)).then(|| (word(name), word(&rest[1..])))
+    (is_name && !name.is_empty() && !text.contains(&0)).then(|| (word(name), word(value)))
 }
 
 /// The command line from `fuzzer_stats`, which is all that classic AFL has. It loses spaces within words.
@@ -59,16 +61,13 @@ pub fn stats_command(stats: &[u8]) -> Option<Vec<OsString>> {
 
 /// The time limit from `fuzzer_stats`.
 pub fn exec_timeout(stats: &[u8]) -> Option<Duration> {
-    let text = str::from_utf8(stat(stats, b"exec_timeout")?).ok()?;
-    Some(Duration::from_millis(text.parse::<u32>().ok()?.into()))
+    let limit: u32 = names::number(stat(stats, b"exec_timeout")?)?;
+    Some(Duration::from_millis(limit.into()))
 }
 
 /// The number of executions from `fuzzer_stats`.
 pub fn executions(stats: &[u8]) -> Option<u64> {
-    str::from_utf8(stat(stats, b"execs_done")?)
-        .ok()?
-        .parse()
-        .ok()
+    names::number(stat(stats, b"execs_done")?)
 }
 
 /// Whether this is the `README.txt` that AFL puts among its crashes.
@@ -78,7 +77,8 @@ pub fn is_readme(text: &[u8]) -> bool {
 
 /// The memory limit from `README.txt`, in bytes. AFL rounds it to three digits.
 pub fn memory_limit(readme: &[u8]) -> Option<u64> {
-    let line = complete_lines(after(readme, b"fuzzing session was ")?).next()?;
+    let (_, rest) = readme.split_once_str("fuzzing session was ")?;
+    let line = complete_lines(rest).next()?;
     let (number, unit) = str::from_utf8(line).ok()?.split_once(' ')?;
     let power = ["B.", "kB.", "MB.", "GB.", "TB."]
         .iter()
@@ -103,11 +103,6 @@ fn complete_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn without_line_end(line: &[u8]) -> &[u8] {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     line.strip_suffix(b"\r").unwrap_or(line)
-}
-
-fn after<'a>(text: &'a [u8], marker: &[u8]) -> Option<&'a [u8]> {
-    let start = text.windows(marker.len()).position(|w| w == marker)?;
-    text.get(start + marker.len()..)
 }
 
 fn word(bytes: &[u8]) -> OsString {

@@ -1,6 +1,7 @@
 //! The inputs that `AFL_PERSISTENT_RECORD` saves beside a crash.
 
 use crate::listing::{children, name};
+use crate::names;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,5 @@ pub fn records(folder: &Path) -> Vec<Vec<PathBuf>> {
 /// `RECORD:000002,cnt:000017`, whose zeros make the names sort in order.
 fn number(name: &[u8]) -> Option<u64> {
     let rest = name.strip_prefix(b"RECORD")?.get(1..)?;
-    let digits = rest.split(|byte| *byte == b',').next()?;
-    str::from_utf8(digits).ok()?.parse().ok()
+    names::number(rest.split(|byte| *byte == b',').next()?)
 }

@@ -1,6 +1,6 @@
 //! The library that runs a record's inputs through a program's own `__AFL_LOOP`.
 
-use crate::protocol;
+use crate::hook;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -11,10 +11,8 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/replay.so"));
 /// Writes it into `folder`, for `LD_PRELOAD`.
 pub fn install_replay(folder: &Path) -> io::Result<PathBuf> {
     let path = folder.join(NAME);
-    if !fs::read(&path).is_ok_and(|present| present == LIBRARY) {
-        fs::create_dir_all(folder)?;
-        protocol::replace(&path, LIBRARY, |_| Ok(()))?;
-    }
+    fs::create_dir_all(folder)?;
+    hook::write_out(&path, LIBRARY)?;
     Ok(path)
 }
 

@@ -1,13 +1,12 @@
 //! What AFL++ sets in its target's environment.
 
 use super::notes;
+use crate::PRELOAD;
 use crate::hook::INHERITED;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-
-const PRELOAD: &str = "LD_PRELOAD";
 
 /// From `fuzzer_setup`. `folders` are the fuzzer's likely working directories.
 pub fn of_target(setup: &[u8], folders: &[PathBuf]) -> Vec<(OsString, OsString)> {

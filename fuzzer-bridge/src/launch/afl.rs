@@ -3,10 +3,10 @@
 use super::child::{Child, PAUSE};
 use super::{Plan, StartError, contains, find_program, make_folder, refusals};
 use crate::afl::invocation::Invocation;
-use crate::hook;
 use crate::names::STATS;
 use crate::protocol::announcement;
 use crate::queue::Queue;
+use crate::{PRELOAD, hook};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -70,7 +70,7 @@ impl Run {
         let log = make_folder(instance)?;
         let guards = plan.preload(instance)?;
         if let Some(guards) = &guards {
-            let theirs = plan.variable("AFL_PRELOAD").or(plan.variable("LD_PRELOAD"));
+            let theirs = plan.variable("AFL_PRELOAD").or(plan.variable(PRELOAD));
             guards.add_to(&mut command, "AFL_PRELOAD", theirs.as_deref());
         }
         Ok(Self {

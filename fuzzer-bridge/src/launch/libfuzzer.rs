@@ -12,6 +12,7 @@ use crate::guards::{Preload, format::RETIRED};
 use crate::protocol::client::{Client, Dice};
 use crate::protocol::report::{Counters, Effort};
 use crate::protocol::weights::Weights;
+use crate::{PLACEHOLDER, PRELOAD};
 use kept::Kept;
 use log::Log;
 use std::collections::{BTreeSet, HashMap};
@@ -164,11 +165,7 @@ impl Run {
     }
 
     fn load(&mut self, withheld: &BTreeSet<u32>) -> io::Result<()> {
-        let wanted: Vec<_> = self
-            .kept
-            .usable()
-            .filter(|id| !withheld.contains(id))
-            .collect();
+        let wanted = Vec::from_iter(self.kept.usable().filter(|id| !withheld.contains(id)));
         for &id in &wanted {
             let effort = self.efforts.entry(id).or_default();
             effort.turns += 1;
@@ -198,13 +195,13 @@ impl Run {
         let mut command = Command::new(&self.plan.program);
         command.envs(self.plan.env.iter().cloned());
         if let Some(guards) = guards {
-            let theirs = self.plan.variable("LD_PRELOAD");
-            guards.add_to(&mut command, "LD_PRELOAD", theirs.as_deref());
+            let theirs = self.plan.variable(PRELOAD);
+            guards.add_to(&mut command, PRELOAD, theirs.as_deref());
         }
         command.arg(prefix).arg("-print_final_stats=1");
         let words = self.plan.options.iter().chain(&self.plan.args);
         command.arg(self.kept.corpus());
-        command.args(words.filter(|word| *word != "@@"));
+        command.args(words.filter(|word| *word != PLACEHOLDER));
         command
     }
 }
@@ -214,7 +211,7 @@ fn check(word: &OsString) -> Result<(), StartError> {
     let mut refused = REFUSED_OPTIONS.iter();
     let remedy = match refused.find(|(start, _)| bytes.starts_with(start.as_bytes())) {
         Some((_, remedy)) => remedy,
-        None if word == "@@" || bytes.starts_with(b"--") => return Ok(()),
+        None if word == PLACEHOLDER || bytes.starts_with(b"--") => return Ok(()),
         None if bytes.starts_with(b"-") && bytes.contains(&b'=') => return Ok(()),
         None => "the target is a libFuzzer, whose options look like -dict=FILE; give seeds with -i",
     };

@@ -1,9 +1,10 @@
 //! libpfm4, which knows each CPU's own events. It is loaded at run time, as few machines have it.
 
 use crate::sensors::Encoding;
+use parking_lot::{Mutex, MutexGuard};
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
 const PFM_SUCCESS: c_int = 0;
 const PFM_PLM3: c_int = 8;
@@ -30,12 +31,7 @@ pub(crate) struct Libpfm {
 /// The library, for one thread at a time. None if it is not installed.
 pub(crate) fn library() -> Option<MutexGuard<'static, Libpfm>> {
     static LIBRARY: LazyLock<Option<Mutex<Libpfm>>> = LazyLock::new(|| load().map(Mutex::new));
-    Some(
-        LIBRARY
-            .as_ref()?
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner),
-    )
+    Some(LIBRARY.as_ref()?.lock())
 }
 
 fn load() -> Option<Libpfm> {

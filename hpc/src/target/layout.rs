@@ -3,16 +3,16 @@
 use super::image::{self, Function, Image, Wanted};
 use super::server::Server;
 use crate::Error;
-use crate::stand_ins::{self, Family, REPORTERS};
+use crate::event::Family;
+use crate::stand_ins::{self, REPORTERS};
 use nix::sys::signal::{Signal, kill};
 use rootward_runner::HARNESS;
 use rootward_tracee::{Stop, Tracee, Traps};
+use rootward_x86::RED_ZONE;
 
 const MAIN: &str = "main";
 const EXIT: &str = "exit";
 const RAISE: &str = "raise";
-/// Below the stack pointer, this much belongs to the interrupted function.
-const RED_ZONE: u64 = 128;
 
 /// A function that calls are counted at. It stays the same when the target is started again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

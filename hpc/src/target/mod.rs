@@ -17,6 +17,7 @@ use afl::Features;
 use layout::{Layout, Program};
 use memchr::memmem;
 use rootward_runner::Launch;
+use rootward_runner::{PLACEHOLDER, takes_path};
 use server::Server;
 use std::fs;
 use std::time::Duration;
@@ -50,10 +51,10 @@ impl Target {
             server: None,
             layout: Layout::default(),
         };
-        let mut args = launch.args.iter().map(|arg| arg.as_encoded_bytes());
+
         // Without a file to run, libFuzzer would start fuzzing.
-        if target.is_libfuzzer && !args.any(|arg| memmem::find(arg, b"@@").is_some()) {
-            target.launch.args.push("@@".into());
+        if target.is_libfuzzer && !takes_path(&launch.args) {
+            target.launch.args.push(PLACEHOLDER.into());
         }
         let server = match target.start_server() {
             Err(error @ (Error::NotReady(_) | Error::System(_))) if target.afl.is_ok() => {

@@ -191,8 +191,6 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.0.end();
-        while let Ok((task, stop)) = Tracee::wait_in_group(self.0.pid()) {
-            task.pass(stop);
-        }
+        rootward_tracee::reap_group(self.0.pid());
     }
 }

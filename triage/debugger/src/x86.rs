@@ -2,7 +2,6 @@
 
 use gdbstub::arch::{self, Arch};
 use rootward_timeline::Registers;
-use std::fmt::Write;
 use std::sync::LazyLock;
 
 /// rax, rbx, rcx, rdx, rsi, rdi, rbp and rsp come first, and then r8 to r15.
@@ -74,11 +73,8 @@ struct Register {
     source: Source,
 }
 
-struct Feature {
-    name: &'static str,
-    types: &'static str,
-    registers: Vec<Register>,
-}
+/// A name, the types that it declares, and its registers.
+type Feature = (&'static str, &'static str, Vec<Register>);
 
 static FEATURES: LazyLock<[Feature; 5]> = LazyLock::new(|| {
     let one = |name: &str, bytes, ty, source| Register {
@@ -132,32 +128,16 @@ static FEATURES: LazyLock<[Feature; 5]> = LazyLock::new(|| {
         ("segments", "", bases),
         ("avx", "", ymm.collect()),
     ]
-    .map(|(name, types, registers)| Feature {
-        name,
-        types,
-        registers,
-    })
 });
 
 static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
     let mut xml =
         String::from("<target><architecture>i386:x86-64</architecture><osabi>GNU/Linux</osabi>");
-    for Feature {
-        name,
-        types,
-        registers,
-    } in &*FEATURES
-    {
-        let _ = write!(xml, r#"<feature name="org.gnu.gdb.i386.{name}">{types}"#);
-        for Register {
-            name, bytes, ty, ..
-        } in registers
-        {
-            let _ = write!(
-                xml,
-                r#"<reg name="{name}" bitsize="{}" type="{ty}"/>"#,
-                8 * bytes
-            );
+    for (name, types, registers) in &*FEATURES {
+        xml += &format!(r#"<feature name="org.gnu.gdb.i386.{name}">{types}"#);
+        for register in registers {
+            let (name, bits, ty) = (&register.name, 8 * register.bytes, register.ty);
+            xml += &format!(r#"<reg name="{name}" bitsize="{bits}" type="{ty}"/>"#);
         }
         xml.push_str("</feature>");
     }
@@ -202,7 +182,7 @@ impl arch::Registers for RegisterFile {
     }
 
     fn gdb_serialize(&self, mut write: impl FnMut(Option<u8>)) {
-        for register in FEATURES.iter().flat_map(|feature| &feature.registers) {
+        for register in FEATURES.iter().flat_map(|(.., registers)| registers) {
             let value = self.value(register.source).map(u128::to_le_bytes);
             (0..register.bytes).for_each(|at| write(value.map(|bytes| bytes[at])));
         }

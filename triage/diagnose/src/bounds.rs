@@ -2,8 +2,7 @@
 //! sized the object, and the access itself.
 
 use crate::number::Purpose;
-use crate::object::BadAccess;
-use crate::object::Target;
+use crate::object::{BadAccess, Target};
 use crate::provenance::{Addend, Provenance};
 use crate::spot::Spot;
 use crate::suspect::{Suspect, scaled};
@@ -52,16 +51,12 @@ impl Case<'_> {
             } else {
                 weights::RIVAL
             };
-            own = if weight == weights::USUAL {
-                weights::RIVAL
-            } else {
-                own
-            };
-            for_size = if is_sized_by(length) {
-                weights::RIVAL
-            } else {
-                for_size
-            };
+            if weight == weights::USUAL {
+                own = weights::RIVAL;
+            }
+            if is_sized_by(length) {
+                for_size = weights::RIVAL;
+            }
             suspects.extend(self.suspects_for(length, Purpose::Count, weight * locality));
         }
 
@@ -114,17 +109,12 @@ impl Case<'_> {
                 };
                 continue;
             }
-            own = if weight == weights::USUAL {
-                weights::RIVAL
-            } else {
-                own
-            };
-            let found = self.number_suspects(addend.used, weight * locality);
-            suspects.extend(
-                found
-                    .into_iter()
-                    .map(|it| self.then_along(it, pointer, addend)),
-            );
+            if weight == weights::USUAL {
+                own = weights::RIVAL;
+            }
+            for suspect in self.number_suspects(addend.used, weight * locality) {
+                suspects.push(self.then_along(suspect, pointer, addend));
+            }
         }
 
         // Reading on through data of any length takes a check for its end, whatever loop it is in.
@@ -140,29 +130,20 @@ impl Case<'_> {
                     || Some(bound.limit.value) == extent.as_ref().map(|it| Some(it.end)),
             );
             let is_blamed = found.iter().any(|it| it.weight >= weights::USUAL);
-            own = if is_blamed && !is_data {
-                weights::RIVAL
-            } else {
-                own
-            };
-            suspects.extend(scaled(
-                found,
-                if is_data { weights::MINOR } else { locality },
-            ));
+            if is_blamed && !is_data {
+                own = weights::RIVAL;
+            }
+            let factor = if is_data { weights::MINOR } else { locality };
+            suspects.extend(scaled(found, factor));
         }
         if let (Some(size), Some(target)) = (size, target) {
             let is_measured = access.access == Access::Write
                 && (walks || is_at_edge)
                 && self.is_tally(target, size);
-            suspects.extend(self.size_suspects(
-                target,
-                size,
-                if is_measured {
-                    weights::CORRUPT
-                } else {
-                    for_size
-                },
-            ));
+            if is_measured {
+                for_size = weights::CORRUPT;
+            }
+            suspects.extend(self.size_suspects(target, size, for_size));
         }
         if locality < weights::USUAL {
             own = weights::USUAL;
@@ -170,11 +151,9 @@ impl Case<'_> {
         let overshoot = extent
             .as_ref()
             .and_then(|it| self.overshoot(access, pointer, it));
-        let own = if overshoot.is_some() {
-            own.min(weights::RIVAL)
-        } else {
-            own
-        };
+        if overshoot.is_some() {
+            own = own.min(weights::RIVAL);
+        }
         suspects.extend(overshoot);
         suspects.extend(self.access_suspects(access, pointer, fact, own));
         let topic = target.and_then(|it| self.access_topic(access, it));
@@ -216,7 +195,7 @@ impl Case<'_> {
     /// Where both the value and the limit are first known, the check can be made. An object that
     /// the failing call made for itself, with a size of its own choice, is known nowhere else.
     fn locality(&self, access: &BadAccess, target: Option<&Target>) -> f32 {
-        let made = target.and_then(|it| self.slice.allocation(it.block.as_ref()?));
+        let made = target.and_then(|it| self.allocation(it));
         let is_own = made
             .zip(self.spot(access.at))
             .is_some_and(|(made, user)| self.is_in(made, &user));
@@ -255,28 +234,16 @@ impl Case<'_> {
 
     /// The argument that gave a block its size.
     pub fn size_of(&self, target: &Target) -> Option<Use> {
-        let made = self.slice.allocation(target.block.as_ref()?)?;
+        let made = self.allocation(target)?;
         let routine = self.slice.library_call(made)?.routine;
-        let factors = routine
-            .second
-            .into_iter()
-            .chain(routine.length)
-            .map(|it| self.slice.register(made, it));
-        let factors = Vec::from_iter(factors);
-        factors
-            .iter()
-            .find(|it| !self.is_constant(**it))
-            .or(factors.last())
-            .copied()
+        let factors = self.size_factors(made, routine);
+        let variable = factors.iter().find(|it| !self.is_constant(**it));
+        variable.or(factors.last()).copied()
     }
 
     /// Whether a loop added a size up, for the call that then made the block or for its caller.
     fn is_tally(&self, target: &Target, size: Use) -> bool {
-        let made = target
-            .block
-            .as_ref()
-            .and_then(|it| self.slice.allocation(it));
-        let Some(maker) = made.and_then(|it| self.maker(it)) else {
+        let Some(maker) = self.allocation(target).and_then(|it| self.maker(it)) else {
             return false;
         };
         let around = self.slice.frame(maker.frame).parent.unwrap_or(maker.frame);
@@ -292,10 +259,7 @@ impl Case<'_> {
 
     fn is_sized_by_input(&self, target: &Target, size: Option<Use>) -> bool {
         let is_fixed = |it: Use| self.trail(it).birth().origin == Origin::Constant;
-        self.slice
-            .input_buffer()
-            .is_some_and(|it| it == target.range)
-            || size.is_some_and(|it| !is_fixed(it))
+        self.is_input(target) || size.is_some_and(|it| !is_fixed(it))
     }
 
     fn size_suspects(&self, target: &Target, size: Use, weight: f32) -> Vec<Suspect> {
@@ -307,10 +271,7 @@ impl Case<'_> {
                 suspect.weight = weights::PROVEN;
             }
         }
-        let made = target
-            .block
-            .as_ref()
-            .and_then(|it| self.slice.allocation(it));
+        let made = self.allocation(target);
         suspects.extend(made.and_then(|it| self.maker(it)).map(|spot| Suspect {
             value: Some(size),
             sources: vec![size],
@@ -339,16 +300,9 @@ impl Case<'_> {
         let Some(spot) = helpers.pop() else {
             return Vec::new();
         };
-        let sources = Vec::from_iter(
-            access.length.into_iter().chain(
-                pointer
-                    .addends
-                    .iter()
-                    .map(|it| it.used)
-                    .filter(Use::is_variable)
-                    .take(2),
-            ),
-        );
+        let addends = pointer.addends.iter().map(|it| it.used);
+        let indexes = addends.filter(Use::is_variable).take(2);
+        let sources = Vec::from_iter(access.length.into_iter().chain(indexes));
         let suspect = |spot, fact, weight| Suspect {
             sources: sources.clone(),
             ..Suspect::new(spot, fact, weight)
@@ -358,7 +312,7 @@ impl Case<'_> {
         };
         let mut by_helper = fact.clone();
         if let Fact::BadAccess { function, .. } = &mut by_helper {
-            *function = Some(crate::spot::name(helper));
+            *function = Some(helper.name());
         }
         vec![
             // What the helper returns can be another bug of the same line.

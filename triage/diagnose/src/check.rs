@@ -9,7 +9,7 @@ use crate::spot::Spot;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
 use rootward_finding::{Fact, Kind};
-use rootward_slice::{Decision, Origin, Role, Time, Use};
+use rootward_slice::{Decision, Frame, LibraryCall, Node, Origin, Reg, Relation, Role, Time, Use};
 
 /// How many branches of a runtime's dying may lie between the check and the end.
 const MOST_BRANCHES: usize = 400;
@@ -19,13 +19,11 @@ impl Case<'_> {
     pub fn deciding_branch(&self, doomed: Time) -> Option<Decision> {
         let slice = self.slice;
         // What `abort` itself decides on the way out does not count.
-        let is_fatal = |it: &rootward_slice::Frame| {
+        let is_fatal = |it: &Frame| {
             it.routine
                 .is_some_and(|it| matches!(it.role, Role::Die | Role::Raise))
         };
-        let frames = slice
-            .ancestors(slice.frame_of(doomed))
-            .map(|it| slice.frame(it));
+        let frames = slice.calls_around(doomed);
         let doomed = frames
             .filter(is_fatal)
             .last()
@@ -44,17 +42,13 @@ impl Case<'_> {
     /// By the end of a panic, the stack that led to it may be gone.
     fn raised_at(&self) -> Option<Time> {
         let is_raised = matches!(self.symptom.kind, Kind::Panic | Kind::UncaughtException);
-        let mut frames = self
-            .slice
-            .frames()
-            .map(|it| self.slice.frame(it))
-            .filter(|_| is_raised);
-        let is_own = |it: &rootward_slice::Frame| it.call.is_some_and(|it| self.spot(it).is_some());
+        let frames = is_raised.then(|| self.slice.frames())?;
+        let is_own = |it: &Frame| it.call.is_some_and(|it| self.spot(it).is_some());
         let raises = frames
-            .by_ref()
+            .map(|it| self.slice.frame(it))
             .filter(|it| it.routine.is_some_and(|it| it.role == Role::Raise) && is_own(it));
         // A panic that cannot unwind makes a second one, which its message does not name.
-        let is_named = |it: &rootward_slice::Frame| {
+        let is_named = |it: &Frame| {
             let named = self.symptom.location.as_ref().zip(it.call);
             named.is_some_and(|(named, call)| {
                 self.stack(call)
@@ -73,8 +67,7 @@ impl Case<'_> {
 
     pub fn failed_check(&self, last: Time) -> Option<(Vec<Use>, Accusation)> {
         if self.symptom.kind == Kind::OutOfMemory {
-            let is_refused =
-                |it: &rootward_slice::LibraryCall| it.routine.role.allocates() && it.result == 0;
+            let is_refused = |it: &LibraryCall| it.routine.role.allocates() && it.result == 0;
             let refused = self
                 .slice
                 .steps_before(last)
@@ -90,21 +83,14 @@ impl Case<'_> {
             .map_or(Vec::new(), |it| it.operands.clone());
         if self.symptom.is_about_null && self.symptom.kind == Kind::UndefinedBehavior {
             // The check may be mixed with one of alignment, but the report is handed the pointer.
-            let pointer = self.slice.register(last, rootward_slice::Reg::ARGUMENTS[1]);
-            operands = if self.is_constant(pointer) {
-                operands
-            } else {
-                vec![pointer]
-            };
+            let pointer = self.slice.register(last, Reg::ARGUMENTS[1]);
+            if !self.is_constant(pointer) {
+                operands = vec![pointer];
+            }
         }
         if self.symptom.kind == Kind::StackSmash {
-            return Some((
-                operands,
-                (
-                    Fault::new(Kind::StackSmash, doomed, Fact::DamageFound),
-                    Vec::new(),
-                ),
-            ));
+            let fault = Fault::new(Kind::StackSmash, doomed, Fact::DamageFound);
+            return Some((operands, (fault, Vec::new())));
         }
         let mut fault = Fault::new(self.symptom.kind, doomed, Fact::Stops);
         let compared = decision
@@ -121,15 +107,10 @@ impl Case<'_> {
             self.move_to_named_line(spot);
         }
         let suspects = self.operand_suspects(&stack, &operands, Fact::Stops);
-        let is_by_library = decision.is_some_and(|it| !self.slice.is_user(it.at));
-        Some((
-            if is_by_library {
-                self.seeds_in_library(doomed)
-            } else {
-                operands
-            },
-            (fault, suspects),
-        ))
+        if decision.is_some_and(|it| !self.slice.is_user(it.at)) {
+            operands = self.seeds_in_library(doomed);
+        }
+        Some((operands, (fault, suspects)))
     }
 
     fn comparison(&self, decision: &Decision) -> Option<Fact> {
@@ -139,8 +120,8 @@ impl Case<'_> {
         ) else {
             return None;
         };
-        let is_signed = (decision.relation != rootward_slice::Relation::Equality)
-            .then_some(decision.relation == rootward_slice::Relation::Signed);
+        let relation = decision.relation;
+        let is_signed = (relation != Relation::Equality).then_some(relation == Relation::Signed);
         let right = Use {
             size: left.size,
             ..right
@@ -167,10 +148,8 @@ impl Case<'_> {
             (Fact::QuotientOverflows, Vec::new())
         };
         let suspects = self.operand_suspects(&self.stack(at), &operands, fact.clone());
-        Some((
-            vec![divisor],
-            (Fault::new(Kind::DivisionByZero, at, fact), suspects),
-        ))
+        let fault = Fault::new(Kind::DivisionByZero, at, fact);
+        Some((vec![divisor], (fault, suspects)))
     }
 
     fn operand_suspects(&self, stack: &[Spot], operands: &[Use], fact: Fact) -> Vec<Suspect> {
@@ -179,8 +158,8 @@ impl Case<'_> {
         // A helper that checks what it is handed only tells on its caller.
         let is_helper = |spot: &Spot| {
             // A getter looks into the object that it is handed. A function that checks its own fields does not.
-            let most_loads = usize::from(self.slice.has_result(spot.at, spot.depth) != Some(false));
-            let is_handed = |links: &[rootward_slice::Node]| {
+            let most_loads = usize::from(self.has_result(spot) != Some(false));
+            let is_handed = |links: &[Node]| {
                 self.loads_before_entry(links, spot)
                     .is_some_and(|it| it <= most_loads)
             };
@@ -204,8 +183,15 @@ impl Case<'_> {
                 .is_some()
                 .then(|| Suspect::new(stack[0].clone(), fact.clone(), weights::MINOR));
             let fact = helper.map_or(fact, |it| Fact::FailsIn {
-                function: crate::spot::name(&it),
+                function: it.name(),
             });
+            let is_callers = inner.is_some()
+                && self.symptom.kind != Kind::DivisionByZero
+                && purpose != Purpose::Pointer;
+            let weight = match is_callers {
+                true => weights::CORRUPT,
+                false => weights::USUAL,
+            };
             suspects.push(Suspect {
                 value: operands
                     .first()
@@ -217,18 +203,7 @@ impl Case<'_> {
                     Some(check) => format!("column {it}: {check}"),
                     None => format!("column {it}"),
                 }),
-                ..Suspect::new(
-                    spot,
-                    fact,
-                    if inner.is_some()
-                        && self.symptom.kind != Kind::DivisionByZero
-                        && purpose != Purpose::Pointer
-                    {
-                        weights::CORRUPT
-                    } else {
-                        weights::USUAL
-                    },
-                )
+                ..Suspect::new(spot, fact, weight)
             });
             suspects.extend(inner);
         }

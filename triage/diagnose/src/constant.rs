@@ -2,7 +2,7 @@
 
 use crate::helpers::Handover;
 use crate::number::Purpose;
-use crate::spot::{Spot, name};
+use crate::spot::Spot;
 use crate::suspect::{Suspect, scaled};
 use crate::{Case, weights};
 use rootward_finding::Fact;
@@ -17,7 +17,7 @@ impl Case<'_> {
         let stack = self.stack(birth.at);
         // A constant that a procedure stores is its own decision, and no result.
         let is_result = |it: &Handover| {
-            let has_result = |it: &Spot| self.slice.has_result(it.at, it.depth) == Some(true);
+            let has_result = |it: &Spot| self.has_result(it) == Some(true);
             links[it.link].used.address().is_none() || it.helper.as_ref().is_none_or(has_result)
         };
         let mut depths = (1..=stack.len().min(DEEPEST_HELPER)).rev();
@@ -45,7 +45,7 @@ impl Case<'_> {
             return scaled(asked, weights::PROVEN).collect();
         }
         let routine = call.map(|it| it.routine.name.to_owned());
-        let function = handover.helper.as_ref().map(name).or(routine);
+        let function = handover.helper.as_ref().map(Spot::name).or(routine);
         let value = birth
             .used
             .value

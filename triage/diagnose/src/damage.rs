@@ -3,8 +3,7 @@
 
 use crate::Case;
 use crate::failure::Accusation;
-use crate::object::BadAccess;
-use crate::object::Target;
+use crate::object::{BadAccess, Target};
 use crate::provenance::{Provenance, Root};
 use crate::suspect::Fault;
 use rootward_finding::{Access, Kind};
@@ -26,7 +25,8 @@ struct Stray {
     target: Option<Target>,
 }
 
-fn is_about_memory(kind: Kind) -> bool {
+/// Whether a fault of this kind is itself a sign that memory was overwritten.
+fn suggests_damage(kind: Kind) -> bool {
     matches!(
         kind,
         Kind::OutOfBounds
@@ -44,7 +44,7 @@ impl Case<'_> {
         let mut strays = self.strays_behind(seeds, fault.kind == Kind::StackSmash);
         if !self.slice.has_shadow() {
             // Once a run has gone astray, a later fault may depend on the first by branches alone.
-            let has_gone_astray = !strays.is_empty() || is_about_memory(fault.kind);
+            let has_gone_astray = !strays.is_empty() || suggests_damage(fault.kind);
             let mut all = self.strays_of_run();
             let is_write = |it: &Stray| it.access.access == Access::Write;
             let first = all.next();
@@ -54,16 +54,12 @@ impl Case<'_> {
         }
         let began = self.slice.order(fault.events.first()?.0);
         strays.retain(|it| is_damage || self.slice.order(it.access.at) < began);
-        let Stray {
-            access,
-            pointer,
-            target,
-        } = strays
+        let stray = strays
             .into_iter()
             .min_by_key(|it| self.slice.order(it.access.at))?;
-        let first = self.first_overrun(access.clone());
-        match first.at == access.at {
-            true => self.judge(&access, &pointer, target),
+        let first = self.first_overrun(stray.access.clone());
+        match first.at == stray.access.at {
+            true => self.judge(&stray.access, &stray.pointer, stray.target),
             false => self.bad_access(&first),
         }
     }
@@ -109,21 +105,16 @@ impl Case<'_> {
                     let stray = touch
                         .filter(|_| checked.insert((at, is_write)))
                         .and_then(|it| self.stray(&it));
-                    strays.extend(stray.or_else(|| {
-                        (is_write
-                            && (is_foreign
-                                || (link.used.size == WORD && self.breaks_field(link, &link.used))))
-                        .then(|| self.known_stray(link))
-                        .flatten()
-                    }));
+                    let is_broken =
+                        || link.used.size == WORD && self.breaks_field(link, &link.used);
+                    if stray.is_none() && is_write && (is_foreign || is_broken()) {
+                        strays.extend(self.known_stray(link));
+                    }
+                    strays.extend(stray);
                 }
                 if !self.is_spilled(link) {
-                    pending.extend(
-                        self.slice
-                            .address_terms(&link.used)
-                            .into_iter()
-                            .map(|it| it.0),
-                    );
+                    let terms = self.slice.address_terms(&link.used);
+                    pending.extend(terms.into_iter().map(|it| it.0));
                 }
             }
             if leftover.is_none() {
@@ -146,11 +137,7 @@ impl Case<'_> {
             Access::Read if access.length.is_none() => !it.range.contains(&access.range.start),
             _ => !it.holds(&access.range),
         };
-        let is_moved = access.length.is_some()
-            || pointer
-                .addends
-                .iter()
-                .any(|it| it.repeats || it.used.is_variable());
+        let is_moved = access.length.is_some() || pointer.has_moved();
         let is_sure = |it: &Target| match (&pointer.root, it.is_gone) {
             // ASan would have caught these.
             _ if self.slice.has_shadow() && it.storage != rootward_finding::Storage::Field => {
@@ -189,13 +176,8 @@ impl Case<'_> {
     /// Whether a pointer was moved into another block by the distance between the two.
     fn is_rebased(&self, access: &BadAccess, pointer: &Provenance) -> bool {
         let is_distance = |used: Use| {
-            self.trail(used)
-                .birth()
-                .origin
-                .sources()
-                .iter()
-                .any(|it| self.is_pointer(it))
-                || self.is_pointer(&used)
+            let sources = self.trail(used).birth().origin.sources();
+            sources.iter().chain([&used]).any(|it| self.is_pointer(it))
         };
         let is_live = |it: rootward_slice::Block| !self.slice.life_at(&it, access.at).1;
         self.slice
@@ -250,7 +232,7 @@ impl Case<'_> {
             false => is_part && slice.written(link.at).is_some_and(|it| it.start < address),
         };
         let is_plain = |memory: &Use| {
-            self.provenance(&slice.address_terms(memory))
+            self.address_of(memory)
                 .addends
                 .iter()
                 .all(|it| !it.repeats && self.is_constant(it.used))
@@ -300,19 +282,12 @@ impl Case<'_> {
             true => target.range.start.saturating_sub(HEADER)..target.range.start,
             false => target.range.end..target.range.end.saturating_add(HEADER),
         };
-        let made = target
-            .block
-            .as_ref()
-            .and_then(|it| self.slice.allocation(it));
+        let made = self.allocation(&target);
         let steps = self.slice.steps_between(made, access.at);
         let touches = steps.flat_map(|it| self.slice.touches(it));
         let at_edge = touches.filter(|it| it.range.start < edge.end && edge.start < it.range.end);
         let mut strays = at_edge.take(MOST_CHECKS).filter_map(|it| self.stray(&it));
-        let is_same = |it: &Stray| {
-            it.target
-                .as_ref()
-                .is_some_and(|it| it.range == target.range)
-        };
+        let is_same = |it: &Stray| it.target.as_ref().map(|it| &it.range) == Some(&target.range);
         strays.find(is_same).map_or(access, |it| it.access)
     }
 
@@ -347,12 +322,9 @@ impl Case<'_> {
             .take(8)
             .take_while(|it| !self.slice.is_user(*it));
         let decisions = Vec::from_iter(earlier.filter_map(|it| self.slice.decision(it)));
-        seeds.extend(
-            deciding
-                .into_iter()
-                .chain(decisions)
-                .flat_map(|it| it.operands),
-        );
+        for decision in deciding.into_iter().chain(decisions) {
+            seeds.extend(decision.operands);
+        }
         seeds
     }
 }

@@ -1,7 +1,7 @@
 //! Reads what broke from the last steps, and hands it to the module for that kind of fault.
 
-use crate::object::BadAccess;
-use crate::spot::name;
+use crate::object::{BadAccess, Target};
+use crate::provenance::{Provenance, Root};
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
 use rootward_finding::{Access, Fact, Kind, Storage};
@@ -24,11 +24,12 @@ impl Case<'_> {
             }
         );
         let is_about_memory = match ending {
+            Ending::Report if self.symptom.kind == Kind::UndefinedBehavior => false,
             // ASan reports a copy as overlapping before it looks at the bounds.
-            Ending::Report if self.symptom.kind == Kind::Other => {
-                !call.is_some_and(|it| self.stays_within(&it))
+            Ending::Report => {
+                self.symptom.kind.is_about_memory()
+                    || !call.is_some_and(|it| self.stays_within(&it))
             }
-            Ending::Report => self.symptom.kind.is_about_memory(),
             Ending::Fault => is_memory_fault,
             _ => self.symptom.kind == Kind::OutOfBounds,
         };
@@ -42,24 +43,17 @@ impl Case<'_> {
             }
             _ if is_about_memory => {
                 let access = self.failed_access(last, ending, call)?;
-                let seeds = access
-                    .terms
-                    .iter()
-                    .map(|it| it.0)
-                    .chain(access.length)
-                    .collect();
+                let terms = access.terms.iter().map(|it| it.0);
+                let seeds = terms.chain(access.length).collect();
                 (seeds, self.bad_access(&self.first_overrun(access))?)
             }
             _ => self.failed_check(last)?,
         };
         if let Some((earlier, theirs)) = self.earlier_fault(&seeds, &fault) {
-            suspects.iter_mut().for_each(|it| {
-                (it.weight, it.is_proven, it.kind) = (
-                    it.weight.min(weights::USUAL) / weights::EARLIER_FAULT,
-                    false,
-                    None,
-                )
-            });
+            for suspect in &mut suspects {
+                suspect.weight = suspect.weight.min(weights::USUAL) / weights::EARLIER_FAULT;
+                (suspect.is_proven, suspect.kind) = (false, None);
+            }
             suspects.extend(theirs);
             fault = Fault {
                 access: earlier.access.max(fault.access),
@@ -85,7 +79,7 @@ impl Case<'_> {
             callers.filter(|(spot, callee)| callee.is_none() || spot.place.line.is_some());
         suspects.extend(callers.take(3).zip(1_u8..).map(|((spot, callee), depth)| {
             let fact = callee.map_or(Fact::Shows(self.symptom.kind), |it| Fact::FailsIn {
-                function: name(it),
+                function: it.name(),
             });
             Suspect::new(spot.clone(), fact, weights::REMOTE / f32::from(depth))
         }));
@@ -95,9 +89,7 @@ impl Case<'_> {
     /// The call by which the user's code entered the library that a step is in, or the routine within it.
     fn library_frame(&self, at: Time) -> Option<Frame> {
         let slice = self.slice;
-        let frames = slice
-            .ancestors(slice.frame_of(at))
-            .map(|it| slice.frame(it));
+        let frames = slice.calls_around(at);
         let mut foreign = Vec::new();
         let mut pc = slice.pc(at);
         for frame in frames.take_while(|it| it.call.is_some()) {
@@ -117,25 +109,15 @@ impl Case<'_> {
     }
 
     fn failed_access(&self, last: Time, ending: Ending, call: Option<Frame>) -> Option<BadAccess> {
-        let reported = self.symptom.access;
         match (ending, call) {
             (Ending::Report, None) => {
                 // The reports of many accesses share one call, so the check before it says where.
-                let check = self
-                    .slice
-                    .own_steps_before(last)
-                    .find(|it| self.slice.is_branch(*it));
+                let check = self.slice.branch_before(last);
                 let pointer = self.slice.register(last, Reg::ARGUMENTS[0]);
-                let access = BadAccess::through(
-                    check.unwrap_or(last),
-                    pointer,
-                    reported?.0,
-                    self.symptom.length.unwrap_or(1),
-                );
-                Some(BadAccess {
-                    address: reported?.1,
-                    ..access
-                })
+                let (access, address) = self.symptom.access?;
+                let length = self.symptom.length.unwrap_or(1);
+                let access = BadAccess::through(check.unwrap_or(last), pointer, access, length);
+                Some(BadAccess { address, ..access })
             }
             (Ending::Fault, call) if call.is_none_or(|it| it.routine.is_none()) => {
                 self.faulting_instruction(last)
@@ -195,25 +177,19 @@ impl Case<'_> {
 
     /// Under ASan a wild pointer faults earlier, when its shadow is looked up.
     fn shadowed(&self, terms: &[(Use, i64)]) -> Option<Use> {
-        let mut pending = Vec::from_iter(
-            terms
-                .iter()
-                .map(|it| it.0)
-                .filter(|_| self.slice.has_shadow()),
-        );
+        let terms = self.slice.has_shadow().then_some(terms)?;
+        let mut pending = Vec::from_iter(terms.iter().map(|it| it.0));
+        let is_offset = |it: &Use| it.value.is_some_and(|it| self.slice.is_shadow_offset(it));
         let mut has_offset = false;
         for _ in 0..16 {
             let used = pending.pop()?;
-            if used.value.is_some_and(|it| self.slice.is_shadow_offset(it)) {
+            if is_offset(&used) {
                 has_offset = true;
                 continue;
             }
             match self.node(used).origin {
                 Origin::Computed(Operation::Divide, operands)
-                    if has_offset
-                        || pending.iter().any(|it| {
-                            it.value.is_some_and(|it| self.slice.is_shadow_offset(it))
-                        }) =>
+                    if has_offset || pending.iter().any(is_offset) =>
                 {
                     return operands.first().copied();
                 }
@@ -230,12 +206,10 @@ impl Case<'_> {
         let argument = |reg| self.slice.register(at, reg);
         let length = routine.and_then(|it| it.length).map(argument);
         let pointers = match routine {
-            Some(routine) => Vec::from_iter(
-                routine
-                    .first
-                    .into_iter()
-                    .chain(routine.second.filter(|_| routine.role != Role::Fill)),
-            ),
+            Some(routine) => {
+                let second = routine.second.filter(|_| routine.role != Role::Fill);
+                Vec::from_iter(routine.first.into_iter().chain(second))
+            }
             None => Reg::ARGUMENTS.into(),
         };
         let of = |reg: Reg| {
@@ -284,11 +258,7 @@ impl Case<'_> {
 
     /// What a step that did not fail read or wrote.
     pub fn access_of(&self, touch: &Touch) -> Option<BadAccess> {
-        let Touch {
-            at,
-            range,
-            is_write,
-        } = touch.clone();
+        let (at, range, is_write) = (touch.at, touch.range.clone(), touch.is_write);
         let call = self.slice.library_call(at);
         let memory = match &call {
             Some(_) => self.slice.memory(at, range.start, 1),
@@ -350,19 +320,13 @@ impl Case<'_> {
     pub fn judge(
         &self,
         access: &BadAccess,
-        pointer: &crate::provenance::Provenance,
-        target: Option<crate::object::Target>,
+        pointer: &Provenance,
+        target: Option<Target>,
     ) -> Option<Accusation> {
-        let is_reported = self.symptom.access.is_some_and(|it| it.1 == access.address);
-        let is_out_of_scope = is_reported && self.symptom.kind == Kind::UseAfterScope;
-        let is_number = matches!(pointer.root, crate::provenance::Root::Number)
-            || access.access == Access::Execute;
-        let is_moved = access.length.is_some()
-            || pointer
-                .addends
-                .iter()
-                .any(|it| it.repeats || it.used.is_variable());
-        let target = target.map(|it| crate::object::Target {
+        let is_out_of_scope = self.is_reported(access) && self.symptom.kind == Kind::UseAfterScope;
+        let is_number = matches!(pointer.root, Root::Number) || access.access == Access::Execute;
+        let is_moved = access.length.is_some() || pointer.has_moved();
+        let target = target.map(|it| Target {
             is_gone: it.is_gone || is_out_of_scope,
             ..it
         });

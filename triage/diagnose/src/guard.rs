@@ -25,40 +25,27 @@ impl Diagnosis<'_> {
         limit: Option<i64>,
     ) -> Option<Guard> {
         let best = &self.suspects[0];
-        let about_value = |probe: Probe, condition, (runs, exceptions)| Guard {
+        let Some(probe) = self.value_probe() else {
+            return self.about_access();
+        };
+        let about_value = |condition, contrast: Option<Contrast>| Guard {
             place: best.spot.place.clone(),
             variable,
             condition,
             subject: self.subject(probe.at, operand(probe), probe.size),
-            runs,
-            exceptions,
+            runs: contrast.map_or(Runs::default(), |it| it.runs),
+            exceptions: contrast.map_or(0, |it| it.exceptions),
         };
-        let probe = best.probe.filter(|it| it.reading.aspect != Aspect::Taken);
-        let Some(probe) = probe else {
-            return self.about_access();
-        };
-        let untried = (Runs::default(), 0);
         match (best.contrast, &best.fact) {
             (contrast, Fact::Wrapped { operation, .. }) => {
                 // Only a difference shows by its value that it has not wrapped.
                 let is_telling =
                     |it: &Contrast| *operation == Arithmetic::Subtract && it.least >= 0;
-                let runs = contrast
-                    .filter(is_telling)
-                    .map(|it| (it.runs, it.exceptions));
-                Some(about_value(
-                    probe,
-                    Condition::Wraps,
-                    runs.unwrap_or(untried),
-                ))
+                Some(about_value(Condition::Wraps, contrast.filter(is_telling)))
             }
             (Some(contrast), _) => {
                 let condition = self.beyond(contrast, probe, shown, limit);
-                Some(about_value(
-                    probe,
-                    condition,
-                    (contrast.runs, contrast.exceptions),
-                ))
+                Some(about_value(condition, Some(contrast)))
             }
             (None, fact) if (self.case.evidence)(probe.reading).is_none() => {
                 let value = match (self.fault.kind, fact) {
@@ -67,19 +54,23 @@ impl Diagnosis<'_> {
                     (Kind::DivisionByZero, _) if probe.value == 0 => Value::Unsigned(0),
                     _ => return self.about_access(),
                 };
-                Some(about_value(probe, Condition::Equals(value), untried))
+                Some(about_value(Condition::Equals(value), None))
             }
             _ => self.about_access(),
         }
     }
 
     pub(crate) fn measured(&self) -> Option<Measured> {
-        let probe = self.suspects[0].probe;
-        let probe = probe.filter(|it| it.reading.aspect != Aspect::Taken)?;
+        let probe = self.value_probe()?;
         Some(Measured {
             subject: self.subject(probe.at, operand(probe), probe.size),
             value: probe.value,
         })
+    }
+
+    /// The cause's probe, unless it only tells which way a branch went.
+    fn value_probe(&self) -> Option<Probe> {
+        (self.suspects[0].probe).filter(|it| it.reading.aspect != Aspect::Taken)
     }
 
     fn beyond(
@@ -160,8 +151,7 @@ impl Diagnosis<'_> {
         guard: Option<&Guard>,
     ) -> Option<Support> {
         let best = &self.suspects[0];
-        let probe = best.probe.filter(|it| it.reading.aspect != Aspect::Taken);
-        let Some((contrast, probe)) = best.contrast.zip(probe) else {
+        let Some((contrast, probe)) = best.contrast.zip(self.value_probe()) else {
             let (Fact::BadAccess { address, .. }, Some(guard)) = (&best.fact, guard) else {
                 return None;
             };

@@ -22,6 +22,17 @@ pub(crate) struct Handover {
     pub link: usize,
 }
 
+impl Handover {
+    /// That of a value which no helper handed out.
+    pub fn direct(spot: Spot, link: usize) -> Self {
+        Self {
+            spot,
+            helper: None,
+            link,
+        }
+    }
+}
+
 impl Case<'_> {
     /// How many lines a spot's function takes. Without lines, its bytes stand in.
     fn span(&self, spot: &Spot) -> u32 {
@@ -69,11 +80,7 @@ impl Case<'_> {
 
     /// Follows a value out of each helper that hands it on. It was made for `links[birth]`, at `stack`.
     pub fn handover(&self, stack: &[Spot], links: &[Node], birth: usize) -> Option<Handover> {
-        let mut handover = Handover {
-            spot: stack.first()?.clone(),
-            helper: None,
-            link: birth,
-        };
+        let mut handover = Handover::direct(stack.first()?.clone(), birth);
         for (inner, outer) in stack.iter().zip(&stack[1..]) {
             let leaves = |&link: &usize| !self.is_in(links[link].used.at, inner);
             let Some(link) = (0..=handover.link).rev().find(leaves) else {
@@ -113,12 +120,11 @@ impl Case<'_> {
                 self.is_shared(inner) || self.returns_in_memory(inner, address)
             }
             // The optimiser keeps an inlined function's fields in registers too.
-            None | Some((_, Some(_))) => match slice.has_result(inner.at, inner.depth) {
-                Some(has_result) => has_result,
-                None => self.is_short(inner),
-            },
+            None | Some((_, Some(_))) => self
+                .has_result(inner)
+                .unwrap_or_else(|| self.is_short(inner)),
             Some((_, None)) if inner.level > 0 => {
-                self.is_wrapper(inner) && slice.has_result(inner.at, inner.depth) == Some(true)
+                self.is_wrapper(inner) && self.has_result(inner) == Some(true)
             }
             Some((_, None)) => self.is_shared(inner) && self.is_through_parameter(inner, link),
         }
@@ -133,7 +139,7 @@ impl Case<'_> {
             .and_then(|it| self.slice.register(it, Reg::ARGUMENTS[0]).value);
         let is_rust = inner.is_rust();
         let returned = frame.last.and_then(|it| self.slice.result(it, WORD).value);
-        let has_result = self.slice.has_result(inner.at, inner.depth);
+        let has_result = self.has_result(inner);
         given.is_some_and(|it| address.wrapping_sub(it) < LARGEST_RESULT)
             && has_result.map_or(
                 is_rust && (given == returned || self.is_short(inner)),
@@ -143,12 +149,7 @@ impl Case<'_> {
 
     fn is_through_parameter(&self, inner: &Spot, link: &Node) -> bool {
         let destination = self.slice.destination(link);
-        destination.is_some_and(|it| {
-            self.is_parameter(
-                &self.provenance(&self.slice.address_terms(&it)).links,
-                inner,
-            )
-        })
+        destination.is_some_and(|it| self.is_parameter(&self.address_of(&it).links, inner))
     }
 
     /// Whether a value came into a call as an argument, and not out of a field.

@@ -6,9 +6,9 @@
 use crate::probe::Probe;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
+use itertools::Itertools;
 use rootward_finding::Fact;
-use rootward_slice::{Frame, Origin, Time, Use, WORD};
-use rustc_hash::FxHashMap;
+use rootward_slice::{Frame, Operation, Origin, Time, Use, WORD};
 
 const MOST_CALLS: usize = 20_000;
 const MOST_SUSPECTS: usize = 4;
@@ -32,10 +32,7 @@ impl Case<'_> {
                 .is_some_and(|last| self.slice.order(last) < self.slice.order(crash))
         };
         let outcomes = Vec::from_iter(frames.filter(is_before).filter_map(|it| self.outcome(it)));
-        let mut by_function = FxHashMap::<u64, Vec<&Outcome>>::default();
-        outcomes
-            .iter()
-            .for_each(|it| by_function.entry(it.frame.entry).or_default().push(it));
+        let by_function = outcomes.iter().into_group_map_by(|it| it.frame.entry);
 
         let mut suspects = Vec::<Suspect>::new();
         for outcome in outcomes.iter().filter(|it| !it.is_read) {
@@ -84,22 +81,16 @@ impl Case<'_> {
                 .slice
                 .function_name(outcome.frame.entry)
                 .unwrap_or_default();
+            let factor = match (feeds_crash, is_near) {
+                (true, _) => weights::FAILED_CALL * weights::CORRUPT,
+                (false, true) => weights::CORRUPT,
+                (false, false) => weights::RIVAL,
+            };
             suspects.push(Suspect {
                 value: Some(outcome.result),
                 probe: Some(outcome.probe),
                 sources: vec![outcome.result],
-                ..Suspect::new(
-                    spot,
-                    Fact::ResultIgnored { function },
-                    weight
-                        * if feeds_crash {
-                            weights::FAILED_CALL * weights::CORRUPT
-                        } else if is_near {
-                            weights::CORRUPT
-                        } else {
-                            weights::RIVAL
-                        },
-                )
+                ..Suspect::new(spot, Fact::ResultIgnored { function }, weight * factor)
             });
             if suspects.len() == MOST_SUSPECTS {
                 break;
@@ -132,7 +123,7 @@ impl Case<'_> {
                     .take_while(|it| it.level > 0 && !self.is_in(crash, it))
                     .count();
                 let (inner, caller) = (stack.get(ended.checked_sub(1)?)?, stack.get(ended)?);
-                if self.slice.has_result(inner.at, inner.depth) == Some(false) {
+                if self.has_result(inner) == Some(false) {
                     return None;
                 }
                 let rest = self
@@ -143,6 +134,7 @@ impl Case<'_> {
                 let mut writes = rest
                     .flat_map(|it| self.slice.touches(it))
                     .filter(|it| it.is_write && it.range.end - it.range.start > 1);
+                let function = inner.name();
                 writes
                     .all(|it| {
                         self.slice.stack_owner(it.at, it.range.start).is_some()
@@ -151,13 +143,7 @@ impl Case<'_> {
                     .then(|| Suspect {
                         probe: Some(probe),
                         sources: decision.operands,
-                        ..Suspect::new(
-                            caller.clone(),
-                            Fact::LeftEarly {
-                                function: crate::spot::name(inner),
-                            },
-                            weights::RIVAL,
-                        )
+                        ..Suspect::new(caller.clone(), Fact::LeftEarly { function }, weights::RIVAL)
                     })
             })
     }
@@ -194,10 +180,7 @@ impl Case<'_> {
                 it.origin,
                 Origin::Copy(_)
                     | Origin::Constant
-                    | Origin::Computed(
-                        rootward_slice::Operation::Compare | rootward_slice::Operation::Test,
-                        _
-                    )
+                    | Origin::Computed(Operation::Compare | Operation::Test, _)
             )
         });
         let made = trail.links[0].at;
@@ -208,7 +191,7 @@ impl Case<'_> {
             (self.evidence)(outcome.probe.reading).and_then(|it| it.spread.most().first().copied());
         let is_void = self
             .spot(outcome.result.at)
-            .is_some_and(|it| self.slice.has_result(it.at, it.depth) == Some(false));
+            .is_some_and(|it| self.has_result(&it) == Some(false));
         // Success has one value, and failure is zero or negative unless success is zero.
         let spread = (self.evidence)(outcome.probe.reading).map(|it| it.spread);
         let is_code =

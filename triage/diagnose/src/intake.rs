@@ -1,6 +1,6 @@
 //! Where a number was taken in: the line that first knew what its bytes meant.
 
-use crate::spot::{Spot, name};
+use crate::spot::Spot;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
 use rootward_finding::Fact;
@@ -14,14 +14,13 @@ impl Case<'_> {
     pub fn buffer_load(&self, links: &[Node]) -> Option<usize> {
         let is_input = matches!(links.last()?.origin, Origin::Input(_));
         let is_wide = |link: &Node| {
-            self.slice.written(link.at).is_some_and(|it| {
-                it.end - it.start
-                    > if self.slice.is_user(link.at) && self.slice.library_call(link.at).is_none() {
-                        WIDEST_FIELD
-                    } else {
-                        link.used.size.into()
-                    }
-            })
+            let is_own = self.slice.is_user(link.at) && self.slice.library_call(link.at).is_none();
+            let widest = if is_own {
+                WIDEST_FIELD
+            } else {
+                link.used.size.into()
+            };
+            self.width_written(link) > widest
         };
         let stores = || {
             links
@@ -41,6 +40,12 @@ impl Case<'_> {
         loads.next().map(|it| it.0)
     }
 
+    /// How many bytes the step that made a link wrote.
+    fn width_written(&self, link: &Node) -> u64 {
+        let written = self.slice.written(link.at);
+        written.map_or(0, |it| it.end - it.start)
+    }
+
     /// Whether the instruction that stored a link filled its neighbours too.
     fn is_dense(&self, link: &Node) -> bool {
         let (Some(address), pc) = (link.used.address(), self.slice.pc(link.at)) else {
@@ -58,12 +63,7 @@ impl Case<'_> {
             .rev()
             .take_while(is_its)
             .count();
-        (before + after) as u64
-            > WIDEST_FIELD.max(
-                self.slice
-                    .written(link.at)
-                    .map_or(0, |it| it.end - it.start),
-            )
+        (before + after) as u64 > WIDEST_FIELD.max(self.width_written(link))
     }
 
     /// Whether a byte lies among others of the input, in their order, however it came there.
@@ -94,9 +94,7 @@ impl Case<'_> {
         let link = &links[index];
         let is_from_input = || matches!(links[links.len() - 1].origin, Origin::Input(_));
         let is_indexed = || {
-            let addends = self
-                .provenance(&self.slice.address_terms(&link.used))
-                .addends;
+            let addends = self.address_of(&link.used).addends;
             addends.iter().any(|it| it.used.is_variable())
         };
         let stack = || self.stack(link.used.at);
@@ -141,7 +139,7 @@ impl Case<'_> {
         let is_input = matches!(links[links.len() - 1].origin, Origin::Input(_));
         let fact = match &handover.helper {
             Some(helper) => Fact::TakenFrom {
-                function: name(helper),
+                function: helper.name(),
             },
             None if is_input => Fact::ReadFromInput,
             None => Fact::Loaded,

@@ -37,10 +37,10 @@ mod weights;
 mod wrap;
 
 pub use evidence::Observed;
-pub use provenance::NULL_PAGES;
 pub use recursion::explain_recursion;
 pub use verdict::{Explanation, Trials};
 
+use itertools::Itertools;
 use rootward_experiment::{Change, Reading};
 use rootward_finding::{Access, Kind, Place};
 use rootward_slice::{Slice, Time};
@@ -120,13 +120,9 @@ impl Diagnosis<'_> {
 
     /// The bytes of the input behind the likeliest suspects.
     pub fn fields(&self) -> Vec<Range<u64>> {
-        let mut fields = Vec::new();
-        for suspect in self.suspects.iter().take(Self::TRIED) {
-            fields.extend(self.case.bytes_behind(suspect).into_iter().take(2));
-        }
-        let mut seen = rustc_hash::FxHashSet::default();
-        fields.retain(|it| seen.insert(it.clone()));
-        fields
+        let tried = self.suspects.iter().take(Self::TRIED);
+        let fields = tried.flat_map(|it| self.case.bytes_behind(it).into_iter().take(2));
+        fields.unique().collect()
     }
 
     /// Tells whether a run has come to the likeliest suspect's place.

@@ -1,14 +1,13 @@
 //! A pointer that outlived its object, and other misuse of the allocator.
 
 use crate::failure::Accusation;
-use crate::object::BadAccess;
-use crate::object::Target;
+use crate::object::{BadAccess, Target};
 use crate::provenance::{Provenance, Root};
-use crate::spot::{Spot, name};
+use crate::spot::Spot;
 use crate::suspect::{Fault, Suspect};
 use crate::{Case, weights};
 use rootward_finding::{Access, Fact, Kind, Storage};
-use rootward_slice::{Frame, Role, Time, Use};
+use rootward_slice::{Frame, Role, Routine, Time, Use};
 
 impl Case<'_> {
     pub fn stale(
@@ -21,13 +20,10 @@ impl Case<'_> {
         let mut suspects = self.access_suspects(access, pointer, fact, weights::RIVAL);
         if let (Root::Stack(taken, _), None) = (&pointer.root, &target.block) {
             let kept = pointer.links.iter().rposition(|it| self.is_kept(it));
+            let spot = self.spot(kept.map_or(*taken, |it| pointer.links[it].at))?;
             suspects.push(Suspect {
                 links: pointer.links[..kept.unwrap_or(pointer.links.len())].to_vec(),
-                ..Suspect::new(
-                    self.spot(kept.map_or(*taken, |it| pointer.links[it].at))?,
-                    Fact::AddressKept,
-                    weights::CORRUPT,
-                )
+                ..Suspect::new(spot, Fact::AddressKept, weights::CORRUPT)
             });
             return Some((Kind::UseAfterScope, suspects));
         }
@@ -69,7 +65,10 @@ impl Case<'_> {
         Some(Suspect {
             value: holder.map(|it| stale.links[it].used),
             links: stale.links[..holder.unwrap_or(0)].to_vec(),
-            discriminator: keeper.filter(|_| fact == Fact::Moved).as_ref().map(name),
+            discriminator: keeper
+                .filter(|_| fact == Fact::Moved)
+                .as_ref()
+                .map(Spot::name),
             is_proven: true,
             ..Suspect::new(spot, fact, weights::PROVEN)
         })
@@ -132,16 +131,9 @@ impl Case<'_> {
                     ),
                     None => (Kind::InvalidFree, self.invalid(&access, &pointer, &fact).1),
                 };
-                return Some((
-                    vec![given],
-                    (
-                        Fault {
-                            target,
-                            ..Fault::new(kind, at, fact)
-                        },
-                        suspects,
-                    ),
-                ));
+                let mut fault = Fault::new(kind, at, fact);
+                fault.target = target;
+                return Some((vec![given], (fault, suspects)));
             }
         }
         if matches!(
@@ -151,27 +143,18 @@ impl Case<'_> {
         {
             return self.huge_allocation(at, routine);
         }
-        Some((
-            self.seeds_in_library(last),
-            (
-                Fault::new(Kind::HeapCorruption, at, Fact::DamageFound),
-                Vec::new(),
-            ),
-        ))
+        let fault = Fault::new(Kind::HeapCorruption, at, Fact::DamageFound);
+        Some((self.seeds_in_library(last), (fault, Vec::new())))
     }
 
-    pub fn huge_allocation(
-        &self,
-        at: Time,
-        routine: rootward_slice::Routine,
-    ) -> Option<(Vec<Use>, Accusation)> {
-        let factors = Vec::from_iter(
-            routine
-                .second
-                .into_iter()
-                .chain(routine.length)
-                .map(|it| self.slice.register(at, it)),
-        );
+    /// The arguments whose product is the size that an allocation asks for.
+    pub fn size_factors(&self, at: Time, routine: Routine) -> Vec<Use> {
+        let registers = routine.second.into_iter().chain(routine.length);
+        registers.map(|it| self.slice.register(at, it)).collect()
+    }
+
+    pub fn huge_allocation(&self, at: Time, routine: Routine) -> Option<(Vec<Use>, Accusation)> {
+        let factors = self.size_factors(at, routine);
         let size = factors
             .iter()
             .fold(1_u64, |size, it| size.saturating_mul(it.value.unwrap_or(1)));

@@ -19,11 +19,7 @@ pub(crate) struct Bound {
 impl Case<'_> {
     /// The bound of the innermost loop that is not a helper's own, of a few turns.
     pub fn loop_bound(&self, access: &BadAccess) -> Option<Bound> {
-        let decisions = self
-            .slice
-            .controls(access.at)
-            .take(MOST_BRANCHES)
-            .filter_map(|it| self.slice.decision(it));
+        let decisions = self.slice.decisions_behind(access.at, MOST_BRANCHES);
         let mut bounds = decisions.filter_map(|it| self.bound(it)).peekable();
         let first = bounds.next()?;
         let is_helpers = |it: &Bound| {
@@ -97,18 +93,14 @@ impl Case<'_> {
     /// If the limit is sound, because it is the object's own size or end, the condition is what is off.
     pub fn loop_suspects(&self, bound: &Bound, is_sound: bool) -> Vec<Suspect> {
         let at = bound.decision.at;
+        let (for_condition, for_limit) = match is_sound {
+            true => (weights::USUAL, weights::REMOTE),
+            false => (weights::MINOR, weights::USUAL),
+        };
         let condition = self.spot(at).map(|spot| Suspect {
             probe: self.probe_of_branch(at),
             sources: vec![bound.limit],
-            ..Suspect::new(
-                spot,
-                Fact::LoopGoesOn,
-                if is_sound {
-                    weights::USUAL
-                } else {
-                    weights::MINOR
-                },
-            )
+            ..Suspect::new(spot, Fact::LoopGoesOn, for_condition)
         });
         // An end pointer is a start and a count.
         let counts = match self.is_pointer(&bound.limit) || bound.limit.value >= Some(1 << 40) {
@@ -123,15 +115,10 @@ impl Case<'_> {
             }
             false => vec![bound.limit],
         };
-        let weight = if is_sound {
-            weights::REMOTE
-        } else {
-            weights::USUAL
-        };
         let behind = counts
             .into_iter()
             .filter(|it| !self.is_constant(*it))
-            .flat_map(|it| self.suspects_for(it, Purpose::Count, weight));
+            .flat_map(|it| self.suspects_for(it, Purpose::Count, for_limit));
         condition.into_iter().chain(behind).collect()
     }
 }

@@ -1,6 +1,5 @@
 //! The suspects behind a bad number: where it was taken in, and each computation since.
 
-use crate::spot::name;
 use crate::suspect::Suspect;
 use crate::trail::Trail;
 use crate::{Case, weights};
@@ -49,18 +48,19 @@ impl Case<'_> {
         let (links, birth) = (&trail.links[..], trail.birth());
         let last = links.len() - 1;
         let wrap = self.wrap(links, purpose);
-        suspects.extend(wrap.clone().and_then(|(link, fact)| {
-            self.made_at(links, link, fact, weight * weights::CORRUPT, true)
-        }));
+        suspects.extend(
+            wrap.clone().and_then(|(link, fact)| {
+                self.made_at(links, link, fact, weight * weights::CORRUPT)
+            }),
+        );
         let weight = if wrap.is_some() {
             weight * weights::RIVAL
         } else {
             weight
         };
         suspects.extend(
-            self.update(trail).and_then(|it| {
-                self.made_at(links, it, Fact::Computed, weight * weights::USUAL, true)
-            }),
+            self.update(trail)
+                .and_then(|it| self.made_at(links, it, Fact::Computed, weight * weights::USUAL)),
         );
         if let Some(load) = self.buffer_load(links) {
             return suspects.extend(self.taken_in(links, load, weight));
@@ -72,7 +72,7 @@ impl Case<'_> {
                     .iter()
                     .position(|it| matches!(it.origin, Origin::Sum(_)));
                 suspects.extend(step.and_then(|it| {
-                    self.made_at(links, it, Fact::Advanced, weight * weights::RIVAL, true)
+                    self.made_at(links, it, Fact::Advanced, weight * weights::RIVAL)
                 }));
             }
             Origin::Constant | Origin::Returned => {
@@ -83,12 +83,8 @@ impl Case<'_> {
             }
             Origin::Sum(_) | Origin::Computed(..) => {
                 let operands = self.variables(birth);
-                let trails = Vec::from_iter(
-                    operands
-                        .iter()
-                        .filter(|_| depth < DEEPEST)
-                        .map(|it| self.trail(*it)),
-                );
+                let followed = operands.iter().filter(|_| depth < DEEPEST);
+                let trails = Vec::from_iter(followed.map(|it| self.trail(*it)));
                 let is_test = matches!(
                     birth.origin,
                     Origin::Computed(Operation::Compare | Operation::Test, _)
@@ -98,7 +94,7 @@ impl Case<'_> {
                     false if !self.slice.is_user(birth.at) => weights::MINOR,
                     false => weights::USUAL,
                 };
-                suspects.extend(self.made_at(links, last, Fact::Computed, weight * own, true));
+                suspects.extend(self.made_at(links, last, Fact::Computed, weight * own));
                 for (operand, trail) in operands.iter().zip(trails) {
                     let share = if is_test {
                         weights::MINOR
@@ -106,13 +102,8 @@ impl Case<'_> {
                         self.share(birth, operand)
                     };
                     let first = suspects.len();
-                    self.add_number(
-                        &trail,
-                        Purpose::Number,
-                        weight * weights::ONE_STEP_BACK * share,
-                        depth + 1,
-                        suspects,
-                    );
+                    let weight = weight * weights::ONE_STEP_BACK * share;
+                    self.add_number(&trail, Purpose::Number, weight, depth + 1, suspects);
 
                     for suspect in &mut suspects[first..] {
                         suspect.links.splice(..0, links.iter().cloned());
@@ -159,18 +150,9 @@ impl Case<'_> {
     }
 
     /// A suspect where the value of `links[link]` was made, or where the helper that made it was called.
-    pub fn made_at(
-        &self,
-        links: &[Node],
-        link: usize,
-        fact: Fact,
-        weight: f32,
-        only_shared: bool,
-    ) -> Option<Suspect> {
+    fn made_at(&self, links: &[Node], link: usize, fact: Fact, weight: f32) -> Option<Suspect> {
         let mut stack = self.stack(links[link].at);
-        if only_shared {
-            stack.truncate(1 + stack.iter().take_while(|it| self.is_shared(it)).count());
-        }
+        stack.truncate(1 + stack.iter().take_while(|it| self.is_shared(it)).count());
         let mut handover = self.handover(&stack, links, link)?;
         // The optimiser may move arithmetic into an inlined helper, but the store keeps its line.
         let stored = links[..link]
@@ -188,7 +170,7 @@ impl Case<'_> {
         }
         let fact = match (&handover.helper, fact) {
             (Some(helper), Fact::Computed | Fact::Advanced) => Fact::TakenFrom {
-                function: name(helper),
+                function: helper.name(),
             },
             (_, fact) => fact,
         };

@@ -2,8 +2,7 @@
 
 use crate::Case;
 use crate::provenance::{Addend, Provenance, Root};
-use rootward_finding::Access;
-use rootward_finding::{Object, Storage};
+use rootward_finding::{Access, Kind, Object, Storage};
 use rootward_slice::{Block, Location, Origin, Time, Use, WORD, signed};
 use std::ops::Range;
 
@@ -19,6 +18,16 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    pub fn exact(storage: Storage, range: Range<u64>) -> Self {
+        Self {
+            storage,
+            range,
+            is_exact: true,
+            block: None,
+            is_gone: false,
+        }
+    }
+
     pub fn size(&self) -> u64 {
         self.range.end.saturating_sub(self.range.start)
     }
@@ -43,25 +52,14 @@ impl Case<'_> {
         if let Some(pooled) = self.pooled_target(access, pointer) {
             return Some(pooled);
         }
-        let exact = |storage, range| Target {
-            storage,
-            range,
-            is_exact: true,
-            block: None,
-            is_gone: false,
-        };
-        let reported = self
-            .symptom
-            .region
-            .clone()
-            .filter(|_| self.symptom.access.is_some_and(|it| it.1 == access.address));
+        let reported = (self.symptom.region.clone()).filter(|_| self.is_reported(access));
         let first = self.first_address(pointer);
         match &pointer.root {
             Root::Number => None,
             Root::Block(block) => Some(Target {
                 is_gone: self.slice.life_at(block, access.at).1,
                 block: Some(block.clone()),
-                ..exact(Storage::Heap, block.range.clone())
+                ..Target::exact(Storage::Heap, block.range.clone())
             }),
             Root::Stack(taken, _) => {
                 let local = reported.or_else(|| self.local(*taken, pointer, first?, access));
@@ -79,7 +77,7 @@ impl Case<'_> {
                             .frame(owner)
                             .last
                             .is_some_and(|it| self.slice.order(it) < self.slice.order(access.at)),
-                    ..exact(Storage::Stack, local.or(is_own.then_some(frame))?)
+                    ..Target::exact(Storage::Stack, local.or(is_own.then_some(frame))?)
                 })
             }
             Root::Address(address) => {
@@ -93,21 +91,36 @@ impl Case<'_> {
                         .or_else(|| self.slice.global(*address))
                 };
                 match (input, global(), reported) {
-                    (Some(input), ..) => Some(exact(Storage::Heap, input)),
+                    (Some(input), ..) => Some(Target::exact(Storage::Heap, input)),
                     (_, Some(global), reported) => {
                         // ASan counts a global's red zone in its symbol.
                         let own = reported.filter(|it| it.start == global.range.start);
-                        Some(exact(Storage::Global, own.unwrap_or(global.range)))
+                        Some(Target::exact(Storage::Global, own.unwrap_or(global.range)))
                     }
                     (.., Some(region)) => Some(Target {
-                        is_gone: self.symptom.kind == rootward_finding::Kind::UseAfterFree,
+                        is_gone: self.symptom.kind == Kind::UseAfterFree,
                         block: self.slice.block_at(access.at, region.start),
-                        ..exact(Storage::Heap, region)
+                        ..Target::exact(Storage::Heap, region)
                     }),
                     _ => None,
                 }
             }
         }
+    }
+
+    /// The step that allocated an object, if it is a block and that step was kept.
+    pub fn allocation(&self, target: &Target) -> Option<Time> {
+        self.slice.allocation(target.block.as_ref()?)
+    }
+
+    /// Whether an object is the buffer in which a harness was given the input.
+    pub fn is_input(&self, target: &Target) -> bool {
+        self.slice.input_buffer().as_ref() == Some(&target.range)
+    }
+
+    /// Whether it is the access that the end of the run names.
+    pub fn is_reported(&self, access: &BadAccess) -> bool {
+        self.symptom.access.is_some_and(|it| it.1 == access.address)
     }
 
     /// The pointer once the constants that name a variable have been added to it.
@@ -142,15 +155,11 @@ impl Case<'_> {
             .addends
             .iter()
             .any(|it| it.used.at == named && it.used.is_variable());
-        let unmoved = || {
-            access
-                .range
-                .start
-                .wrapping_sub(self.moved_by(pointer) as u64)
-        };
+        let start = access.range.start;
+        let unmoved = || start.wrapping_sub(self.moved_by(pointer) as u64);
         let holder = is_index_first.then(|| at(unmoved())).flatten();
         holder
-            .filter(|it| it.contains(&access.range.start))
+            .filter(|it| it.contains(&start))
             .or_else(|| at(first))
     }
 
@@ -210,13 +219,7 @@ impl Case<'_> {
                 ..access.memory?
             })
             .filter(|_| is_indexed)?;
-        Some(Target {
-            storage: Storage::Field,
-            range,
-            is_exact: true,
-            block: None,
-            is_gone: false,
-        })
+        Some(Target::exact(Storage::Field, range))
     }
 }
 

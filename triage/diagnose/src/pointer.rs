@@ -3,11 +3,11 @@
 use crate::helpers::Handover;
 use crate::number::Purpose;
 use crate::object::BadAccess;
-use crate::provenance::{NULL_PAGES, Provenance};
-use crate::spot::{Spot, name};
+use crate::provenance::Provenance;
+use crate::spot::Spot;
 use crate::suspect::Suspect;
 use crate::{Case, weights};
-use rootward_finding::{Fact, Kind};
+use rootward_finding::{Fact, Kind, NULL_PAGES};
 use rootward_slice::{Node, Origin, Use, WORD};
 
 /// How far back from its use a pointer is looked for in a union. A name is slow to work out.
@@ -65,28 +65,21 @@ impl Case<'_> {
         } else if let Some(unset) = self.unset_local(&links) {
             suspects.push(unset);
         } else {
-            suspects.extend(
-                self.number_suspects(pointer.links.last().unwrap_or(birth).used, weights::USUAL)
-                    .into_iter()
-                    .map(|mut it| {
-                        it.links.splice(..0, pointer.links.iter().cloned());
-                        it
-                    }),
-            );
+            let number = pointer.links.last().unwrap_or(birth).used;
+            for mut suspect in self.number_suspects(number, weights::USUAL) {
+                suspect.links.splice(..0, pointer.links.iter().cloned());
+                suspects.push(suspect);
+            }
             suspects.extend(confused);
         }
         // The pointer may be no pointer, but whatever lay where a bad index led.
-        let is_field = |it: &&Node| self.is_kept(it);
-        if let Some(load) = links.iter().find(is_field) {
+        if let Some(load) = links.iter().find(|it| self.is_kept(it)) {
             let weight = if matches!(load.origin, Origin::Parts(_)) {
                 weights::CORRUPT
             } else {
                 weights::MINOR
             };
-            suspects.extend(self.index_suspects(
-                &self.provenance(&self.slice.address_terms(&load.used)),
-                weight,
-            ));
+            suspects.extend(self.index_suspects(&self.address_of(&load.used), weight));
         }
         if is_null && access.address >= NULL_PAGES {
             suspects.extend(self.index_suspects(pointer, weights::MINOR));
@@ -107,11 +100,8 @@ impl Case<'_> {
 
     pub fn null_suspects(&self, access: &BadAccess, links: &[Node]) -> Vec<Suspect> {
         if let Some(call) = self.null_from_library(links) {
-            return Vec::from_iter(
-                self.receiver(access, links, &call)
-                    .into_iter()
-                    .chain([call]),
-            );
+            let receiver = self.receiver(access, links, &call);
+            return receiver.into_iter().chain([call]).collect();
         }
         let birth = &links[links.len() - 1];
         let load = links.iter().position(|it| {
@@ -127,11 +117,8 @@ impl Case<'_> {
             .iter()
             .any(|it| matches!(it.fact, Fact::FailureReturned { .. }));
         if let Some(load) = load {
-            let handover = self.handover(
-                &self.stack(links[load].used.at),
-                links,
-                load.saturating_sub(1),
-            );
+            let stack = self.stack(links[load].used.at);
+            let handover = self.handover(&stack, links, load.saturating_sub(1));
             let is_tested = self.is_tested(&links[..load]);
             // Every use of one field that was never set is one bug.
             let global = || self.slice.global(birth.used.address()?)?.declared;
@@ -172,7 +159,7 @@ impl Case<'_> {
 
     /// The constant by which a load picks its field.
     fn field_offset(&self, load: &Use) -> i64 {
-        let address = self.provenance(&self.slice.address_terms(load));
+        let address = self.address_of(load);
         let within_global = load
             .address()
             .and_then(|it| Some(it - self.slice.global(it)?.range.start));
@@ -207,10 +194,7 @@ impl Case<'_> {
 
     /// As in `is_ready ? next : NULL`, which is how a macro or an inlined call reports a failure.
     fn is_chosen_on_its_line(&self, spot: &Spot, links: &[Node]) -> bool {
-        let branch = self
-            .slice
-            .own_steps_before(spot.at)
-            .find(|it| self.slice.is_branch(*it));
+        let branch = self.slice.branch_before(spot.at);
         let moves = links
             .iter()
             .map(|it| it.at)
@@ -268,20 +252,16 @@ impl Case<'_> {
         let is_cleanup = is_kept && self.slice.frame(user.frame).call.is_some() && self.frees(user);
         let weight = match is_nested || is_known || is_cleanup {
             true => giver.weight * weights::ODD * weights::CORRUPT,
-            false => giver.weight * weights::RIVAL,
+            false => giver.weight * weights::RIVAL / weights::ODD,
         };
         let fact = match self.is_tested(&links[..entry]) {
             true => Fact::Loaded,
             false => Fact::ParameterUntested {
-                function: name(user),
+                function: user.name(),
             },
         };
-        let handover = Handover {
-            spot: user.clone(),
-            helper: None,
-            link: entry,
-        };
-        let suspect = self.suspect_at(handover, links, fact, weight / weights::ODD);
+        let handover = Handover::direct(user.clone(), entry);
+        let suspect = self.suspect_at(handover, links, fact, weight);
         let inside = links[..=entry]
             .iter()
             .rev()
@@ -290,11 +270,6 @@ impl Case<'_> {
             probe: inside.filter_map(|it| self.probe(it)).next(),
             sources: giver.sources.clone(),
             links: Vec::new(),
-            weight: if is_nested || is_known || is_cleanup {
-                weight
-            } else {
-                suspect.weight
-            },
             ..suspect
         })
     }
@@ -339,14 +314,11 @@ impl Case<'_> {
         else {
             return Vec::new();
         };
+        let weight = weights::CORRUPT * weights::ODD * weights::FAILED_CALL;
         let reader = Suspect {
             value: Some(member.used),
             links: links[..used].to_vec(),
-            ..Suspect::new(
-                spot,
-                Fact::ReadAsPointer,
-                weights::CORRUPT * weights::ODD * weights::FAILED_CALL,
-            )
+            ..Suspect::new(spot, Fact::ReadAsPointer, weight)
         };
         let tag = self.tag(member).and_then(|tag| {
             let weight = reader.weight * weights::CORRUPT;
@@ -362,11 +334,7 @@ impl Case<'_> {
     fn tag(&self, member: &Node) -> Option<Node> {
         const NEAR: u64 = 16;
         let address = member.used.address()?;
-        let decisions = self
-            .slice
-            .controls(member.used.at)
-            .take(2)
-            .filter_map(|it| self.slice.decision(it));
+        let decisions = self.slice.decisions_behind(member.used.at, 2);
         let equalities = decisions
             .filter(|it| it.is_comparison && it.relation == rootward_slice::Relation::Equality);
         let mut loads = equalities

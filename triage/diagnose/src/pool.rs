@@ -3,8 +3,7 @@
 
 use crate::Case;
 use crate::failure::Accusation;
-use crate::object::BadAccess;
-use crate::object::Target;
+use crate::object::{BadAccess, Target};
 use crate::provenance::{Addend, Provenance};
 use rootward_finding::{Fact, Storage};
 use rootward_slice::{Block, Node};
@@ -15,8 +14,7 @@ const REACH: u64 = 1 << 16;
 impl Case<'_> {
     /// The pooled block that a reported access was meant for.
     pub fn pooled_target(&self, access: &BadAccess, pointer: &Provenance) -> Option<Target> {
-        let is_reported = self.symptom.access.is_some_and(|it| it.1 == access.address);
-        if !self.symptom.is_about_pool || !is_reported {
+        if !self.symptom.is_about_pool || !self.is_reported(access) {
             return None;
         }
         let start = access.range.start;
@@ -34,11 +32,9 @@ impl Case<'_> {
                     .min_by_key(|it| start - it.range.end)
             })?;
         Some(Target {
-            storage: Storage::Pool,
-            range: block.range.clone(),
-            is_exact: true,
             is_gone: self.slice.life_at(&block, access.at).1,
-            block: Some(block),
+            block: Some(block.clone()),
+            ..Target::exact(Storage::Pool, block.range)
         })
     }
 
@@ -50,7 +46,7 @@ impl Case<'_> {
         pooled: Target,
     ) -> Option<Accusation> {
         let slice = self.slice;
-        let Some(made) = pooled.block.as_ref().and_then(|it| slice.allocation(it)) else {
+        let Some(made) = self.allocation(&pooled) else {
             return self.judge(access, &pointer, Some(pooled));
         };
         let is_pools = |it: &Addend| {

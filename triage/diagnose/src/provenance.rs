@@ -2,10 +2,8 @@
 
 use crate::Case;
 use crate::trail::Links;
+use rootward_finding::NULL_PAGES;
 use rootward_slice::{Block, Location, Node, Origin, Reg, Time, Use, WORD, signed};
-
-/// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
-pub const NULL_PAGES: u64 = 0x1_0000;
 
 pub(crate) struct Provenance {
     /// The links that carried the pointer, the newest first.
@@ -15,6 +13,13 @@ pub(crate) struct Provenance {
     pub root: Root,
     /// Whether every step on the way was seen, so that the root is sure to be this pointer's.
     pub is_whole: bool,
+}
+
+impl Provenance {
+    /// Whether an index or a loop has moved it.
+    pub fn has_moved(&self) -> bool {
+        (self.addends.iter()).any(|it| it.repeats || it.used.is_variable())
+    }
 }
 
 /// Something that was added to a pointer.
@@ -128,6 +133,11 @@ impl Case<'_> {
         1 + u8::from(is_fetched) + u8::from(used.value == Some(0))
     }
 
+    /// That of the address at which a step finds some memory.
+    pub fn address_of(&self, memory: &Use) -> Provenance {
+        self.provenance(&self.slice.address_terms(memory))
+    }
+
     pub fn provenance(&self, terms: &[(Use, i64)]) -> Provenance {
         let (mut links, mut addends) = (Links::default(), Vec::<Addend>::new());
         let mut split = |terms: &[(Use, i64)], after: Option<u64>| {
@@ -212,13 +222,12 @@ impl Case<'_> {
             return None;
         };
         let size = addends.iter().rposition(|it| it.used.is_variable())?;
-        let Addend {
-            used, after, total, ..
-        } = addends[size];
-        let is_same_call = self.slice.frame_of(used.at) == self.slice.frame_of(taken);
-        let start = after.filter(|it| is_same_call && total < 0 && (now..top).contains(it))?;
+        let addend = addends[size];
+        let is_same_call = self.slice.frame_of(addend.used.at) == self.slice.frame_of(taken);
+        let is_carved = |it: &u64| is_same_call && addend.total < 0 && (now..top).contains(it);
+        let start = addend.after.filter(is_carved)?;
         addends.truncate(size);
-        Some(Root::Stack(used.at, start))
+        Some(Root::Stack(addend.used.at, start))
     }
 
     /// Where steps were dropped, an earlier run of an instruction stands in for the one that counts.

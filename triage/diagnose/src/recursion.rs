@@ -1,8 +1,8 @@
 //! Stack exhaustion. The cause is the cycle of calls, wherever in it the stack happened to end.
 
 use crate::verdict::Explanation;
+use itertools::Itertools;
 use rootward_finding::{Cause, Confidence, Evidence, Fact, Kind, Method, Place, Step, Support};
-use rustc_hash::FxHashMap;
 
 /// A function that is on the stack this often is part of the cycle.
 const FEWEST_REPEATS: usize = 16;
@@ -10,10 +10,7 @@ const LONGEST_CYCLE_SHOWN: usize = 8;
 
 /// `calls` are the user's frames, outermost first, each with its function's name.
 pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
-    let mut repeats = FxHashMap::<&str, usize>::default();
-    calls
-        .iter()
-        .for_each(|it| *repeats.entry(it.0).or_default() += 1);
+    let repeats = calls.iter().map(|it| it.0).counts();
     let step = |place: &Place, fact| Step {
         place: place.clone(),
         variable: None,
@@ -50,12 +47,8 @@ pub fn explain_recursion(calls: &[(&str, &Place)]) -> Option<Explanation> {
     }];
     let through = turn.iter().take(LONGEST_CYCLE_SHOWN);
     steps.extend(through.map(|(function, place)| {
-        step(
-            place,
-            Fact::CycleGoesThrough {
-                function: (*function).to_owned(),
-            },
-        )
+        let function = (*function).to_owned();
+        step(place, Fact::CycleGoesThrough { function })
     }));
     steps.push(last);
     Some(Explanation {

@@ -5,8 +5,6 @@ use rootward_finding::Place;
 use rootward_slice::{FrameId, Time};
 
 const DEEPEST_STACK: usize = 48;
-/// How far from a step a line is looked for, when the optimiser has left it none.
-const NEAREST_LINE: usize = 24;
 
 /// One of the user's functions, in one of its calls, at one line.
 #[derive(Clone, Debug)]
@@ -36,8 +34,12 @@ impl Spot {
     }
 
     pub fn is_on_line(&self, other: &Place) -> bool {
-        let key = |it: &'_ Place| (it.line, it.line.map_or(it.offset, |_| 0));
-        self.place.file == other.file && key(&self.place) == key(other)
+        self.place.is_same_line(other)
+    }
+
+    pub fn name(&self) -> String {
+        let function = self.place.function.clone();
+        function.unwrap_or_else(|| self.place.to_string())
     }
 }
 
@@ -58,20 +60,16 @@ impl Case<'_> {
         let (mut step, mut pc) = (at, self.telling_pc(at));
         for id in slice.ancestors(slice.frame_of(at)) {
             let places = slice.user_places(pc);
-            spots.extend(
-                places
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .map(|(level, (depth, place))| Spot {
-                        at: step,
-                        frame: id,
-                        pc,
-                        level,
-                        depth: *depth,
-                        place: place.clone(),
-                    }),
-            );
+            for (level, (depth, place)) in places.iter().enumerate().rev() {
+                spots.push(Spot {
+                    at: step,
+                    frame: id,
+                    pc,
+                    level,
+                    depth: *depth,
+                    place: place.clone(),
+                });
+            }
             // Whatever calls a harness is a fuzzer's driver.
             if spots.len() >= DEEPEST_STACK || places.iter().any(|it| slice.is_harness(&it.1)) {
                 break;
@@ -89,25 +87,19 @@ impl Case<'_> {
         self.stack(at).into_iter().next()
     }
 
-    fn lacks_line(&self, pc: u64) -> bool {
-        let places = self.slice.user_places(pc);
-        places
-            .last()
-            .is_some_and(|(_, it)| it.file.is_some() && it.line.is_none_or(|line| line == 0))
-    }
-
     /// Code that the optimiser has merged has no line, so a step there takes that of the one before.
     fn telling_pc(&self, at: Time) -> u64 {
-        let own = self.slice.pc(at);
-        let earlier = self
-            .slice
-            .own_steps_before(at)
-            .take(NEAREST_LINE)
-            .map(|it| self.slice.pc(it));
-        std::iter::once(own)
-            .chain(earlier)
-            .find(|pc| !self.lacks_line(*pc))
-            .unwrap_or(own)
+        let lacks_line = |pc| {
+            let places = self.slice.user_places(pc);
+            places.last().is_some_and(|it| it.1.lacks_line())
+        };
+        let mut near = self.slice.steps_near(at).map(|it| self.slice.pc(it));
+        (near.find(|pc| !lacks_line(*pc))).unwrap_or_else(|| self.slice.pc(at))
+    }
+
+    /// Whether debug info says that a spot's function returns something. None if it has no types.
+    pub fn has_result(&self, spot: &Spot) -> Option<bool> {
+        self.slice.has_result(spot.at, spot.depth)
     }
 
     /// Whether a step ran in a spot's call of its function, or in something that this called.
@@ -156,11 +148,4 @@ pub(crate) fn is_same_inlining(
             .iter()
             .map(call)
             .eq(other[..level].iter().map(call))
-}
-
-pub(crate) fn name(spot: &Spot) -> String {
-    spot.place
-        .function
-        .clone()
-        .unwrap_or_else(|| spot.place.to_string())
 }

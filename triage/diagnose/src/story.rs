@@ -1,10 +1,10 @@
 //! Picks the steps that lead from the cause to the crash.
 
 use crate::Case;
-use crate::spot::{Spot, name};
+use crate::spot::Spot;
 use crate::suspect::{Fault, Suspect};
 use rootward_finding::{Evidence, Fact, Step, Value};
-use rootward_slice::{Node, Origin, Time, Use, likely_meaning, signed, truncate};
+use rootward_slice::{Ending, Node, Origin, Time, Use, likely_meaning, signed, truncate};
 
 /// Of a longer stretch of copies, only this many are shown at either end.
 const SHOWN_AT_EACH_END: usize = 3;
@@ -64,7 +64,7 @@ impl Case<'_> {
         let block = fault
             .target
             .as_ref()
-            .and_then(|it| Some((it.size(), self.slice.allocation(it.block.as_ref()?)?)));
+            .and_then(|it| Some((it.size(), self.allocation(it)?)));
         let made = block.and_then(|(size, at)| Some((size, self.maker(at)?)));
         story.extend(made.map(|(size, spot)| told(&spot, Fact::Allocated { size }, None)));
 
@@ -78,18 +78,12 @@ impl Case<'_> {
                 carried.push((spot, fact, value));
             }
         }
-        carried.drain(
-            SHOWN_AT_EACH_END.min(carried.len())
-                ..carried
-                    .len()
-                    .saturating_sub(SHOWN_AT_EACH_END)
-                    .max(SHOWN_AT_EACH_END.min(carried.len())),
-        );
-        story.extend(
-            carried
-                .iter()
-                .map(|(spot, fact, value)| told(spot, fact.clone(), Some(*value))),
-        );
+        if carried.len() > 2 * SHOWN_AT_EACH_END {
+            carried.drain(SHOWN_AT_EACH_END..carried.len() - SHOWN_AT_EACH_END);
+        }
+        for (spot, fact, value) in carried {
+            story.push(told(&spot, fact, Some(value)));
+        }
 
         for (index, (at, fact)) in fault.events.iter().enumerate() {
             let Some(mut spot) = self.spot(*at) else {
@@ -111,14 +105,12 @@ impl Case<'_> {
                 let last = story
                     .iter_mut()
                     .rfind(|it| it.at == *at && it.step.fact == *fact);
-                let by_sanitizer = self.slice.end().1 == rootward_slice::Ending::Report;
-                last.into_iter().for_each(|it| {
-                    it.step.evidence = if by_sanitizer {
-                        Evidence::Sanitizer
-                    } else {
-                        Evidence::Fault
-                    }
-                });
+                if let Some(last) = last {
+                    last.step.evidence = match self.slice.end().1 {
+                        Ending::Report => Evidence::Sanitizer,
+                        _ => Evidence::Fault,
+                    };
+                }
             }
         }
         story.sort_by_key(|it| self.slice.order(it.at));
@@ -157,11 +149,11 @@ impl Case<'_> {
             _ if self.slice.is_within(link.used.at, maker.frame) => {
                 let stack = self.stack(link.used.at);
                 let caller = stack.iter().position(|it| it.frame == maker.frame)?;
-                let function = name(stack.get(caller.checked_sub(1)?)?);
+                let function = stack.get(caller.checked_sub(1)?)?.name();
                 return Some((stack[caller].clone(), Fact::Passed { function }, link.used));
             }
             _ => Fact::Returned {
-                function: name(&maker),
+                function: maker.name(),
             },
         };
         Some((

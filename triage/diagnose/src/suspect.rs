@@ -156,15 +156,8 @@ impl Case<'_> {
                 .iter()
                 .any(|it| it.spot.is_on_line(&suspect.spot.place))
             {
-                let Suspect {
-                    weight,
-                    spot,
-                    fact,
-                    probe,
-                    contrast,
-                    ..
-                } = &suspect;
-                let value = probe.map(|it| it.value);
+                let (weight, spot, fact) = (suspect.weight, &suspect.spot, &suspect.fact);
+                let (value, contrast) = (suspect.probe.map(|it| it.value), suspect.contrast);
                 tracing::debug!("{weight:.2} {} {fact:?} {value:?} {contrast:?}", spot.place);
                 ranked.push(suspect);
             }

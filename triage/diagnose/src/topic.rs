@@ -1,8 +1,7 @@
 //! What a fault is about, so that faults on neighbouring lines can be known as one bug.
 
 use crate::Case;
-use crate::object::BadAccess;
-use crate::object::Target;
+use crate::object::{BadAccess, Target};
 use crate::spot::Spot;
 use rootward_finding::{Storage, Topic};
 use rootward_slice::{Operation, Origin, Use};
@@ -15,16 +14,9 @@ const LONGEST_FORMULA: u32 = 8;
 impl Case<'_> {
     /// The object that an access left.
     pub fn access_topic(&self, access: &BadAccess, target: &Target) -> Option<Topic> {
-        let made = target
-            .block
-            .as_ref()
-            .and_then(|it| self.slice.allocation(it));
-        let is_input = self
-            .slice
-            .input_buffer()
-            .is_some_and(|it| it == target.range);
+        let made = self.allocation(target);
         match target.storage {
-            Storage::Heap if is_input => Some(Topic::Block(access.access, None)),
+            Storage::Heap if self.is_input(target) => Some(Topic::Block(access.access, None)),
             Storage::Heap => Some(Topic::Block(access.access, Some(self.maker(made?)?.place))),
             _ => target
                 .is_exact
@@ -61,13 +53,8 @@ impl Case<'_> {
         }
         // Arithmetic that the optimiser has parted from its check loses its place, but the check does not.
         let place = |at| {
-            let check = || {
-                self.slice
-                    .own_steps_before(at)
-                    .find(|it| self.slice.is_branch(*it))
-            };
             let own = self.spot(at).filter(|it| it.place.column.is_some());
-            own.or_else(|| self.spot(check()?))
+            own.or_else(|| self.spot(self.slice.branch_before(at)?))
         };
         let spots = steps.into_iter().filter_map(place).filter(is_near);
         let mut topics = Vec::from_iter(

@@ -23,12 +23,7 @@ impl Case<'_> {
             false => (weights::MINOR, weights::RIVAL),
         };
         let at = |spot, fact, factor| {
-            let handover = Handover {
-                spot,
-                helper: None,
-                link: last,
-            };
-            self.suspect_at(handover, links, fact, weight * factor)
+            self.suspect_at(Handover::direct(spot, last), links, fact, weight * factor)
         };
         let mut maker = made.map(|spot| at(spot, fact, for_maker));
         if let Some(maker) = &mut maker {

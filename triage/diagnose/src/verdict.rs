@@ -66,25 +66,17 @@ impl Diagnosis<'_> {
         }
         let step = story.iter().position(|it| it.is_cause);
         let own = step.map(|it| &story[it].step);
-        let (variable, shown) = (
-            own.and_then(|it| it.variable.clone()),
-            own.and_then(|it| it.value),
-        );
+        let variable = own.and_then(|it| it.variable.clone());
+        let shown = own.and_then(|it| it.value);
         let guard = self.guard(variable.clone(), shown, trials.limit);
         let support = self.support(best, self.comparison(shown, guard.as_ref()), trials);
         let other = |it: &Suspect| {
-            let Step {
-                place,
-                variable,
-                value,
-                fact,
-                ..
-            } = case.step(&it.spot, it.fact.clone(), it.value);
+            let step = case.step(&it.spot, it.fact.clone(), it.value);
             OtherCause {
-                place,
-                fact,
-                variable,
-                value,
+                place: step.place,
+                fact: step.fact,
+                variable: step.variable,
+                value: step.value,
                 joins: case.first_dependent(&story, it),
             }
         };

@@ -1,12 +1,13 @@
 //! What a build's instructions see on the user's clean inputs. That does not depend on any crash, so
 //! it is measured once and shared.
 
+use parking_lot::{Mutex, RwLock};
 use rootward_experiment::{Lab, Profile, Setup};
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 /// For all the inputs together, in equal shares. It is a count, so that load cannot change a profile.
 const MOST_STEPS: u64 = 20_000_000_000;
@@ -29,7 +30,7 @@ impl Profiles {
     pub(crate) fn of(&self, setup: &Setup<'_>, clean: &[Vec<u8>]) -> Arc<Profile> {
         let key = key(setup, clean);
         let measured = {
-            let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kept = self.0.lock();
             let known = kept
                 .iter()
                 .position(|it| it.0 == key)
@@ -42,11 +43,7 @@ impl Profiles {
         measured.help(setup, clean);
         drop(working);
         drop(measured.work.write());
-        let profile = measured
-            .profile
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        profile.clone()
+        measured.profile.lock().clone()
     }
 }
 
@@ -76,7 +73,7 @@ impl Measured {
                     break;
                 }
             }
-            let mut profile = self.profile.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut profile = self.profile.lock();
             lab.add_to(Arc::make_mut(&mut profile));
         }
     }

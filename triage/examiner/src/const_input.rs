@@ -9,7 +9,7 @@ use crate::stack::{self, Snapshot, UserFrames};
 use rootward_diagnose::Explanation;
 use rootward_finding::{Cause, Confidence, Evidence, Fact, Kind, Method, Support};
 use rootward_symbols::AddressSpace;
-use rootward_timeline::{Direction, Moment, Probe, Timeline};
+use rootward_timeline::{Moment, Probe, Timeline};
 use rootward_x86::Reg;
 use std::time::Instant;
 
@@ -56,8 +56,8 @@ fn find_write(
     input: &[u8],
 ) -> Option<(Moment, u64)> {
     let end = timeline.end().0;
-    let entries = space.lookup("LLVMFuzzerTestOneInput").into_iter();
-    let call = last(timeline, end, &Vec::from_iter(entries.map(Probe::Execute)))?;
+    let entries = space.lookup(rootward_runner::HARNESS).into_iter();
+    let call = timeline.last_hit(end, &Vec::from_iter(entries.map(Probe::Execute)))?;
     let data = Reg::ARGUMENTS[0].value(&timeline.registers(call))?;
     let mut copy = vec![0; input.len()];
     let length = timeline.read(end, data, &mut copy).ok()?;
@@ -66,7 +66,7 @@ fn find_write(
         address: data.checked_add(changed)?,
         length: 1,
     };
-    let after = last(timeline, end, &[probe])?;
+    let after = timeline.last_hit(end, &[probe])?;
 
     // A watchpoint fires after its instruction, which may be the last of its line.
     let pc = timeline.registers(after).pc;
@@ -78,11 +78,6 @@ fn find_write(
         rootward_x86::decode(space.bytes(part.start), part.start).find(|it| it.end() >= pc)
     });
     let writer = writer.filter(|it| it.end() == pc && it.store.is_some());
-    let before = writer.and_then(|it| last(timeline, after, &[Probe::Execute(it.address())]));
+    let before = writer.and_then(|it| timeline.last_hit(after, &[Probe::Execute(it.address())]));
     Some((before.unwrap_or(after), changed))
-}
-
-fn last(timeline: &mut dyn Timeline, before: Moment, probes: &[Probe]) -> Option<Moment> {
-    let hit = timeline.search(before, Direction::Backward, probes, &|_, _, _| true);
-    Some(hit.ok()??.moment)
 }

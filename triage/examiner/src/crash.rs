@@ -54,7 +54,7 @@ impl<'a> Crash<'a> {
         Self {
             launch,
             plainer: None,
-            symptom: Symptom::of(&mut observation, launch.limits),
+            symptom: observation.symptom(launch.limits),
             observation,
             unrecorded: reproduced.unrecorded,
             engine: reproduced.engine,

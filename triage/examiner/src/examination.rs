@@ -5,6 +5,7 @@ mod reopen;
 
 pub use reopen::{Reopened, Unopened};
 
+use crate::Examiner;
 use crate::analysis::{Analysis, Shared, Untraced};
 use crate::crash::Crash;
 use crate::observation::{Observation, Purpose};
@@ -12,6 +13,7 @@ use crate::panics::catch_panic;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
 use crate::traced::Traced;
 use crate::{Engine, Error, Job, const_input, fallback, hooks, plainer, severity, sighting, stuck};
+use rootward_finding::NO_ENGINE;
 use rootward_finding::{
     Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
 };
@@ -48,6 +50,20 @@ struct Circumstances {
 }
 
 impl<'a> Examination<'a> {
+    /// Under the native engine, with no obstacle.
+    pub(crate) fn new(examiner: &'a Examiner, job: &'a Job<'a>, purpose: Purpose) -> Self {
+        Self {
+            symbols: &examiner.symbols,
+            job,
+            engine: Engine::Native,
+            purpose,
+            shared: &examiner.shared,
+            trace: |analysis, crash| analysis.trace(crash),
+            obstacle: None,
+            has_engine_failed: Cell::default(),
+        }
+    }
+
     pub(crate) fn outcome(&self) -> Result<Outcome, Error> {
         let target = match self.reproduce(self.job.launch, MOST_RUNS)? {
             Reproduction::Crashed(target) => *target,
@@ -272,7 +288,7 @@ impl Circumstances {
     ) -> Finding {
         Finding {
             steps,
-            engine: crash.engine.map_or("none", Engine::name).to_owned(),
+            engine: crash.engine.map_or(NO_ENGINE, Engine::name).to_owned(),
             attempts: self.attempts,
             sanitizer_report: self.sanitizer_report,
             needs_asan: self.needs_asan,

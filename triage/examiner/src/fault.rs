@@ -1,8 +1,8 @@
 //! What the instruction at which a run faulted was trying to do.
 
 use nix::libc::{SI_KERNEL, SIGBUS, SIGILL, SIGSEGV};
-use rootward_diagnose::NULL_PAGES;
 use rootward_finding::Access;
+use rootward_finding::NULL_PAGES;
 use rootward_timeline::{End, Timeline};
 use rootward_x86::{LONGEST_INSTRUCTION, Operand, decode, sanitizer_trap};
 
@@ -43,9 +43,7 @@ pub(crate) fn faulting_access(timeline: &mut dyn Timeline) -> Option<(Access, u6
     if reported == Some(registers.pc) {
         return Some((Access::Execute, registers.pc));
     }
-    let mut code = [0; LONGEST_INSTRUCTION];
-    let length = timeline.read(end, registers.pc, &mut code).ok()?;
-    let instruction = decode(code.get(..length)?, registers.pc).next()?;
+    let instruction = decode(&last_code(timeline)?, registers.pc).next()?;
     let accesses = [
         (Access::Write, instruction.store),
         (Access::Read, instruction.load),
@@ -73,11 +71,13 @@ pub(crate) fn faulting_access(timeline: &mut dyn Timeline) -> Option<(Access, u6
 
 /// The number of UBSan's check, if the run ended at the trap of one.
 pub(crate) fn trapped_check(timeline: &mut dyn Timeline) -> Option<u8> {
-    let (end, End::Signal { number: SIGILL, .. }) = timeline.end() else {
-        return None;
-    };
-    let mut code = [0; LONGEST_INSTRUCTION];
-    let pc = timeline.registers(end).pc;
-    let length = timeline.read(end, pc, &mut code).ok()?;
-    sanitizer_trap(code.get(..length)?)
+    let is_trap = matches!(timeline.end().1, End::Signal { number: SIGILL, .. });
+    sanitizer_trap(&is_trap.then(|| last_code(timeline))??)
+}
+
+/// The bytes of the instruction at which the run ended.
+fn last_code(timeline: &mut dyn Timeline) -> Option<Vec<u8>> {
+    let (end, mut code) = (timeline.end().0, [0; LONGEST_INSTRUCTION]);
+    let length = timeline.read(end, timeline.registers(end).pc, &mut code);
+    Some(code.get(..length.ok()?)?.to_vec())
 }

@@ -12,7 +12,7 @@ use rootward_sanitizer::{Report, unannounced_exception, unannounced_panic};
 use rootward_symbols::AddressSpace;
 use rootward_symbols::Symbols;
 use rootward_timeline::End;
-use rootward_timeline::{Direction, Moment, Probe, Timeline};
+use rootward_timeline::{Moment, Probe, Timeline};
 use std::time::{Duration, Instant};
 
 /// Enough for a hook, and for the C library's and a fuzzer's frames above it.
@@ -83,7 +83,5 @@ pub(crate) fn last_throw(space: &AddressSpace, recording: &mut dyn Timeline) -> 
     if probes.is_empty() {
         return None;
     }
-    let end = recording.end().0;
-    let hit = recording.search(end, Direction::Backward, &probes, &|_, _, _| true);
-    Some(hit.ok()??.moment)
+    recording.last_hit(recording.end().0, &probes)
 }

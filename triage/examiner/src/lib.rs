@@ -16,6 +16,7 @@ mod hooks;
 mod live;
 mod named_line;
 mod observation;
+mod packed;
 mod panics;
 mod plainer;
 mod printed;
@@ -32,8 +33,9 @@ mod trials;
 mod user_code;
 mod wrappers;
 
-pub use engine::{Engine, packed_crash};
+pub use engine::Engine;
 pub use examination::{Reopened, Unopened};
+pub use packed::packed_crash;
 pub use rootward_experiment::Patch;
 pub use rootward_runner::Job;
 pub use screen::{Beyond, FuzzerGuard, Screen};
@@ -45,7 +47,6 @@ use panics::catch_panic;
 use rootward_finding::{Hindrance, Obstacle, Outcome, Setback};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
-use std::cell::Cell;
 
 /// Examines inputs, on any number of threads. It loads each build's symbols once.
 #[derive(Default)]
@@ -74,6 +75,11 @@ impl Examiner {
             second,
             ..Self::default()
         }
+    }
+
+    /// An examiner with the same first engine, and no second.
+    pub fn without_second(&self) -> Self {
+        Self::with_engines(self.first, None)
     }
 
     /// Runs the input, and explains the crash if there is one.
@@ -116,14 +122,9 @@ impl Examiner {
     fn examine_with(&self, engine: Engine, job: &Job<'_>) -> Result<(Outcome, bool), Error> {
         let examine = |obstacle| {
             let examination = Examination {
-                symbols: &self.symbols,
-                job,
                 engine,
-                purpose: observation::Purpose::Triage,
-                shared: &self.shared,
-                trace: |analysis, crash| analysis.trace(crash),
                 obstacle,
-                has_engine_failed: Cell::default(),
+                ..Examination::new(self, job, observation::Purpose::Triage)
             };
             catch_panic(|| Ok((examination.outcome()?, examination.has_engine_failed.get())))
         };

@@ -1,11 +1,13 @@
 //! One run, recorded or plain, and whether it counts as a crash.
 
 use crate::engine::{Engine, Recording};
-use crate::sighting::Sighting;
-use nix::libc::{SIGABRT, SIGALRM, SIGILL, SIGPROF, SIGTRAP, SIGVTALRM, SIGXCPU};
+use crate::stack::Snapshot;
+use crate::symptom::{Symptom, is_by_timer};
+use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Kind;
 use rootward_native::Shortcuts;
 use rootward_rr::Rr;
+use rootward_runner::Limits;
 use rootward_runner::{Launch, RUST_PANIC_STATUS, Status};
 use rootward_sanitizer::Report;
 use rootward_timeline::{End, Error, Timeline};
@@ -26,6 +28,12 @@ const ASAN_CLOSING: &str = "==ABORTING";
 pub(crate) enum Purpose {
     Triage,
     Debugging,
+}
+
+/// A thread as it was when it got a fatal signal.
+pub(crate) struct Sighting {
+    pub snapshot: Snapshot,
+    pub fault: Option<Symptom>,
 }
 
 pub(crate) struct Observation {
@@ -77,7 +85,7 @@ impl Observation {
 
     /// Starting a replay takes as long as recording, so only a crash gets one.
     fn recorded_by_rr(launch: &Launch, input: &[u8]) -> Result<Self, Error> {
-        let rr = Rr::with_any_counters().map_err(|why| Error::Unsupported(why.to_string()))?;
+        let rr = Rr::with_any_counters().map_err(Error::unsupported)?;
         let started = Instant::now();
         let trace = rr.record(launch, input)?;
         let mut observation = Self::new(trace.status(), trace.output().to_owned(), started);
@@ -104,6 +112,24 @@ impl Observation {
             duration: started.elapsed(),
             recording: None,
             sighting: None,
+        }
+    }
+
+    pub(crate) fn symptom(&mut self, limits: Limits) -> Symptom {
+        let signal = match (&mut self.recording, &mut self.sighting) {
+            (Some(recording), _) => Symptom::of_fault(recording.as_mut()),
+            (None, sighting) => sighting.as_mut().and_then(|seen| seen.fault.take()),
+        };
+        let is_recorded = self.recording.is_some();
+        let is_signalled = is_recorded && matches!(self.status, Status::Signalled(_));
+        match (&self.report, signal) {
+            // A tracer saw the signal itself, and knows more than a handler does.
+            (Some(report), Some(fault)) if report.is_signal() => fault,
+            (Some(report), _) if !(report.is_signal() && is_signalled) => {
+                Symptom::of_report(report)
+            }
+            (_, Some(fault)) => fault,
+            (_, None) => Symptom::of_status(self.status, limits),
         }
     }
 
@@ -149,14 +175,6 @@ impl Observation {
     pub(crate) fn caught_memory_error(&self) -> bool {
         self.report.as_ref().is_some_and(Report::is_memory_error)
     }
-}
-
-/// Whether a timer of the program's own ended it.
-pub(crate) fn is_by_timer(status: Status) -> bool {
-    matches!(
-        status,
-        Status::Signalled(SIGALRM | SIGVTALRM | SIGPROF | SIGXCPU)
-    )
 }
 
 /// Printing its report takes ASan hundreds of system calls, which every search would have to replay.

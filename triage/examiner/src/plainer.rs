@@ -59,7 +59,7 @@ impl Simplifier {
             .then(|| self.library())
             .flatten();
         if let Some(library) = library {
-            add("LD_PRELOAD", library.as_os_str());
+            add(rootward_runner::PRELOAD, library.as_os_str());
             // gcc's runtime is a library too, and asks to be the first.
             add("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
         }

@@ -7,7 +7,7 @@ use rootward_diagnose::explain_recursion;
 use rootward_finding::Place;
 use rootward_slice::Program;
 use rootward_symbols::Frame;
-use rootward_timeline::{Direction, Moment, Probe, Timeline};
+use rootward_timeline::{Moment, Probe, Timeline};
 use rootward_tracer::Code;
 use std::collections::HashMap;
 
@@ -64,9 +64,6 @@ fn last_run(timeline: &mut dyn Timeline, build: &Build<'_>, frame: &Frame) -> Op
     }
     let entry = build.function(frame.instruction())?.entry;
     let call = rootward_x86::decode(build.bytes(entry), entry).find(|it| it.end() >= frame.pc);
-    let probes = [Probe::Execute(
-        call.filter(|it| it.end() == frame.pc)?.address(),
-    )];
-    let hit = timeline.search(end, Direction::Backward, &probes, &|_, _, _| true);
-    Some(hit.ok()??.moment)
+    let address = call.filter(|it| it.end() == frame.pc)?.address();
+    timeline.last_hit(end, &[Probe::Execute(address)])
 }

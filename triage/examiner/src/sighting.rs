@@ -2,6 +2,7 @@
 
 use crate::live::{Event, LiveRun, Stopped};
 use crate::observation::Observation;
+use crate::observation::Sighting;
 use crate::stack::Snapshot;
 use crate::symptom::Symptom;
 use nix::libc::SIGKILL;
@@ -10,12 +11,6 @@ use rootward_symbols::Symbols;
 use rootward_timeline::Timeline;
 use rootward_tracee::Stop;
 use std::time::Instant;
-
-/// A thread as it was when it got a fatal signal.
-pub(crate) struct Sighting {
-    pub snapshot: Snapshot,
-    pub fault: Option<Symptom>,
-}
 
 /// Runs the input once more. `None` unless it crashes again, by a signal.
 pub(crate) fn watch(symbols: &Symbols, launch: &Launch, input: &[u8]) -> Option<Observation> {

@@ -3,7 +3,7 @@
 use crate::user_code::{UserCode, bare_name, is_harness};
 use nix::libc::{SI_KERNEL, SIGTRAP};
 use rootward_finding::Place;
-use rootward_symbols::{AddressSpace, Frame, MappedFile, Symbols};
+use rootward_symbols::{AddressSpace, Frame, Symbols};
 use rootward_timeline::{End, Moment, Registers, Timeline};
 use std::collections::BTreeMap;
 
@@ -17,15 +17,7 @@ const SIGNATURE_FRAMES: usize = 3;
 const RECURRING: usize = 4;
 
 pub(crate) fn address_space(symbols: &Symbols, timeline: &dyn Timeline) -> AddressSpace {
-    let files = timeline
-        .mappings()
-        .iter()
-        .filter(|mapping| mapping.path.is_absolute());
-    symbols.address_space(files.map(|mapping| MappedFile {
-        range: mapping.range.clone(),
-        file_offset: mapping.file_offset,
-        path: mapping.path.clone(),
-    }))
+    rootward_tracer::address_space(symbols, timeline.mappings())
 }
 
 pub(crate) fn frames(

@@ -1,10 +1,10 @@
 //! What a crash looks like from its end alone.
 
 use crate::fault::{exhausted_stack, faulting_access, trapped_check};
-use crate::observation::{Observation, is_by_timer};
 use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
+use nix::libc::{SIGALRM, SIGPROF, SIGVTALRM, SIGXCPU};
 use nix::sys::signal::Signal;
-use rootward_diagnose::NULL_PAGES;
+use rootward_finding::NULL_PAGES;
 use rootward_finding::{Access, Kind, Manner};
 use rootward_runner::{Limits, Status};
 use rootward_sanitizer::{Report, Tool};
@@ -21,22 +21,6 @@ pub(crate) struct Symptom {
 }
 
 impl Symptom {
-    pub(crate) fn of(observation: &mut Observation, limits: Limits) -> Self {
-        let signal = match (&mut observation.recording, &mut observation.sighting) {
-            (Some(recording), _) => Self::of_fault(recording.as_mut()),
-            (None, sighting) => sighting.as_mut().and_then(|seen| seen.fault.take()),
-        };
-        let is_recorded = observation.recording.is_some();
-        let is_signalled = is_recorded && matches!(observation.status, Status::Signalled(_));
-        match (&observation.report, signal) {
-            // A tracer saw the signal itself, and knows more than a handler does.
-            (Some(report), Some(fault)) if report.is_signal() => fault,
-            (Some(report), _) if !(report.is_signal() && is_signalled) => Self::of_report(report),
-            (_, Some(fault)) => fault,
-            (_, None) => Self::of_status(observation.status, limits),
-        }
-    }
-
     fn new(kind: Kind, manner: Manner) -> Self {
         Self {
             kind,
@@ -46,7 +30,7 @@ impl Symptom {
         }
     }
 
-    fn of_status(status: Status, limits: Limits) -> Self {
+    pub(crate) fn of_status(status: Status, limits: Limits) -> Self {
         match status {
             Status::Timeout => {
                 let milliseconds = limits.time.as_millis().try_into().unwrap_or(u64::MAX);
@@ -122,7 +106,7 @@ impl Symptom {
         })
     }
 
-    fn of_report(report: &Report) -> Self {
+    pub(crate) fn of_report(report: &Report) -> Self {
         let (message, label) = (report.message.clone(), report.label.clone());
         let access = report.access.map(|access| {
             if access.write {
@@ -167,4 +151,12 @@ impl Symptom {
 
 pub(crate) fn signal_name(number: i32) -> String {
     Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |name| name.to_string())
+}
+
+/// Whether a timer of the program's own ended it.
+pub(crate) fn is_by_timer(status: Status) -> bool {
+    matches!(
+        status,
+        Status::Signalled(SIGALRM | SIGVTALRM | SIGPROF | SIGXCPU)
+    )
 }

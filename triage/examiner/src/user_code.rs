@@ -78,7 +78,7 @@ impl<'a> UserCode<'a> {
 /// Whether this is the function through which a fuzzer enters the user's code.
 pub(crate) fn is_harness(place: &Place) -> bool {
     let name = bare_name(place.function.as_deref().unwrap_or_default());
-    matches!(name, "LLVMFuzzerTestOneInput" | "rust_fuzzer_test_input")
+    matches!(name, rootward_runner::HARNESS | "rust_fuzzer_test_input")
         || name.ends_with("::_::run")
         || name.ends_with("__libfuzzer_sys_run")
 }

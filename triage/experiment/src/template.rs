@@ -1,8 +1,9 @@
 //! The program, held just before it first touches its input.
 
 use rootward_runner::{Launch, Resident};
-use rootward_symbols::{AddressSpace, MappedFile, Symbols};
+use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
+use rootward_tracee::before_call;
 use rootward_tracee::{
     Fork, Parent, RawRegisters, Resume, Stop, Tracee, procfs, syscall_arguments,
 };
@@ -13,7 +14,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-const SYSCALL_LENGTH: u64 = 2;
 /// How long other threads may take to come to rest, so that a fork finds none of their locks held.
 const SETTLING_TIME: Duration = Duration::from_millis(200);
 
@@ -31,8 +31,7 @@ pub(crate) struct Group(pub Resident);
 impl Drop for Group {
     fn drop(&mut self) {
         self.0.end();
-        while Tracee::wait_in_group(self.0.pid()).is_ok() {}
-        Fork::reap_dropped();
+        rootward_tracee::reap_group(self.0.pid());
     }
 }
 
@@ -48,11 +47,11 @@ impl Template {
         tracee.follow_descendants()?;
         tracee.resume(Resume::ToSyscall)?;
         let mut others = Vec::new();
-        let mut registers = loop {
+        let registers = loop {
             match Tracee::wait_in_group(tracee.0)? {
                 (stopped, stop) if stopped != tracee => {
                     others.push(stopped);
-                    let_go_on(stopped, stop, Resume::Freely)?;
+                    stopped.pass(stop);
                 }
                 (_, Stop::Spawned) => {
                     others.push(tracee.spawned()?);
@@ -67,18 +66,18 @@ impl Template {
                         is_libfuzzer,
                     ) =>
                     {
-                        break at;
+                        break before_call(&at);
                     }
                     _ => tracee.resume(Resume::ToSyscall)?,
                 },
                 (_, stop) if stop.is_death() => {
                     return Err(io::Error::other("its first thread does not read the input"));
                 }
-                (_, stop) => let_go_on(tracee, stop, Resume::ToSyscall)?,
+                (_, stop) => tracee.pass_until(stop, Resume::ToSyscall),
             }
         };
         settle(&others)?;
-        (registers.rip, registers.rax) = (registers.rip - SYSCALL_LENGTH, registers.orig_rax);
+
         let arena = Arena::install(tracee, &registers)?;
         process.0.rest();
         Ok(Self {
@@ -103,24 +102,8 @@ impl Template {
     /// Its mappings, and what their addresses mean.
     pub fn address_space(&self, symbols: &Symbols) -> io::Result<(Vec<Mapping>, AddressSpace)> {
         let mappings = procfs::mappings(self.tracee)?;
-        let files = mappings.iter().filter(|it| it.path.is_absolute());
-        let space = symbols.address_space(files.map(|it| MappedFile {
-            range: it.range.clone(),
-            file_offset: it.file_offset,
-            path: it.path.clone(),
-        }));
+        let space = rootward_tracer::address_space(symbols, &mappings);
         Ok((mappings, space))
-    }
-}
-
-/// Resumes a thread as if it had not been traced.
-pub(crate) fn let_go_on(tracee: Tracee, stop: Stop, how: Resume) -> io::Result<()> {
-    match stop {
-        Stop::Exited(_) | Stop::Killed(_) => Ok(()),
-        Stop::Signal(signal) if signal != libc::SIGSTOP => {
-            tracee.deliver(how, tracee.signal_info()?)
-        }
-        _ => tracee.resume(how),
     }
 }
 
@@ -131,7 +114,7 @@ fn settle(threads: &[Tracee]) -> io::Result<()> {
             && started.elapsed() < SETTLING_TIME
         {
             match thread.poll()? {
-                Some(stop) => let_go_on(thread, stop, Resume::Freely)?,
+                Some(stop) => thread.pass(stop),
                 None => std::thread::yield_now(),
             }
         }

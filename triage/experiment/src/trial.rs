@@ -1,6 +1,5 @@
 //! The processes of one trial. Its first thread runs translated, and any others run freely.
 
-use crate::template::let_go_on;
 use nix::unistd::Pid;
 use rootward_symbols::AddressSpace;
 use rootward_timeline::Mapping;
@@ -64,7 +63,8 @@ impl Trial<'_> {
             Stop::Spawned => self.release_child(other, None)?,
             _ => {}
         }
-        let_go_on(other, stop, Resume::Freely)
+        other.pass(stop);
+        Ok(())
     }
 }
 

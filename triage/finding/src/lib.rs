@@ -32,6 +32,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+/// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
+pub const NULL_PAGES: u64 = 0x1_0000;
+/// The name of the engine where none has run.
+pub const NO_ENGINE: &str = "none";
+
 /// What came of running one input on one build.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -168,7 +173,7 @@ impl Finding {
             severity,
             input_offsets: Vec::new(),
             deciding_offsets: Vec::new(),
-            engine: "none".to_owned(),
+            engine: NO_ENGINE.to_owned(),
             engine_setbacks: Vec::new(),
             setbacks: Vec::new(),
             attempts: Attempts {

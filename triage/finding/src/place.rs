@@ -20,6 +20,19 @@ pub struct Place {
     pub function_line: Option<u32>,
 }
 
+impl Place {
+    /// Without a line, only the same instruction counts.
+    pub fn is_same_line(&self, other: &Self) -> bool {
+        let key = |it: &Self| (it.line, it.line.map_or(it.offset, |_| 0));
+        self.file == other.file && key(self) == key(other)
+    }
+
+    /// Whether it has a file and no line, as code has that the optimiser merged.
+    pub fn lacks_line(&self) -> bool {
+        self.file.is_some() && self.line.is_none_or(|it| it == 0)
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.file, self.line) {

@@ -1,8 +1,8 @@
 //! Reads the findings of a store of format 1, which hold sentences in place of facts.
 
 use crate::{
-    Attempts, Cause, Confidence, Ending, Evidence, Fact, Finding, Harm, Kind, Level, Manner,
-    Method, Obstacle, Place, Severity, Step,
+    Attempts, Cause, Ending, Evidence, Fact, Finding, Harm, Kind, Level, Manner, Method, Obstacle,
+    Place, Severity, Step,
 };
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
@@ -77,28 +77,21 @@ impl From<WordedFinding> for Finding {
     fn from(old: WordedFinding) -> Self {
         let setbacks =
             |reason: Option<String>| Vec::from_iter(reason.map(|it| Obstacle::Worded(it).into()));
+        let cause = old.cause.among(&old.steps);
+        let severity = Severity {
+            level: old.severity.level,
+            harm: Harm::Worded(old.severity.reason),
+        };
         Self {
-            kind: old.kind,
-            cause: old.cause.among(&old.steps),
-            other_causes: Vec::new(),
-            guard: None,
             steps: old.steps.into_iter().map(Into::into).collect(),
-            partly_replayed: false,
-            ending: old.ending.into(),
-            severity: Severity {
-                level: old.severity.level,
-                harm: Harm::Worded(old.severity.reason),
-            },
             input_offsets: old.input_offsets,
-            deciding_offsets: Vec::new(),
             engine: old.engine,
             engine_setbacks: setbacks(old.engine_reason),
             setbacks: setbacks(old.fallback_reason),
             attempts: old.attempts,
             sanitizer_report: old.sanitizer_report,
             needs_asan: old.needs_asan,
-            lacks: Vec::new(),
-            precedent: None,
+            ..Self::new(old.kind, cause, old.ending.into(), severity)
         }
     }
 }
@@ -108,20 +101,16 @@ impl WordedCause {
         // The cause's step was not marked, but it repeated the summary.
         let is_here = |step: &WordedStep| step.place == self.place;
         let same = (steps.iter()).position(|step| is_here(step) && step.note == self.summary);
+        let fact = Fact::Worded {
+            sentence: self.summary,
+            value: None,
+        };
         Cause {
             step: same.or_else(|| steps.iter().position(is_here)),
             variables: self.variables,
-            confidence: Confidence::untested(self.method),
             discriminator: self.discriminator,
             unnamed_discriminator: self.unnamed_discriminator,
-            ..Cause::new(
-                self.place,
-                self.method,
-                Fact::Worded {
-                    sentence: self.summary,
-                    value: None,
-                },
-            )
+            ..Cause::new(self.place, self.method, fact)
         }
     }
 }

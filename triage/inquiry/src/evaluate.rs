@@ -1,7 +1,6 @@
 //! From an expression to where its value is kept.
 
-use crate::syntax::Type;
-use crate::syntax::{Expression, parse};
+use crate::syntax::{Expression, Type, parse};
 use crate::{Error, Inquiry, Scope};
 use rootward_slice::{Location, Use};
 use rootward_symbols::{Field, Piece, Shape, Storage, Variable};
@@ -187,12 +186,8 @@ impl Inquiry<'_> {
             }
         }
         let is_it = |it: &&Field| it.name == name || it.name.strip_prefix("__") == Some(name);
-        let field = owner
-            .ty
-            .fields()
-            .iter()
-            .find(is_it)
-            .map(|it| owner.field(it));
+        let fields = owner.ty.fields();
+        let field = fields.iter().find(is_it).map(|it| owner.field(it));
         field.ok_or_else(|| Error::NoSuchField(name.to_owned()))
     }
 
@@ -217,13 +212,9 @@ impl Inquiry<'_> {
 
     /// As in C, an array stands for the address of its first element.
     pub(crate) fn decayed(&self, value: Located) -> Result<Located, Error> {
-        match value
-            .ty
-            .element()
-            .filter(|_| value.ty.shape() == Shape::Array)
-        {
-            Some(element) => self.pointer_to(value.part(element, 0)),
-            None => Ok(value),
+        match (value.ty.element(), value.ty.shape()) {
+            (Some(element), Shape::Array) => self.pointer_to(value.part(element, 0)),
+            _ => Ok(value),
         }
     }
 

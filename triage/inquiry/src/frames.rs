@@ -1,12 +1,10 @@
 //! The stack and the memory at a point.
 
-use crate::points::lacks_line;
 use crate::{Error, Inquiry, Point};
 use rootward_finding::Place;
 use rootward_slice::{Time, WORD};
 use rootward_symbols::{Frame, Variable};
-use rootward_timeline::PAGE;
-use rootward_timeline::{Moment, Registers, Timeline};
+use rootward_timeline::{Moment, PAGE, Registers, Timeline};
 
 const DEEPEST_STACK: usize = 1024;
 /// Any piece of a secret that is this long is withheld.
@@ -75,7 +73,7 @@ impl Inquiry<'_> {
             (self.time(point), calls.iter_mut().find(|it| it.is_own))
         {
             let near = Some(self.line_of(slice, at)).filter(|it| it.function == own.place.function);
-            own.place = (near.filter(|_| lacks_line(&own.place))).unwrap_or(own.place.clone());
+            own.place = (near.filter(|_| own.place.lacks_line())).unwrap_or(own.place.clone());
         }
         Ok(calls)
     }
@@ -104,9 +102,7 @@ impl Inquiry<'_> {
         let Some(callee) = scope.call.callee else {
             return Ok(at);
         };
-        let around = slice
-            .ancestors(slice.frame_of(at))
-            .map(|it| slice.frame(it));
+        let around = slice.calls_around(at);
         // Functions that jump to each other in place of a call share one return address.
         let callees = around.filter(|it| it.return_slot.wrapping_add(WORD.into()) == callee);
         (callees.last().and_then(|it| it.call)).ok_or(Error::OutsideSlice)

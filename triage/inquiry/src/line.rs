@@ -1,7 +1,7 @@
 //! What lines did. Without variables' names, this is how a line's values are found.
 
 use crate::operand::register;
-use crate::points::{is_same_line, lacks_line, own_place};
+use crate::points::own_place;
 use crate::{Error, Inquiry, Operand, Point, Scope, Site};
 use rootward_finding::Place;
 use rootward_slice::{Location, Reg, Relation, Slice, Time, Use, WORD};
@@ -59,7 +59,7 @@ impl<'a> Inquiry<'a> {
     /// The values of the line that a scope is at, in the order in which the line came to them.
     pub fn line_values(&self, scope: &Scope) -> Result<Vec<LineValue>, Error> {
         let (slice, at) = (self.slice()?, self.step_of(scope)?);
-        let is_on_line = |it: &Place| is_same_line(it, &scope.call.place);
+        let is_on_line = |it: &Place| it.is_same_line(&scope.call.place);
         let (mut values, mut seen) = (Vec::new(), FxHashSet::default());
         let mut made = RegSet::default();
         for step in self.steps_on_line(slice, at, &is_on_line) {
@@ -155,14 +155,14 @@ impl<'a> Inquiry<'a> {
         let last = self.own_step(slice, last);
         let earlier = |it: &Time| {
             let own = slice.own_steps_before(*it).next();
-            own.or_else(|| slice.frame(slice.frame_of(*it)).call)
+            own.or_else(|| slice.caller(*it))
         };
         let mut runs = Vec::<(Place, Time, Vec<Time>)>::new();
         for step in std::iter::successors(earlier(&last), earlier) {
-            let Some(place) = own_place(slice, step).filter(|it| !lacks_line(it)) else {
+            let Some(place) = own_place(slice, step).filter(|it| !it.lacks_line()) else {
                 continue;
             };
-            if runs.last().is_none_or(|it| !is_same_line(&it.0, &place)) {
+            if runs.last().is_none_or(|it| !it.0.is_same_line(&place)) {
                 if runs.len() == count {
                     break;
                 }
@@ -202,7 +202,7 @@ impl<'a> Inquiry<'a> {
     /// The steps of the run of a line that a step belongs to.
     pub(crate) fn visit(&self, slice: &'a Slice<'a>, at: Time) -> Vec<Time> {
         let line = self.line_of(slice, at);
-        self.steps_on_line(slice, at, &|it| is_same_line(it, &line))
+        self.steps_on_line(slice, at, &|it: &Place| it.is_same_line(&line))
     }
 
     /// A step, with those around it that are of the same run of a line, oldest first.

@@ -1,19 +1,11 @@
 //! One value that a step used: what it is, how to ask about it, and the input's bytes behind it.
 
 use crate::{Inquiry, Point, Region};
-use rootward_diagnose::NULL_PAGES;
-use rootward_finding::Value;
-use rootward_slice::{Location, Origin, Role, Slice, Time, Use};
+use rootward_finding::{NULL_PAGES, Value};
+use rootward_slice::{Location, Slice, Time, Use, ranges};
 use rootward_timeline::{Registers, Timeline};
 use rootward_x86::{Instruction, Reg, WORD, likely_meaning, signed, truncate};
-use rustc_hash::FxHashSet;
-use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
-
-/// How much of a value's past is looked through.
-pub(crate) const MOST_NODES: usize = 1500;
-/// The longest text that a parsing routine is taken to have read.
-const LONGEST_NUMBER: u64 = 20;
 
 /// A value that a step used.
 #[derive(Clone, Debug)]
@@ -100,28 +92,8 @@ impl<'a> Inquiry<'a> {
 
     /// The offsets that a value was computed from, by data alone.
     pub(crate) fn input_behind(&self, slice: &'a Slice<'a>, used: Use) -> Vec<Range<u64>> {
-        let (mut offsets, mut seen) = (BTreeSet::new(), FxHashSet::default());
-        let mut pending = VecDeque::from([used]);
-        while let Some(used) = pending.pop_front().filter(|_| seen.len() < MOST_NODES) {
-            if !used.is_variable() || !seen.insert((used.at, used.location)) {
-                continue;
-            }
-            let node = slice.node(used);
-            match node.origin {
-                Origin::Input(first) => offsets.extend(first..first + u64::from(used.size)),
-                Origin::Returned => pending.extend(parsed_text(slice, node.at)),
-                Origin::Copy(source) => pending.push_front(source),
-                origin => pending.extend(origin.sources()),
-            }
-        }
-        let mut ranges = Vec::<Range<u64>>::new();
-        for offset in offsets.range(..self.run.input.len() as u64) {
-            match ranges.last_mut() {
-                Some(last) if last.end == *offset => last.end += 1,
-                _ => ranges.push(*offset..offset + 1),
-            }
-        }
-        ranges
+        let offsets = slice.input_behind(&[used], |it| slice.node(it));
+        ranges(offsets.range(..self.run.input.len() as u64).copied())
     }
 
     /// None for a step that stands for a whole library call, or for a gap.
@@ -129,17 +101,6 @@ impl<'a> Inquiry<'a> {
         let pc = slice.next_pc(at).map(|_| slice.pc(at))?;
         rootward_x86::decode(self.run.space.bytes(pc), pc).next()
     }
-}
-
-/// The bytes from which a library routine such as `atoi` or `strlen` made its result.
-fn parsed_text(slice: &Slice<'_>, at: Time) -> Vec<Use> {
-    let call = slice.library_call(at);
-    let Some(call) = call.filter(|it| matches!(it.routine.role, Role::Parse | Role::Scan)) else {
-        return Vec::new();
-    };
-    let texts = [call.first, call.second].into_iter().filter(|it| *it != 0);
-    let bytes = texts.flat_map(|it| it..it.saturating_add(call.length.clamp(1, LONGEST_NUMBER)));
-    bytes.map(|it| slice.memory(at, it, 1)).collect()
 }
 
 /// A register as a step finds it. Its upper half is left out if that is empty, as it is after

@@ -1,13 +1,15 @@
 //! Where a value came from: the lines that carried it, back to the one that made it.
 
-use crate::operand::{MOST_NODES, register};
-use crate::points::is_same_line;
+use crate::operand::register;
 use crate::{Error, Inquiry, Operand, Part, Point, Scope, Site};
 use rootward_finding::Value;
 use rootward_slice::{Ending, Node, Origin, Reg, Role, Slice, Time, Use};
 use rootward_x86::RegSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
+
+/// How much of a value's past is looked through.
+const MOST_NODES: usize = 1500;
 
 /// A counter is made from itself millions of times. It is a count, so that load cannot change an answer.
 const MOST_LINKS: usize = 200_000;
@@ -100,12 +102,12 @@ impl<'a> Inquiry<'a> {
     /// A value that a step makes, or that its call does, and that the crash's own are made from.
     fn given_to_crash(&self, slice: &'a Slice<'a>, at: Time) -> Option<Use> {
         let (_, crash) = self.time(self.crash()).ok().filter(|it| it.1 != at)?;
-        let caller = |it: &Time| slice.frame(slice.frame_of(*it)).call;
+        let caller = |it: &Time| slice.caller(*it);
         let is_within = |step| std::iter::successors(Some(step), caller).any(|it| it == at);
         let mut pending = VecDeque::from(self.subjects(slice, crash));
         let mut seen = FxHashSet::default();
         while let Some(used) = pending.pop_front().filter(|_| seen.len() < MOST_NODES) {
-            if used.is_variable() && seen.insert((used.at, used.location)) {
+            if used.is_variable() && seen.insert((used.at, used.location, used.size)) {
                 let node = slice.node(used);
                 if is_within(node.at) && !is_within(used.at) {
                     return Some(used);
@@ -251,11 +253,11 @@ impl Walk<'_, '_> {
         let line = inquiry.line_of(slice, own);
         let goes_on = |(last, hop): &(Time, Option<usize>)| {
             slice.frame_of(*last) == slice.frame_of(own)
-                && is_same_line(&inquiry.line_of(slice, *last), &line)
+                && inquiry.line_of(slice, *last).is_same_line(&line)
                 && (hop.is_some() || !is_last)
         };
         let index = self.last.filter(goes_on).map(|it| it.1).unwrap_or_else(|| {
-            let turns = (self.hops.iter_mut()).filter(|it| is_same_line(&it.site.place, &line));
+            let turns = (self.hops.iter_mut()).filter(|it| it.site.place.is_same_line(&line));
             if let Some(shown) = { turns }.nth(SHOWN_TURNS - 1).filter(|_| !is_last) {
                 shown.more_turns += 1;
                 return None;

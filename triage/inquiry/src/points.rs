@@ -8,9 +8,6 @@ use rustc_hash::FxHashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-/// How far from a step a line is looked for, when the optimiser has left it none.
-const NEAREST_LINE: usize = 24;
-
 /// A time in the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Point {
@@ -29,15 +26,6 @@ pub struct Site {
     pub handle: String,
     /// The line.
     pub place: Place,
-}
-
-pub(crate) fn is_same_line(one: &Place, other: &Place) -> bool {
-    let key = |it: &Place| (it.line, it.line.map_or(it.offset, |_| 0));
-    one.file == other.file && key(one) == key(other)
-}
-
-pub(crate) fn lacks_line(place: &Place) -> bool {
-    place.file.is_some() && place.line.is_none_or(|it| it == 0)
 }
 
 /// The innermost of the user's places of a step's own instruction.
@@ -183,14 +171,13 @@ impl<'a> Inquiry<'a> {
     /// Code that the optimiser has merged has no line, so a step there takes that of the one before.
     pub(crate) fn line_of(&self, slice: &'a Slice<'a>, at: Time) -> Place {
         let own = self.own_step(slice, at);
-        let near = std::iter::once(own).chain(slice.own_steps_before(own).take(NEAREST_LINE));
-        let mut places = near.filter_map(|it| own_place(slice, it));
-        (places.find(|it| !lacks_line(it))).unwrap_or_else(|| slice.place(slice.pc(own)))
+        let mut places = slice.steps_near(own).filter_map(|it| own_place(slice, it));
+        (places.find(|it| !it.lacks_line())).unwrap_or_else(|| slice.place(slice.pc(own)))
     }
 
     /// A step itself if it is the user's, or else the user's call that it ran in.
     pub(crate) fn own_step(&self, slice: &'a Slice<'a>, at: Time) -> Time {
-        let caller = |it: &Time| slice.frame(slice.frame_of(*it)).call;
+        let caller = |it: &Time| slice.caller(*it);
         let own = std::iter::successors(Some(at), caller).find(|it| slice.is_user(*it));
         own.unwrap_or(at)
     }

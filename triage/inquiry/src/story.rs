@@ -1,9 +1,8 @@
 //! Finds the steps of a stored finding in a new recording, without repeating its experiments.
 
-use crate::points::is_same_line;
 use crate::{Error, Inquiry, Point};
 use rootward_diagnose::{Trials, diagnose};
-use rootward_finding::{Kind, Step};
+use rootward_finding::{Kind, Place, Step};
 use rootward_slice::{Slice, Time};
 
 pub(crate) struct Story {
@@ -26,7 +25,7 @@ impl<'a> Inquiry<'a> {
             });
             let find = |step: &Step| {
                 let is_it = |it: &Step| {
-                    is_same_line(&it.place, &step.place)
+                    it.place.is_same_line(&step.place)
                         && std::mem::discriminant(&it.fact) == std::mem::discriminant(&step.fact)
                 };
                 told.remove(told.iter().position(|it| is_it(&it.0))?).1
@@ -64,7 +63,7 @@ impl<'a> Inquiry<'a> {
             return Ok((Point::Step(at), true));
         }
         let next = known[index..].iter().find_map(|it| *it);
-        let is_on_line = |place: &_| is_same_line(place, &step.place);
+        let is_on_line = |place: &Place| place.is_same_line(&step.place);
         let mut runs = self.runs_of_line(slice, next.unwrap_or(slice.end().0), &is_on_line);
         let at = runs.next().ok_or(Error::StepNotFound)?;
         Ok((Point::Step(at), false))

@@ -3,8 +3,7 @@
 use crate::Error;
 use rootward_symbols::{Field, Shape};
 use rootward_timeline::Registers;
-use rootward_x86::Reg;
-use rootward_x86::WORD;
+use rootward_x86::{Reg, WORD};
 
 /// It also bounds how deep the parser and the evaluator go.
 const MOST_TOKENS: usize = 128;

@@ -81,6 +81,12 @@ impl Page {
         all.into_iter().take(self.0.end).skip(self.0.start)
     }
 
+    /// What `show` makes of this part of `all`, under `name`, with the count and the way to the rest.
+    pub fn list<T, U: Serialize>(&self, name: &str, all: &[T], show: impl Fn(&T) -> U) -> Value {
+        let (items, total) = (Vec::from_iter(self.of(all).map(show)), all.len());
+        json!({name: items, "total": total, "next_offset": self.next_offset(total)})
+    }
+
     pub fn next_offset(&self, total: usize) -> Option<usize> {
         Some(self.0.end).filter(|it| *it < total)
     }

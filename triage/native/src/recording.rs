@@ -8,7 +8,6 @@ use crate::log::{Log, Trigger};
 use crate::moments::{END, Moments};
 use crate::past::Past;
 use crate::record::{self, Ending, Shortcuts};
-use crate::repeated::LONGEST_INSTRUCTION;
 use crate::rerun::{Backend, Point, Position, Query, Rerunner};
 use crate::views::Views;
 use rootward_runner::{Confined, Launch, Mode, resident_bytes};
@@ -17,7 +16,7 @@ use rootward_timeline::{
     ThreadId, Timeline, search_for_resumption,
 };
 use rootward_tracee::program_registers;
-use rootward_tracee::{Fork, Tracee};
+use rootward_x86::LONGEST_INSTRUCTION;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
@@ -78,7 +77,7 @@ pub struct Recording {
     output: String,
     program: PathBuf,
     may_vary: bool,
-    loaded: Vec<std::path::PathBuf>,
+    loaded: Vec<PathBuf>,
     exit_status: Option<i32>,
     log: Rc<Log>,
     moments: Moments,
@@ -95,8 +94,7 @@ pub(crate) struct Group(pub Confined);
 impl Drop for Group {
     fn drop(&mut self) {
         self.0.kill();
-        while Tracee::wait_in_group(self.0.pid()).is_ok() {}
-        Fork::reap_dropped();
+        rootward_tracee::reap_group(self.0.pid());
     }
 }
 
@@ -118,8 +116,7 @@ impl Recording {
 
     /// Whether it loaded a library that was gone again at the end.
     pub fn has_unloaded_code(&self) -> bool {
-        let is_mapped =
-            |path: &std::path::PathBuf| self.ending.mappings.iter().any(|it| it.path == *path);
+        let is_mapped = |path: &PathBuf| self.ending.mappings.iter().any(|it| it.path == *path);
         !self.loaded.iter().all(is_mapped)
     }
 
@@ -296,7 +293,7 @@ impl Timeline for Recording {
         };
         // Not every processor traps `cpuid`, and then the log has nothing on it.
         let asked_at = log.events[event].registers.pc;
-        if next.wrapping_sub(asked_at) > LONGEST_INSTRUCTION {
+        if next.wrapping_sub(asked_at) > LONGEST_INSTRUCTION as u64 {
             return search_for_resumption(self, from, next);
         }
         let runs_on = |&at: &usize| {

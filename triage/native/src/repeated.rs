@@ -2,6 +2,8 @@
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 use rootward_tracee::Tracee;
+use rootward_x86::LONGEST_INSTRUCTION;
+use rootward_x86::raw::is_repeated;
 use std::io;
 
 /// Whether it is one such as `rep movsb`, all of whose turns count as one step.
@@ -10,13 +12,6 @@ pub(crate) fn is_at_repeated_instruction(tracee: Tracee, pc: u64) -> io::Result<
 }
 
 pub(crate) fn decode(tracee: Tracee, pc: u64) -> io::Result<Instruction> {
-    let code = tracee.bytes(pc, LONGEST_INSTRUCTION)?;
+    let code = tracee.bytes(pc, LONGEST_INSTRUCTION as u64)?;
     Ok(Decoder::with_ip(64, &code, pc, DecoderOptions::NONE).decode())
 }
-
-pub(crate) fn is_repeated(instruction: &Instruction) -> bool {
-    instruction.is_string_instruction()
-        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
-}
-
-pub(crate) const LONGEST_INSTRUCTION: u64 = 15;

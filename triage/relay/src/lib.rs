@@ -16,7 +16,6 @@ pub use worker::{Hand, Worker, WorkerOptions};
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Why a server or a worker could not start on NATS. No message holds a secret.
 #[derive(Debug, thiserror::Error)]
@@ -63,8 +62,4 @@ impl Error {
     pub fn is_wrong_call(&self) -> bool {
         matches!(self, Self::Url | Self::NoLogin | Self::Credentials(..))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

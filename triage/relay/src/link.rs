@@ -4,6 +4,8 @@ use crate::{Endpoint, Error};
 use async_nats::connection::State;
 use async_nats::jetstream::{self, Context};
 use async_nats::{Client, ConnectErrorKind, Event};
+use std::error::Error as _;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -50,7 +52,7 @@ impl Link {
         let client = client.map_err(|error| Error::Connect {
             address: endpoint.to_string(),
             reason: error.to_string(),
-            remedy: remedy(error.kind(), &error.to_string()),
+            remedy: remedy(&error),
         })?;
         let link = Self {
             streams: jetstream::new(client.clone()),
@@ -96,11 +98,16 @@ fn note(event: &Event, breaks: &AtomicU64) {
     }
 }
 
-fn remedy(kind: ConnectErrorKind, text: &str) -> &'static str {
+fn remedy(error: &async_nats::ConnectError) -> &'static str {
     use ConnectErrorKind::{Authentication, AuthorizationViolation, Tls};
+    use async_nats::rustls::Error::{AlertReceived, InvalidCertificate};
     // A handshake that fails is mostly reported as a failure to read.
-    let is_about_tls = kind == Tls || ["certificate", "alert"].iter().any(|it| text.contains(it));
-    match kind {
+    let failure = error
+        .source()
+        .and_then(|it| it.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref());
+    let is_about_tls =
+        error.kind() == Tls || matches!(failure, Some(InvalidCertificate(_) | AlertReceived(_)));
+    match error.kind() {
         Authentication | AuthorizationViolation => {
             "give a login in the URL, --nats-creds or --nats-nkey"
         }

@@ -1,24 +1,19 @@
 //! A cause, and how sure it is.
 
-use crate::fact::{Context, sentence};
+use crate::fact::{Numbers, sentence};
 use crate::names::{function, value, without_indexes};
 use rootward_finding::{Cause, Confidence, Fact, Finding, Kind, Method, OtherCause};
 
 /// What happened at the cause, without numbers that vary with the input.
 pub fn summary(kind: Kind, cause: &Cause) -> String {
     let variable = cause.variables.first().map(|name| without_indexes(name));
-    let context = Context {
-        kind,
-        variable: variable.as_deref(),
-        with_numbers: false,
-    };
     let sequel = match (&cause.fact, kind) {
         (Fact::Released | Fact::Moved, Kind::UseAfterFree) => ", and later used",
         (Fact::Poisoned, Kind::UseAfterFree) => ", and is later used",
         (Fact::Released, Kind::DoubleFree) => ", and later freed again",
         _ => "",
     };
-    sentence(&cause.fact, &context) + sequel
+    sentence(&cause.fact, kind, variable.as_deref(), Numbers::LeftOut) + sequel
 }
 
 /// One line that says what went wrong and where.
@@ -69,12 +64,7 @@ pub fn standing(kind: Kind, cause: &Cause) -> String {
 
 /// What happened at a place that ranks below the cause.
 pub fn other_cause(kind: Kind, other: &OtherCause) -> String {
-    let context = Context {
-        kind,
-        variable: other.variable.as_deref(),
-        with_numbers: true,
-    };
-    let sentence = sentence(&other.fact, &context);
+    let sentence = sentence(&other.fact, kind, other.variable.as_deref(), Numbers::Given);
     match other.value {
         Some(number) => format!("{sentence} (value {})", value(number)),
         None => sentence,

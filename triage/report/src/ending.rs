@@ -41,11 +41,8 @@ pub fn description(manner: &Manner) -> String {
             access,
         } => match access {
             Some((access, address)) => {
-                format!(
-                    "{tool}: {} {} {address:#x}",
-                    opening(label),
-                    verb(Some(*access))
-                )
+                let (label, verb) = (opening(label), verb(Some(*access)));
+                format!("{tool}: {label} {verb} {address:#x}")
             }
             None => format!("{tool}: {}", opening(label)),
         },

@@ -5,21 +5,26 @@ use crate::kind::symptom;
 use crate::names::{count, function, value};
 use rootward_finding::{Access, Arithmetic, Fact, Kind, Object, Storage};
 
-/// What is known around a fact.
-pub(crate) struct Context<'a> {
-    pub kind: Kind,
-    pub variable: Option<&'a str>,
-    /// Whether to give this run's numbers. A bug's title is to hold for all of its crashes.
-    pub with_numbers: bool,
+/// Whether a sentence gives this run's numbers. A bug's title is to hold for all of its crashes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Numbers {
+    Given,
+    LeftOut,
 }
 
-pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
-    let named = |otherwise: &str| match context.variable {
+/// `kind` is the finding's.
+pub(crate) fn sentence(
+    fact: &Fact,
+    kind: Kind,
+    variable: Option<&str>,
+    numbers: Numbers,
+) -> String {
+    let named = |otherwise: &str| match variable {
         Some(name) => format!("`{name}`"),
         None => otherwise.to_owned(),
     };
     let it = named("a value");
-    let numbers = context.with_numbers;
+    let numbers = numbers == Numbers::Given;
     match fact {
         Fact::ReadFromInput => format!("{it} is read from the input"),
         Fact::TakenFrom { function: f } => format!("{it} is taken from {}", function(f)),
@@ -62,7 +67,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
                 true => format!("{} {sign} {}", value(*left), value(*right)),
                 false => format!("a {noun}"),
             };
-            match context.variable {
+            match variable {
                 Some(_) => format!("{what} wraps around, giving {it}"),
                 None => format!("{what} wraps around"),
             }
@@ -84,10 +89,8 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         }
         Fact::Allocated { .. } | Fact::AllocatedUnsized => "a block is allocated".to_owned(),
         Fact::Requested { size } if numbers => {
-            format!(
-                "an allocation asks for {}, more than can be had",
-                count(*size, "byte")
-            )
+            let size = count(*size, "byte");
+            format!("an allocation asks for {size}, more than can be had")
         }
         Fact::Requested { .. } => "an allocation asks for more than can be had".to_owned(),
         Fact::SizesBlock => format!("{it} becomes the size of the block that is overrun"),
@@ -99,7 +102,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
             let (left, right) = (value(*left), value(*right));
             format!("a check compares {left} with {right}, and goes the way of the crash")
         }
-        Fact::Compared { .. } => match context.variable {
+        Fact::Compared { .. } => match variable {
             Some(_) => format!("a check of {it} goes the way of the crash"),
             None => "a check goes the way of the crash".to_owned(),
         },
@@ -131,7 +134,7 @@ pub(crate) fn sentence(fact: &Fact, context: &Context<'_>) -> String {
         Fact::DamageFound => "the program runs into bytes that were overwritten".to_owned(),
         Fact::DividesByZero => "the program divides by zero".to_owned(),
         Fact::QuotientOverflows => "the smallest integer is divided by -1".to_owned(),
-        Fact::Stops => stop(context.kind).to_owned(),
+        Fact::Stops => stop(kind).to_owned(),
         Fact::FailsIn { function: f } => {
             format!("the failure comes in this call of {}", function(f))
         }

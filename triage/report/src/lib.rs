@@ -22,7 +22,7 @@ pub use cause::{heading, how_known, label, other_cause, standing, summary, title
 pub use ending::{Frames, description, frames, message, quotes};
 pub use false_crash::{failed_on_refusal, failed_start};
 pub use kind::{meaning, remedy};
-pub use names::{count, short_name, value};
+pub use names::{clip, count, noun_for, short_name, short_place, value};
 pub use repeat::{hidden, precedent};
 pub use setback::{PARTLY_REPLAYED, engine_reason, fallback_reason, lack, obstacle};
 pub use severity::harm;

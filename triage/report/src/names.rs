@@ -1,6 +1,6 @@
 //! Names and numbers, as they stand in a sentence.
 
-use rootward_finding::Value;
+use rootward_finding::{Place, Value};
 
 /// Type arguments up to this long say more than they cost: `Vec<u8>`.
 const SHORT_ARGUMENTS: usize = 12;
@@ -17,12 +17,34 @@ pub fn value(value: Value) -> String {
 
 /// "1 crash", "2 crashes".
 pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {}", noun_for(number, noun))
+}
+
+/// The noun alone, in the form that goes with a number.
+pub fn noun_for(number: u64, noun: &str) -> String {
     let ending = match number {
         1 => "",
         _ if noun.ends_with("sh") => "es",
         _ => "s",
     };
-    format!("{number} {noun}{ending}")
+    format!("{noun}{ending}")
+}
+
+/// At most `most` characters, and a sign that there were more.
+pub fn clip(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A place without its folder.
+pub fn short_place(place: &Place) -> String {
+    if *place == Place::default() {
+        return "an unknown place".to_owned();
+    }
+    let whole = place.to_string();
+    whole.rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 /// A function's name with its long type arguments left out: `Ring<…>::push`.

@@ -1,17 +1,12 @@
 //! One step of a chain.
 
-use crate::fact::{Context, sentence};
+use crate::fact::{Numbers, sentence};
 use crate::names::value;
 use rootward_finding::{Evidence, Fact, Kind, Step};
 
 /// What happened at a step, with this run's numbers. `kind` is the finding's.
 pub fn note(kind: Kind, step: &Step) -> String {
-    let context = Context {
-        kind,
-        variable: step.variable.as_deref(),
-        with_numbers: true,
-    };
-    sentence(&step.fact, &context)
+    sentence(&step.fact, kind, step.variable.as_deref(), Numbers::Given)
 }
 
 /// The step's value.

@@ -1,6 +1,6 @@
 //! A bug's guard, worded as a check that could be added to the source.
 
-use crate::names::{count, function, value};
+use crate::names::{count, function, short_place, value};
 use crate::source_names::Line;
 use crate::support::passing;
 use rootward_finding::{Condition, Fact, Finding, Runs, Suggestion, Value};
@@ -90,11 +90,7 @@ pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Optio
         (None, Fact::BadAccess { .. }) => "this access".to_owned(),
         (None, _) => "the value on this line".to_owned(),
     };
-    let is_rust = cause
-        .place
-        .file
-        .as_ref()
-        .is_some_and(|it| it.ends_with(".rs"));
+    let is_rust = at.file.as_ref().is_some_and(|it| it.ends_with(".rs"));
     let compared = |sign, words, bound| {
         let code = name.as_ref().map(|name| match bound {
             Value::Pointer(0) if is_rust => format!("{name}.is_null()"),
@@ -116,12 +112,9 @@ pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Optio
             (format!("{it} would reach outside its object"), None)
         }
         Condition::OutsideObject => {
-            let access = guard.place.to_string();
-            let access = access.rsplit('/').next().unwrap_or_default();
-            (
-                format!("{it} would take the access at {access} outside its object"),
-                None,
-            )
+            let access = short_place(&guard.place);
+            let when = format!("{it} would take the access at {access} outside its object");
+            (when, None)
         }
     };
     let doubt = match (known, in_text) {

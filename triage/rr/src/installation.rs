@@ -47,14 +47,10 @@ impl Rr {
         tool::locate().is_some()
     }
 
-    /// The rr in `PATH`, if it works with the processor's counters. It is tried once in a process.
-    fn with_hardware_counters() -> Result<&'static Self, &'static Unusable> {
-        WITH_HARDWARE.as_ref()
-    }
-
-    /// The same, or failing that with software counters.
+    /// The rr in `PATH`, with the processor's counters or else with software ones. It is tried once
+    /// in a process.
     pub fn with_any_counters() -> Result<&'static Self, &'static Unusable> {
-        Self::with_hardware_counters()
+        (WITH_HARDWARE.as_ref())
             .or_else(|obstacle| WITH_SOFTWARE.as_ref().map_or(Err(obstacle), Result::as_ref))
     }
 

@@ -4,8 +4,9 @@
 //! the lock file by which it spreads out is in each run's own `HOME`. On a machine with two kinds
 //! of core it may also work on one kind only.
 
+use parking_lot::Mutex;
 use rootward_runner::Processor;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 #[derive(Debug)]
 struct Place {
@@ -43,7 +44,7 @@ impl Leases {
 
     /// The first and the last, which differ in kind if any do.
     pub(crate) fn samples(&self) -> Vec<Lease> {
-        let places = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let places = self.0.lock();
         let ends = places
             .iter()
             .take(1)
@@ -58,7 +59,7 @@ impl Leases {
     }
 
     fn least_used(&self) -> Option<Lease> {
-        let places = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let places = self.0.lock();
         let usable = places.iter().filter(|it| it.works.get() != Some(&false));
         // A server's workers are processes of their own, which the scheduler has spread out.
         let best = usable.min_by_key(|it| {

@@ -25,6 +25,3 @@ pub use replay::Replay;
 pub use server::Server;
 pub use tool::Counters;
 pub use trace::{Packed, Trace};
-
-/// The arithmetic and direction flags. The others differ with the way a program was stopped.
-const PROGRAM_FLAGS: u64 = 0xcd5;

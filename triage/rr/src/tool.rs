@@ -86,7 +86,8 @@ impl Tool {
             .entry("LSAN_OPTIONS".into())
             .or_default()
             .push(":detect_leaks=0");
-        if let Some(cache) = self.mode().and_then(|_| branch_cache()) {
+        // The fork keeps each library's list of branches there, as it would under the user's own `HOME`.
+        if let Some(cache) = self.mode().and_then(|_| rootward_runner::user_cache("rr")) {
             launch.access.write.push(cache.clone());
             launch
                 .env
@@ -152,16 +153,6 @@ impl Tool {
             }
         }
     }
-}
-
-/// Where the fork keeps each library's list of branches, as it would under the user's own `HOME`.
-fn branch_cache() -> Option<PathBuf> {
-    let in_home = || Some(Path::new(&env::var_os("HOME")?).join(".cache"));
-    let cache = env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .or_else(in_home)?
-        .join("rr");
-    (cache.is_absolute() && std::fs::create_dir_all(&cache).is_ok()).then_some(cache)
 }
 
 pub(crate) fn describe(status: Status) -> String {

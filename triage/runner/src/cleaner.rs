@@ -4,11 +4,12 @@
 //! pipe when Rootward dies, even by SIGKILL, and the cleaner then removes what is still listed.
 //! It is a shell, because a fork of Rootward would keep Rootward's memory alive.
 
+use parking_lot::Mutex;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 const SCRIPT: &str = r#"
 trap '' HUP INT QUIT TERM
@@ -71,7 +72,7 @@ impl Drop for Cleanup {
 }
 
 fn tell(change: &str, item: &str) {
-    let mut cleaner = CLEANER.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cleaner = CLEANER.lock();
     if let Some(pipe) = cleaner.as_mut().and_then(|child| child.stdin.as_mut()) {
         // Runs still clean up after themselves if someone has killed the cleaner.
         let _ = pipe.write_all(format!("{change} {item}\n").as_bytes());

@@ -2,24 +2,22 @@
 
 use crate::cleaner::Cleanup;
 use crate::mode::{Mode, Role};
-use crate::sandbox::{self, Broker, Duties, Sandbox};
+use crate::sandbox::{self, Broker, Duties};
 use crate::scratch::Scratch;
-use crate::sys::{self, Command, Spawned, Step};
+use crate::sys::{self, Command, Sandbox, Spawned, Step};
 use crate::usage::Disk;
 use crate::watchdog::{Watch, Watchdog};
-use crate::{Error, Launch, environment};
+use crate::{Error, Launch, environment, takes_path, with_path};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use std::ffi::{CString, OsStr};
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-
-const PLACEHOLDER: &[u8] = b"@@";
 
 /// A running program. Dropping it kills its process group and removes its scratch directory.
 ///
@@ -163,15 +161,10 @@ impl Drop for Confined {
 }
 
 pub(crate) fn standard_input(launch: &Launch, scratch: &Scratch) -> io::Result<File> {
-    let names_input = launch
-        .args
-        .iter()
-        .any(|arg| find_placeholder(arg.as_bytes()).is_some());
-    File::open(if names_input {
-        Path::new("/dev/null")
-    } else {
-        &scratch.input
-    })
+    match takes_path(&launch.args) {
+        true => File::open("/dev/null"),
+        false => File::open(&scratch.input),
+    }
 }
 
 fn spawn(
@@ -189,7 +182,7 @@ fn spawn(
     let program = c_string(launch.program.as_os_str().as_bytes())?;
     let mut arguments = vec![program.clone()];
     for argument in &launch.args {
-        arguments.push(c_string(&substitute(argument, &scratch.input))?);
+        arguments.push(c_string(with_path(argument, &scratch.input).as_bytes())?);
     }
     let variables = environment::build(launch, &scratch.home, mode, |name| std::env::var_os(name));
     let environment = variables
@@ -238,23 +231,6 @@ fn spawn_when_written(command: &Command<'_>) -> Result<Spawned, (Step, Errno)> {
         }
     }
     sys::spawn(command)
-}
-
-fn find_placeholder(text: &[u8]) -> Option<usize> {
-    text.windows(PLACEHOLDER.len())
-        .position(|window| window == PLACEHOLDER)
-}
-
-fn substitute(argument: &OsStr, input: &Path) -> Vec<u8> {
-    let mut rest = argument.as_bytes();
-    let mut result = Vec::new();
-    while let Some(at) = find_placeholder(rest) {
-        result.extend_from_slice(&rest[..at]);
-        result.extend_from_slice(input.as_os_str().as_bytes());
-        rest = &rest[at + PLACEHOLDER.len()..];
-    }
-    result.extend_from_slice(rest);
-    result
 }
 
 fn c_string(bytes: &[u8]) -> Result<CString, Error> {

@@ -6,6 +6,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Rootward runs on x86-64 Linux only");
 
+mod cache;
 mod channel;
 mod cleaner;
 mod confined;
@@ -15,6 +16,7 @@ mod job;
 mod launch;
 mod mode;
 mod output;
+mod placeholder;
 mod plain;
 mod processors;
 mod reading;
@@ -28,19 +30,19 @@ mod touch;
 mod usage;
 mod watchdog;
 
+pub use cache::user_cache;
 pub use channel::Channel;
 pub use confined::Confined;
 pub use error::Error;
 pub use job::Job;
-pub use launch::Access;
-pub use launch::Breach;
-pub use launch::{Launch, Limits, Quota};
+pub use launch::{Access, Breach, Launch, Limits, Quota};
 pub use mode::Mode;
+pub use placeholder::{PLACEHOLDER, takes_path, with_path};
 pub use plain::{RUST_PANIC_STATUS, Run, Status, run};
 pub use processors::Processor;
 pub use reading::reads_input;
 pub use resident::Resident;
-pub use sandbox::{INSTALLED_PARTS, check_sandbox, has_sandbox, is_common, opened_by};
+pub use sandbox::{INSTALLED_PARTS, LIBTOOL, check_sandbox, has_sandbox, is_common, opened_by};
 pub use scratch::SharedFolder;
 pub use survey::{Survey, survey};
 pub use touch::{Purpose, Touch};

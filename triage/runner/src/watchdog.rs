@@ -9,10 +9,11 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -30,7 +31,9 @@ const MOST_TOUCHES: usize = 20_000;
 ///
 /// A plain run that passes a limit is killed. A traced one is sent SIGSTOP until its tracer acts.
 #[derive(Debug, Default)]
-pub struct Watch(Mutex<State>);
+pub struct Watch {
+    state: Mutex<State>,
+}
 
 #[derive(Debug, Default)]
 struct State {
@@ -61,38 +64,38 @@ pub(crate) enum Shift {
 impl Watch {
     /// The limit that was passed, if any.
     pub fn breach(&self) -> Option<Breach> {
-        self.state().breach
+        self.state.lock().breach
     }
 
     /// Keeps time that tracing took from counting against the limit.
     pub fn discount(&self, overhead: Duration) {
-        self.state().overhead += overhead;
+        self.state.lock().overhead += overhead;
     }
 
     /// Keeps the memory of one of the tracer's own copies from counting against the limit.
     pub fn exempt(&self, process: Pid) {
-        self.state().exempt.push(process);
+        self.state.lock().exempt.push(process);
     }
 
     /// Sends one thread SIGSTOP after a delay. This replaces any earlier request.
     pub fn interrupt_after(&self, process: Pid, thread: Pid, delay: Duration) {
-        self.state().interrupt = Some((process, thread, Instant::now() + delay));
+        self.state.lock().interrupt = Some((process, thread, Instant::now() + delay));
     }
 
     /// Withdraws the request of [`Watch::interrupt_after`].
     pub fn cancel_interrupt(&self) {
-        self.state().interrupt = None;
+        self.state.lock().interrupt = None;
     }
 
     /// The files that the run has named, and whether those are all.
     pub(crate) fn take_touches(&self) -> (Vec<Touch>, bool) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let touches = std::mem::take(&mut state.touches);
         (touches.into_iter().collect(), !state.is_blind)
     }
 
     fn note(&self, touch: io::Result<Option<Touch>>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         match touch {
             Ok(touch) if state.touches.len() < MOST_TOUCHES => state.touches.extend(touch),
             _ => state.is_blind = true,
@@ -100,11 +103,7 @@ impl Watch {
     }
 
     pub(crate) fn change_shift(&self, change: impl FnOnce(&mut Shift)) {
-        change(&mut self.state().shift);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        change(&mut self.state.lock().shift);
     }
 }
 
@@ -125,7 +124,7 @@ impl Watchdog {
     ) -> io::Result<Self> {
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (dismissed, dismissal) = io::pipe()?;
-        watch.state().is_blind = broker.is_none();
+        watch.state.lock().is_blind = broker.is_none();
         let patrol = Patrol {
             group,
             limits,
@@ -193,12 +192,12 @@ impl Patrol {
     }
 
     fn check(&mut self) {
-        let shift = self.watch.state().shift;
+        let shift = self.watch.state.lock().shift;
         if matches!(shift, Shift::Resting) {
             return;
         }
         let breach = self.measure(shift);
-        let mut state = self.watch.state();
+        let mut state = self.watch.state.lock();
         let is_late = match state.shift {
             Shift::First => {
                 let elapsed = self.started.elapsed();
@@ -227,7 +226,7 @@ impl Patrol {
         if now < self.next_measure {
             return None;
         }
-        let mut exempt = self.watch.state().exempt.clone();
+        let mut exempt = self.watch.state.lock().exempt.clone();
         if matches!(shift, Shift::Working { copy: Some(_), .. }) {
             exempt.push(self.group);
         }

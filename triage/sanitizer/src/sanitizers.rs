@@ -4,11 +4,8 @@
 use crate::frame::read_stack;
 use crate::text::{after, look_up, number, number_after};
 use crate::{Access, Report, Tool};
-use rootward_finding::Kind;
+use rootward_finding::{Kind, NULL_PAGES};
 use std::ops::Range;
-
-/// Linux maps nothing below this address, so a fault there is a null pointer plus an offset.
-const NULL_PAGES: u64 = 0x1_0000;
 
 const TOOLS: [Tool; 6] = [
     Tool::Address,
@@ -97,14 +94,8 @@ fn of_known_tool(line: &str) -> Option<Report> {
         let rest = rest.strip_prefix(tool.name())?;
         // Only a failure to map memory goes without the colon.
         let unmapped = severity == "ERROR: " && rest.starts_with(" failed to allocate");
-        Some((
-            tool,
-            if unmapped {
-                rest
-            } else {
-                rest.strip_prefix(": ")?
-            },
-        ))
+        let message = rest.strip_prefix(": ").or(unmapped.then_some(rest))?;
+        Some((tool, message))
     })?;
     if severity == "WARNING: " && !matches!(tool, Tool::Memory | Tool::Thread) {
         return None;

@@ -141,9 +141,8 @@ fn keep(
 
 /// Whether an original is no longer what the build had. The program's copy dates from its registration.
 fn is_newer(store: &Store, build: &Build, file: &Used, kept: &[KeptFile]) -> bool {
-    let written = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     match kept.iter().find(|it| it.name.path() == file.name) {
         Some(kept) => read::digest(&file.path) != Some(kept.digest),
-        None => written(&file.path) > written(&store.file_path(build.program.digest)),
+        None => read::modified(&file.path) > read::modified(&store.file_path(build.program.digest)),
     }
 }

@@ -212,10 +212,9 @@ impl<'a> Reader<'a> {
 
     /// `None` for an input that has not crashed.
     pub fn explain(&mut self, crash: &Crash) -> Result<Option<Explanation>, Error> {
-        let Some(report) = crash.standing.report() else {
+        let Some(report) = self.store.report_of(crash)? else {
             return Ok(None);
         };
-        let report = self.store.report(report)?;
         let Outcome::Crashed(mut finding) = report.outcome else {
             return Ok(None);
         };
@@ -231,11 +230,7 @@ impl<'a> Reader<'a> {
             Secrets::of(options).hide_in_finding(&mut finding);
             withheld = &options.env;
         }
-        let launch = plan
-            .asan
-            .as_ref()
-            .filter(|_| finding.needs_asan)
-            .unwrap_or(&plan.launch);
+        let launch = plan.launch_that_showed(&finding);
         let input = self.store.input_path(crash, &launch.input_suffix)?;
         let sources = report.sources.into_iter();
         Ok(Some(Explanation {
@@ -345,10 +340,7 @@ impl<'a> Reader<'a> {
         let own = &example.finding.severity;
         let worse = groups.iter().filter(|group| group.traits.level > own.level);
         let worst = match worse.min_by_key(|group| Reverse(group.traits.level)) {
-            Some(group) => self
-                .store
-                .members(&example.crash.target, group.id, None, 1)?
-                .pop(),
+            Some(group) => self.store.smallest(&example.crash.target, group.id)?,
             None => None,
         };
         Ok(self

@@ -48,22 +48,28 @@ impl Intake<'_> {
 
     /// Offers the seeds that come with a build, and says whether they are used.
     pub fn offer_seeds(&self, target: &TargetName, seeds: &Clean) -> Result<bool, Error> {
-        let collection = self.service.corpus_records(target);
-        if collection
-            .get(KEY)?
-            .is_some_and(|old: Copied| old.entries > 0)
-        {
-            return Ok(false);
+        match self.service.copied_corpus(target)? {
+            Some(old) if old.entries > 0 => Ok(false),
+            _ => self.keep_corpus(target, seeds, 0),
         }
-        let Some(file) = seeds.keep(&self.service.store)? else {
+    }
+
+    /// Says whether there was anything to keep.
+    fn keep_corpus(
+        &self,
+        target: &TargetName,
+        clean: &Clean,
+        entries: usize,
+    ) -> Result<bool, Error> {
+        let Some(file) = clean.keep(&self.service.store)? else {
             return Ok(false);
         };
         let copied = Copied {
             version: 1,
             file,
-            entries: 0,
+            entries,
         };
-        collection.put(KEY, &copied)?;
+        self.service.corpus_records(target).put(KEY, &copied)?;
         Ok(true)
     }
 
@@ -74,12 +80,8 @@ impl Intake<'_> {
         most: usize,
         is_due: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
-        let collection = self.service.corpus_records(target);
-        if entries.is_empty()
-            || collection
-                .get(KEY)?
-                .is_some_and(|old: Copied| !is_due(old.entries))
-        {
+        let is_fresh = |old: Copied| !is_due(old.entries);
+        if entries.is_empty() || self.service.copied_corpus(target)?.is_some_and(is_fresh) {
             return Ok(());
         }
         let mut clean = Clean::default();
@@ -87,18 +89,7 @@ impl Intake<'_> {
             // The fuzzer may just have moved it, and the others do as well.
             let _ = clean.read(path);
         }
-        if let Some(file) = clean.keep(&self.service.store)? {
-            let entries = entries.len();
-            collection.put(
-                KEY,
-                &Copied {
-                    version: 1,
-                    file,
-                    entries,
-                },
-            )?;
-        }
-        Ok(())
+        self.keep_corpus(target, &clean, entries.len()).map(drop)
     }
 
     pub(crate) fn target_to_examine(&self, name: &TargetName) -> Result<Target, Error> {
@@ -110,14 +101,17 @@ impl Service {
     /// The target as it is examined: with its corpus, unless it has clean inputs of its own.
     pub(crate) fn with_corpus(&self, mut target: Target) -> Result<Target, Error> {
         if target.setup.options.clean.is_none() {
-            let copied: Option<Copied> = self.corpus_records(&target.name).get(KEY)?;
-            target.setup.options.clean = copied.map(|copied| copied.file);
+            target.setup.options.clean = self.copied_corpus(&target.name)?.map(|it| it.file);
         }
         Ok(target)
     }
 
     pub(crate) fn forget_corpus(&self, target: &TargetName) -> Result<(), Error> {
         Ok(self.corpus_records(target).delete(KEY)?)
+    }
+
+    fn copied_corpus(&self, target: &TargetName) -> Result<Option<Copied>, Error> {
+        Ok(self.corpus_records(target).get(KEY)?)
     }
 
     fn corpus_records(&self, target: &TargetName) -> Collection<'_> {

@@ -40,10 +40,9 @@ impl Disassembler {
         reach: usize,
     ) -> Result<Vec<Instruction>, Error> {
         let store = &service.store;
-        let Some(report) = crash.crash.standing.report() else {
+        let Some(setup) = store.setup_of(&crash.crash)? else {
             return Ok(Vec::new());
         };
-        let setup = store.setup(store.report(report)?.setup)?;
         let mut builds: Vec<&Build> = setup.builds().collect();
         if crash.finding.needs_asan {
             builds.reverse();

@@ -71,9 +71,7 @@ impl Error {
             _ => true,
         }
     }
-}
 
-impl Error {
     pub(crate) fn start(error: rootward_runner::Error) -> Self {
         Self::Start(error.to_string())
     }

@@ -26,13 +26,11 @@ mod history;
 mod identity;
 mod jobs;
 mod life;
-mod locking;
 mod material;
 mod minimize;
 mod need;
 mod news;
 mod pages;
-mod placeholder;
 mod plan;
 mod queries;
 mod queue;
@@ -77,7 +75,7 @@ pub use rootward_store::{
     Arrival, BackedUp, BackupFile, BugId, Change, Checked, Collection, Compacted, Contents, Crash,
     CrashId, CrashLabel, CrashList, CrashPage, Dates, Digest, Error as StoreError, Event,
     FORMAT_VERSION, Group, IdPrefix, Loss, MissingFile, OsText, Role, RunOptions, Scope, SourceMap,
-    Standing, State, Target, TargetName, Token, Traits,
+    Standing, State, Target, TargetName, Token, Traits, now,
 };
 pub use setup::Totals;
 pub use setup::{Command, Definition, Program, TargetError};

@@ -38,9 +38,8 @@ impl Service {
         let Some(example) = example.filter(|it| it.finding.precedent.is_none()) else {
             return Ok(None);
         };
-        let report = example.crash.standing.report();
-        let setup = report.map(|it| self.store.setup(self.store.report(it)?.setup));
-        let setup = setup.transpose()?.filter(|it| it.asan.is_none());
+        let setup = self.store.setup_of(&example.crash)?;
+        let setup = setup.filter(|it| it.asan.is_none());
         Ok(Some(Example {
             input: self.content(&example.crash)?,
             finding: example.finding,

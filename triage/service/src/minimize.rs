@@ -1,18 +1,19 @@
 //! Shrinks an input while its cause stays the same.
 
 use crate::life::LifeError;
-use crate::trial::ample_time;
-use crate::trial::{Crashed, Trial};
+use crate::trial::{Crashed, Trial, ample_time};
 use crate::{Error, Examine, Found, Lives};
 use rootward_finding::{Kind, Outcome};
 use rootward_runner::{Launch, Status};
-use rootward_store::{BugId, Crash, IdPrefix, Target};
+use rootward_store::{BugId, Crash, CrashId, IdPrefix, Target};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// Up to this length, short runs of bytes are cut at every offset and not only at round ones.
 const SHORT_INPUT: usize = 256;
 const SHORT_RUN: usize = 8;
+/// A result is named after the crash that it was cut from, with this ending.
+const ENDING: &str = ".min";
 
 /// The outcome of shrinking one crash.
 #[derive(Debug)]
@@ -45,15 +46,15 @@ impl Lives<'_> {
             Found::Crash(found, bug) => (found.crash, bug),
             Found::Input(_) => Err(LifeError::NoBug(id.clone()))?,
         };
+        let store = &self.service.store;
         let not_repeatable = || LifeError::NotRepeatable(original.id);
-        let report = original.standing.report().ok_or_else(not_repeatable)?;
-        let report = self.service.store.report(report)?;
+        let report = store.report_of(&original)?.ok_or_else(not_repeatable)?;
         let target = Target {
-            setup: self.service.store.setup(report.setup)?,
+            setup: store.setup(report.setup)?,
             ..self.service.target(&original.target)?
         };
-        let trial = Trial::new(&self.service.store, &target, examine)?;
-        let input = self.service.store.read_file(original.input)?;
+        let trial = Trial::new(store, &target, examine)?;
+        let input = store.read_file(original.input)?;
         let first = trial.run(&input)?.ok();
         let first = first.filter(|now| match &report.outcome {
             Outcome::Crashed(before) => before.cause.place == now.finding.cause.place,
@@ -64,18 +65,14 @@ impl Lives<'_> {
         let is_complete = !search.is_late();
         let (smallest, input) = match smaller {
             Some((input, crashed)) => {
-                let crash = crashed.file_beside(
-                    &self.service.store,
-                    &original,
-                    ("min", &input),
-                    report.setup,
-                )?;
+                let crash =
+                    crashed.file_beside(store, &original, (ENDING, &input), report.setup)?;
                 (crash, input)
             }
             None => (original.clone(), input),
         };
         Ok(Minimized {
-            path: (self.service.store).input_path(&smallest, &trial.plan.launch.input_suffix)?,
+            path: store.input_path(&smallest, &trial.plan.launch.input_suffix)?,
             bug,
             original,
             smallest,
@@ -103,9 +100,7 @@ impl<'a> Search<'a> {
         first: Crashed,
         time: Duration,
     ) -> Result<Self, Error> {
-        let plan = &trial.plan;
-        let asan = plan.asan.as_ref().filter(|_| first.finding.needs_asan);
-        let mut launch = asan.unwrap_or(&plan.launch).clone();
+        let mut launch = trial.plan.launch_that_showed(&first.finding).clone();
         let started = Instant::now();
         let status = plain_run(&launch, input)?;
         if first.finding.kind != Kind::Timeout {
@@ -172,6 +167,11 @@ impl<'a> Search<'a> {
                 && traits.needs_asan <= before.needs_asan
         }))
     }
+}
+
+/// The crash that this one was cut from, if it was.
+pub(crate) fn original_of(crash: &Crash) -> Option<CrashId> {
+    crash.name.0.to_str()?.strip_suffix(ENDING)?.parse().ok()
 }
 
 fn plain_run(launch: &Launch, input: &[u8]) -> Result<Status, Error> {

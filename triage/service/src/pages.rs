@@ -1,9 +1,11 @@
 //! Questions whose cost must not grow with the number of crashes, as a server asks them.
 
 use crate::grouping::worst_level;
-use crate::queries::{LISTED_CRASHES, only};
-use crate::{Bug, BugId, Crash, CrashList, CrashPage, Error, Found, IdPrefix, Listing, Service};
-use crate::{CrashId, CrashLabel, Standing, State, TargetName};
+use crate::queries::LISTED_CRASHES;
+use crate::{
+    Bug, BugId, Crash, CrashId, CrashLabel, CrashList, CrashPage, Error, Found, IdPrefix, Listing,
+    Service, Standing, State, TargetName,
+};
 use rootward_finding::{Kind, Level, Method};
 use rootward_store::Group;
 use std::cmp::Reverse;
@@ -193,13 +195,8 @@ impl Service {
 
     /// The one crash whose id starts with `prefix`.
     pub fn crash(&self, prefix: &IdPrefix) -> Result<Crash, Error> {
-        let id = only(
-            prefix,
-            self.store.crash_ids(prefix, 2)?,
-            ToString::to_string,
-        )?;
-        let crash = id.map(|id| self.store.crash(id)).transpose()?.flatten();
-        (crash.map(|it| self.shown(it))).ok_or_else(|| Error::UnknownId(prefix.clone()))
+        let crash = self.crash_id(prefix)?.map(|id| self.crash_with_id(id));
+        (crash.transpose()?.flatten()).ok_or_else(|| Error::UnknownId(prefix.clone()))
     }
 
     /// What a crash last did, unless it has gone.

@@ -1,11 +1,10 @@
 //! From a stored setup to what is actually started.
 
-use crate::placeholder::takes_path;
 use crate::read::is_packaged;
-use crate::setup::{LIBRARY_PATH, list_libraries, named_files};
+use crate::setup::{LIBRARY_PATH, SAN_OPTIONS, list_libraries, named_files};
 use crate::{Engine, Error, Program, clean, read};
-use rootward_runner::PRELOAD;
-use rootward_runner::{Access, Launch, Limits};
+use rootward_finding::Finding;
+use rootward_runner::{Access, Launch, Limits, PLACEHOLDER, PRELOAD, takes_path};
 use rootward_store::{
     Build, Digest, FORMAT_VERSION, OsText, RunOptions, Settings, Setup, Store, TargetName,
 };
@@ -68,11 +67,9 @@ impl Plan {
 
     pub(crate) fn new(store: &Store, target: &TargetName, setup: &Setup) -> Result<Self, Error> {
         let stamps = stamps(setup);
-        let launch = launch(store, target, setup, &setup.build)?;
-        let asan = setup
-            .asan
-            .as_ref()
-            .map(|build| self::launch(store, target, setup, build));
+        let start = |build| launch(store, target, setup, build);
+        let launch = start(&setup.build)?;
+        let asan = setup.asan.as_ref().map(start);
         Ok(Self {
             runs_copy: launch.program != setup.build.program.path.path(),
             stamps,
@@ -108,14 +105,22 @@ impl Plan {
         }
     }
 
+    /// What starts the build, then what starts its ASan build.
+    pub(crate) fn each_launch(&self) -> impl Iterator<Item = &Launch> {
+        [&self.launch].into_iter().chain(&self.asan)
+    }
+
+    pub(crate) fn launch_that_showed(&self, finding: &Finding) -> &Launch {
+        let asan = self.asan.as_ref().filter(|_| finding.needs_asan);
+        asan.unwrap_or(&self.launch)
+    }
+
     /// Each build, with what starts it.
     pub(crate) fn launches<'a>(
         &'a self,
         setup: &'a Setup,
     ) -> impl Iterator<Item = (&'a Build, &'a Launch)> {
-        setup
-            .builds()
-            .zip([&self.launch].into_iter().chain(&self.asan))
+        setup.builds().zip(self.each_launch())
     }
 
     /// Whether any of the setup's files has been written since the plan was made.
@@ -134,7 +139,7 @@ impl Plan {
 
     /// What can change a run although the setup stays the same.
     pub(crate) fn surroundings(&self, setup: &Setup) -> Vec<String> {
-        let is_inherited = |name: &str| name == LIBRARY_PATH || name.ends_with("SAN_OPTIONS");
+        let is_inherited = |name: &str| name == LIBRARY_PATH || name.ends_with(SAN_OPTIONS);
         let inherited = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
         let inherited: BTreeMap<_, _> = inherited.collect();
         let mut parts = vec![format!("{inherited:?}")];
@@ -208,17 +213,12 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
             .filter(|bytes| *bytes > 0 && !build.shadow_memory),
     };
     let paths = |paths: &[OsText]| paths.iter().map(|it| it.path().to_owned()).collect();
+    let files = || build.files().map(|file| file.path.path());
+    let system = build.system_libraries.iter().map(OsText::path);
+    let unpackaged = system.filter(|it| !is_packaged(it));
     launch.access = Access {
         hidden: Vec::new(),
-        build: (build.files().map(|file| &file.path))
-            .chain(
-                build
-                    .system_libraries
-                    .iter()
-                    .filter(|it| !is_packaged(it.path())),
-            )
-            .map(|it| it.path().to_owned())
-            .collect(),
+        build: files().chain(unpackaged).map(Path::to_owned).collect(),
         read: paths(&options.allow_read),
         write: paths(&options.allow_write),
         network: options.allow_network,
@@ -226,11 +226,8 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         lists_below: false,
         unconfined: options.no_sandbox,
     };
-    let files = build.files().map(|file| file.path.path().to_owned());
-    launch
-        .access
-        .read
-        .extend(files.filter(|path| path.is_file()));
+    let present = files().filter(|path| path.is_file());
+    launch.access.read.extend(present.map(Path::to_owned));
     if let Some(folders) = &build.library_path {
         launch.env.insert(LIBRARY_PATH.into(), folders.0.clone());
     }
@@ -255,7 +252,7 @@ pub(crate) fn bare_launch(setup: &Setup, build: &Build) -> Launch {
         if build.fuzzing.afl_driver {
             launch.args.retain(|arg| !is_driver_mode(arg));
         }
-        launch.args.push("@@".into());
+        launch.args.push(PLACEHOLDER.into());
     }
     launch
 }

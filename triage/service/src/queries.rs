@@ -28,7 +28,7 @@ impl Service {
     pub(crate) fn listing_without_bugs(&self, target: &TargetName) -> Result<Listing, Error> {
         self.target(target)?;
         let (unreproduced_count, pending_count) = self.store.ungrouped_counts(target)?;
-        let unreproduced = self.store.unreproduced(target, None, LISTED_CRASHES)?;
+        let unreproduced = self.store.unreproduced(target, LISTED_CRASHES)?;
         Ok(Listing {
             unreproduced: unreproduced.into_iter().map(|it| self.shown(it)).collect(),
             unreproduced_count,
@@ -39,7 +39,7 @@ impl Service {
 
     /// Counts a target's bugs and crashes.
     pub(crate) fn totals(&self, target: &TargetName) -> Result<Totals, Error> {
-        let bugs = self.groups_by_bug(target)?;
+        let bugs = self.grouped(target)?.1;
         Ok(Totals {
             bugs: bugs.len() as u64,
             crashes: bugs.values().flatten().map(|group| group.count).sum(),
@@ -48,9 +48,7 @@ impl Service {
 
     /// The one bug or crash whose id starts with `prefix`.
     pub fn find(&self, prefix: &IdPrefix) -> Result<Found, Error> {
-        let found = match only(prefix, self.store.crash_ids(prefix, 2)?, |id| {
-            id.to_string()
-        })? {
+        let found = match self.crash_id(prefix)? {
             Some(id) => self.find_crash(id)?,
             None => self.find_bug(prefix)?.map(Found::Bug),
         };
@@ -64,7 +62,7 @@ impl Service {
         let Standing::Grouped { group, .. } = crash.standing else {
             return Ok(Some(Found::Input(self.shown(crash))));
         };
-        let mut bugs = self.groups_by_bug(&crash.target)?.into_iter();
+        let mut bugs = self.grouped(&crash.target)?.1.into_iter();
         let bug = bugs.find(|(_, groups)| groups.iter().any(|other| other.id == group));
         let explanation = self.reader().explain(&crash)?;
         Ok(explanation
@@ -104,8 +102,9 @@ impl Service {
         )
     }
 
-    fn groups_by_bug(&self, target: &TargetName) -> Result<BTreeMap<BugId, Vec<Group>>, Error> {
-        Ok(self.grouped(target)?.1)
+    /// The id of the one crash that starts with `prefix`, if any does.
+    pub(crate) fn crash_id(&self, prefix: &IdPrefix) -> Result<Option<CrashId>, Error> {
+        only(prefix, self.store.crash_ids(prefix, 2)?, CrashId::to_string)
     }
 
     /// A target's bugs with their groups. One that has a history may have no groups.
@@ -137,7 +136,7 @@ impl Service {
     }
 }
 
-pub(crate) fn only<T>(
+fn only<T>(
     prefix: &IdPrefix,
     mut matches: Vec<T>,
     id: impl Fn(&T) -> String,

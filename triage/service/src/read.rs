@@ -1,15 +1,14 @@
 //! Reading files whose names come from outside.
 
-use crate::locking::lock;
 use nix::fcntl::OFlag;
+use parking_lot::Mutex;
 use rootward_store::Digest;
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::Mutex;
-use std::time::UNIX_EPOCH;
+use std::time::SystemTime;
 
 const LARGE_BYTES: u64 = 1 << 20;
 const REMEMBERED_HASHES: usize = 256;
@@ -45,6 +44,10 @@ pub fn bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
+}
+
 /// Reads an input, if it is within the limit.
 pub fn input(path: &Path) -> io::Result<Vec<u8>> {
     bounded(path, crate::batch::MAX_INPUT_BYTES)
@@ -61,13 +64,13 @@ pub fn digest(path: &Path) -> Option<Digest> {
     let file = open_regular(path).ok()?;
     let it = file.metadata().ok()?;
     let version = (it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec());
-    if let Some((_, digest)) = lock(&KNOWN).iter().find(|(known, _)| *known == version) {
+    if let Some((_, digest)) = KNOWN.lock().iter().find(|(known, _)| *known == version) {
         return Some(*digest);
     }
-    let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64);
+    let now = rootward_store::now().cast_signed();
     let digest = Digest::of_reader(file).ok()?;
     if it.len() >= LARGE_BYTES && now.saturating_sub(it.ctime()) > CLOCK_GRAIN_SECONDS {
-        let mut known = lock(&KNOWN);
+        let mut known = KNOWN.lock();
         known.push_front((version, digest));
         known.truncate(REMEMBERED_HASHES);
     }

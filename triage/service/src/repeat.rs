@@ -21,10 +21,9 @@ pub struct Repeat {
 impl Service {
     /// `None` for an input that has not been run.
     pub fn repeat(&self, crash: &Crash) -> Result<Option<Repeat>, Error> {
-        let Some(report) = crash.standing.report() else {
+        let Some(report) = self.store.report_of(crash)? else {
             return Ok(None);
         };
-        let report = self.store.report(report)?;
         let setup = self.store.setup(report.setup)?;
         let mut source_maps = setup.options.source_maps.clone();
         source_maps.sort_by_key(|map| std::cmp::Reverse(map.from.0.len()));

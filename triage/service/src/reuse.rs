@@ -4,7 +4,7 @@ use crate::read::is_packaged;
 use crate::{Plan, Tried, read};
 use rootward_finding::{Obstacle, Outcome};
 use rootward_runner::Purpose;
-use rootward_store::{Build, Digest, Setup, UsedFile};
+use rootward_store::{Build, Digest, Report, Setup, UsedFile};
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -51,8 +51,9 @@ pub fn used_files(
     used.collect()
 }
 
-pub fn are_unchanged(files: &[UsedFile]) -> bool {
-    (files.iter()).all(|file| state(file.path.path(), file.by_content) == Some(file.state))
+pub fn still_holds(report: &Report) -> bool {
+    let is_unchanged = |it: &UsedFile| state(it.path.path(), it.by_content) == Some(it.state);
+    (report.used.as_ref()).is_some_and(|files| files.iter().all(is_unchanged))
 }
 
 /// On a quieter machine it might have got further. A timeout's survey is never complete.

@@ -3,6 +3,7 @@
 //! They are taken out as results are read, so that those of earlier releases are covered too, and
 //! the owner's own commands still show everything.
 
+use crate::setup::SAN_OPTIONS;
 use crate::{Crash, Service, Standing, TargetName};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use rootward_finding::{Condition, Fact, Finding, Manner, Obstacle, Support, Value};
@@ -33,7 +34,7 @@ impl Secrets {
         let secrets = options.env.iter().map(|(name, value)| {
             let name = name.0.to_string_lossy().into_owned();
             let is_of_a_tool =
-                name == "PATH" || name.starts_with("LD_") || name.ends_with("SAN_OPTIONS");
+                name == "PATH" || name.starts_with("LD_") || name.ends_with(SAN_OPTIONS);
             Secret {
                 name,
                 // As a run's output is decoded.

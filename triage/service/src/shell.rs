@@ -1,13 +1,12 @@
 //! Commands to paste into a POSIX shell.
 
-use crate::placeholder::{PLACEHOLDER, takes_path};
 use crate::secrets::SHORTEST_BYTES;
-use memchr::memmem;
-use rootward_runner::Launch;
+use bstr::ByteSlice;
+use rootward_runner::{Launch, takes_path, with_path};
 use rootward_store::OsText;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt::Write;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Whether a terminal would act on this character, or reorder text by it, and not show it.
@@ -34,13 +33,10 @@ pub fn quote(word: impl AsRef<OsStr>) -> String {
 
 /// Uses `printf`, because not every `sh` knows `$'…'`. Only that can give a final newline.
 fn spell_out(bytes: &[u8]) -> String {
-    let newlines = bytes
-        .iter()
-        .rev()
-        .take_while(|&&byte| byte == b'\n')
-        .count();
+    let text = bytes.trim_end_with(|c| c == '\n');
+    let newlines = bytes.len() - text.len();
     let mut format = String::new();
-    for &byte in &bytes[..bytes.len() - newlines] {
+    for &byte in text {
         let _ = match byte.is_ascii_alphanumeric() || b"_./ ".contains(&byte) {
             true => write!(format, "{}", char::from(byte)),
             false => write!(format, "\\{byte:03o}"),
@@ -117,9 +113,9 @@ pub(crate) fn after(
 /// A withheld value may have been given as an argument too.
 fn argument(arg: &[u8], input: &Path, withheld: &[(OsText, OsText)]) -> String {
     let secrets = withheld.iter().filter(|it| it.1.0.len() >= SHORTEST_BYTES);
-    let found = secrets.filter_map(|it| Some((it, memmem::find(arg, it.1.0.as_bytes())?)));
+    let found = secrets.filter_map(|it| Some((it, arg.find(it.1.0.as_bytes())?)));
     let Some(((name, value), at)) = found.max_by_key(|(it, _)| it.1.0.len()) else {
-        return quote(substitute(OsStr::from_bytes(arg), input));
+        return quote(with_path(OsStr::from_bytes(arg), input));
     };
     let [before, after] = [&arg[..at], &arg[at + value.0.len()..]].map(|part| match part {
         [] => String::new(),
@@ -145,17 +141,6 @@ fn is_identifier(name: &OsStr) -> bool {
         && bytes
             .iter()
             .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
-}
-
-fn substitute(arg: &OsStr, input: &Path) -> OsString {
-    let mut done = Vec::new();
-    let mut rest = arg.as_bytes();
-    while let Some(at) = rest.windows(2).position(|pair| pair == PLACEHOLDER) {
-        done.extend([&rest[..at], input.as_os_str().as_bytes()].concat());
-        rest = &rest[at + 2..];
-    }
-    done.extend(rest);
-    OsString::from_vec(done)
 }
 
 #[cfg(test)]

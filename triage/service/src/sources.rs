@@ -1,13 +1,13 @@
 //! Source files, as they were when a build was first triaged.
 
-use crate::locking::lock;
 use crate::setup::Modules;
 use crate::{Error, read};
+use parking_lot::Mutex;
 use rootward_finding::{Finding, Place};
 use rootward_store::{Build, Digest, SourceMap, Store, Target};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -50,7 +50,7 @@ impl<'a> Collection<'a> {
     }
 
     pub fn get(&self, digest: Digest) -> Result<Arc<Source>, Error> {
-        let mut read = lock(&self.read);
+        let mut read = self.read.lock();
         if let Some(source) = read.get(&digest) {
             return Ok(Arc::clone(source));
         }
@@ -62,7 +62,8 @@ impl<'a> Collection<'a> {
     /// Takes a file that is not in the store, for as long as this collection lasts.
     fn hold(&self, content: &[u8]) -> Digest {
         let digest = Digest::of(content);
-        lock(&self.read).insert(digest, Arc::new(Source::new(content)));
+        let source = Arc::new(Source::new(content));
+        self.read.lock().insert(digest, source);
         digest
     }
 }
@@ -77,14 +78,15 @@ pub struct Keeper<'a> {
     built: Option<SystemTime>,
     seen: Mutex<HashMap<String, Option<Digest>>>,
     newer: Mutex<BTreeSet<PathBuf>>,
+    pub modules: Modules,
     /// Gets the copies in place of the store.
     pub loan: Option<Arc<Collection<'a>>>,
 }
 
 impl<'a> Keeper<'a> {
     pub fn new(store: &'a Store, target: &'a Target, superseded: bool) -> Self {
-        let build = &target.setup.build;
-        let written = build.files().filter_map(|file| modified(file.path.path()));
+        let files = target.setup.build.files();
+        let written = files.filter_map(|file| read::modified(file.path.path()));
         Self {
             store,
             target,
@@ -92,29 +94,25 @@ impl<'a> Keeper<'a> {
             built: written.max(),
             seen: Mutex::default(),
             newer: Mutex::default(),
+            modules: Modules::of(&target.setup),
             loan: None,
         }
     }
 
     /// The files kept so far that were written after the build. A fresh checkout looks so too.
     pub fn newer_than_build(&self) -> Vec<PathBuf> {
-        lock(&self.newer).iter().cloned().collect()
+        self.newer.lock().iter().cloned().collect()
     }
 
     /// The copies for a finding, by the names that it gives the files.
-    pub fn keep(
-        &self,
-        finding: &Finding,
-        modules: &Modules,
-    ) -> Result<BTreeMap<String, Digest>, Error> {
-        self.keep_only(finding, modules, |_| true)
+    pub fn keep(&self, finding: &Finding) -> Result<BTreeMap<String, Digest>, Error> {
+        self.keep_only(finding, |_| true)
     }
 
     /// As [`Self::keep`], but a file that `may_read` refuses is not touched.
     pub fn keep_only(
         &self,
         finding: &Finding,
-        modules: &Modules,
         may_read: impl Fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Digest>, Error> {
         let ends = [&finding.cause.place, &finding.ending.site];
@@ -122,14 +120,14 @@ impl<'a> Keeper<'a> {
         let others = finding.other_causes.iter().map(|other| &other.place);
         let guard = finding.guard.iter().map(|guard| &guard.place);
         let mut kept = BTreeMap::new();
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         for place in ends.into_iter().chain(others).chain(guard).chain(steps) {
             let Some(file) = file_in_debug_info(place).filter(|file| may_read(file)) else {
                 continue;
             };
             let digest = match seen.get(file) {
                 Some(digest) => *digest,
-                None => self.keep_file(file, modules.is_kept(place))?,
+                None => self.keep_file(file, self.modules.is_kept(place))?,
             };
             seen.insert(file.clone(), digest);
             kept.extend(digest.map(|digest| (file.clone(), digest)));
@@ -161,8 +159,8 @@ impl<'a> Keeper<'a> {
         if !in_build {
             return Ok(Some(self.store.put_file(&content)?));
         }
-        if self.built.is_some() && modified(&found) > self.built {
-            lock(&self.newer).insert(found);
+        if self.built.is_some() && read::modified(&found) > self.built {
+            self.newer.lock().insert(found);
         }
         Ok(Some(self.store.keep_source(name, builds, &key, &content)?))
     }
@@ -180,7 +178,7 @@ impl<'a> Keeper<'a> {
 
     fn is_current(&self, path: &Path) -> bool {
         let registered = UNIX_EPOCH + Duration::from_secs(self.target.updated + 1);
-        !self.superseded || modified(path).is_some_and(|edited| edited < registered)
+        !self.superseded || read::modified(path).is_some_and(|edited| edited < registered)
     }
 }
 
@@ -196,12 +194,6 @@ pub fn respell(path: &Path) -> PathBuf {
         });
         entry.map_or_else(|| folder.join(part), |entry| entry.path())
     })
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata()
-        .and_then(|metadata| metadata.modified())
-        .ok()
 }
 
 /// A place outside any module can only have come from what the target printed, and the target

@@ -106,7 +106,7 @@ impl Service {
         bug: &Sketch,
     ) -> Result<Option<(String, Finding)>, Error> {
         let example = match bug.groups.first() {
-            Some((group, _)) => self.store.members(target, group.id, None, 1)?.pop(),
+            Some((group, _)) => self.store.smallest(target, group.id)?,
             None => bug.witness.clone(),
         };
         let finding = self.reader().finding(example.as_ref())?;

@@ -1,7 +1,7 @@
 //! The trace that a bug keeps, so that its crash can be debugged whatever changes around it.
 
 use crate::{Bug, Error, Plan, Service};
-use rootward_store::{BugId, Crash, CrashId, Digest};
+use rootward_store::{BugId, Crash, CrashId, Report};
 use std::path::{Path, PathBuf};
 
 /// A trace in the store.
@@ -16,9 +16,8 @@ pub struct KeptTrace {
 impl Service {
     /// A bug's trace, if it has one of the build that last ran this crash of its.
     pub fn kept_trace(&self, bug: BugId, crash: &Crash) -> Result<Option<KeptTrace>, Error> {
-        let kept = self
-            .setup_of(crash)?
-            .and_then(|setup| self.store.trace(bug, setup));
+        let report = self.store.report_of(crash)?;
+        let kept = report.and_then(|it| self.store.trace(bug, it.setup));
         Ok(kept.map(|(crash, path)| KeptTrace { crash, path }))
     }
 
@@ -30,7 +29,7 @@ impl Service {
         record: impl FnOnce(Plan, Vec<u8>) -> Option<T>,
     ) -> Result<bool, Error> {
         let crash = &bug.example.crash;
-        let Some(setup) = self.setup_of(crash)? else {
+        let Some(Report { setup, .. }) = self.store.report_of(crash)? else {
             return Ok(false);
         };
         if self.store.trace(bug.id, setup).is_some() {
@@ -43,13 +42,5 @@ impl Service {
                 .keep_trace(bug.id, setup, crash.id, trace.as_ref())?),
             None => Ok(false),
         }
-    }
-
-    fn setup_of(&self, crash: &Crash) -> Result<Option<Digest>, Error> {
-        let report = crash
-            .standing
-            .report()
-            .map(|report| self.store.report(report));
-        Ok(report.transpose()?.map(|report| report.setup))
     }
 }

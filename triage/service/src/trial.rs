@@ -1,6 +1,5 @@
 //! Examines inputs on some build, without filing the results.
 
-use crate::setup::Modules;
 use crate::sources::{Collection, Keeper};
 use crate::{Error, Examine, Plan, beside, identity};
 use rootward_finding::{Finding, Hindrance, Outcome};
@@ -10,10 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub struct Trial<'a> {
-    store: &'a Store,
-    target: &'a Target,
-    examine: Examine<'a>,
-    modules: Modules,
+    pub store: &'a Store,
+    pub target: &'a Target,
+    pub examine: Examine<'a>,
     keeper: Keeper<'a>,
     pub collection: Arc<Collection<'a>>,
     pub plan: Plan,
@@ -32,7 +30,6 @@ impl<'a> Trial<'a> {
             store,
             target,
             examine,
-            modules: Modules::of(&target.setup),
             keeper: Keeper::new(store, target, plan.runs_copy),
             collection: Arc::new(Collection::new(store)),
             plan,
@@ -64,7 +61,7 @@ impl<'a> Trial<'a> {
                 })));
             }
         };
-        let sources = self.keeper.keep(&finding, &self.modules)?;
+        let sources = self.keeper.keep(&finding)?;
         Ok(Ok(Crashed {
             traits: identity::traits(&self.target.name, &finding, &sources, &self.collection)?,
             finding,
@@ -83,7 +80,7 @@ impl Crashed {
         setup: Digest,
     ) -> Result<Crash, Error> {
         let target = &original.target;
-        let name = format!("{}.{suffix}", original.id).into();
+        let name = format!("{}{suffix}", original.id).into();
         let mut crash = store.add_crash(target, name, input)?;
         if matches!(crash.standing, Standing::Grouped { .. }) {
             return Ok(crash);
@@ -92,12 +89,8 @@ impl Crashed {
         self.traits.cause = pin.map_or(self.traits.cause, |pin| pin.bug);
         let group = Group::new(self.traits);
         let (engine, attempts) = (self.finding.engine.clone(), self.finding.attempts);
-        let report = store.put_report(&Report {
-            setup,
-            outcome: Outcome::Crashed(self.finding),
-            sources: self.sources,
-            used: None,
-        })?;
+        let outcome = Outcome::Crashed(self.finding);
+        let report = store.put_report(&Report::new(setup, outcome, self.sources))?;
         crash.standing = Standing::Grouped {
             report,
             group: group.id,

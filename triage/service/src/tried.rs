@@ -65,7 +65,7 @@ impl Plan {
         Need::ALL.into_iter().fold(self, |plan, need| {
             let shows =
                 |it: &Launch| glance(it).is_ok_and(|seen| need.shows(&plan, it, input, &seen));
-            let is_wanted = [&plan.launch].into_iter().chain(&plan.asan).any(shows);
+            let is_wanted = plan.each_launch().any(shows);
             let fitted = is_wanted.then(|| plan.meeting(need));
             fitted
                 .filter(|it| glance(&it.launch).is_ok())
@@ -94,7 +94,7 @@ impl Plan {
         let needs_asan = matches!(&outcome, Outcome::Crashed(finding) if finding.needs_asan);
         let mut tried = Tried::from(outcome);
         tried.files.is_complete = !was_cut_off;
-        for (index, launch) in [&self.launch].into_iter().chain(&self.asan).enumerate() {
+        for (index, launch) in self.each_launch().enumerate() {
             let mut launch = launch.clone();
             if was_cut_off {
                 launch.limits.time = launch.limits.time.min(GLANCE);

@@ -48,6 +48,11 @@ impl Slice<'_> {
         })
     }
 
+    /// The nearest branch of a step's own call that came before it.
+    pub fn branch_before(&self, at: Time) -> Option<Time> {
+        self.own_steps_before(at).find(|it| self.is_branch(*it))
+    }
+
     /// Whether a step is a conditional branch that was taken. None for any other step.
     pub fn was_taken(&self, at: Time) -> Option<bool> {
         let Flow::Branch(target) = self.instruction(at)?.flow else {
@@ -82,12 +87,8 @@ impl Slice<'_> {
 
     /// The size of the general register in which a step leaves its main result.
     pub fn result_size(&self, at: Time) -> Option<u8> {
-        Some(
-            self.instruction(at)?
-                .result()
-                .filter(|it| it.offset == 0)?
-                .size,
-        )
+        let result = self.instruction(at)?.result()?;
+        (result.offset == 0).then_some(result.size)
     }
 
     /// What a step decided on. None if it has no condition, or is a sanitizer's own check.
@@ -116,12 +117,10 @@ impl Slice<'_> {
                 decision.operands.clone_from(operands);
                 decision.is_comparison = *how == Operation::Compare;
             }
-            if let Some(relation) = self.instruction(node.at).and_then(|it| it.relation()) {
-                decision.relation = if node.origin.sources().iter().any(Use::is_flags) {
-                    relation
-                } else {
-                    decision.relation
-                };
+            if let Some(relation) = self.instruction(node.at).and_then(|it| it.relation())
+                && node.origin.sources().iter().any(Use::is_flags)
+            {
+                decision.relation = relation;
             }
             // A truth value is 0 or 1, and leads to the comparison that it came from.
             let mut sources = node.origin.sources().into_iter().filter(Use::is_variable);
@@ -216,11 +215,15 @@ impl Slice<'_> {
     /// The branches without which a step would not have run, the nearest first, through its callers too.
     pub fn controls(&self, at: Time) -> impl Iterator<Item = Time> {
         let next = |&at: &Time| {
-            let mut calls =
-                std::iter::successors(Some(at), |&it| self.frame(self.frame_of(it)).call);
-            calls.find_map(|it| self.control(it))
+            std::iter::successors(Some(at), |&it| self.caller(it)).find_map(|it| self.control(it))
         };
         std::iter::successors(next(&at), next)
+    }
+
+    /// What the nearest `count` of those decided on.
+    pub fn decisions_behind(&self, at: Time, count: usize) -> impl Iterator<Item = Decision> {
+        let branches = self.controls(at).take(count);
+        branches.filter_map(|it| self.decision(it))
     }
 
     /// Whether a branch's function could have returned, had the branch gone another way.

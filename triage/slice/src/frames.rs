@@ -69,6 +69,16 @@ impl Slice<'_> {
         })
     }
 
+    /// What is known of the calls that are running at a step, the innermost first.
+    pub fn calls_around(&self, at: Time) -> impl Iterator<Item = Frame> {
+        self.ancestors(self.frame_of(at)).map(|it| self.frame(it))
+    }
+
+    /// The step that made the call in which a step ran, if it is in the window.
+    pub fn caller(&self, at: Time) -> Option<Time> {
+        self.frame(self.frame_of(at)).call
+    }
+
     /// Every call on the way to the crash that is no understood routine's, the latest first.
     pub fn frames(&self) -> impl Iterator<Item = FrameId> + use<> {
         let count = self.window(0).frames.len() as u32;
@@ -104,6 +114,12 @@ impl Slice<'_> {
                 }
             }
         })
+    }
+
+    /// A step, and those before it whose line it may take if the optimiser has left it none.
+    pub fn steps_near(&self, at: Time) -> impl Iterator<Item = Time> + use<> {
+        const NEAREST_LINE: usize = 24;
+        std::iter::once(at).chain(self.own_steps_before(at).take(NEAREST_LINE))
     }
 
     /// The call, among those running at a step, whose part of the stack holds an address.

@@ -85,11 +85,8 @@ impl Slice<'_> {
     /// The block that a step allocated.
     pub fn block_made_at(&self, at: Time) -> Option<Block> {
         let mut block = self.with_step(at, |window, step| {
-            window
-                .blocks
-                .iter()
-                .find(|it| it.allocated == step.tick)
-                .cloned()
+            let mut blocks = window.blocks.iter();
+            blocks.find(|it| it.allocated == step.tick).cloned()
         })?;
         // One from an earlier window may be freed in the main one.
         if at.window != 0 && block.released.is_none() {
@@ -108,14 +105,9 @@ impl Slice<'_> {
     /// The latest block before a step that started at an address or held it.
     pub fn block_at(&self, before: Time, address: u64) -> Option<Block> {
         self.with_step(before, |window, step| {
-            let mut earlier = window
-                .blocks
-                .iter()
-                .rev()
-                .filter(|it| it.allocated < step.tick);
-            earlier
-                .find(|it| it.range.start == address || it.range.contains(&address))
-                .cloned()
+            let holds = |it: &&Block| it.range.start == address || it.range.contains(&address);
+            let mut earlier = window.blocks.iter().filter(|it| it.allocated < step.tick);
+            earlier.rfind(holds).cloned()
         })
     }
 

@@ -13,6 +13,7 @@ mod control;
 mod flow_graph;
 mod frames;
 mod heap;
+mod input;
 mod memory;
 mod moments;
 mod names;
@@ -26,6 +27,7 @@ mod window;
 
 pub use control::{Decision, has_shadow};
 pub use frames::{Frame, FrameId};
+pub use input::ranges;
 pub use names::Name;
 pub use program::Program;
 pub use rootward_tracer::library::{Role, Routine};

@@ -63,33 +63,28 @@ impl Window {
 
     fn read(&self, index: usize) -> Option<Range<u64>> {
         let step = &self.steps[index];
-        match step.what {
-            What::Call(number) => {
-                let call = &self.calls[number as usize];
-                (call.routine.role == Role::Copy).then(|| span(call.second, call.length))
-            }
-            _ => self.extent(index, &self.logged(step)?.instruction.load?),
+        match self.call(step) {
+            Some(call) => (call.routine.role == Role::Copy).then(|| span(call.second, call.length)),
+            None => self.extent(index, &self.logged(step)?.instruction.load?),
         }
     }
 
     /// Where `posix_memalign` put its block's address.
     pub fn handed_over(&self, index: usize) -> Option<Range<u64>> {
-        let What::Call(number) = self.steps[index].what else {
-            return None;
-        };
-        let call = &self.calls[number as usize];
+        let call = self.call(&self.steps[index])?;
         (call.routine.role == Role::Allocate && call.first != 0)
             .then(|| span(call.first, WORD.into()))
+    }
+
+    fn all_written(&self, index: usize) -> impl Iterator<Item = Range<u64>> + use<> {
+        let written = self.written(index);
+        written.into_iter().chain(self.handed_over(index))
     }
 
     pub fn index_stores(&mut self) {
         let (mut stores, mut wide) = (Vec::new(), Vec::new());
         for index in 0..self.steps.len() {
-            for range in self
-                .written(index)
-                .into_iter()
-                .chain(self.handed_over(index))
-            {
+            for range in self.all_written(index) {
                 if range.end.saturating_sub(range.start) > WIDEST_LISTED {
                     wide.push((range, index as u32));
                 } else if !range.is_empty() {
@@ -110,10 +105,7 @@ impl Window {
         let narrow = (self.stores[..before].iter().rev())
             .take_while(|it| it.0 == word)
             .map(|it| it.1 as usize)
-            .find(|&it| {
-                let mut ranges = self.written(it).into_iter().chain(self.handed_over(it));
-                ranges.any(|range| range.contains(&address))
-            });
+            .find(|&it| self.all_written(it).any(|range| range.contains(&address)));
         let before = self
             .wide_stores
             .partition_point(|it| (it.1 as usize) < index);

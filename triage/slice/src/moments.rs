@@ -3,7 +3,7 @@
 //! Turns of a loop that keeps its state in memory are *twins*: only counting tells them apart.
 
 use crate::value::{Node, Origin};
-use crate::window::{Ending, What};
+use crate::window::Ending;
 use crate::{Slice, Time};
 use rootward_timeline::{Direction, Moment, Probe, Registers};
 use rootward_x86::Reg;
@@ -69,10 +69,8 @@ impl Slice<'_> {
     fn moment_from_the_start(&self, at: Time, wanted: &Fingerprint) -> Option<Moment> {
         let window = self.window(at.window);
         let marks = self.steps_before(at).filter_map(|it| {
-            let What::Mark(number) = window.steps[it.index as usize].what else {
-                return None;
-            };
-            Some((it, window.marks[number as usize].moment))
+            let mark = window.mark(&window.steps[it.index as usize])?;
+            Some((it, mark.moment))
         });
         let mut marks = marks.peekable();
         let last_mark = marks.peek()?.0;

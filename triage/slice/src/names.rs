@@ -130,13 +130,10 @@ impl Slice<'_> {
         let Some(space) = self.program.space() else {
             return Vec::new();
         };
+        let return_slot = self.frame(self.frame_of(at)).return_slot;
         let mut frame = Frame {
             pc: self.pc(at),
-            cfa: Some(
-                self.frame(self.frame_of(at))
-                    .return_slot
-                    .wrapping_add(WORD.into()),
-            ),
+            cfa: Some(return_slot.wrapping_add(WORD.into())),
             registers: [None; 17],
             is_caller: false,
         };
@@ -153,14 +150,8 @@ impl Slice<'_> {
 
     fn name_within(&self, used: &Use, depth: u32) -> Option<Name> {
         let locals = self.locals(used.at);
-        let named = |variable: &Variable, offset| {
-            Name::new(
-                variable.name.clone(),
-                variable.ty.clone(),
-                offset,
-                used.size,
-            )
-        };
+        let named =
+            |it: &Variable, offset| Name::new(it.name.clone(), it.ty.clone(), offset, used.size);
         let address = match used.location {
             Location::Constant => return None,
             Location::Memory(address, _) => address,
@@ -178,12 +169,8 @@ impl Slice<'_> {
         {
             return Some(own);
         } else if let Some(global) = self.global(address) {
-            return Some(Name::new(
-                global.name,
-                global.ty,
-                address - global.range.start,
-                used.size,
-            ));
+            let offset = address - global.range.start;
+            return Some(Name::new(global.name, global.ty, offset, used.size));
         }
         let mut terms = self.address_terms(used);
         for _ in (0..FURTHEST_NAME).filter(|_| depth > 0 && !locals.is_empty()) {

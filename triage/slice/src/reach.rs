@@ -2,9 +2,7 @@
 //! play, and who wrote what it did not see.
 
 use crate::replay::{Builder, Goal};
-use crate::window::Activation;
-use crate::window::Writer;
-use crate::window::{Ending, What, Window, span};
+use crate::window::{Activation, Ending, What, Window, Writer, span};
 use crate::{Error, Past, Slice, Time};
 use rootward_runner::HARNESS;
 use rootward_symbols::Frame;
@@ -210,12 +208,8 @@ impl Past<'_> {
 
     fn go_to(&mut self, moment: Moment, builder: &mut Builder<'_>) -> Result<(), Error> {
         self.stage.go_to(self.source.timeline, moment)?;
-        builder.resume(
-            moment,
-            self.timeline().registers(moment),
-            KernelEffect::None,
-            true,
-        );
+        let registers = self.timeline().registers(moment);
+        builder.resume(moment, registers, KernelEffect::None, true);
         Ok(())
     }
 
@@ -310,12 +304,9 @@ impl Slice<'_> {
         }
         let probes = [Probe::Write { address, length: 1 }];
         let search = |past: &mut Past<'_>| {
-            Ok(Some(past.timeline().search(
-                moment,
-                Direction::Backward,
-                &probes,
-                &|_, _, _| true,
-            )?))
+            let timeline = past.timeline();
+            let hit = timeline.search(moment, Direction::Backward, &probes, &|_, _, _| true)?;
+            Ok(Some(hit))
         };
         let found = match self.ask(search) {
             None => None,
@@ -344,13 +335,8 @@ impl Slice<'_> {
             return None;
         };
         let number = number as usize;
-        let (after, before) = (
-            window.marks[number].moment?,
-            window.marks[..number]
-                .iter()
-                .rev()
-                .find_map(|it| it.moment)?,
-        );
+        let (after, earlier) = (window.marks[number].moment?, &window.marks[..number]);
+        let before = earlier.iter().rev().find_map(|it| it.moment)?;
         if let Some(&known) = self.known.borrow().writers.get(&(after, u64::MAX)) {
             return known.and_then(|it| match it {
                 Writer::Kernel(offset) => offset,

@@ -64,6 +64,15 @@ impl Window {
         self.register_after(&self.steps[change], reg)
     }
 
+    /// The general registers just before a step, and no others. Those that are not known are zero.
+    pub fn general_before(&self, index: usize) -> Registers {
+        let mut registers = Registers::default();
+        for reg in Reg::general() {
+            registers.general[reg.number()] = self.register_before(index, reg).unwrap_or(0);
+        }
+        registers
+    }
+
     /// The thread pointer, which stays the same for a whole window.
     pub fn fs_base(&self) -> u64 {
         self.marks.first().map_or(0, |it| it.registers.fs_base)
@@ -80,16 +89,11 @@ impl Slice<'_> {
     /// The general registers just before a step. Those that a library call has spoilt are zero.
     pub(crate) fn registers(&self, at: Time) -> Registers {
         let window = self.window(at.window);
-        let mut registers = Registers {
+        Registers {
             pc: self.pc(at),
             fs_base: window.fs_base(),
-            ..Registers::default()
-        };
-        for reg in Reg::general() {
-            let value = window.register_before(at.index as usize, reg);
-            registers.general[reg.number()] = value.unwrap_or(0);
+            ..window.general_before(at.index as usize)
         }
-        registers
     }
 
     /// Whether anything reads the result register after a step, before something else sets it.

@@ -2,8 +2,7 @@
 
 use crate::Program;
 use crate::thinning::Thinning;
-use crate::window::Activation;
-use crate::window::{Block, Ending, LibraryCall, Mark, Step, What, Window, span};
+use crate::window::{Activation, Block, Ending, LibraryCall, Mark, Step, What, Window, span};
 use rootward_timeline::{Moment, Registers};
 use rootward_tracer::library::{Role, Routine};
 use rootward_tracer::{KernelEffect, Record, Translation};
@@ -124,11 +123,8 @@ impl<'a> Builder<'a> {
             let own;
             (own, values) = values.split_at(logged.width.into());
             self.window.values.extend_from_slice(own);
-            for (reg, value) in logged
-                .registers
-                .general()
-                .zip(&own[logged.has_load.into()..])
-            {
+            let results = &own[usize::from(logged.has_load)..];
+            for (reg, value) in logged.registers.general().zip(results) {
                 self.registers.general[reg.number()] = *value;
             }
         }

@@ -35,10 +35,7 @@ impl Thinning {
     pub fn thin(&mut self, window: &mut Window) {
         let start = self.done.max(KEPT_AT_START);
         let end = (window.steps.len() - KEPT_AT_END).max(start);
-        let mut registers = Registers::default();
-        for reg in Reg::general() {
-            registers.general[reg.number()] = window.register_before(start, reg).unwrap_or(0);
-        }
+        let mut registers = window.general_before(start);
         self.runs.resize(window.instructions.len(), 0);
         let (mut steps, mut values) = (start, window.steps[start].values as usize);
         let (mut is_in_gap, count) = (false, window.steps.len());
@@ -97,7 +94,7 @@ impl Thinning {
 
 impl Window {
     pub fn index_thinning(&mut self) {
-        let is_thinned = |step: &Step| matches!(step.what, What::Mark(it) if self.marks[it as usize].moment.is_none());
+        let is_thinned = |step: &Step| self.mark(step).is_some_and(|it| it.moment.is_none());
         let steps = (0..).zip(&self.steps);
         self.thinned = steps.filter(|it| is_thinned(it.1)).map(|it| it.0).collect();
     }

@@ -1,7 +1,6 @@
 //! The graph's data and address edges.
 
-use crate::window::Writer;
-use crate::window::{What, Window};
+use crate::window::{Mark, What, Window, Writer};
 use crate::{Slice, Time};
 use rootward_tracer::KernelEffect;
 use rootward_tracer::library::Role;
@@ -129,11 +128,8 @@ impl Origin {
 
 impl Window {
     fn use_of(&self, index: usize, operand: Operand) -> Use {
-        let (at, size, step) = (
-            self.time(index),
-            operand.size().min(WORD),
-            &self.steps[index],
-        );
+        let (at, step) = (self.time(index), &self.steps[index]);
+        let size = operand.size().min(WORD);
         let (location, value) = match operand.narrow(0, size) {
             Operand::Immediate(number) => (Location::Constant, Some(number)),
             Operand::Register(it) => {
@@ -276,10 +272,8 @@ impl Slice<'_> {
                 What::Call(_) if wanted.reg == Reg::RESULT => return (at, Origin::Returned),
                 What::Call(_) => return (at, Origin::Unknown),
                 What::Instruction(_) => {
-                    return (
-                        at,
-                        self.effect(at, used, Destination::Register(wanted.reg), wanted.offset),
-                    );
+                    let destination = Destination::Register(wanted.reg);
+                    return (at, self.effect(at, used, destination, wanted.offset));
                 }
                 // The fuzzer's own code has nothing to tell, and the stack pointer has no story.
                 What::Mark(0) if window.input.is_some() || wanted.reg == Reg::STACK => break,
@@ -313,11 +307,7 @@ impl Slice<'_> {
                 (rest, used.size.saturating_sub(rest)),
             ];
             let parts = parts.into_iter().filter(|it| it.1 > 0 && offset == 0);
-            return Origin::Parts(
-                parts
-                    .map(|(offset, size)| used.part(offset, size))
-                    .collect(),
-            );
+            return Origin::Parts(parts.map(|it| used.part(it.0, it.1)).collect());
         }
         let operand = |operand| self.operand(at, operand);
         let copy = |source: Use| match source.location {
@@ -334,18 +324,12 @@ impl Slice<'_> {
             Effect::Choose(first, second) => {
                 let (first, second) = (operand(first), operand(second));
                 let result = used.value.map(|it| truncate(it, first.size));
-                copy(if result.is_none() || first.value == result {
-                    first
-                } else {
-                    second
-                })
+                let is_first = result.is_none() || first.value == result;
+                copy(if is_first { first } else { second })
             }
-            Effect::Sum(terms) => Origin::Sum(
-                terms
-                    .into_iter()
-                    .map(|(it, by)| (operand(it), by))
-                    .collect(),
-            ),
+            Effect::Sum(terms) => {
+                Origin::Sum(terms.into_iter().map(|it| (operand(it.0), it.1)).collect())
+            }
             Effect::Compute(how, sources) => {
                 Origin::Computed(how, sources.into_iter().map(operand).collect())
             }
@@ -363,21 +347,13 @@ impl Slice<'_> {
                 offset += same.len() as u8;
                 used.part(offset - same.len() as u8, same.len() as u8)
             };
-            let latest = stores
-                .iter()
-                .flatten()
-                .max()
-                .map_or(used.at, |&it| window.time(it));
-            return (
-                latest,
-                Origin::Parts(stores.chunk_by(|a, b| a == b).map(part).collect()),
-            );
+            let latest = stores.iter().flatten().max();
+            let parts = Origin::Parts(stores.chunk_by(|a, b| a == b).map(part).collect());
+            return (latest.map_or(used.at, |&it| window.time(it)), parts);
         }
         let store = stores.first().copied().flatten();
-        if let Some(input) = window
-            .input
-            .as_ref()
-            .filter(|it| store.is_none() && it.contains(&address))
+        if let (Some(input), None) = (&window.input, store)
+            && input.contains(&address)
         {
             return (used.at, Origin::Input(address - input.start));
         }
@@ -407,8 +383,8 @@ impl Slice<'_> {
 
     /// Whether later runs of a store were dropped, so that it can stand for the one that counts.
     fn is_thinned(&self, window: &Window, store: usize) -> bool {
-        let is_gap = |step: &crate::window::Step| matches!(step.what, What::Mark(it) if window.marks[it as usize].follows_gap);
-        window.steps[store..].iter().take(1 << 12).any(is_gap)
+        let mut later = window.steps[store..].iter().take(1 << 12);
+        later.any(|step| window.mark(step).is_some_and(|it| it.follows_gap))
     }
 
     /// Asks a watchpoint, if a write may have come where the window has no steps.
@@ -423,13 +399,9 @@ impl Slice<'_> {
             return Some(Writer::Nobody);
         }
         let index = used.at.index as usize;
-        let mark_at = |index: usize| match window.steps[index].what {
-            What::Mark(number) => Some((index, &window.marks[number as usize])),
-            _ => None,
-        };
-        let hides_writes = |(_, mark): &(usize, &crate::window::Mark)| {
-            mark.follows_gap || mark.effect == KernelEffect::Unknown
-        };
+        let mark_at = |index: usize| Some((index, window.mark(&window.steps[index])?));
+        let hides_writes =
+            |(_, mark): &(usize, &Mark)| mark.follows_gap || mark.effect == KernelEffect::Unknown;
         let (gap, mark) = (store.unwrap_or(0)..index)
             .rev()
             .filter_map(mark_at)

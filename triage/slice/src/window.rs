@@ -144,6 +144,20 @@ impl Window {
         }
     }
 
+    pub fn mark(&self, step: &Step) -> Option<&Mark> {
+        match step.what {
+            What::Mark(number) => Some(&self.marks[number as usize]),
+            _ => None,
+        }
+    }
+
+    pub fn call(&self, step: &Step) -> Option<&LibraryCall> {
+        match step.what {
+            What::Call(number) => Some(&self.calls[number as usize]),
+            _ => None,
+        }
+    }
+
     pub fn pc(&self, step: &Step) -> u64 {
         match step.what {
             What::Instruction(number) => self.instructions[number as usize].instruction.address(),
@@ -209,10 +223,7 @@ impl Slice<'_> {
 
     /// The library call that a step is.
     pub fn library_call(&self, at: Time) -> Option<LibraryCall> {
-        self.with_step(at, |window, step| match step.what {
-            What::Call(number) => Some(window.calls[number as usize].clone()),
-            _ => None,
-        })
+        self.with_step(at, |window, step| window.call(step).cloned())
     }
 
     /// The steps before one, the nearest first.

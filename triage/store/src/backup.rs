@@ -3,8 +3,9 @@
 //! Its entries are `format`, `records.jsonl`, `files/HASH` for each file, and last `end`.
 
 use crate::error::{At, Error};
-use crate::layout::Layout;
-use crate::needs::{Needs, losses_in};
+use crate::kv::losses_in;
+use crate::layout::{FILES, Layout};
+use crate::needs::Needs;
 use crate::records::{decode, encode};
 use crate::{Digest, FORMAT_VERSION, Loss, MissingFile, Store, kv};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,6 @@ use std::path::Path;
 const FORMAT: &str = "format";
 const FORMAT_TEXT: &str = "rootward backup ";
 const RECORDS: &str = "records.jsonl";
-const FILES: &str = "files/";
 const END: &str = "end";
 
 /// What a backup holds.
@@ -84,7 +84,7 @@ impl Store {
             let path = self.file_path(digest?);
             match open_hashed(&path) {
                 Ok((mut file, size, found)) if path == self.file_path(found) => {
-                    add(&format!("{FILES}{found}"), size, &mut file)?;
+                    add(&format!("{FILES}/{found}"), size, &mut file)?;
                     copied.insert(found);
                 }
                 // A file that has changed or gone matters only if the records need it.
@@ -177,10 +177,11 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
             crate::dates::complete(&mut found);
             kv::load(layout, found)?;
         } else {
-            let digest = name.strip_prefix(FILES).and_then(|hex| hex.parse().ok());
+            let digest =
+                (name.strip_prefix(FILES)).and_then(|it| it.strip_prefix('/')?.parse().ok());
             let digest = digest.ok_or_else(|| bad("it holds an unknown entry"))?;
             if extract(layout, entry, &layout.file_path(digest))? != digest {
-                return Err(bad(&format!("{FILES}{digest} is cut short or damaged")));
+                return Err(bad(&format!("{FILES}/{digest} is cut short or damaged")));
             }
             contents.files += 1;
         }
@@ -189,7 +190,7 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
 }
 
 fn extract(layout: &Layout, mut entry: impl Read, path: &Path) -> Result<Digest, Error> {
-    (path.parent().map(|folder| layout.make_folder(folder))).transpose()?;
+    layout.make_parent(path)?;
     let mut write = || {
         let mut options = File::options();
         let mut file = options

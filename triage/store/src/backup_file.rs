@@ -2,7 +2,7 @@
 //! ends, no draft stays and an earlier backup is unharmed.
 
 use crate::layout::sync_parent;
-use crate::{BackedUp, Error, Store};
+use crate::{BackedUp, Error, Store, with_ending};
 use nix::fcntl::{AT_FDCWD, AtFlags, Flock, FlockArg, OFlag};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -99,12 +99,6 @@ impl Drop for BackupFile {
 /// Always the same, so that the next backup finds one that was left.
 fn draft_of(path: &Path) -> PathBuf {
     with_ending(path, ".rootward-draft")
-}
-
-fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
 }
 
 /// Fails if another backup is writing it.

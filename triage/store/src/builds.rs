@@ -1,10 +1,7 @@
 //! Runnable copies of builds, and the files that were kept beside them.
 
 use crate::error::{At, Error};
-use crate::layout::BUILDS;
-use crate::layout::children;
-use crate::layout::link;
-use crate::layout::sync_parent;
+use crate::layout::{BUILDS, children, link, sync_parent};
 use crate::{Build, Digest, KeptFile, Store, TargetName, key};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -36,7 +33,7 @@ impl Store {
             if !stays_inside || path.exists() || path.ancestors().any(Path::is_file) {
                 continue;
             }
-            self.make_parent(&path)?;
+            self.layout.make_parent(&path)?;
             link(&self.file_path(*digest), &path)?;
             // Whoever may read it may run it.
             let mode = fs::metadata(&path).at(&path)?.permissions().mode();

@@ -2,15 +2,11 @@
 
 use crate::builds::copies_in;
 use crate::error::{At, Error};
-use crate::files::crash_of_copy;
-use crate::kv::{Records, Scan};
-use crate::layout::BUILDS;
-use crate::layout::DAMAGED;
-use crate::layout::INPUTS;
-use crate::layout::children;
-use crate::layout::link;
+use crate::files::{crash_of_copy, digest_at};
+use crate::kv::{Records, Scan, losses_in};
+use crate::layout::{BUILDS, DAMAGED, INPUTS, children, link};
 use crate::mentions::Mentions;
-use crate::needs::{Needs, if_whole, losses_in};
+use crate::needs::{Needs, if_whole};
 use crate::records::decode;
 use crate::{Digest, Loss, MissingFile, Repair, Role, Store, Target, key};
 use std::collections::HashSet;
@@ -181,10 +177,4 @@ impl Store {
         kept.sort();
         Ok(kept)
     }
-}
-
-/// Opens only a plain file, since a device or a pipe may never end.
-fn digest_at(path: &Path) -> Option<Digest> {
-    let file = File::open(Some(path).filter(|path| path.is_file())?);
-    file.and_then(Digest::of_reader).ok()
 }

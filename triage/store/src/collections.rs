@@ -91,10 +91,7 @@ impl Collection<'_> {
 
     /// Removes the record under a key, if there is one.
     pub fn delete(&self, key: &str) -> Result<(), Error> {
-        self.store.transact(|transaction| {
-            transaction.remove(self.key(key));
-            Ok(())
-        })
+        self.store.remove(&[self.key(key)])
     }
 
     fn key(&self, key: &str) -> String {

@@ -2,19 +2,15 @@
 
 use crate::builds::copies_in;
 use crate::error::{At, Error, is_full};
-use crate::files::crash_of_copy;
-use crate::kv::{self, Records};
-use crate::layout::BUILDS;
-use crate::layout::INPUTS;
-use crate::layout::TRACES;
-use crate::layout::children;
-use crate::layout::{Layout, remove_draft};
+use crate::files::{crash_of_copy, digest_at};
+use crate::kv::{self, Records, losses_in};
+use crate::layout::{BUILDS, DRAFTS, INPUTS, Layout, TRACES, children, remove_draft};
 use crate::mentions::Mentions;
-use crate::needs::{Needs, losses_in};
+use crate::needs::Needs;
 use crate::records::decode;
 use crate::{Digest, Store, key};
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
@@ -53,7 +49,7 @@ impl Store {
             return Err(Error::Incomplete);
         }
         if !was_shared {
-            children(&layout.join("tmp")).for_each(|draft| remove_draft(&draft));
+            children(&layout.join(DRAFTS)).for_each(|draft| remove_draft(&draft));
         }
         store.discard_unneeded(records, was_shared)?;
         if !was_shared {
@@ -103,10 +99,7 @@ impl Store {
         // First what takes no write, which makes room for the rest on a full disk.
         self.keep_only(mentions.files(), is_shared)?;
         for page in unneeded.chunks(kv::Scan::MAX_LIMIT) {
-            self.transact(|transaction| {
-                page.iter().for_each(|key| transaction.remove(key.clone()));
-                Ok(())
-            })?;
+            self.remove(page)?;
         }
         match is_shared {
             // Another process may just have looked one of those results up.
@@ -148,10 +141,7 @@ impl Store {
             crash_of_copy(path).map_or(Ok(false), |id| self.crash(id).map(|it| it.is_some()))
         };
         for build in children(&self.layout.join(BUILDS)) {
-            let mut files = copies_in(&build)
-                .into_iter()
-                .map(|file| File::open(file).and_then(Digest::of_reader));
-            if !files.all(|digest| digest.is_ok_and(is_kept)) {
+            if !(copies_in(&build).iter()).all(|file| digest_at(file).is_some_and(is_kept)) {
                 fs::remove_dir_all(&build).at(&build)?;
             }
         }

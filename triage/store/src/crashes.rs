@@ -5,7 +5,6 @@ use crate::{
     Arrival, Crash, CrashId, Digest, Error, Group, IdPrefix, OsText, Standing, Store, Target,
     TargetName, key,
 };
-use std::time::UNIX_EPOCH;
 
 impl Store {
     /// Takes in an input. The same content for the same target gives the crash that it gave before.
@@ -27,12 +26,8 @@ impl Store {
         name: OsText,
         content: &[u8],
     ) -> Result<Crash, Error> {
-        Ok(Crash::new(
-            target,
-            name,
-            self.stage_file(content)?,
-            content.len(),
-        ))
+        let input = self.stage_file(content)?;
+        Ok(Crash::new(target, name, input, content.len()))
     }
 
     /// Takes in crashes from [`Self::prepare_crash`] with one flush, and queues none of them.
@@ -112,24 +107,19 @@ impl Store {
         )
     }
 
-    /// A page of the inputs that did not crash.
-    pub fn unreproduced(
-        &self,
-        target: &TargetName,
-        after: Option<&Crash>,
-        limit: usize,
-    ) -> Result<Vec<Crash>, Error> {
-        self.scan(&key::unreproduced(target), after.map(key::member), limit)
+    /// The crash with the smallest input in a group.
+    pub fn smallest(&self, target: &TargetName, group: Digest) -> Result<Option<Crash>, Error> {
+        Ok(self.members(target, group, None, 1)?.pop())
     }
 
-    /// A page of the inputs that have not been run.
-    pub fn pending(
-        &self,
-        target: &TargetName,
-        after: Option<&Crash>,
-        limit: usize,
-    ) -> Result<Vec<Crash>, Error> {
-        self.scan(&key::pending(target), after.map(key::member), limit)
+    /// The smallest inputs that did not crash.
+    pub fn unreproduced(&self, target: &TargetName, limit: usize) -> Result<Vec<Crash>, Error> {
+        self.scan(&key::unreproduced(target), None, limit)
+    }
+
+    /// The smallest inputs that have not been run.
+    pub fn pending(&self, target: &TargetName, limit: usize) -> Result<Vec<Crash>, Error> {
+        self.scan(&key::pending(target), None, limit)
     }
 
     /// How many inputs did not crash, and how many have not been run.
@@ -150,7 +140,7 @@ impl Crash {
             name,
             input,
             size: size as u64,
-            received: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            received: crate::now(),
             standing: Standing::Pending,
         }
     }

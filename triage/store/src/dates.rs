@@ -92,6 +92,9 @@ pub(crate) fn complete(records: &mut Records) {
             lacking.insert(key.clone(), Record { group, dates });
         }
     }
+    if lacking.is_empty() {
+        return;
+    }
     for (key, text) in of_kind(key::MEMBER) {
         if let Ok(crash) = decode::<Crash>(key, text.as_bytes())
             && let Standing::Grouped { group, .. } = crash.standing

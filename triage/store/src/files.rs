@@ -1,8 +1,7 @@
 //! Files named by their content.
 
 use crate::error::{At, Error};
-use crate::layout::{FILES, INPUTS};
-use crate::layout::{publish, sync_file};
+use crate::layout::{FILES, INPUTS, publish, sync_file};
 use crate::records::{decode, encode};
 use crate::{Crash, CrashId, Digest, Report, Setup, Store};
 use nix::fcntl::AT_FDCWD;
@@ -50,17 +49,12 @@ impl Store {
     }
 
     pub(crate) fn is_whole(&self, digest: Digest) -> bool {
-        let found = File::open(self.file_path(digest)).and_then(Digest::of_reader);
-        found.is_ok_and(|found| found == digest)
-    }
-
-    pub(crate) fn make_parent(&self, path: &Path) -> Result<(), Error> {
-        (path.parent()).map_or(Ok(()), |folder| self.layout.make_folder(folder))
+        digest_at(&self.file_path(digest)) == Some(digest)
     }
 
     fn publish_file(&self, draft: tempfile::NamedTempFile, digest: Digest) -> Result<(), Error> {
         let path = self.file_path(digest);
-        self.make_parent(&path)?;
+        self.layout.make_parent(&path)?;
         publish(draft, &path)
     }
 
@@ -118,6 +112,18 @@ impl Store {
         decode(digest, &self.read_file(digest)?)
     }
 
+    /// The report of a crash, once it has been run.
+    pub fn report_of(&self, crash: &Crash) -> Result<Option<Report>, Error> {
+        let name = crash.standing.report();
+        name.map(|it| self.report(it)).transpose()
+    }
+
+    /// The setup under which a crash was last run, if it has been.
+    pub fn setup_of(&self, crash: &Crash) -> Result<Option<Setup>, Error> {
+        let report = self.report_of(crash)?;
+        report.map(|it| self.setup(it.setup)).transpose()
+    }
+
     /// Stores a setup, and returns its name.
     pub fn put_setup(&self, setup: &Setup) -> Result<Digest, Error> {
         self.put_file(&encode(setup))
@@ -134,7 +140,7 @@ impl Store {
         let path = self.layout.join(name);
         if !path.exists() {
             // A copy and not a link, because the target may write to its input.
-            self.make_parent(&path)?;
+            self.layout.make_parent(&path)?;
             let mut draft = self.layout.draft(0o666)?;
             let content = self.read_file(crash.input)?;
             draft.as_file_mut().write_all(&content).at(&path)?;
@@ -148,4 +154,10 @@ impl Store {
 pub(crate) fn crash_of_copy(path: &Path) -> Option<CrashId> {
     let name = path.file_name()?.to_string_lossy();
     name.get(..CrashId::LENGTH)?.parse().ok()
+}
+
+/// Opens only a plain file, since a device or a pipe may never end.
+pub(crate) fn digest_at(path: &Path) -> Option<Digest> {
+    let file = File::open(Some(path).filter(|path| path.is_file())?);
+    file.and_then(Digest::of_reader).ok()
 }

@@ -1,8 +1,7 @@
-//! The store's folder: recognising one, making one, and where things are in it.
+//! Where things are in the store's folder, and how they are written there.
 
-use crate::FORMAT_VERSION;
 use crate::error::{At, Error};
-use crate::{Digest, kv};
+use crate::{Digest, FORMAT_VERSION};
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 use std::fs::{self, File};
@@ -14,17 +13,17 @@ use tempfile::{NamedTempFile, TempDir};
 
 /// The folder for what damage leaves. Nothing ever deletes from it.
 pub(crate) const DAMAGED: &str = "damaged";
+/// Where files are written before they are renamed into place.
+pub(crate) const DRAFTS: &str = "tmp";
 pub(crate) const FILES: &str = "files";
 pub(crate) const BUILDS: &str = "builds";
 pub(crate) const INPUTS: &str = "inputs";
 pub(crate) const TRACES: &str = "traces";
 
-const OWNER: u32 = 0o700;
-const MARKER: &str = "format";
+pub(crate) const OWNER: u32 = 0o700;
+pub(crate) const MARKER: &str = "format";
 const MARKER_TEXT: &str = "rootward store ";
-const MARKER_DRAFT: &str = ".rootward-format";
-const RESTORE_DRAFT: &str = ".rootward-format-restore";
-const RESTORED_FOLDERS: [&str; 2] = [FILES, kv::INDEX];
+pub(crate) const MARKER_DRAFT: &str = ".rootward-format";
 const PRESENCE: &str = "users.lock";
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -40,98 +39,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        // The marker is a store's first file, so listing first cannot mistake a store that
-        // another process is making for someone's folder.
-        let vacant = is_vacant(path)?;
-        match read_version(path)? {
-            Some(version) if version > FORMAT_VERSION => {
-                let path = path.to_owned();
-                return Err(Error::NewerFormat { path, version });
-            }
-            Some(_) => {}
-            None if vacant => return Err(Error::Missing(path.to_owned())),
-            // Only the marker is damaged.
-            None if kv::has_journal(path) => {}
-            None => return Err(Error::NotAStore(path.to_owned())),
-        }
-        if let Some(owner) = first_file(path).filter(|owner| owner.uid() != 0)
-            && nix::unistd::geteuid().is_root()
-        {
-            let (path, owner) = (path.to_owned(), owner.uid());
-            return Err(Error::OtherOwner { path, owner });
-        }
-        Ok(Self {
-            root: path.canonicalize().at(path)?,
-            is_private: first_file(path).is_none_or(|file| file.mode() & 0o077 == 0),
-        })
-    }
-
-    pub fn create(path: &Path) -> Result<Self, Error> {
-        match Self::open(path) {
-            Err(Error::Missing(_)) => {}
-            opened => return opened,
-        }
-        Self::found(path)?.mark()?;
-        Self::open(path)
-    }
-
-    /// Makes the folder if it is missing, and closes it to other users.
-    fn found(path: &Path) -> Result<Self, Error> {
-        let root = std::path::absolute(path).at(path)?;
-        (root.parent().map(|parent| make_folder(parent, 0o777))).transpose()?;
-        make_folder(&root, OWNER)?;
-        // This fails on another user's folder. What is put in it is closed in any case.
-        let _ = fs::set_permissions(&root, fs::Permissions::from_mode(OWNER));
-        Ok(Self {
-            root,
-            is_private: true,
-        })
-    }
-
-    /// Fills a missing or empty folder. It becomes a store only once `fill` has succeeded.
-    pub fn assemble<T>(
-        path: &Path,
-        fill: impl FnOnce(&Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let occupied = || Error::Occupied(path.to_owned());
-        let is_interrupted =
-            || path.join(RESTORE_DRAFT).join(kv::JOURNAL).exists() && first_file(path).is_none();
-        if !is_interrupted() && !is_vacant(path)? {
-            return Err(occupied());
-        }
-        let store = Self::found(path)?;
-        let folder = File::open(path).at(path)?;
-        // Where folders cannot be locked, only a second restore at the same time goes unnoticed.
-        let folder = match Flock::lock(folder, FlockArg::LockExclusiveNonblock) {
-            Err((_, Errno::EWOULDBLOCK)) => return Err(occupied()),
-            locked => locked.map_err(|(folder, _)| folder),
-        };
-        let draft = Self {
-            root: store.join(RESTORE_DRAFT),
-            is_private: true,
-        };
-        if is_interrupted() {
-            for name in RESTORED_FOLDERS {
-                let _ = fs::remove_dir_all(store.join(name));
-            }
-        }
-        let _ = fs::remove_dir_all(&draft.root);
-        draft.make_folder(&draft.root)?;
-        let filled = fill(&draft).and_then(|filled| {
-            let synced = nix::unistd::syncfs(folder.as_deref().unwrap_or_else(|folder| folder));
-            synced.map_err(std::io::Error::from).at(path)?;
-            is_vacant(path)?.then_some(filled).ok_or_else(occupied)
-        });
-        let filled = filled.inspect_err(|_| drop(fs::remove_dir_all(&draft.root)))?;
-        // The journal makes the folder a store, so it goes last.
-        for name in RESTORED_FOLDERS.into_iter().chain([kv::JOURNAL]) {
-            if draft.join(name).exists() {
-                fs::rename(draft.join(name), store.join(name)).at(path)?;
-            }
-        }
-        store.mark()?;
-        fs::remove_dir_all(&draft.root).at(path).map(|()| filled)
+    pub fn new(root: PathBuf, is_private: bool) -> Self {
+        Self { root, is_private }
     }
 
     /// Marks the store with this format, which keeps earlier releases from changing its index
@@ -150,7 +59,7 @@ impl Layout {
         self.mark()
     }
 
-    fn mark(&self) -> Result<(), Error> {
+    pub fn mark(&self) -> Result<(), Error> {
         let path = &self.root;
         let mut marker = draft_in(path, MARKER_DRAFT, self.mode(0o666))?;
         writeln!(marker.as_file_mut(), "{MARKER_TEXT}{FORMAT_VERSION}").at(path)?;
@@ -166,6 +75,10 @@ impl Layout {
     /// Makes a folder and its parents, durably.
     pub fn make_folder(&self, path: &Path) -> Result<(), Error> {
         make_folder(path, self.mode(0o777))
+    }
+
+    pub fn make_parent(&self, path: &Path) -> Result<(), Error> {
+        (path.parent()).map_or(Ok(()), |folder| self.make_folder(folder))
     }
 
     /// Waits while a process compacts the store alone.
@@ -219,9 +132,8 @@ impl Layout {
         }
     }
 
-    /// Where files are written before they are renamed into place.
     pub fn drafts(&self) -> Result<PathBuf, Error> {
-        let folder = self.join("tmp");
+        let folder = self.join(DRAFTS);
         self.make_folder(&folder)?;
         Ok(folder)
     }
@@ -239,7 +151,7 @@ impl Layout {
 
     /// Deletes the drafts that killed processes left. One that resists only wastes space.
     pub fn sweep_drafts(&self) {
-        for draft in children(&self.join("tmp")) {
+        for draft in children(&self.join(DRAFTS)) {
             let written = draft.symlink_metadata().and_then(|it| it.modified());
             if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
                 remove_draft(&draft);
@@ -252,25 +164,7 @@ pub(crate) fn remove_draft(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
 
-/// The file whose owner and mode are the store's.
-pub(crate) fn first_file(path: &Path) -> Option<fs::Metadata> {
-    let mut files = [MARKER, kv::JOURNAL].into_iter();
-    files.find_map(|name| path.join(name).metadata().ok())
-}
-
-fn is_vacant(path: &Path) -> Result<bool, Error> {
-    match fs::read_dir(path) {
-        Ok(entries) => Ok(entries.flatten().all(|entry| {
-            let name = entry.file_name();
-            name == "lost+found" || name.as_encoded_bytes().starts_with(MARKER_DRAFT.as_bytes())
-        })),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
-        Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(false),
-        Err(error) => Err(error).at(path),
-    }
-}
-
-fn read_version(root: &Path) -> Result<Option<u64>, Error> {
+pub(crate) fn read_version(root: &Path) -> Result<Option<u64>, Error> {
     let path = root.join(MARKER);
     if !path.is_file() {
         return Ok(None);
@@ -302,7 +196,7 @@ pub(crate) fn publish(draft: NamedTempFile, path: &Path) -> Result<(), Error> {
     sync_parent(path)
 }
 
-fn make_folder(path: &Path, mode: u32) -> Result<(), Error> {
+pub(crate) fn make_folder(path: &Path, mode: u32) -> Result<(), Error> {
     if path.is_dir() {
         return Ok(());
     }

@@ -24,6 +24,7 @@ mod loss;
 mod mend;
 mod mentions;
 mod needs;
+mod opening;
 mod pages;
 mod queue;
 mod records;
@@ -53,13 +54,18 @@ pub use records::{
     Build, CleanFile, Crash, Group, KeptFile, Past, Report, RunOptions, Setup, SourceMap, Standing,
     Target, Traits, UsedFile,
 };
-pub use text::OsText;
+pub use text::{OsText, with_ending};
 pub use tokens::{Scope, Token};
 
 use error::At;
 use layout::Layout;
 use std::io::Write;
 use std::path::Path;
+
+/// The time as records hold it, in seconds since 1970.
+pub fn now() -> u64 {
+    (std::time::UNIX_EPOCH.elapsed()).map_or(0, |time| time.as_secs())
+}
 
 /// An open store. It can be shared between threads.
 pub struct Store {
@@ -97,7 +103,7 @@ impl Store {
 
     /// The file whose user and group own the store at `path`, if there is a store.
     pub fn ownership(path: &Path) -> Option<std::fs::Metadata> {
-        layout::first_file(path)
+        opening::first_file(path)
     }
 
     /// How many bytes the store's disk has free, if it says.

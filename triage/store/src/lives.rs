@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::time::UNIX_EPOCH;
 
 /// Where a bug stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -170,7 +169,7 @@ impl Store {
         target: &TargetName,
         mut body: impl FnMut(&mut Revision<'_, '_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let time = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
+        let time = crate::now();
         self.transact(|transaction| {
             transaction.require(target)?;
             let mut revision = Revision {

@@ -66,14 +66,8 @@ fn mended(before: &Records) -> Result<Records, Error> {
             // Its result or its ticket may be among what was lost, so it is queued in any case.
             Standing::Grouped { .. } | Standing::Pending => {
                 crash.standing = Standing::Pending;
-                let ticket = tickets.remove(&crash.id).unwrap_or(Ticket {
-                    target: target.clone(),
-                    crash: crash.id,
-                    lookalikes: None,
-                    queued: crash.received.saturating_mul(1_000_000),
-                    deaths: 0,
-                    supersedes: None,
-                });
+                let new = Ticket::new(&crash, crash.received.saturating_mul(1_000_000));
+                let ticket = tickets.remove(&crash.id).unwrap_or(new);
                 let place = key::ticket(&ticket);
                 after.insert(key::place_in_queue(&target, crash.id), to_text(&place));
                 after.insert(place, to_text(&ticket));

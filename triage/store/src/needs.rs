@@ -3,8 +3,7 @@
 use crate::kv::Records;
 use crate::records::decode;
 use crate::{
-    CleanFile, Crash, Digest, Error, Life, Loss, MissingFile, Role, Setup, Store, Target,
-    TargetName, key,
+    CleanFile, Crash, Digest, Error, Life, MissingFile, Role, Setup, Store, Target, TargetName, key,
 };
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -95,11 +94,6 @@ impl<'a> Needs<'a> {
             self.add(clean.digest, Role::Clean(target.clone()));
         }
     }
-}
-
-pub(crate) fn losses_in(records: &Records) -> Result<Vec<Loss>, Error> {
-    let text = records.get(key::LOSSES);
-    text.map_or(Ok(Vec::new()), |it| decode(key::LOSSES, it.as_bytes()))
 }
 
 /// A file that is missing or damaged names no others.

@@ -113,22 +113,15 @@ impl Transaction<'_> {
     fn queue(&mut self, crash: &Crash, queued: u64) -> Result<(), Error> {
         let place = key::place_in_queue(&crash.target, crash.id);
         if self.get::<String>(&place)?.is_none() {
-            self.put_ticket(&Ticket {
-                target: crash.target.clone(),
-                crash: crash.id,
-                lookalikes: None,
-                queued,
-                deaths: 0,
-                supersedes: crash.standing.report(),
-            });
-            self.count_queued(&crash.target, 1)?;
+            self.put_ticket(&Ticket::new(crash, queued));
+            self.add(key::count(&crash.target, key::QUEUED), 1)?;
         }
         Ok(())
     }
 
     pub(crate) fn rank_by_look(&mut self, ticket: &Ticket, look: Digest) -> Result<(), Error> {
         if self.take_ticket(ticket)? {
-            let lookalikes = Some(self.count_look(&ticket.target, look)?);
+            let lookalikes = Some(self.add(key::look(&ticket.target, look), 1)?);
             self.put_ticket(&Ticket {
                 lookalikes,
                 ..ticket.clone()
@@ -141,9 +134,9 @@ impl Transaction<'_> {
     pub(crate) fn dequeue(&mut self, ticket: &Ticket, look: Option<Digest>) -> Result<bool, Error> {
         let was_queued = self.take_ticket(ticket)?;
         if was_queued {
-            self.count_queued(&ticket.target, -1)?;
+            self.add(key::count(&ticket.target, key::QUEUED), -1)?;
             if let Some(look) = look {
-                self.count_look(&ticket.target, look)?;
+                self.add(key::look(&ticket.target, look), 1)?;
             }
         }
         Ok(was_queued)
@@ -164,13 +157,5 @@ impl Transaction<'_> {
         self.remove(key);
         self.remove(place);
         Ok(true)
-    }
-
-    fn count_queued(&mut self, target: &TargetName, change: i64) -> Result<u64, Error> {
-        self.add(key::count(target, key::QUEUED), change)
-    }
-
-    fn count_look(&mut self, target: &TargetName, look: Digest) -> Result<u64, Error> {
-        self.add(key::look(target, look), 1)
     }
 }

@@ -229,6 +229,23 @@ pub struct Report {
     pub used: Option<Vec<UsedFile>>,
 }
 
+impl Report {
+    /// One that is never reused.
+    pub fn new(setup: Digest, outcome: Outcome, sources: BTreeMap<String, Digest>) -> Self {
+        Self {
+            setup,
+            outcome,
+            sources,
+            used: None,
+        }
+    }
+
+    /// Whether it was filed with a precedent, and has had no analysis of its own.
+    pub fn is_repeat(&self) -> bool {
+        matches!(&self.outcome, Outcome::Crashed(it) if it.precedent.is_some())
+    }
+}
+
 /// A file that a run read, listed or looked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsedFile {
@@ -359,6 +376,17 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    pub(crate) fn new(crash: &Crash, queued: u64) -> Self {
+        Self {
+            target: crash.target.clone(),
+            crash: crash.id,
+            lookalikes: None,
+            queued,
+            deaths: 0,
+            supersedes: crash.standing.report(),
+        }
+    }
+
     /// Whether its crash still needs the run: no command or other server has triaged it since.
     pub fn awaits(&self, crash: &Crash) -> bool {
         (crash.standing.report()).is_none_or(|report| Some(report) == self.supersedes)

@@ -5,8 +5,7 @@
 
 use crate::error::{At, Error};
 use crate::files::READ_ONLY;
-use crate::layout::FILES;
-use crate::layout::sync_file;
+use crate::layout::{FILES, sync_file};
 use crate::{Digest, Store};
 use nix::sys::statfs::{self, FsType};
 use std::fs::File;
@@ -29,7 +28,7 @@ impl Store {
         let digest = Digest::of(content);
         let path = self.file_path(digest);
         if !path.exists() {
-            self.make_parent(&path)?;
+            self.layout.make_parent(&path)?;
             let mut draft = self.layout.draft(READ_ONLY)?;
             draft.as_file_mut().write_all(content).at(self.path())?;
             // It must not take the place of a copy that is durable.

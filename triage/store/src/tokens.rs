@@ -86,10 +86,7 @@ impl Store {
         let Some(token) = self.get::<Token>(&key)? else {
             return Ok(false);
         };
-        self.transact(|transaction| {
-            transaction.remove(key.clone());
-            Ok(())
-        })?;
+        self.remove(&[key])?;
         let path = self.layout.join(REVOKED);
         let file = File::options().append(true).create(true).open(&path);
         let line = format!("{}\n", token.hash);

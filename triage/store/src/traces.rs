@@ -1,8 +1,8 @@
 //! One recorded run for each bug. A trace can be made again, so the oldest give way to new ones.
 
 use crate::error::{At, Error};
-use crate::layout::TRACES;
-use crate::layout::sync_parent;
+use crate::files::crash_of_copy;
+use crate::layout::{TRACES, children, sync_parent};
 use crate::{BugId, CrashId, Digest, Store};
 use std::fs::{self, File};
 use std::io;
@@ -12,19 +12,15 @@ const LARGEST_TRACE: u64 = 128 << 20;
 const ALL_TRACES: u64 = 1 << 30;
 
 impl Store {
-    fn trace_path(&self, bug: BugId, setup: Digest, crash: CrashId) -> PathBuf {
-        self.layout
-            .join(TRACES)
-            .join(bug.to_string())
-            .join(format!("{crash}.{setup}"))
+    fn traces_of(&self, bug: BugId) -> PathBuf {
+        self.layout.join(TRACES).join(bug.to_string())
     }
 
     /// The crash of which a bug has a trace under this setup, and the trace's folder.
     pub fn trace(&self, bug: BugId, setup: Digest) -> Option<(CrashId, PathBuf)> {
-        let folder = self.layout.join(TRACES).join(bug.to_string());
-        let name = fs::read_dir(folder).ok()?.next()?.ok()?.file_name();
-        let crash = name.to_str()?.split('.').next()?.parse().ok()?;
-        Some((crash, self.trace_path(bug, setup, crash))).filter(|(_, path)| path.is_dir())
+        let folder = self.traces_of(bug);
+        let crash = crash_of_copy(&children(&folder).next()?)?;
+        Some((crash, folder.join(name(crash, setup)))).filter(|(_, path)| path.is_dir())
     }
 
     /// Copies in a folder of plain files as a bug's only trace. Says whether it was small enough.
@@ -39,16 +35,10 @@ impl Store {
         if bytes > LARGEST_TRACE {
             return Ok(false);
         }
-        let path = self.trace_path(bug, setup, crash);
         let draft = self.layout.draft_folder()?;
-        copy_files(
-            trace,
-            &draft.path().join(path.file_name().unwrap_or_default()),
-        )
-        .at(trace)?;
+        copy_files(trace, &draft.path().join(name(crash, setup))).at(trace)?;
 
-        let all = self.layout.join(TRACES);
-        let own = all.join(bug.to_string());
+        let (all, own) = (self.layout.join(TRACES), self.traces_of(bug));
         self.layout.make_folder(&all)?;
         let _ = fs::remove_dir_all(&own);
         evict(&all, ALL_TRACES - bytes);
@@ -61,6 +51,10 @@ impl Store {
                 .map(|()| true),
         }
     }
+}
+
+fn name(crash: CrashId, setup: Digest) -> String {
+    format!("{crash}.{setup}")
 }
 
 fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
@@ -83,17 +77,13 @@ fn size(path: &Path) -> u64 {
 
 /// Removes the oldest entries of a folder until the rest fit. One that resists only wastes space.
 fn evict(folder: &Path, room: u64) {
-    let mut entries: Vec<_> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .collect();
-    entries.sort_by_cached_key(|entry| entry.metadata().and_then(|it| it.modified()).ok());
+    let mut entries = Vec::from_iter(children(folder));
+    entries.sort_by_cached_key(|entry| entry.symlink_metadata().and_then(|it| it.modified()).ok());
     let mut total = 0;
     for entry in entries.iter().rev() {
-        total += size(&entry.path());
+        total += size(entry);
         if total > room {
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = fs::remove_dir_all(entry);
         }
     }
 }

@@ -63,6 +63,13 @@ impl Store {
         }
     }
 
+    pub(crate) fn remove(&self, keys: &[String]) -> Result<(), Error> {
+        self.transact(|transaction| {
+            keys.iter().for_each(|key| transaction.remove(key.clone()));
+            Ok(())
+        })
+    }
+
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
         let value = self.kv.get(key)?;
         value.map(|text| decode(key, text.as_bytes())).transpose()

@@ -25,7 +25,7 @@ fn the_same_content_is_one_crash_of_each_target() {
     assert_eq!(first, again);
     assert_ne!(first.id, elsewhere.id);
     assert_eq!(first.standing, Standing::Pending);
-    assert_eq!(store.pending(&app.name, None, 10).unwrap(), [first]);
+    assert_eq!(store.pending(&app.name, 10).unwrap(), [first]);
 }
 
 #[test]

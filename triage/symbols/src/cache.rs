@@ -1,14 +1,15 @@
 //! Loads each file once, and again when it has been replaced.
 
 use crate::elf::debug_file::SYSTEM_ROOT;
-use crate::module::Module;
+use crate::lazy_module::LazyModule;
 use crate::{AddressSpace, FileAddress, MappedFile};
+use parking_lot::Mutex;
 use rootward_finding::Place;
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// Each loaded file holds a descriptor or two, so the one unused for longest makes room beyond this many.
@@ -39,43 +40,6 @@ impl From<Metadata> for Version {
             inode: (file.dev(), file.ino()),
             length: file.len(),
             changed: (file.ctime(), file.ctime_nsec()),
-        }
-    }
-}
-
-/// A file that is opened at the first question about it.
-pub(crate) struct LazyModule {
-    path: PathBuf,
-    debug_root: Arc<Path>,
-    module: OnceLock<Option<Module>>,
-}
-
-impl LazyModule {
-    pub fn get(&self) -> Option<&Module> {
-        self.module
-            .get_or_init(|| Module::open(&self.path, self.debug_root.clone()).ok())
-            .as_ref()
-    }
-
-    /// A place of which only the file and the offset are known.
-    pub fn bare_place(&self, offset: u64) -> Place {
-        let module = self
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        Place {
-            module,
-            offset,
-            ..Place::default()
-        }
-    }
-
-    pub fn places(&self, address: FileAddress) -> Vec<Place> {
-        match self.get() {
-            Some(module) => module.places(address, || self.bare_place(address.0)),
-            None => vec![self.bare_place(address.0)],
         }
     }
 }
@@ -132,28 +96,20 @@ impl Symbols {
     fn file(&self, path: &Path) -> Arc<LazyModule> {
         let version = fs::metadata(path).ok().map(Version::from);
         let last_used = Instant::now();
-        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files = self.files.lock();
         // A failure to open may pass, as when descriptors ran out, so it is not kept.
-        let is_current = |entry: &Entry| {
-            entry.version == version && !matches!(entry.file.module.get(), Some(None))
-        };
+        let is_current = |entry: &Entry| entry.version == version && !entry.file.has_failed();
         if let Some(entry) = files.get_mut(path).filter(|entry| is_current(entry)) {
             entry.last_used = last_used;
             return entry.file.clone();
         }
-        let file = Arc::new(LazyModule {
-            path: path.into(),
-            debug_root: self.debug_root.clone(),
-            module: OnceLock::new(),
-        });
-        let mut stale = files.insert(
-            path.into(),
-            Entry {
-                version,
-                last_used,
-                file: file.clone(),
-            },
-        );
+        let file = Arc::new(LazyModule::new(path, self.debug_root.clone()));
+        let entry = Entry {
+            version,
+            last_used,
+            file: file.clone(),
+        };
+        let mut stale = files.insert(path.into(), entry);
         if files.len() > CAPACITY {
             let oldest = files
                 .iter()

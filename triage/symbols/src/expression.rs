@@ -1,7 +1,6 @@
 //! Evaluates DWARF expressions against a frame.
 
-use crate::dwarf::Unit;
-use crate::{Frame, Memory, Reader, Storage};
+use crate::{Frame, Memory, Reader};
 use gimli::{
     Encoding, EvaluationResult as Needs, Expression, Location, UnitOffset, Value, ValueType,
 };
@@ -9,16 +8,37 @@ use gimli::{
 /// Expressions can branch backwards.
 const MOST_STEPS: u32 = 1000;
 
+/// Where a piece of a variable is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// At this address.
+    Memory(u64),
+    /// In the register with this DWARF number.
+    Register(u16),
+    /// Nowhere, but this is its value.
+    Value(u64),
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Evaluator<'a> {
     pub frame: &'a Frame,
     pub frame_base: Option<u64>,
     pub bias: u64,
     /// Absent for the expressions of an unwind table.
-    pub unit: Option<&'a Unit>,
+    pub unit: Option<gimli::UnitRef<'a, Reader>>,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    /// One for the expressions of an unwind table.
+    pub fn new(frame: &'a Frame, bias: u64) -> Self {
+        Self {
+            frame,
+            frame_base: None,
+            bias,
+            unit: None,
+        }
+    }
+
     /// Where an expression without pieces says its value is. `pushed` starts on the stack.
     pub fn storage(
         &self,
@@ -31,8 +51,7 @@ impl Evaluator<'_> {
             format: gimli::Format::Dwarf32,
             version: 4,
         };
-        let mut evaluation =
-            expression.evaluation(self.unit.map_or(plain, |unit| unit.get().encoding()));
+        let mut evaluation = expression.evaluation(self.unit.map_or(plain, |unit| unit.encoding()));
         evaluation.set_max_iterations(MOST_STEPS);
         if let Some(value) = pushed {
             evaluation.set_initial_value(value);
@@ -64,12 +83,9 @@ impl Evaluator<'_> {
                     evaluation.resume_with_relocated_address(address.wrapping_add(self.bias))
                 }
                 Needs::RequiresIndexedAddress { index, relocate } => {
-                    let address = self.unit?.get().address(index).ok()?;
-                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate {
-                        self.bias
-                    } else {
-                        0
-                    }))
+                    let address = self.unit?.address(index).ok()?;
+                    let bias = if relocate { self.bias } else { 0 };
+                    evaluation.resume_with_indexed_address(address.wrapping_add(bias))
                 }
                 Needs::RequiresBaseType(offset) => {
                     evaluation.resume_with_base_type(self.integer_type(offset)?)
@@ -108,7 +124,7 @@ impl Evaluator<'_> {
         if offset.0 == 0 {
             return Some(ValueType::Generic);
         }
-        let found = ValueType::from_entry(&self.unit?.get().entry(offset).ok()?).ok()?;
+        let found = ValueType::from_entry(&self.unit?.entry(offset).ok()?).ok()?;
         found.filter(|found| !matches!(found, ValueType::F32 | ValueType::F64))
     }
 }

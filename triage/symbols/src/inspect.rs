@@ -45,6 +45,7 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
         });
     }
     let separate = module.separate_file().map(|file| file.path.clone());
+    let others = module.debug().into_iter().flat_map(|it| it.other_files());
     let afl = elf.holds("__AFL_SHM_ID");
     Ok(Binary {
         debug_info: module
@@ -57,15 +58,7 @@ pub fn inspect(path: &Path) -> Result<Binary, InspectError> {
         persistent: afl && elf.holds("##SIG_AFL_PERSISTENT##"),
         interpreter: elf.interpreter(),
         has_auditor: elf.may_name_auditor(),
-        debug_files: separate
-            .into_iter()
-            .chain(
-                module
-                    .debug()
-                    .into_iter()
-                    .flat_map(|debug| debug.other_files()),
-            )
-            .collect(),
+        debug_files: separate.into_iter().chain(others).collect(),
     })
 }
 

@@ -1,7 +1,5 @@
-//! What a symbol table or debug info says lies at an address.
+//! What both a symbol table and debug info speak of.
 
-use crate::Type;
-use rootward_finding::Place;
 use std::ops::Range;
 
 /// A function as it lies in memory. Each PLT stub is a function of its own, without names.
@@ -13,19 +11,6 @@ pub struct Function {
     pub ranges: Vec<Range<u64>>,
     /// Its linkage names without versions, the best known first. Empty in a stripped file.
     pub names: Vec<String>,
-}
-
-/// A global or static variable.
-#[derive(Clone, Debug)]
-pub struct DataObject {
-    /// Its demangled name.
-    pub name: String,
-    /// Its bytes.
-    pub range: Range<u64>,
-    /// Its type, given debug info.
-    pub ty: Option<Type>,
-    /// The line that declares it, given debug info.
-    pub declared: Option<Place>,
 }
 
 /// How much debug info a build has.

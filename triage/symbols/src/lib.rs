@@ -4,12 +4,15 @@
 //! process unless typed [`FileAddress`]. Missing or damaged data narrows an answer and never fails it.
 
 mod cache;
+mod call_frames;
 mod dwarf;
 mod elf;
 mod error;
 mod expression;
+mod frame;
 mod inspect;
 mod items;
+mod lazy_module;
 mod memo;
 mod module;
 mod names;
@@ -19,14 +22,15 @@ mod toolchain;
 mod unwind;
 
 pub use cache::Symbols;
-pub use dwarf::{Field, Part, Piece, Selector, Shape, Storage, Type, Variable};
+pub use dwarf::{Field, Part, Piece, Selector, Shape, Type, Variable};
 pub use error::InspectError;
+pub use expression::Storage;
+pub use frame::Frame;
 pub use inspect::{Binary, inspect, source_files};
-pub use items::DebugInfo;
-pub use items::{DataObject, Function};
+pub use items::{DebugInfo, Function};
+pub use module::DataObject;
 pub use space::{AddressSpace, MappedFile};
 pub use toolchain::{Check, checks, compilers};
-pub use unwind::Frame;
 
 const PAGE: u64 = 4096;
 

@@ -1,12 +1,12 @@
 //! One executable or library, in its own addresses. Each table is loaded when first needed.
 
+use crate::call_frames::{CallFrames, Row, lsda};
 use crate::dwarf::{Debug, Locals, Site};
 use crate::elf::linked_runtime::LinkedRuntime;
 use crate::elf::symbol_table::SymbolTable;
 use crate::elf::{Elf, debug_file, imports, span};
 use crate::memo::Memo;
-use crate::unwind::{CallFrames, Row, lsda};
-use crate::{DataObject, FileAddress, Function, InspectError, Type, names};
+use crate::{FileAddress, Function, InspectError, Type, names};
 use rootward_finding::Place;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -32,6 +32,19 @@ const RUNTIMES: &[&str] = &[
     "libtsan",
     "libubsan",
 ];
+
+/// A global or static variable.
+#[derive(Clone, Debug)]
+pub struct DataObject {
+    /// Its demangled name.
+    pub name: String,
+    /// Its bytes.
+    pub range: Range<u64>,
+    /// Its type, given debug info.
+    pub ty: Option<Type>,
+    /// The line that declares it, given debug info.
+    pub declared: Option<Place>,
+}
 
 pub(crate) struct Module {
     pub elf: Elf,
@@ -102,12 +115,8 @@ impl Module {
 
     /// Matches both `libc.so.6` and `libc-2.31.so` to `libc`.
     fn is_runtime(&self) -> bool {
-        let name = self
-            .elf
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let name = self.elf.path.file_name().unwrap_or_default();
+        let name = name.to_string_lossy();
         let Some((stem, _)) = name.split_once(".so") else {
             return false;
         };
@@ -177,11 +186,7 @@ impl Module {
             return Some(nameless(stub.range));
         }
         match self.symbols().function_at(address.0) {
-            Some(named) => Some(Function {
-                entry: named.entry,
-                ranges: named.ranges.clone(),
-                names: named.names.clone(),
-            }),
+            Some(named) => Some(named.clone()),
             None => self
                 .call_frames(address)?
                 .function_at(address)
@@ -262,5 +267,26 @@ impl Module {
             ty,
             declared: declaration,
         }
+    }
+}
+
+/// A module at one load address.
+#[derive(Clone, Copy)]
+pub(crate) struct Image<'a> {
+    pub module: &'a Module,
+    pub bias: u64,
+}
+
+impl Image<'_> {
+    pub fn in_file(self, address: u64) -> FileAddress {
+        FileAddress(address.wrapping_sub(self.bias))
+    }
+
+    pub fn in_process(self, address: u64) -> u64 {
+        address.wrapping_add(self.bias)
+    }
+
+    pub fn range_in_process(self, range: &Range<u64>) -> Range<u64> {
+        self.in_process(range.start)..self.in_process(range.end)
     }
 }

@@ -1,10 +1,10 @@
 //! The files of one process, in that process's addresses.
 
-use crate::cache::LazyModule;
 use crate::elf::layout::load_biases;
-use crate::items::{DataObject, Function};
-use crate::module::Module;
-use crate::{FileAddress, Frame, Memory, Type, Variable, unwind};
+use crate::items::Function;
+use crate::lazy_module::LazyModule;
+use crate::module::{DataObject, Image};
+use crate::{Frame, Memory, Type, Variable};
 use rootward_finding::Place;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -36,27 +36,6 @@ struct File {
     biases: OnceLock<Vec<u64>>,
 }
 
-/// A module at one load address.
-#[derive(Clone, Copy)]
-pub(crate) struct Image<'a> {
-    pub module: &'a Module,
-    pub bias: u64,
-}
-
-impl Image<'_> {
-    pub fn in_file(self, address: u64) -> FileAddress {
-        FileAddress(address.wrapping_sub(self.bias))
-    }
-
-    fn in_process(self, address: u64) -> u64 {
-        address.wrapping_add(self.bias)
-    }
-
-    fn range_in_process(self, range: &Range<u64>) -> Range<u64> {
-        self.in_process(range.start)..self.in_process(range.end)
-    }
-}
-
 impl File {
     fn images(&self) -> impl Iterator<Item = Image<'_>> {
         self.module.get().into_iter().flat_map(|module| {
@@ -68,13 +47,8 @@ impl File {
     }
 
     fn image_at(&self, address: u64) -> Option<Image<'_>> {
-        self.images().find(|image| {
-            image
-                .module
-                .elf
-                .segment_at(image.in_file(address).0)
-                .is_some()
-        })
+        let holds = |it: &Image<'_>| it.module.elf.segment_at(it.in_file(address).0).is_some();
+        self.images().find(holds)
     }
 }
 
@@ -84,13 +58,8 @@ impl AddressSpace {
         load: impl Fn(&Path) -> Arc<LazyModule>,
     ) -> Self {
         let (mut files, mut mappings, mut indices) = (Vec::new(), Vec::new(), HashMap::new());
-        for MappedFile {
-            range,
-            file_offset,
-            path,
-        } in mapped
-        {
-            let index = *indices.entry(path).or_insert_with_key(|path| {
+        for it in mapped {
+            let index = *indices.entry(it.path).or_insert_with_key(|path| {
                 files.push(File {
                     module: load(path),
                     mappings: Vec::new(),
@@ -98,8 +67,10 @@ impl AddressSpace {
                 });
                 files.len() - 1
             });
-            files[index].mappings.push((range.clone(), file_offset));
-            mappings.push((range, index));
+            files[index]
+                .mappings
+                .push((it.range.clone(), it.file_offset));
+            mappings.push((it.range, index));
         }
         mappings.sort_by_key(|(range, _)| range.start);
         Self { files, mappings }
@@ -135,14 +106,9 @@ impl AddressSpace {
         let in_file = self.file_near(pc).and_then(|file| match file.image_at(pc) {
             Some(image) => Some(file.module.places(image.in_file(pc))),
             None => {
-                let (range, file_offset) = file
-                    .mappings
-                    .iter()
-                    .find(|(range, _)| range.contains(&pc))?;
-                Some(vec![
-                    file.module
-                        .bare_place(file_offset.wrapping_add(pc - range.start)),
-                ])
+                let (range, start) = file.mappings.iter().find(|it| it.0.contains(&pc))?;
+                let offset = start.wrapping_add(pc - range.start);
+                Some(vec![file.module.bare_place(offset)])
             }
         });
         in_file.unwrap_or_else(|| {
@@ -156,20 +122,12 @@ impl AddressSpace {
     /// The physical function that holds `pc`, from the symbol table or else the unwind table.
     pub fn function(&self, pc: u64) -> Option<Function> {
         let image = self.image_at(pc)?;
-        let Function {
-            entry,
-            ranges,
-            names,
-        } = image.module.function(image.in_file(pc))?;
-        let ranges = ranges
-            .iter()
-            .map(|range| image.range_in_process(range))
-            .collect();
-        Some(Function {
-            entry: image.in_process(entry),
-            ranges,
-            names,
-        })
+        let mut function = image.module.function(image.in_file(pc))?;
+        function.entry = image.in_process(function.entry);
+        for range in &mut function.ranges {
+            *range = image.range_in_process(range);
+        }
+        Some(function)
     }
 
     /// The file's bytes from `address` to the end of the segment, before any relocation. Empty if there are none.
@@ -185,12 +143,8 @@ impl AddressSpace {
         let images = self.files.iter().flat_map(File::images);
         images
             .flat_map(|image| {
-                image
-                    .module
-                    .symbols()
-                    .entries_of(name)
-                    .iter()
-                    .map(move |&entry| image.in_process(entry))
+                let entries = image.module.symbols().entries_of(name);
+                entries.iter().map(move |&entry| image.in_process(entry))
             })
             .collect()
     }
@@ -253,21 +207,6 @@ impl AddressSpace {
             .collect()
     }
 
-    /// The canonical frame address: the stack pointer before the call that made this frame. Registers are in DWARF's
-    /// order, with the program counter last. `None` where finding it takes memory, as in a realigned frame.
-    pub fn cfa(&self, registers: &[u64; 17]) -> Option<u64> {
-        unwind::walk(self, registers, &mut |_, _| false, 1)
-            .first()?
-            .cfa
-    }
-
-    /// Up to `limit` frames, the innermost first, and never more than about a million.
-    ///
-    /// The innermost frame needs no memory, unless its canonical frame address is stored there.
-    pub fn unwind(&self, registers: &[u64; 17], memory: Memory<'_>, limit: usize) -> Vec<Frame> {
-        unwind::walk(self, registers, memory, limit)
-    }
-
     /// The variables in scope in `frame`, innermost scope first. One that was optimised away has no pieces.
     pub fn variables(&self, frame: &Frame, memory: Memory<'_>) -> Vec<Variable> {
         let pc = frame.instruction();
@@ -275,9 +214,8 @@ impl AddressSpace {
             return Vec::new();
         };
         let locals = image.module.locals(image.in_file(pc));
-        locals
-            .map(|locals| locals.locate(image, frame, memory))
-            .unwrap_or_default()
+        let row = || image.module.unwind_row(image.in_file(pc));
+        locals.map_or(Vec::new(), |it| it.locate(frame, image.bias, row, memory))
     }
 
     /// What the function of one of the places at `pc` returns. `None` for `void` too.

@@ -4,6 +4,7 @@ use crate::FileAddress;
 use crate::elf::debug_file::SYSTEM_ROOT;
 use crate::module::Module;
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, Register};
+use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
@@ -32,13 +33,9 @@ pub fn compilers(path: &Path) -> Vec<String> {
         let entries = comment.split(|&byte| byte == 0).filter(|it| !it.is_empty());
         all.extend(entries.map(|it| String::from_utf8_lossy(it).into_owned()));
     }
-    let mut counts = HashMap::<_, usize>::new();
-    for name in all {
-        *counts.entry(name).or_default() += 1;
-    }
-    let mut counted = Vec::from_iter(counts.into_iter().map(|(name, it)| (Reverse(it), name)));
-    counted.sort();
-    counted.into_iter().map(|(_, name)| name).collect()
+    let counts = all.into_iter().counts().into_iter();
+    let counted = counts.map(|(name, it)| (Reverse(it), name)).sorted();
+    counted.map(|(_, name)| name).collect()
 }
 
 /// UBSan's checks in a build, each with its address. A handler that is imported has none.

@@ -55,6 +55,12 @@ pub trait Timeline {
         filter: Filter<'_>,
     ) -> Result<Option<Hit>, Error>;
 
+    /// The last hit of any probe before a moment, if there is one and it can be found.
+    fn last_hit(&mut self, before: Moment, probes: &[Probe]) -> Option<Moment> {
+        let hit = self.search(before, Direction::Backward, probes, &|_, _, _| true);
+        Some(hit.ok()??.moment)
+    }
+
     /// Where the thread at `from` runs on after the next thing that it takes from outside: a system
     /// call, the clock, or a fault that a handler deals with. `next` is the instruction after the
     /// one that asks. None if the thread never runs on.
@@ -173,6 +179,19 @@ pub enum End {
     Timeout,
     /// The memory limit. Only the last moment can be examined.
     OutOfMemory,
+}
+
+impl End {
+    /// Whether it is a signal by which programs crash.
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::Signal { number, .. } if is_crash_signal(number))
+    }
+}
+
+/// Whether programs crash by this signal, as opposed to being told to stop.
+pub fn is_crash_signal(number: i32) -> bool {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGSYS].contains(&number)
 }
 
 /// Why a timeline cannot answer.

@@ -1,5 +1,6 @@
 //! The address space of a process.
 
+use bstr::ByteSlice;
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -62,13 +63,7 @@ fn path_named(name: &[u8]) -> PathBuf {
     if !name.contains(&b'\\') || spelt.exists() {
         return spelt;
     }
-    let (mut bytes, mut rest) = (Vec::new(), name);
-    while let Some((&first, tail)) = rest.split_first() {
-        let after_newline = rest.strip_prefix(br"\012");
-        bytes.push(after_newline.map_or(first, |_| b'\n'));
-        rest = after_newline.unwrap_or(tail);
-    }
-    OsStr::from_bytes(&bytes).into()
+    OsStr::from_bytes(&name.replace(br"\012", b"\n")).into()
 }
 
 #[cfg(test)]

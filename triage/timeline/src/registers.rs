@@ -21,6 +21,9 @@ impl Registers {
     /// The flags that instructions compute, as opposed to those that tracing changes.
     pub const PROGRAM_FLAGS: u64 = 0xcd5;
 
+    /// The flag that makes string instructions walk downwards.
+    pub const DIRECTION_FLAG: u64 = 1 << 10;
+
     /// The stack pointer.
     pub fn sp(&self) -> u64 {
         self.general[4]

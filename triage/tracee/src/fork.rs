@@ -96,11 +96,6 @@ impl Fork {
         let _bound = PhantomData;
         Self { tracee, _bound }
     }
-
-    /// Waits for the copies that this thread has dropped.
-    pub fn reap_dropped() {
-        reap_down_to(0);
-    }
 }
 
 impl Drop for Fork {
@@ -112,6 +107,14 @@ impl Drop for Fork {
             reap_down_to(UNREAPED);
         }
     }
+}
+
+/// Waits for all the tracees of a group that has been killed, and for this thread's dropped copies.
+pub fn reap_group(group: Pid) {
+    while let Ok((tracee, stop)) = Tracee::wait_in_group(group) {
+        tracee.pass(stop);
+    }
+    reap_down_to(0);
 }
 
 fn reap_down_to(count: usize) {

@@ -16,13 +16,14 @@ mod thread;
 mod traps;
 
 pub use affinity::Pin;
-pub use fork::{Fork, Parent};
+pub use fork::{Fork, Parent, reap_group};
 pub use inject::Gadget;
 pub use rootward_timeline::PAGE;
+pub use rootward_x86::INT3;
 pub use sys::SignalInfo;
 pub use thread::{
-    RawRegisters, Resume, Stop, Tracee, has_passed_breakpoint, program_registers, raw_registers,
-    syscall_arguments, syscall_failed,
+    RawRegisters, Resume, Stop, Tracee, before_call, has_passed_breakpoint, program_registers,
+    raw_registers, syscall_arguments, syscall_failed,
 };
 pub use traps::Traps;
 
@@ -30,7 +31,5 @@ pub use traps::Traps;
 pub const USER_SPACE_END: u64 = (1 << 47) - PAGE;
 /// More than the stack can grow by.
 pub const STACK_ROOM: u64 = 16 << 20;
-/// The breakpoint instruction.
-pub const INT3: u8 = 0xcc;
 /// The `arch_prctl` request that decides whether `cpuid` faults.
 pub const ARCH_SET_CPUID: u64 = 0x1012;

@@ -6,6 +6,8 @@ use nix::sys::ptrace::{self, Options};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 use rootward_timeline::Registers;
+use rootward_timeline::is_crash_signal;
+use rootward_x86::SYSCALL_LENGTH;
 use std::io;
 use std::time::Duration;
 
@@ -61,11 +63,7 @@ impl Stop {
 
     /// Whether it is at a signal by which programs crash.
     pub fn is_fault(self) -> bool {
-        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-        matches!(
-            self,
-            Self::Signal(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP)
-        )
+        matches!(self, Self::Signal(number) if is_crash_signal(number))
     }
 
     /// Whether it will never run again.
@@ -132,6 +130,11 @@ impl Tracee {
     /// Lets it go on from a stop as if it were not traced, except that nothing suspends it. A
     /// thread that has been killed meanwhile says so at the next wait.
     pub fn pass(self, stop: Stop) {
+        self.pass_until(stop, Resume::Freely);
+    }
+
+    /// As [`Tracee::pass`], but only so far.
+    pub fn pass_until(self, stop: Stop, how: Resume) {
         use libc::{SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
         let signal = match stop {
             Stop::Exited(_) | Stop::Killed(_) => return,
@@ -139,7 +142,7 @@ impl Tracee {
             Stop::Signal(signal) => signal,
             _ => 0,
         };
-        let _ = sys::resume(self.0, Resume::Freely, signal);
+        let _ = sys::resume(self.0, how, signal);
     }
 
     /// Lets it run freely, and drops any signal. It fails as quietly as [`Tracee::pass`].
@@ -265,6 +268,15 @@ fn debug_offset(number: usize) -> usize {
 /// The arguments of the system call at which a thread stands.
 pub fn syscall_arguments(raw: &RawRegisters) -> [u64; 6] {
     [raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9]
+}
+
+/// The registers with which a thread at the entry of a system call would make it again.
+pub fn before_call(entry: &RawRegisters) -> RawRegisters {
+    RawRegisters {
+        rip: entry.rip.wrapping_sub(SYSCALL_LENGTH),
+        rax: entry.orig_rax,
+        ..*entry
+    }
 }
 
 /// Whether the result of a system call is an error number.

@@ -1,5 +1,6 @@
 //! Breakpoint instructions, which take none of the processor's four slots.
 
+use crate::RawRegisters;
 use crate::{INT3, Stop, Tracee};
 use std::collections::HashMap;
 
@@ -21,16 +22,26 @@ impl Traps {
 
     /// The address of the trap that has stopped this thread, if one has.
     pub fn hit(&self, tracee: Tracee, stop: Stop) -> Option<u64> {
-        let registers = (stop == Stop::Signal(libc::SIGTRAP)).then(|| tracee.registers());
-        Some(registers?.ok()?.rip.wrapping_sub(1)).filter(|it| self.0.contains_key(it))
+        self.before_hit(tracee, stop).map(|it| it.rip)
     }
 
     /// As [`Self::hit`], and removes that trap so that the thread can go on.
     pub fn clear_hit(&self, tracee: Tracee, stop: Stop) -> Option<u64> {
-        let address = self.hit(tracee, stop)?;
-        tracee.swap_byte(address, self.0[&address]).ok()?;
-        let mut registers = tracee.registers().ok()?;
-        registers.rip = address;
-        tracee.set_registers(&registers).ok().map(|()| address)
+        let registers = self.before_hit(tracee, stop)?;
+        tracee
+            .swap_byte(registers.rip, self.0[&registers.rip])
+            .ok()?;
+        tracee
+            .set_registers(&registers)
+            .ok()
+            .map(|()| registers.rip)
+    }
+
+    /// The registers as they were before the trap ran.
+    fn before_hit(&self, tracee: Tracee, stop: Stop) -> Option<RawRegisters> {
+        let mut registers =
+            (stop == Stop::Signal(libc::SIGTRAP)).then(|| tracee.registers().ok())??;
+        registers.rip = registers.rip.wrapping_sub(1);
+        self.0.contains_key(&registers.rip).then_some(registers)
     }
 }

@@ -2,6 +2,8 @@
 
 use crate::library::{self, Routine};
 use rootward_symbols::{AddressSpace, Function};
+use rootward_symbols::{MappedFile, Symbols};
+use rootward_timeline::Mapping;
 use rootward_x86::{Flow, Target, decode};
 
 /// A program's functions, in the addresses of one process.
@@ -46,4 +48,14 @@ impl Code for AddressSpace {
     fn import_at(&self, slot: u64) -> Option<&str> {
         self.import_at(slot)
     }
+}
+
+/// What the addresses of a process with these mappings mean.
+pub fn address_space(symbols: &Symbols, mappings: &[Mapping]) -> AddressSpace {
+    let files = mappings.iter().filter(|it| it.path.is_absolute());
+    symbols.address_space(files.map(|it| MappedFile {
+        range: it.range.clone(),
+        file_offset: it.file_offset,
+        path: it.path.clone(),
+    }))
 }

@@ -28,7 +28,7 @@ mod stage;
 mod translation;
 
 pub use arena::Arena;
-pub use code::Code;
+pub use code::{Code, address_space};
 pub use pool::{Layout, Pool};
 pub use run::{Halt, Record, Run};
 pub use stage::{KernelEffect, Stage};

@@ -1,9 +1,9 @@
 //! Keeps what was made for one process, for the next that has its code at the same addresses.
 
+use parking_lot::Mutex;
 use rootward_timeline::Mapping;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Mutex, PoisonError};
 
 const KEPT: usize = 8;
 
@@ -44,14 +44,14 @@ impl<T> Default for Pool<T> {
 impl<T> Pool<T> {
     /// One that is not in use.
     pub fn take(&self, layout: Option<Layout>) -> Option<T> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         let position = kept.iter().position(|it| Some(it.0) == layout)?;
         Some(kept.remove(position).1)
     }
 
     /// Gives one back, in place of the one that has lain unused the longest.
     pub fn put(&self, layout: Option<Layout>, item: T) {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         kept.splice(..0, layout.map(|layout| (layout, item)));
         kept.truncate(KEPT);
     }

@@ -15,12 +15,11 @@
 //! below it are the program's `rdi` and `rsi`.
 
 use crate::{Flow, Instruction, RED_ZONE, Reg, Target, truncate};
+use crate::{INT3, JUMP};
 use iced_x86::{Code, Encoder, MemoryOperand, Register};
 use std::ops::{Range, RangeInclusive};
 
-const JUMP: u8 = 0xe9;
 const JUMP_LENGTH: usize = 5;
-const TRAP: u8 = 0xcc;
 /// How many instructions before the one that is tested may move too.
 const MOST_EARLIER: usize = 4;
 
@@ -166,7 +165,7 @@ impl Detour {
             store,
             &[0xc3],
         ]);
-        detour.code.resize(Self::ENTRY, TRAP);
+        detour.code.resize(Self::ENTRY, INT3);
 
         before.iter().try_for_each(|it| detour.copy(it.raw))?;
         let held = match value {
@@ -233,7 +232,7 @@ impl Detour {
         code[Self::HANDLER..Self::COUNT].copy_from_slice(&(room + Self::CURE as u64).to_le_bytes());
         let distance = ((Self::ENTRY - JUMP_LENGTH) as i32).checked_sub(shift)?;
         let mut jump = [&[JUMP][..], &distance.to_le_bytes()].concat();
-        jump.resize((self.replaced.end - self.replaced.start) as usize, TRAP);
+        jump.resize((self.replaced.end - self.replaced.start) as usize, INT3);
         Some((jump, code))
     }
 }

@@ -8,6 +8,7 @@ mod detour;
 mod effect;
 mod instruction;
 mod operand;
+pub mod raw;
 
 pub use detour::{Detour, Test, Watched};
 pub use effect::{Destination, Effect, Operation};
@@ -22,6 +23,15 @@ pub const RED_ZONE: u64 = 128;
 
 /// The most bytes that one instruction takes.
 pub const LONGEST_INSTRUCTION: usize = 15;
+
+/// The length of `syscall`.
+pub const SYSCALL_LENGTH: u64 = 2;
+
+/// The opcode of a jump with a distance of four bytes.
+pub const JUMP: u8 = 0xe9;
+
+/// The breakpoint instruction.
+pub const INT3: u8 = 0xcc;
 
 /// The number of the check, if `code` starts with the `ud1 N(%eax), %eax` that clang traps with.
 pub fn sanitizer_trap(code: &[u8]) -> Option<u8> {

@@ -78,20 +78,20 @@ impl Page {
     }
 
     pub fn failure(problem: &Problem) -> Self {
-        let title = match problem.status() {
+        let title = match problem.status {
             StatusCode::NOT_FOUND => "Not found",
             status if status.is_client_error() => "This address is wrong",
             _ => "The server cannot show this",
         };
         let advice = html! {
-            p { (Prose(&sentence(problem.message()))) "." }
-            @if problem.status().is_server_error() {
+            p { (Prose(&sentence(&problem.message))) "." }
+            @if problem.status.is_server_error() {
                 p { "Reload the page. If it fails again, the server's log says more." }
             }
             a.button href="/" { "Go to the overview" }
         };
         let body = html! { .card { (parts::empty(title, advice)) } };
-        Self::new(title, body).with_status(problem.status())
+        Self::new(title, body).with_status(problem.status)
     }
 
     /// `caller` is `None` for someone who has not been let in.

@@ -9,22 +9,21 @@ mod bug;
 mod bugs;
 mod bytes;
 mod campaigns;
-pub mod chart;
+mod chart;
 mod check;
 mod code;
 mod contrast;
 mod crash;
-mod headlines;
 mod inputs;
 mod layout;
 mod list_links;
 mod overview;
-pub mod parts;
+mod parts;
 mod repeat;
 mod sign_in;
 mod slice;
 mod story;
-pub mod text;
+mod text;
 mod words;
 mod workers;
 
@@ -47,10 +46,12 @@ use warp::http::header::ACCEPT;
 use warp::path::FullPath;
 use warp::{Filter, path};
 
+/// Every page. The last route takes any path, so these go after all others.
 #[rustfmt::skip]
 pub fn routes(app: &Arc<App>) -> Route {
-    let visit = || get().and(visit(app));
-    let post = || warp::post().and(self::visit(app));
+    let visitor = visitor(app, Browser::start(app));
+    let visit = || get().and(visitor.clone());
+    let post = || warp::post().and(visitor.clone());
     any_of([
         path::end().and(visit()).then(|it: Visit| it.show(overview::page)).boxed(),
         path!("targets" / String).and(visit()).then(|name, it: Visit| it.show_one(name, bugs::page)).boxed(),
@@ -63,11 +64,12 @@ pub fn routes(app: &Arc<App>) -> Route {
         path!("sign-in").and(post()).and(body()).then(sign_in::enter).boxed(),
         path!("sign-out").and(post()).map(sign_in::leave).boxed(),
         path!("assets" / String / String).and(get()).map(assets::serve).boxed(),
+        not_found(visitor.clone()),
     ])
 }
 
 /// Tells a person at a browser that there is no such page. Programs get the API's error.
-pub fn not_found(app: &Arc<App>) -> Route {
+fn not_found(visitor: BoxedFilter<(Visit,)>) -> Route {
     let by_person = |visit: Visit| async {
         let accept = visit.sender.headers.get(ACCEPT);
         let wants_html = accept.is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
@@ -77,43 +79,48 @@ pub fn not_found(app: &Arc<App>) -> Route {
         }
     };
     let show = |it: Visit| it.show(|_| Err(Problem::not_found("there is no such page")));
-    visit(app).and_then(by_person).then(show).boxed()
+    visitor.and_then(by_person).then(show).boxed()
 }
 
 /// What the pages keep between requests.
 #[derive(Default)]
-pub struct Browser {
-    headlines: headlines::Headlines,
+struct Browser {
     inputs: inputs::Indexes,
     highlighter: code::Highlighter,
     disassembler: Disassembler,
 }
 
-/// Does in the background what would make the first pages slow.
-pub fn warm_up(app: &Arc<App>) {
-    let app = Arc::clone(app);
-    // Whatever fails here is tried again by the page that needs it, which can then say why.
-    let warm = move || {
-        drop(app.browser.headlines.warm_up(app.service()));
-        drop(app.browser.inputs.warm_up(app.service()));
-    };
-    let _ = std::thread::Builder::new().spawn(warm);
+impl Browser {
+    /// Does in the background what would make the first pages slow.
+    fn start(app: &Arc<App>) -> Arc<Self> {
+        let browser = Arc::new(Self::default());
+        let (app, shared) = (Arc::clone(app), Arc::clone(&browser));
+        // Whatever fails here is tried again by the page that needs it, which can then say why.
+        let warm = move || {
+            drop(app.headlines.warm_up());
+            drop(shared.inputs.warm_up(app.service()));
+        };
+        let _ = std::thread::Builder::new().spawn(warm);
+        browser
+    }
 }
 
 /// A request for a page, from someone who has not been let in yet.
 pub struct Visit {
     app: Arc<App>,
+    browser: Arc<Browser>,
     is_get: bool,
     path: FullPath,
     query: Query,
     sender: Sender,
 }
 
-fn visit(app: &Arc<App>) -> BoxedFilter<(Visit,)> {
+fn visitor(app: &Arc<App>, browser: Arc<Browser>) -> BoxedFilter<(Visit,)> {
     let app = Arc::clone(app);
     let request = warp::method().and(path::full()).and(query());
     let visit = move |method: warp::http::Method, path, query, sender| Visit {
         app: Arc::clone(&app),
+        browser: Arc::clone(&browser),
         is_get: method.is_safe(),
         path,
         query,
@@ -132,14 +139,15 @@ impl Visit {
         app.blocking(move |app| {
             let caller = match app.access.identify(app.service(), &self.sender) {
                 Ok(caller) if caller.may(Scope::Read) => caller,
-                Err(problem) if problem.status() != StatusCode::UNAUTHORIZED => {
+                Err(problem) if problem.status != StatusCode::UNAUTHORIZED => {
                     return Ok(Page::failure(&problem).respond(&self, None));
                 }
                 _ => return sign_in::ask(&self),
             };
-            app.browser.highlighter.warm_up();
+            self.browser.highlighter.warm_up();
             let view = View {
                 app,
+                browser: &self.browser,
                 query: &self.query,
                 caller: &caller,
             };
@@ -168,6 +176,7 @@ impl Visit {
 /// What a page is made from.
 pub struct View<'a> {
     pub app: &'a App,
+    browser: &'a Browser,
     pub query: &'a Query,
     caller: &'a Caller,
 }

@@ -1,12 +1,13 @@
 //! Every target: what is open, what is new, what waits, and how it has grown.
 
 use super::chart::{self, Series};
-use super::text::{Ago, DAY, MINUTE, Prose, Text, now, sentence};
+use super::text::{Ago, DAY, MINUTE, Prose, Text, sentence};
 use super::words::{self, Word};
 use super::{Page, Section, View, bugs, campaigns, parts, workers};
 use crate::problem::Problem;
+use itertools::Itertools;
 use maud::{Markup, html};
-use rootward_service::{Loss, Scope, Sketch, TargetName};
+use rootward_service::{Scope, Sketch, TargetName, now};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -16,19 +17,13 @@ const REFRESH_SECONDS: u32 = 5;
 
 pub fn page(view: &View<'_>) -> Result<Page, Problem> {
     let names = view.service().target_names()?;
-    let losses = Vec::from_iter(
-        view.service()
-            .upkeep()
-            .losses()?
-            .iter()
-            .map(Loss::to_string),
-    );
+    let losses = view.service().upkeep().losses()?;
     let body = html! {
         h1.unseen { "Overview" }
         #targets .stack data-live {
             @if !losses.is_empty() {
                 p.card.notice {
-                    "The store is damaged, and has lost " (losses.join(" and ")) ". "
+                    "The store is damaged, and has lost " (losses.iter().join(" and ")) ". "
                     code { (Text(&view.command("check"))) } " says more."
                 }
             }
@@ -124,7 +119,7 @@ fn newest(view: &View<'_>, name: &TargetName, bugs: &[Sketch]) -> Result<Markup,
             }
             ul {
                 @for bug in open.iter().take(NEWEST_SHOWN) {
-                    @if let Some(headline) = view.app.browser.headlines.read(view.service(), name, bug)? {
+                    @if let Some(headline) = view.app.headlines.read(name, bug)? {
                         li {
                             a href={ "/bugs/" (bug.id) } { (Prose(&sentence(&headline.summary))) }
                             .meta {

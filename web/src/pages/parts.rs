@@ -1,9 +1,9 @@
 //! The small pieces that several pages share.
 
-use super::text::{Text, count, file_name, number, sentence, short_place, word};
+use super::text::{Text, count, file_name, number, sentence, word};
 use maud::{Markup, Render, html};
 use rootward_finding::{Confidence, Finding, Level, Place};
-use rootward_report as report;
+use rootward_report::{self as report, short_place};
 use rootward_service::{BugId, Crash, State, TargetName};
 
 /// Says that there is nothing to show, and what to do next.
@@ -117,34 +117,6 @@ pub fn pager(words: &str, links: [(&str, Option<String>); 2]) -> Markup {
             }
         }
     }
-}
-
-/// The same for a list of `total` things, whose pages are numbered from 1.
-pub fn numbered_pager(
-    noun: &str,
-    total: usize,
-    page: usize,
-    length: usize,
-    link: impl Fn(usize) -> String,
-) -> Markup {
-    let (first, last) = ((page - 1) * length + 1, total.min(page * length));
-    let mut words = count(total as u64, noun);
-    if total > length {
-        words = format!(
-            "{}–{} of {words}",
-            number(first as u64),
-            number(last as u64)
-        );
-    }
-    let previous = (page > 1).then(|| link(page - 1));
-    let next = (last < total).then(|| link(page + 1));
-    pager(&words, [("Previous", previous), ("Next", next)])
-}
-
-/// A column's heading. `is_rising` is set if the list is sorted by it.
-pub fn sortable(words: &str, class: &str, is_rising: Option<bool>, href: &str) -> Markup {
-    let order = is_rising.map(|it| if it { "ascending" } else { "descending" });
-    html! { th class=(class) aria-sort=[order] { a href=(href) { (words) } } }
 }
 
 /// The text field of a list's filters.

@@ -1,11 +1,11 @@
 //! The cause, and the steps from there to the crash.
 
 use super::code::Excerpts;
-use super::text::{Prose, Text, clip, sentence};
+use super::text::{Prose, Text, sentence};
 use super::{contrast, parts};
 use maud::{Markup, html};
 use rootward_finding::{Confidence, Finding, Method, OtherCause, Step, Support};
-use rootward_report as report;
+use rootward_report::{self as report, clip};
 
 const CAUSE_REACH: u32 = 4;
 const STEP_REACH: u32 = 1;

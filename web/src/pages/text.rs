@@ -1,11 +1,10 @@
 //! How values are put into words.
 
 use maud::{Markup, Render, html};
-use rootward_finding::Place;
-use rootward_service::{export, shell};
+use rootward_report::noun_for;
+use rootward_service::{export, now, shell};
 use serde::Serialize;
 use std::fmt::Write;
-use std::time::UNIX_EPOCH;
 
 pub const MINUTE: u64 = 60;
 pub const HOUR: u64 = 60 * MINUTE;
@@ -64,10 +63,6 @@ impl Render for Ago {
     }
 }
 
-pub fn now() -> u64 {
-    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
-}
-
 /// "12,345".
 pub fn number(value: u64) -> String {
     match value {
@@ -76,35 +71,20 @@ pub fn number(value: u64) -> String {
     }
 }
 
-/// "1 crash", "2 crashes".
+/// "1 crash", "2,000 crashes".
 pub fn count(value: u64, noun: &str) -> String {
-    let ending = match value {
-        1 => "",
-        _ if noun.ends_with("sh") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", number(value))
+    format!("{} {}", number(value), noun_for(value, noun))
 }
 
 /// With a capital first letter, unless that would misspell a name such as `free()`.
 pub fn sentence(text: &str) -> String {
-    if text
-        .split(' ')
-        .take(1)
-        .any(|word| word.contains(['(', '_']))
-    {
+    let first_word = text.split(' ').next().unwrap_or_default();
+    if first_word.contains(['(', '_']) {
         return text.to_owned();
     }
     let mut chars = text.chars();
     let first = chars.next().into_iter().flat_map(char::to_uppercase);
     first.chain(chars).collect()
-}
-
-/// At most `most` characters, and a sign that there were more.
-pub fn clip(text: &str, most: usize) -> String {
-    let mut chars = text.chars();
-    let kept = String::from_iter(chars.by_ref().take(most));
-    kept + chars.next().map_or("", |_| "…")
 }
 
 /// The word that the API has for a variant.
@@ -119,15 +99,6 @@ pub fn word(variant: impl Serialize) -> String {
 pub fn file_name(name: &str) -> &str {
     let last = name.rsplit('/').find(|part| !part.is_empty());
     last.unwrap_or(name)
-}
-
-/// A place without its folder.
-pub fn short_place(place: &Place) -> String {
-    if *place == Place::default() {
-        return "an unknown place".to_owned();
-    }
-    let whole = place.to_string();
-    whole.rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]

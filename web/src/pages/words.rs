@@ -155,16 +155,12 @@ pub fn of_finding(finding: &Finding) -> Vec<Word> {
         _ => None,
     });
     let runs = Vec::from_iter(contrasts.chain(finding.guard.as_ref().map(|it| it.runs)));
+    let confidence = finding.cause.confidence;
+    let has_candidates = !finding.other_causes.is_empty() || !finding.cause.fields.is_empty();
     let words = [
-        (
-            Word::LikelyCause,
-            finding.cause.confidence == Confidence::Medium,
-        ),
-        (Word::Guess, finding.cause.confidence == Confidence::Low),
-        (
-            Word::Candidate,
-            !finding.other_causes.is_empty() || !finding.cause.fields.is_empty(),
-        ),
+        (Word::LikelyCause, confidence == Confidence::Medium),
+        (Word::Guess, confidence == Confidence::Low),
+        (Word::Candidate, has_candidates),
         (Word::CleanRun, runs.iter().any(|it| it.clean > 0)),
         (Word::Variant, runs.iter().any(|it| it.neighbours > 0)),
     ];

@@ -6,26 +6,22 @@ use maud::{Markup, html};
 use rootward_service::remote::{LostMember, Member};
 
 pub fn card(view: &View<'_>) -> Markup {
-    let Some(remote_workers) = view.app.queue.remote_workers() else {
+    let Some(remote) = view.app.queue.remote_workers() else {
         return html! {};
     };
-    let running = remote_workers
-        .workers
-        .iter()
-        .map(|worker| worker.running)
-        .sum();
+    let running = remote.workers.iter().map(|worker| worker.running).sum();
     html! {
         section #workers .card {
             header {
                 h2 { "Workers" }
                 .figures {
-                    (parts::figure(remote_workers.capacity(), "jobs at once", None))
+                    (parts::figure(remote.capacity(), "jobs at once", None))
                     (parts::figure(running, "running", None))
                 }
             }
-            @if !remote_workers.is_connected {
+            @if !remote.is_connected {
                 p.notice { "NATS cannot be reached. Inputs wait in the triage queue until it is back." }
-            } @else if remote_workers.workers.is_empty() {
+            } @else if remote.workers.is_empty() {
                 (parts::empty("No worker is connected", html! {
                     p { "Start one on any machine that can reach the same NATS:" }
                     (parts::command("rootward worker --nats URL"))
@@ -38,10 +34,10 @@ pub fn card(view: &View<'_>) -> Markup {
                             th.number { "Running" } th.number { "Results" }
                         }
                     }
-                    tbody { @for worker in &remote_workers.workers { (row(worker)) } }
+                    tbody { @for worker in &remote.workers { (row(worker)) } }
                 }
             }
-            @for worker in &remote_workers.lost { (lost(worker)) }
+            @for worker in &remote.lost { (lost(worker)) }
         }
     }
 }

@@ -1,13 +1,12 @@
 //! Reading bugs.
 
-use super::json;
+use super::{download, json};
 use crate::app::App;
 use crate::body::Counted;
 use crate::pages;
 use crate::params::{self, Query};
 use crate::problem::Problem;
 use crate::route::{Answer, typed};
-use bytes::Bytes;
 use rootward_finding::{Kind, Level, Method};
 use rootward_service::export::Format;
 use rootward_service::{BugQuery, State, wire};
@@ -15,8 +14,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
-use warp::Reply;
-use warp::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -136,12 +133,8 @@ pub async fn archive(id: String, app: Arc<App>) -> Answer {
         // It holds that input or a smaller one, and both it and the packed copy are in memory.
         let permit = app.downloads.reserve(bug.example.crash.size * 2)?;
         let bytes = app.service().archive(&bug, None)?;
-        let name = format!("attachment; filename=\"{}.tar.gz\"", bug.id);
-        let response = warp::http::Response::builder()
-            .header(CONTENT_TYPE, "application/gzip")
-            .header(CONTENT_DISPOSITION, name)
-            .body(Bytes::from_owner(Counted { bytes, permit }));
-        Ok(response.into_response())
+        let name = format!("{}.tar.gz", bug.id);
+        download("application/gzip", &name, Counted { bytes, permit })
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! Campaigns, whichever process steers them.
 
-use super::json;
+use super::{accepted, json};
 use crate::app::App;
 use crate::params::{self, Query};
 use crate::problem::Problem;
@@ -89,11 +89,7 @@ pub async fn switch(id: String, app: Arc<App>) -> Answer {
             break;
         }
     }
-    let mut response = app
-        .blocking(move |app| json(&in_full(app, status)?))
-        .await?;
-    *response.status_mut() = StatusCode::ACCEPTED;
-    Ok(response)
+    accepted(&app.blocking(move |app| in_full(app, status)).await?)
 }
 
 fn in_full(app: &App, status: Status) -> Result<CampaignInFull, Problem> {

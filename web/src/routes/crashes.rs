@@ -1,17 +1,14 @@
 //! Reading crashes and their inputs.
 
-use super::json;
+use super::{download, json};
 use crate::app::App;
 use crate::body::Counted;
 use crate::params::{self, Query};
 use crate::route::Answer;
-use bytes::Bytes;
 use rootward_service::{CrashList, CrashPage, Found, wire};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use warp::Reply;
-use warp::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -99,14 +96,8 @@ pub async fn input(id: String, app: Arc<App>) -> Answer {
         let permit = app.downloads.reserve(crash.size)?;
         let bytes = app.service().content(&crash)?;
         // Named by its id: a fuzzer's names hold colons, and a client's may hold anything.
-        let response = warp::http::Response::builder()
-            .header(CONTENT_TYPE, "application/octet-stream")
-            .header(
-                CONTENT_DISPOSITION,
-                format!("attachment; filename=\"{}\"", crash.id),
-            )
-            .body(Bytes::from_owner(Counted { bytes, permit }));
-        Ok(response.into_response())
+        let name = crash.id.to_string();
+        download("application/octet-stream", &name, Counted { bytes, permit })
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! Starting the search for a smaller input, and asking how it stands.
 
-use super::json;
+use super::{accepted, json};
 use crate::app::App;
 use crate::body::Body;
 use crate::minimizer::{SECONDS, USUAL_SECONDS};
@@ -11,7 +11,6 @@ use rootward_service::{Error, LifeError, Standing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::sync::Arc;
-use warp::http::StatusCode;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,9 +34,7 @@ pub async fn start(id: String, app: Arc<App>, body: Body) -> Answer {
             return Err(Error::from(LifeError::NoBug(id)).into());
         }
         app.minimizer.start(crash.id, seconds)?;
-        let mut response = json(&app.minimizer.progress(crash.id))?;
-        *response.status_mut() = StatusCode::ACCEPTED;
-        Ok(response)
+        accepted(&app.minimizer.progress(crash.id))
     })
     .await
 }

@@ -14,17 +14,21 @@ mod uploads;
 mod workers;
 
 use crate::app::App;
-use crate::body::body;
+use crate::body::{Counted, body};
 use crate::pages;
 use crate::params::query;
 use crate::route::{Answer, Route, any_of, get};
 use crate::sender::{Sender, sender};
+use bytes::Bytes;
 use rootward_service::Scope::{self, Manage, Read, Upload};
 use serde::Serialize;
 use std::sync::Arc;
 use warp::filters::BoxedFilter;
-use warp::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
-use warp::http::{HeaderMap, HeaderValue, Method};
+use warp::http::header::{
+    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
+    X_CONTENT_TYPE_OPTIONS,
+};
+use warp::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use warp::reply::Response;
 use warp::{Filter, Rejection, Reply, path};
 
@@ -34,14 +38,13 @@ pub fn all(app: &Arc<App>) -> BoxedFilter<(Response,)> {
     let api = path!("api" / "v1" / ..).and(api(app)).boxed();
     let routes = any_of([
         api,
-        pages::routes(app),
         (path!("healthz").and(get()).and(gate(app, None)))
             .then(status::health)
             .boxed(),
         (path!("metrics").and(get()).and(gate(app, Some(Read))))
             .then(status::metrics)
             .boxed(),
-        pages::not_found(app),
+        pages::routes(app),
     ]);
     let app = Arc::clone(app);
     same_site(&app)
@@ -129,4 +132,19 @@ fn finish(app: &App, answer: Answer) -> Response {
 
 fn json(value: &impl Serialize) -> Answer {
     Ok(warp::reply::json(value).into_response())
+}
+
+/// For work that has been taken on, and may not be done yet.
+fn accepted(value: &impl Serialize) -> Answer {
+    Ok(warp::reply::with_status(json(value)?, StatusCode::ACCEPTED).into_response())
+}
+
+/// A file for the client to save.
+fn download(content_type: &str, name: &str, content: Counted) -> Answer {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    let response = warp::http::Response::builder()
+        .header(CONTENT_TYPE, content_type)
+        .header(CONTENT_DISPOSITION, disposition)
+        .body(Bytes::from_owner(content));
+    Ok(response.into_response())
 }

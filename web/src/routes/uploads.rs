@@ -1,6 +1,6 @@
 //! Inputs coming in: one as a raw body, or many as multipart.
 
-use super::{archives, json};
+use super::{accepted, archives};
 use crate::app::App;
 use crate::body::Body;
 use crate::params::{self, Query};
@@ -65,9 +65,7 @@ pub async fn upload(
             _ => archives::unpack(inputs, &app.memory)?,
         };
         let arrivals = app.queue.submit(&target, &inputs)?;
-        let mut response = receipt(app, &inputs, &arrivals)?;
-        *response.status_mut() = StatusCode::ACCEPTED;
-        Ok(response)
+        receipt(app, &inputs, &arrivals)
     })
     .await
 }
@@ -97,7 +95,7 @@ fn receipt(app: &App, inputs: &[Input<Bytes>], arrivals: &[Arrival]) -> Answer {
         });
     }
     let id = crashes.first().map(|it| it.id);
-    json(&Receipt { id, crashes })
+    accepted(&Receipt { id, crashes })
 }
 
 /// What parts the body, if it is multipart.

@@ -36,7 +36,7 @@ fn summary(trials: &[Sketch]) -> Summary {
     };
     let mut bugs = Vec::from(["c", "b", "a"].map(bug));
     bugs.retain(|bug| !bug.crashes.is_empty());
-    Summary::of(100.0, &trials, &bugs)
+    Summary::new(100.0, &trials, &bugs)
 }
 
 #[test]

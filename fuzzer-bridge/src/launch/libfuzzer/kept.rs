@@ -2,9 +2,8 @@
 //!
 //! libFuzzer itself works in a scratch corpus of copies, from which it deletes as it pleases.
 
-use crate::names::CRASHES;
-use crate::names::HANGS;
-use crate::names::QUEUE;
+use crate::listing::children;
+use crate::names::{CRASHES, HANGS, QUEUE};
 use crate::protocol;
 use crate::queue::Queue;
 use sha1::{Digest, Sha1};
@@ -48,8 +47,7 @@ impl Kept {
         let Queue { entries, crashes } = Queue::read(instance);
         let times = entries.iter().map(|entry| entry.found_after);
         let times = times.chain(crashes.iter().map(|crash| crash.found_after));
-        let faults =
-            [CRASHES, HANGS].map(|folder| crate::listing::children(&instance.join(folder)));
+        let faults = [CRASHES, HANGS].map(|folder| children(&instance.join(folder)));
         let mut kept = Self {
             instance: instance.into(),
             started: Instant::now(),
@@ -96,7 +94,7 @@ impl Kept {
         let entries = wanted.iter().filter_map(|id| self.usable.get(id));
         let mut lacking: HashMap<OsString, _> =
             entries.map(|path| (digest_in(path).into(), path)).collect();
-        for present in crate::listing::children(&self.corpus()) {
+        for present in children(&self.corpus()) {
             if lacking
                 .remove(present.file_name().unwrap_or_default())
                 .is_none()
@@ -119,7 +117,7 @@ impl Kept {
         let started = Instant::now();
         if started >= self.next_look {
             self.file_entries()?;
-            let mut artifacts = crate::listing::children(&self.artifacts());
+            let mut artifacts = children(&self.artifacts());
             artifacts.retain(|it| fs::read(it).is_ok_and(|all| digest_of(&all) == digest_in(it)));
             self.file_faults(artifacts, base_unit)?;
             self.next_look = Instant::now() + started.elapsed() * PAUSE_PER_LOOK;
@@ -130,7 +128,7 @@ impl Kept {
     /// Files everything once libFuzzer has ended. `base_unit` is the digest of the fault's parent.
     pub fn file_finds(&mut self, base_unit: Option<&str>) -> io::Result<Filed> {
         self.file_entries()?;
-        self.file_faults(crate::listing::children(&self.artifacts()), base_unit)?;
+        self.file_faults(children(&self.artifacts()), base_unit)?;
         Ok(std::mem::take(&mut self.filed))
     }
 
@@ -159,7 +157,7 @@ impl Kept {
     }
 
     fn file_entries(&mut self) -> io::Result<()> {
-        for path in crate::listing::children(&self.corpus()) {
+        for path in children(&self.corpus()) {
             let digest = digest_in(&path);
             // One that does not match its name is still being written.
             if !self.ids.contains_key(&digest)

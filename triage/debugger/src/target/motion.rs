@@ -118,10 +118,8 @@ impl Debuggee<'_> {
             (Arrival::End, _) => edge(ReplayLogPosition::End),
         };
         let gap = self.playhead.gap().filter(|_| arrival == Arrival::Start);
-        (
-            reason,
-            gap.map(|why| format!("rootward: the recording starts here, because {why}")),
-        )
+        let remark = gap.map(|why| format!("rootward: the recording starts here, because {why}"));
+        (reason, remark)
     }
 
     fn signal(&self, signal: Signal) -> Reason {
@@ -198,11 +196,8 @@ impl ReverseStep<Tid> for Debuggee<'_> {
         // gdb does not name the thread that the user has selected, but has just looked at it.
         let is_default = thread(tid) == self.playhead.thread();
         let selected = self.examined.filter(|_| is_default);
-        self.ask(Request::Step(
-            Backward,
-            selected.unwrap_or(thread(tid)),
-            0..0,
-        ))
+        let selected = selected.unwrap_or(thread(tid));
+        self.ask(Request::Step(Backward, selected, 0..0))
     }
 }
 

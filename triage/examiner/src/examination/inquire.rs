@@ -23,7 +23,7 @@ impl Examiner {
         finding: &Finding,
         ask: impl FnOnce(Inquiry<'_>) -> T,
     ) -> Result<T, Unopened> {
-        let examination = Examination::reopening(self, job, Purpose::Triage);
+        let examination = Examination::new(self, job, Purpose::Triage);
         // Triage traces the ASan build wherever that has caught a bad access.
         let is_asans = finding.needs_asan || finding.sanitizer_report.is_some();
         let launch = job.asan.filter(|_| is_asans).unwrap_or(job.launch);

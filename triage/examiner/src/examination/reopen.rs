@@ -9,13 +9,12 @@ use crate::printed::Symboliser;
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
 use crate::stack::Snapshot;
 use crate::user_code::UserCode;
-use crate::{Engine, Error, Examiner, Job, hooks, stack};
+use crate::{Error, Examiner, Job, hooks, stack};
 use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Place, Setback};
 use rootward_native::Recording;
 use rootward_runner::Launch;
 use rootward_timeline::{End, Moment, Timeline};
 use std::any::Any;
-use std::cell::Cell;
 use std::time::Instant;
 
 /// A crash that has come again under the native engine.
@@ -48,7 +47,7 @@ pub enum Unopened {
 impl Examiner {
     /// Repeats the crash of a finding, on the build that shows its cause.
     pub fn reopen(&self, job: &Job<'_>, finding: &Finding) -> Result<Reopened, Unopened> {
-        let examination = Examination::reopening(self, job, Purpose::Debugging);
+        let examination = Examination::new(self, job, Purpose::Debugging);
         let on = |launch| examination.reopen(launch, finding);
         let is_settled = |reopened: &Reopened| match &reopened.traced {
             Ok(traced) => {
@@ -68,19 +67,6 @@ impl Examiner {
 }
 
 impl<'a> Examination<'a> {
-    pub(super) fn reopening(examiner: &'a Examiner, job: &'a Job<'a>, purpose: Purpose) -> Self {
-        Self {
-            symbols: &examiner.symbols,
-            job,
-            engine: Engine::Native,
-            purpose,
-            shared: &examiner.shared,
-            trace: |analysis, crash| analysis.trace(crash),
-            obstacle: None,
-            has_engine_failed: Cell::default(),
-        }
-    }
-
     pub(super) fn crash_again(&self, launch: &'a Launch) -> Result<Crash<'a>, Unopened> {
         match self
             .reproduce(launch, MOST_RUNS)

@@ -118,9 +118,7 @@ impl Drop for LiveRun {
         self.confined.take_output();
         self.confined.kill();
         self.threads.iter().for_each(|(thread, _)| thread.go_on());
-        while let Ok((thread, stop)) = Tracee::wait_in_group(self.confined.pid()) {
-            thread.pass(stop);
-        }
+        rootward_tracee::reap_group(self.confined.pid());
     }
 }
 

@@ -12,8 +12,8 @@ pub use fuzzing::{Beyond, FuzzerGuard};
 
 use crate::printed::Symboliser;
 use crate::user_code::UserCode;
-use rootward_diagnose::NULL_PAGES;
 use rootward_experiment::{Direct, End, Fault, Patch, Remains, Run};
+use rootward_finding::NULL_PAGES;
 use rootward_finding::{Cure, Operand, Proof, Shape};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;

@@ -76,7 +76,7 @@ impl Build<'_> {
         })
     }
 
-    /// For a cause whose clean values no run has shown. It tries the powers of two on either side
+    /// For a cause that no clean value is known to cure. It tries the powers of two on either side
     /// of the crash's value, the nearest first. Only the values from the crash's to the last that
     /// still crashes count as bad, since nothing is known of the others.
     fn seek_cure(&mut self, input: &[u8], shape: Shape, measured: &Measured) -> Option<Cure> {

@@ -93,16 +93,10 @@ fn parse(line: &[u8]) -> io::Result<Option<ClientJsonRpcMessage>> {
             Ok(None)
         }
         _ => {
-            let id = value
-                .get("id")
-                .filter(|it| it.is_string() || it.is_number());
+            let id = Some(&value["id"]).filter(|it| it.is_string() || it.is_number());
+            let id = id.unwrap_or(&Value::Null);
             let message = "a request is an object with `jsonrpc` \"2.0\", an `id`, a `method`, and that method's `params`";
-            refuse(
-                id.unwrap_or(&Value::Null),
-                ErrorCode::INVALID_REQUEST,
-                message,
-            )
-            .map(|()| None)
+            refuse(id, ErrorCode::INVALID_REQUEST, message).map(|()| None)
         }
     }
 }

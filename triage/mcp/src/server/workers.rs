@@ -4,9 +4,10 @@ use super::Progress;
 use super::process::Process;
 use crate::answer::Refusal;
 use crate::calls::Call;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, watch};
 
@@ -87,7 +88,7 @@ impl Workers {
     }
 
     fn recordings(&self) -> MutexGuard<'_, Vec<Recording>> {
-        let mut all = (self.recordings.lock()).unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.recordings.lock();
         let is_in_use = |it: &Recording| Arc::strong_count(&it.slot) > 1;
         let is_open = |it: &Recording| it.slot.try_lock().is_ok_and(|it| it.is_some());
         all.retain(|it| is_in_use(it) || (is_open(it) && it.used.elapsed() < IDLE_TIME));

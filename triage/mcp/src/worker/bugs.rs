@@ -1,12 +1,12 @@
 //! The tools that only read the store.
 
-use super::LISTED;
 use super::shapes::{dump, input_bytes, joined, located, place, sentence};
-use super::{Setting, id_of, target_of};
+use super::{LISTED, Setting, id_of, target_of};
 use crate::answer::{Page, Refusal};
 use crate::calls::{GetBug, ListBugs, ListTargets, Part};
+use rootward_finding::Place;
 use rootward_report as report;
-use rootward_service::{Bug, BugQuery, Crash, Explanation, Found, Service, Standing};
+use rootward_service::{Bug, BugQuery, Crash, Explanation, Found, IdPrefix, Service, Standing};
 use serde_json::{Value, json};
 
 const OUTPUT_LINES: usize = 40;
@@ -19,11 +19,8 @@ const ONLY_SUGGESTED: &str =
     "a suggestion from the runs that were seen, and no proof; take the real limit from the source";
 
 pub fn list_targets(setting: &Setting, call: &ListTargets) -> Result<Value, Refusal> {
-    let (all, page) = (
-        setting.service()?.all_targets()?,
-        Page::new(call.offset, LISTED),
-    );
-    let targets = page.of(&all).map(|(target, totals)| {
+    let all = setting.service()?.all_targets()?;
+    let targets = Page::new(call.offset, LISTED).list("targets", &all, |(target, totals)| {
         json!({
             "name": target.name,
             "program": target.setup.build.program.path.to_string(),
@@ -32,17 +29,9 @@ pub fn list_targets(setting: &Setting, call: &ListTargets) -> Result<Value, Refu
             "crashes": totals.crashes,
         })
     });
-    let folders = setting
-        .folders
-        .roots()
-        .iter()
-        .map(|it| it.to_string_lossy());
-    Ok(json!({
-        "targets": Vec::from_iter(targets),
-        "total": all.len(),
-        "next_offset": page.next_offset(all.len()),
-        "folders": Vec::from_iter(folders),
-    }))
+    let roots = setting.folders.roots();
+    let folders = Vec::from_iter(roots.iter().map(|it| it.to_string_lossy()));
+    Ok(joined(targets, json!({"folders": folders})))
 }
 
 pub fn list_bugs(setting: &Setting, call: &ListBugs) -> Result<Value, Refusal> {
@@ -92,6 +81,15 @@ pub fn no_crash(input: &Crash) -> Refusal {
     }
 }
 
+/// The crash with this id, or a bug's example.
+pub fn crash_named(service: &Service, id: &IdPrefix) -> Result<Explanation, Refusal> {
+    match service.find(id)? {
+        Found::Bug(bug) => Ok(bug.example),
+        Found::Crash(crash, _) => Ok(crash),
+        Found::Input(input) => Err(no_crash(&input)),
+    }
+}
+
 pub fn get_bug(setting: &Setting, call: &GetBug) -> Result<Value, Refusal> {
     let service = setting.service()?;
     let (bug, own) = match service.find(&id_of(&call.id)?)? {
@@ -107,15 +105,8 @@ pub fn get_bug(setting: &Setting, call: &GetBug) -> Result<Value, Refusal> {
         Part::Output => output(crash, call.offset),
         Part::Crashes => crashes(&service, &bug, call.offset)?,
         Part::History => {
-            let page = Page::new(call.offset, LISTED);
-            let events = page
-                .of(bug.history.iter().rev())
-                .map(rootward_service::describe);
-            json!({
-                "untrusted_history": Vec::from_iter(events),
-                "total": bug.history.len(),
-                "next_offset": page.next_offset(bug.history.len()),
-            })
+            let events = Vec::from_iter(bug.history.iter().rev().map(rootward_service::describe));
+            Page::new(call.offset, LISTED).list("untrusted_history", &events, String::clone)
         }
     };
     Ok(joined(json!({"id": bug.id, "crash": crash.crash.id}), part))
@@ -133,23 +124,14 @@ fn summary(bug: &Bug, crash: &Explanation, input: &[u8], offset: u32) -> Value {
                 "is_cause": (finding.cause.step == Some(number - 1)).then_some(true),
             });
             let what = sentence("what", &step.fact, report::note(finding.kind, step));
-            located(
-                &step.place,
-                crash.source_at(&step.place),
-                joined(fields, what),
-            )
+            located_in(crash, &step.place, joined(fields, what))
         });
     let others = finding.other_causes.iter().map(|it| {
         let what = sentence("what", &it.fact, report::other_cause(finding.kind, it));
-        located(&it.place, crash.source_at(&it.place), what)
+        located_in(crash, &it.place, what)
     });
-    let guard = finding.guard.as_ref().map(|it| {
-        located(
-            &it.place,
-            crash.source_at(&it.place),
-            json!({"what": report::guard(it)}),
-        )
-    });
+    let guard = finding.guard.as_ref();
+    let guard = guard.map(|it| located_in(crash, &it.place, json!({"what": report::guard(it)})));
     let sites = bug.sites.iter().take(MOST_SITES).map(|it| place(&it.place));
     let caveats = (report::fallback_reason(&finding.setbacks).into_iter())
         .chain(finding.lacks.iter().map(report::lack));
@@ -175,10 +157,13 @@ fn summary(bug: &Bug, crash: &Explanation, input: &[u8], offset: u32) -> Value {
         "crash_sites": Vec::from_iter(sites),
         "related_bugs": Vec::from_iter(bug.related.iter().take(MOST_SITES).map(|it| it.id)),
     });
-    joined(
-        fields,
-        sentence("title", &finding.cause.fact, crash.title()),
-    )
+    let title = sentence("title", &finding.cause.fact, crash.title());
+    joined(fields, title)
+}
+
+/// A place, with its line from the source that was kept for this crash.
+fn located_in(crash: &Explanation, at: &Place, more: Value) -> Value {
+    located(at, crash.source_at(at), more)
 }
 
 /// It is the bug's, so it is at the example's cause whichever crash was asked for.
@@ -192,7 +177,7 @@ fn suggested_check(bug: &Bug) -> Option<Value> {
         "evidence": check.evidence,
         "how_sure": ONLY_SUGGESTED,
     });
-    Some(located(at, bug.example.source_at(at), fields))
+    Some(located_in(&bug.example, at, fields))
 }
 
 fn cause(crash: &Explanation) -> Value {
@@ -210,7 +195,7 @@ fn cause(crash: &Explanation) -> Value {
         "evidence": Vec::from_iter(cause.support.iter().map(report::support)),
         "untrusted_context": Vec::from_iter(context),
     });
-    located(&cause.place, crash.source_at(&cause.place), fields)
+    located_in(crash, &cause.place, fields)
 }
 
 pub fn bytes(input: &[u8], offset: u32) -> Value {
@@ -224,17 +209,10 @@ pub fn bytes(input: &[u8], offset: u32) -> Value {
 }
 
 fn output(crash: &Explanation, offset: u32) -> Value {
-    let (finding, page) = (&crash.finding, Page::new(offset, OUTPUT_LINES));
-    let texts = finding
-        .sanitizer_report
-        .iter()
-        .chain([&finding.ending.output]);
+    let (report, ending) = (&crash.finding.sanitizer_report, &crash.finding.ending);
+    let texts = report.iter().chain([&ending.output]);
     let lines = Vec::from_iter(texts.flat_map(|it| it.lines()));
-    json!({
-        "untrusted_output": Vec::from_iter(page.of(&lines)),
-        "total": lines.len(),
-        "next_offset": page.next_offset(lines.len()),
-    })
+    Page::new(offset, OUTPUT_LINES).list("untrusted_output", &lines, |it| *it)
 }
 
 fn crashes(service: &Service, bug: &Bug, offset: u32) -> Result<Value, Refusal> {

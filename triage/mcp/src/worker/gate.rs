@@ -3,11 +3,12 @@
 use super::limits::{SourceFiles, check_plan};
 use super::{Setting, send};
 use crate::answer::{Refusal, Reply};
+use parking_lot::Mutex;
 use rootward_examiner::Examiner;
 use rootward_finding::Outcome;
 use rootward_service::{Plan, Tried};
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::thread;
 
 /// Examines inputs for the service, within an agent's limits. Every one of the service's jobs
@@ -62,7 +63,7 @@ impl<'a> Gate<'a> {
     }
 
     pub fn count(&self, total: Option<usize>) {
-        let mut examined = self.examined.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut examined = self.examined.lock();
         *examined += 1;
         send(&Reply::Progress(*examined, total.map(|it| it as u32)));
     }

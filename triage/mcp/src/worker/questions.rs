@@ -68,22 +68,16 @@ impl Questions<'_, '_> {
 
     fn stack(&self, point: Point, offset: u32) -> Result<Value, Error> {
         let (stack, page) = (self.inquiry.stack(point)?, Page::new(offset, FRAMES));
-        let frames = page.of(stack.iter().zip(0..)).map(|(call, index)| {
+        let frames = Vec::from_iter(stack.iter().enumerate());
+        Ok(page.list("frames", &frames, |(index, call)| {
             let library = (!call.is_own).then_some(true);
             self.located(&call.place, json!({"frame": index, "is_library": library}))
-        });
-        Ok(json!({
-            "frames": Vec::from_iter(frames),
-            "total": stack.len(),
-            "next_offset": page.next_offset(stack.len()),
         }))
     }
 
     fn variables(&self, point: Point, call: &Variables) -> Result<Value, Error> {
-        let (scope, page) = (
-            self.inquiry.scope(point, call.frame)?,
-            Page::new(call.offset, VALUES),
-        );
+        let scope = self.inquiry.scope(point, call.frame)?;
+        let page = Page::new(call.offset, VALUES);
         let (variables, total) = self.inquiry.variables(&scope, page.0.clone())?;
         let values = match self.inquiry.line_values(&scope) {
             Err(Error::NotSliced | Error::OutsideSlice) => Vec::new(),
@@ -126,10 +120,8 @@ impl Questions<'_, '_> {
     }
 
     fn evaluate(&self, point: Point, call: &Evaluate) -> Result<Value, Refusal> {
-        let (scope, page) = (
-            self.inquiry.scope(point, call.frame)?,
-            Page::new(call.offset, VALUES),
-        );
+        let scope = self.inquiry.scope(point, call.frame)?;
+        let page = Page::new(call.offset, VALUES);
         if let Some(length) = call.bytes {
             if !(1..=MOST_BYTES).contains(&length) {
                 return Err(Refusal::new(format!("`bytes` can be 1 to {MOST_BYTES}")));
@@ -219,22 +211,14 @@ impl Questions<'_, '_> {
             Write::Watched(at) => (Some(at), "written here; `at` is just after".to_owned()),
             Write::Kernel(at, call, offset) => {
                 let from = offset.map(|it| format!(", from offset {it} of the input"));
-                (
-                    Some(at),
-                    format!(
-                        "written by the system call {call}{}",
-                        from.unwrap_or_default()
-                    ),
-                )
+                let from = from.unwrap_or_default();
+                (Some(at), format!("written by the system call {call}{from}"))
             }
         };
         let describe = |at| {
             let stack = self.inquiry.stack(at).unwrap_or_default();
-            let callers = stack
-                .iter()
-                .filter(|it| it.is_own)
-                .skip(1)
-                .take(CALLERS_OF_WRITE);
+            let own = stack.iter().filter(|it| it.is_own);
+            let callers = own.skip(1).take(CALLERS_OF_WRITE);
             let callers = Vec::from_iter(callers.map(|it| self.located(&it.place, json!({}))));
             Ok::<_, Error>(self.site(&self.inquiry.site(at)?, json!({"callers": callers})))
         };

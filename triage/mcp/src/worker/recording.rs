@@ -1,6 +1,6 @@
 //! Records one crash, and keeps it for every question that follows.
 
-use super::bugs::no_crash;
+use super::bugs::{crash_named, no_crash};
 use super::limits::{SourceFiles, check_plan, check_target, launches};
 use super::questions::Questions;
 use super::source::{Source, modified};
@@ -8,7 +8,7 @@ use super::{Setting, id_of, send};
 use crate::answer::{Refusal, Reply};
 use crate::calls::Call;
 use rootward_examiner::{Examiner, Unopened};
-use rootward_service::{Found, Plan};
+use rootward_service::Plan;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -19,11 +19,7 @@ const SHORTEST_SECRET: usize = 4;
 /// Fails if the first question's crash cannot be recorded.
 pub fn answer_all(setting: &Setting, first: Call, later: &Receiver<Call>) -> Result<(), Refusal> {
     let service = setting.service()?;
-    let crash = match service.find(&id_of(first.when().map_or("", |it| it.id))?)? {
-        Found::Bug(bug) => bug.example,
-        Found::Crash(crash, _) => crash,
-        Found::Input(input) => return Err(no_crash(&input)),
-    };
+    let crash = crash_named(&service, &id_of(first.when().map_or("", |it| it.id))?)?;
     let target = service.target(&crash.crash.target)?;
     let repeat = service
         .repeat(&crash.crash)?

@@ -1,15 +1,14 @@
 //! The tools that add crashes to the store.
 
-use super::LISTED;
-use super::bugs::{bytes, no_crash, outline};
+use super::bugs::{bytes, crash_named, outline};
 use super::gate::{Gate, processors};
 use super::limits::{SourceFiles, check_plan, check_target};
 use super::shapes::joined;
-use super::{Setting, id_of, target_of};
+use super::{LISTED, Setting, id_of, target_of};
 use crate::answer::Refusal;
 use crate::calls::{Minimize, Triage};
 use rootward_runner::SharedFolder;
-use rootward_service::{Batch, Found, Plan, Standing};
+use rootward_service::{Batch, Plan, Standing};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -104,11 +103,7 @@ pub fn minimize(setting: &Setting, call: &Minimize) -> Result<Value, Refusal> {
         )));
     }
     let (service, id) = (setting.service()?, id_of(&call.id)?);
-    let original = match service.find(&id)? {
-        Found::Bug(bug) => bug.example,
-        Found::Crash(crash, _) => crash,
-        Found::Input(input) => return Err(no_crash(&input)),
-    };
+    let original = crash_named(&service, &id)?;
     let target = service.target(&original.crash.target)?;
     check_target(&target)?;
     let sources = SourceFiles::new(&setting.folders, &target, &service.plan(&target)?);

@@ -1,8 +1,8 @@
 //! The pieces that several answers share.
 
+use itertools::Itertools;
 use rootward_finding::{Fact, Place};
 use serde_json::{Value, json};
-use std::fmt::Write;
 use std::ops::Range;
 use std::path::Path;
 
@@ -66,11 +66,7 @@ pub fn input_bytes(ranges: &[Range<u64>], input: &[u8]) -> Vec<String> {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for byte in bytes {
-        let _ = write!(text, "{byte:02x} ");
-    }
-    text.trim_end().to_owned()
+    format!("{:02x}", bytes.iter().format(" "))
 }
 
 /// Rows of hex and text, each after its offset or its address.

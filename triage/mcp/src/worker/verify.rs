@@ -1,10 +1,9 @@
 //! The tool that judges a patched build.
 
-use super::LISTED;
 use super::gate::{Gate, processors};
 use super::limits::{Rebuild, SourceFiles, check_plan, check_target};
 use super::shapes::{joined, located, sentence};
-use super::{Setting, id_of, target_of};
+use super::{LISTED, Setting, id_of, target_of};
 use crate::answer::Refusal;
 use crate::calls::VerifyPatch;
 use rootward_finding::Finding;
@@ -16,11 +15,8 @@ use std::sync::OnceLock;
 
 pub fn verify_patch(setting: &Setting, call: &VerifyPatch) -> Result<Value, Refusal> {
     let service = setting.service()?;
-    let bug = call
-        .id
-        .as_deref()
-        .map(|it| Ok::<_, Refusal>(service.bug_named(&id_of(it)?)?));
-    let bug = bug.transpose()?;
+    let id = call.id.as_deref().map(id_of).transpose()?;
+    let bug = id.map(|id| service.bug_named(&id)).transpose()?;
     let target = match &bug {
         Some(bug) if bug.state == State::Ignored => {
             return Err(Refusal::new(format!(

@@ -5,24 +5,20 @@
 //! thread. Between two events lies an *interval*, in which one thread just computes. Nothing is logged
 //! there, and the program runs at full speed.
 
-mod calls;
-mod effects;
 mod emulate;
 mod input;
 mod load;
 mod outputs;
 mod process;
-mod signals;
-mod spin;
-mod threads;
-mod tracing_cost;
-mod waypoints;
 
-pub(crate) use waypoints::Waypoint;
+mod tracing_cost;
+
+pub(crate) use process::Waypoint;
 
 use crate::log::Log;
 use input::Input;
 use process::Process;
+use process::Waypoints;
 use rootward_runner::{Breach, Confined, Limits};
 use rootward_timeline::{End, Error, Mapping};
 use rootward_tracee::{Fork, Gadget, Stop, Tracee, procfs};
@@ -31,7 +27,6 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 use tracing_cost::TracingCost;
-use waypoints::Waypoints;
 
 /// What a recording may leave out.
 #[derive(Clone, Copy, Debug)]
@@ -236,7 +231,7 @@ impl Run<'_> {
 
 impl Recorded {
     fn crashed(&self) -> bool {
-        matches!(self.ending.end, End::Signal { number, .. } if signals::is_crash(number))
+        self.ending.end.is_crash()
     }
 
     fn is_shell(&self) -> bool {

@@ -1,17 +1,26 @@
-//! One process while it is recorded.
+//! One process while it is recorded. Each child module adds one concern to [`Process`].
+
+mod calls;
+mod effects;
+mod signals;
+mod spin;
+mod threads;
+mod waypoints;
+
+pub(crate) use waypoints::Waypoint;
+pub(super) use waypoints::Waypoints;
 
 use super::load::{self, Entry};
-use super::signals::Handling;
-use super::threads::{State, Thread};
-use super::waypoints::Waypoints;
 use super::{Ending, Recorded, Remains, Surroundings};
 use crate::log::{Context, Event, Log, Trigger};
 use rootward_timeline::{End, Error, Registers, ThreadId};
 use rootward_tracee::program_registers;
 use rootward_tracee::{Fork, Gadget, Parent, RawRegisters, Resume, Stop, Tracee, procfs};
+use signals::Handling;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
+use threads::{State, Thread};
 
 /// A log that grows longer or larger is started afresh.
 const MOST_EVENTS: usize = 500_000;
@@ -26,13 +35,13 @@ pub(super) struct Process {
     origin: Option<Fork>,
     log: Log,
     pub logged_bytes: usize,
-    pub waypoints: Waypoints,
+    waypoints: Waypoints,
     /// The processor time of the intervals in the log.
     pub computed: Duration,
     /// The process's processor time at the start of the current interval.
     interval_started: Duration,
     /// In order of creation. A thread's index is its id.
-    pub threads: Vec<Thread>,
+    threads: Vec<Thread>,
     /// The thread that runs, or ran last.
     pub current: usize,
     /// The system calls it has made since it was scheduled.
@@ -41,7 +50,7 @@ pub(super) struct Process {
     pub heap_end: Option<u64>,
     /// How the process ends, unless a signal handler still recovers.
     pub ending: Option<Ending>,
-    pub handling: Option<Handling>,
+    handling: Option<Handling>,
     /// Set once nothing can save the process.
     pub is_dying: bool,
     pub death: Option<Stop>,
@@ -211,7 +220,7 @@ impl Process {
         self.threads[self.current].tracee
     }
 
-    pub(super) fn thread(&mut self) -> &mut Thread {
+    fn thread(&mut self) -> &mut Thread {
         &mut self.threads[self.current]
     }
 

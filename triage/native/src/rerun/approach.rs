@@ -8,16 +8,18 @@ use super::frame::Frame;
 use super::position::NthHit;
 use super::{Point, Position, Query, Rerunner, Trap, Window, check_registers};
 use crate::log::Trigger;
+use crate::repeated::decode;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use rootward_timeline::{Error, Probe, Registers};
 use rootward_tracee::Tracee;
+use rootward_x86::raw::is_repeated;
+use rootward_x86::{LONGEST_INSTRUCTION, SYSCALL_LENGTH};
 use std::io;
 
 /// So many steps take about as long as one search.
 const STEPS_PER_ROUND: usize = 200;
 /// How far before an instruction a guess lies, in bytes. That is a few lines' worth.
 const GUESS_DISTANCE: u64 = 96;
-const SYSCALL_BYTES: u64 = 2;
 
 impl Rerunner {
     /// A window that ends with the last instruction of an interval.
@@ -25,7 +27,7 @@ impl Rerunner {
         let event = &self.script.log.events[interval];
         let mut registers = event.registers;
         if matches!(event.trigger, Trigger::Syscall(_)) {
-            registers.pc = registers.pc.wrapping_sub(SYSCALL_BYTES);
+            registers.pc = registers.pc.wrapping_sub(SYSCALL_LENGTH);
         }
         let next = Point::start_of(interval + 1);
         let code = self.checkpoints.latest_process(next, &self.script);
@@ -71,10 +73,7 @@ impl Rerunner {
             let before = *window.head();
             let has_stepped = window.extend()?;
             let is_midway = before.pc == registers.pc
-                && crate::repeated::is_repeated(&crate::repeated::decode(
-                    window.tracee(),
-                    before.pc,
-                )?)
+                && is_repeated(&decode(window.tracee(), before.pc)?)
                 && is_later_turn(&before, &registers);
             match has_stepped {
                 _ if is_midway => Ok(true),
@@ -213,7 +212,7 @@ fn guesses(tracee: Tracee, goal: &Registers) -> io::Result<Vec<u64>> {
 /// An instruction from which the code falls through to `end`.
 fn start_of_stretch(tracee: Tracee, end: u64) -> io::Result<Option<u64>> {
     // Decoding from an arbitrary byte falls into step within a few instructions.
-    let start = end.saturating_sub(GUESS_DISTANCE + 2 * crate::repeated::LONGEST_INSTRUCTION);
+    let start = end.saturating_sub(GUESS_DISTANCE + 2 * LONGEST_INSTRUCTION as u64);
     let code = tracee.bytes(start, end - start)?;
     let code: Vec<Instruction> = Decoder::with_ip(64, &code, start, DecoderOptions::NONE)
         .into_iter()
@@ -238,7 +237,7 @@ fn landmarks_in(window: &Window) -> io::Result<Vec<u64>> {
         let (before, after) = (&pair[0].registers, &pair[1].registers);
         calls.retain(|&(slot, _)| slot >= after.sp());
         if after.sp() == before.sp().wrapping_sub(8) {
-            let instruction = crate::repeated::decode(window.tracee(), before.pc)?;
+            let instruction = decode(window.tracee(), before.pc)?;
             if instruction.is_call_near() || instruction.is_call_near_indirect() {
                 calls.push((after.sp(), instruction.next_ip()));
             }

@@ -18,9 +18,10 @@
 //! stack, and the patches are removed on arrival, so the program cannot tell.
 
 use super::sites::{self, Detour, Site};
-use super::stubs::{self, Code, JUMP};
+use super::stubs::{self, Code};
 use rootward_timeline::Mapping;
 use rootward_tracee::{Gadget, INT3, PAGE, STACK_ROOM, Tracee, USER_SPACE_END, procfs};
+use rootward_x86::JUMP;
 use std::io;
 
 const STUB_BYTES: u64 = 128;

@@ -1,10 +1,10 @@
 //! One instruction of a single-stepped stretch: the state before it, and the memory that it uses.
 
-use crate::repeated::is_repeated;
 use iced_x86::{Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
 use rootward_timeline::Registers;
 use rootward_tracee::Tracee;
 use rootward_tracee::program_registers;
+use rootward_x86::raw::{address_of, is_repeated};
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
@@ -14,7 +14,6 @@ const KEPT_VECTOR_BYTES: usize = 832;
 /// More than any `xsave` writes. Its size is not in the instruction.
 const LARGEST_SAVE_AREA: u64 = 16 << 10;
 const LARGEST_UNDO: u64 = 1 << 20;
-const DIRECTION_FLAG: u64 = 1 << 10;
 
 pub(crate) struct Frame {
     pub registers: Registers,
@@ -83,13 +82,7 @@ impl Frame {
     /// The most memory that an operand can touch.
     fn reach(&self, instruction: &Instruction, memory: &UsedMemory) -> Option<Range<u64>> {
         let Registers { general, flags, .. } = self.registers;
-        let start = memory.virtual_address(0, |register, _, _| match register {
-            Register::FS => Some(self.registers.fs_base),
-            _ if register.is_segment_register() => Some(0),
-            Register::AL => Some(general[0] & 0xff),
-            _ if register.is_gpr() => Some(general[register.full_register().number()]),
-            _ => None,
-        })?;
+        let start = address_of(memory, &self.registers)?;
         if !is_repeated(instruction) {
             let size = match memory.memory_size().size() {
                 0 => LARGEST_SAVE_AREA,
@@ -99,7 +92,7 @@ impl Frame {
         }
         let element = instruction.memory_size().size() as u64;
         let length = general[Register::RCX.number()].saturating_mul(element);
-        Some(match flags & DIRECTION_FLAG {
+        Some(match flags & Registers::DIRECTION_FLAG {
             0 => start..start.saturating_add(length),
             _ => {
                 start.saturating_add(element).saturating_sub(length)..start.saturating_add(element)
@@ -121,7 +114,7 @@ impl Frame {
             used.range = match (used.walker, &used.replaced) {
                 (Some(walker), _) => {
                     let walked = before.general[walker].abs_diff(after.general[walker]);
-                    match before.flags & DIRECTION_FLAG {
+                    match before.flags & Registers::DIRECTION_FLAG {
                         0 => start..start.saturating_add(walked),
                         _ => end.saturating_sub(walked)..end,
                     }

@@ -2,8 +2,7 @@
 
 use super::sites::{Detour, Site};
 use rootward_tracee::INT3;
-
-pub(super) const JUMP: u8 = 0xe9;
+use rootward_x86::JUMP;
 
 /// Runs the site, counts down, and traps at zero.
 pub(super) fn tick(site: &Site, address: u64, saved_rcx: u64, counter: u64) -> Option<Vec<u8>> {

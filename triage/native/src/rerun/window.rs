@@ -10,6 +10,7 @@ use iced_x86::{Instruction, Mnemonic};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use rootward_timeline::{Error, Registers};
 use rootward_tracee::{Gadget, INT3, RawRegisters, Resume, Stop, Tracee};
+use rootward_x86::raw::is_repeated;
 use std::io;
 use std::rc::Rc;
 
@@ -86,7 +87,7 @@ impl Window {
         let instruction = crate::repeated::decode(tracee, before.pc)?;
         let frame = &mut self.frames[last];
         frame.prepare(&instruction, tracee)?;
-        let is_repeated = crate::repeated::is_repeated(&instruction);
+        let is_repeated = is_repeated(&instruction);
         let stop = match is_repeated {
             true => run_through(tracee, &instruction)?,
             false => run(tracee, Resume::StepSkippingSyscall)?,

@@ -33,6 +33,7 @@ struct Entry<T> {
     heard: u64,
 }
 
+#[derive(Default)]
 struct Seen {
     member: Member,
     heard: u64,
@@ -131,11 +132,7 @@ impl<T> Assignments<T> {
         }
         let load = serde_json::from_value::<Load>(presence.details).ok();
         let load = load.filter(|_| presence.protocol == PROTOCOL);
-        let seen = self.workers.entry(id).or_insert_with(|| Seen {
-            member: Member::default(),
-            heard: 0,
-            declined: BTreeMap::new(),
-        });
+        let seen = self.workers.entry(id).or_default();
         seen.heard = self.now;
         let member = &mut seen.member;
         member.problem = load.is_none().then(|| {

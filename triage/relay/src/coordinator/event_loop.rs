@@ -1,21 +1,18 @@
 //! Offers jobs, answers workers' calls, and notices who has gone.
 
 use super::assignments::Assignments;
-use super::store_threads::Event;
-use super::store_threads::{Demand, Filing, Offer, Receipt, StoreThreads};
+use super::store_threads::{Demand, Event, Filing, Offer, Receipt, StoreThreads};
 use super::transfers::{self, Uploads};
 use crate::link::Link;
 use crate::objects;
 use crate::protocol::{self, About, BEAT, Call, Id, MAX_ENCLOSED_INPUT_BYTES, Reply};
 use async_nats::{Message, Subject, Subscriber};
 use futures_util::StreamExt;
-use rootward_service::remote::{
-    Answer, Assignment, Content, Dispatcher, LostMember, RemoteWorkers,
-};
+use rootward_service::remote::{Answer, Content, Dispatcher, LostMember, RemoteWorkers};
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{self, MissedTickBehavior};
 
@@ -110,7 +107,11 @@ impl EventLoop {
                 self.assignments.forgive_silence();
             }
             for (offer, how) in self.assignments.beat() {
-                self.file(offer.assignment, Answer::Died(how), None);
+                let _ = self.store_threads.filings.send(Filing {
+                    assignment: offer.assignment,
+                    answer: Answer::Died(how),
+                    receipt: None,
+                });
             }
             self.note_lost();
             if is_back || self.streams == Streams::InDoubt || self.assignments.has_stale_offer() {
@@ -121,7 +122,7 @@ impl EventLoop {
     }
 
     fn note_lost(&mut self) {
-        let time = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
+        let time = rootward_service::now();
         for member in self.assignments.take_lost() {
             tracing::warn!("the worker {} has died or been cut off", member.name);
             self.lost.retain(|it| it.member.id != member.id);
@@ -132,25 +133,16 @@ impl EventLoop {
     }
 
     fn show_workers(&self) {
-        let mut remote_workers = RemoteWorkers::default();
-        remote_workers.is_connected = self.link.is_up();
-        if remote_workers.is_connected {
-            remote_workers.workers = self.assignments.members();
+        let mut shown = RemoteWorkers::default();
+        shown.is_connected = self.link.is_up();
+        if shown.is_connected {
+            shown.workers = self.assignments.members();
         }
-        let is_back = |lost: &&LostMember| {
-            remote_workers
-                .workers
-                .iter()
-                .any(|it| it.id == lost.member.id)
-        };
-        remote_workers.lost = self
-            .lost
-            .iter()
-            .filter(|it| !is_back(it))
-            .cloned()
-            .collect();
-        remote_workers.lost_count = self.lost_count;
-        self.dispatcher.set_remote_workers(remote_workers);
+        shown.lost = self.lost.clone();
+        let is_back = |lost: &LostMember| shown.workers.iter().any(|it| it.id == lost.member.id);
+        shown.lost.retain(|it| !is_back(it));
+        shown.lost_count = self.lost_count;
+        self.dispatcher.set_remote_workers(shown);
     }
 
     fn set_up(&mut self) {
@@ -255,8 +247,7 @@ impl EventLoop {
         stored: Option<Content>,
         enclosed: &[u8],
     ) {
-        let (number, assignment) = (offer.id.number, offer.assignment);
-        let job = offer.id;
+        let (job, number, assignment) = (offer.id, offer.id.number, offer.assignment);
         self.unfiled.insert(number);
         let input = assignment.input();
         let is_spent = input.size > MAX_ENCLOSED_INPUT_BYTES;
@@ -297,21 +288,12 @@ impl EventLoop {
                     return;
                 }
             },
-            answer => (self.assignments).credit(
-                worker,
-                target,
-                matches!(answer, Answer::Examined(_) | Answer::ExaminedWith(..)),
-            ),
+            answer => {
+                let is_result = matches!(answer, Answer::Examined(_) | Answer::ExaminedWith(..));
+                self.assignments.credit(worker, target, is_result);
+            }
         }
-        self.file(filing.assignment, filing.answer, filing.receipt);
-    }
-
-    fn file(&self, assignment: Assignment, answer: Answer, receipt: Option<Receipt>) {
-        let _ = self.store_threads.filings.send(Filing {
-            assignment,
-            answer,
-            receipt,
-        });
+        let _ = self.store_threads.filings.send(filing);
     }
 
     async fn settle(&mut self, receipt: Receipt) {

@@ -1,12 +1,13 @@
 //! What is too large for a message: files that workers ask for, and long answers.
 
 use crate::link::Link;
+use crate::objects;
 use crate::protocol::{JobId, MAX_ANSWER_BYTES, Reply};
-use crate::{lock, objects};
+use parking_lot::Mutex;
 use rootward_service::remote::{Answer, Content, Digest};
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Puts files in the object store, each once however many workers ask.
 pub struct Uploads {
@@ -22,11 +23,11 @@ impl Uploads {
     }
 
     pub fn supply(&self, digest: Digest, path: &Path, spoilt: Option<String>) -> Reply {
-        let earlier = lock(&self.pending).insert(digest, None);
+        let earlier = self.pending.lock().insert(digest, None);
         match earlier {
             Some(None) => Reply::Wait,
             Some(Some(failure)) => {
-                lock(&self.pending).remove(&digest);
+                self.pending.lock().remove(&digest);
                 failure
             }
             None => {
@@ -37,8 +38,8 @@ impl Uploads {
                     let failure = upload(&link, digest, &path, spoilt).await.err();
                     // The file is not to blame for an outage.
                     match failure.filter(|_| link.is_up() && link.breaks() == breaks) {
-                        Some(failure) => lock(&pending).insert(digest, Some(failure)),
-                        None => lock(&pending).remove(&digest),
+                        Some(failure) => pending.lock().insert(digest, Some(failure)),
+                        None => pending.lock().remove(&digest),
                     };
                 });
                 Reply::Wait

@@ -2,17 +2,21 @@
 //! room, and what is in use stays.
 
 use super::Halt;
-use crate::lock;
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
+use parking_lot::Mutex;
 use rootward_service::remote::{Bundle, Content, Digest};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
+
+/// The folders of unpacked bundles, which last for one run, and of files by their hash.
+const BUNDLES: &str = "parcels";
+const FILES: &str = "files";
 
 /// Fills an empty file with some content, and has checked its hash if it returns well.
 pub type Fetch<'a> = &'a dyn Fn(Content, &mut File) -> Result<(), Halt>;
@@ -33,7 +37,6 @@ struct Entry {
 }
 
 /// Keeps something in the cache.
-#[derive(Default)]
 pub struct Pin {
     pub path: PathBuf,
     /// The files that a folder was unpacked from.
@@ -49,9 +52,9 @@ impl Cache {
             ));
         }
         let (folder, _claim) = claim(root)?;
-        let _ = fs::remove_dir_all(folder.join("parcels"));
-        fs::create_dir_all(folder.join("parcels"))?;
-        fs::create_dir_all(folder.join("files"))?;
+        let _ = fs::remove_dir_all(folder.join(BUNDLES));
+        fs::create_dir_all(folder.join(BUNDLES))?;
+        fs::create_dir_all(folder.join(FILES))?;
         let cache = Self {
             folder,
             limit,
@@ -59,13 +62,9 @@ impl Cache {
             filling: Mutex::default(),
             _claim,
         };
-        for file in fs::read_dir(cache.folder.join("files"))? {
+        for file in fs::read_dir(cache.folder.join(FILES))? {
             let (path, metadata) = file.and_then(|it| Ok((it.path(), it.metadata()?)))?;
-            let pin = Pin {
-                path,
-                ..Pin::default()
-            };
-            cache.add(pin, metadata.len(), metadata.modified()?);
+            cache.add(path, Vec::new(), metadata.len(), metadata.modified()?);
         }
         cache.make_room(0);
         Ok(cache)
@@ -73,19 +72,18 @@ impl Cache {
 
     /// A file with this content.
     pub fn file(&self, content: Content, fetch: Fetch<'_>) -> Result<Arc<Pin>, Halt> {
-        let _turn = lock(&self.filling);
+        let _turn = self.filling.lock();
         self.fill(content, fetch)
     }
 
     /// A folder in which the bundle with this content is unpacked.
     pub fn bundle(&self, content: Content, fetch: Fetch<'_>) -> Result<Arc<Pin>, Halt> {
-        let path = self
-            .folder
-            .join(format!("parcels/{:.16}", content.digest.to_string()));
+        let name = format!("{:.16}", content.digest.to_string());
+        let path = self.folder.join(BUNDLES).join(name);
         if let Some(pin) = self.find(&path) {
             return Ok(pin);
         }
-        let _turn = lock(&self.filling);
+        let _turn = self.filling.lock();
         if let Some(pin) = self.find(&path) {
             return Ok(pin);
         }
@@ -97,16 +95,14 @@ impl Cache {
         if needed > self.limit {
             return Err(self.no_room(needed));
         }
-        let _links = (contents
-            .into_iter()
-            .map(|content| self.fill(content, fetch)))
-        .collect::<Result<_, _>>()?;
+        let links = contents.into_iter().map(|it| self.fill(it, fetch));
+        let links = links.collect::<Result<_, _>>()?;
         let bytes = bundle.unpacked_size();
         self.require_room(bytes)?;
         let _ = fs::remove_dir_all(&path);
         fs::create_dir(&path)?;
         bundle.unpack(&path, |digest| self.path_of(digest))?;
-        Ok(self.add(Pin { path, _links }, bytes, SystemTime::now()))
+        Ok(self.add(path, links, bytes, SystemTime::now()))
     }
 
     fn fill(&self, content: Content, fetch: Fetch<'_>) -> Result<Arc<Pin>, Halt> {
@@ -117,7 +113,7 @@ impl Cache {
         {
             return Ok(pin);
         }
-        lock(&self.entries).remove(&path);
+        self.entries.lock().remove(&path);
         let _ = fs::remove_file(&path);
         self.require_room(content.size)?;
         let draft = self.folder.join("draft");
@@ -126,32 +122,28 @@ impl Cache {
         fetch(content, &mut file).inspect_err(|_| drop(fs::remove_file(&draft)))?;
         file.set_permissions(Permissions::from_mode(0o500))?;
         fs::rename(draft, &path)?;
-        let pin = Pin {
-            path,
-            ..Pin::default()
-        };
-        Ok(self.add(pin, content.size, SystemTime::now()))
+        Ok(self.add(path, Vec::new(), content.size, SystemTime::now()))
     }
 
     fn path_of(&self, digest: Digest) -> PathBuf {
-        self.folder.join(format!("files/{digest}"))
+        self.folder.join(format!("{FILES}/{digest}"))
     }
 
     fn find(&self, path: &Path) -> Option<Arc<Pin>> {
-        let mut entries = lock(&self.entries);
+        let mut entries = self.entries.lock();
         let entry = entries.get_mut(path).filter(|_| path.exists())?;
         entry.used = SystemTime::now();
         Some(Arc::clone(&entry.pin))
     }
 
-    fn add(&self, pin: Pin, bytes: u64, used: SystemTime) -> Arc<Pin> {
-        let pin = Arc::new(pin);
+    fn add(&self, path: PathBuf, _links: Vec<Arc<Pin>>, bytes: u64, used: SystemTime) -> Arc<Pin> {
+        let pin = Arc::new(Pin { path, _links });
         let entry = Entry {
             bytes,
             used,
             pin: Arc::clone(&pin),
         };
-        lock(&self.entries).insert(pin.path.clone(), entry);
+        self.entries.lock().insert(pin.path.clone(), entry);
         pin
     }
 
@@ -163,7 +155,7 @@ impl Cache {
     }
 
     fn make_room(&self, bytes: u64) -> bool {
-        let mut entries = lock(&self.entries);
+        let mut entries = self.entries.lock();
         while entries.values().map(|it| it.bytes).sum::<u64>() + bytes > self.limit {
             let unused = (entries.iter()).filter(|(_, it)| Arc::strong_count(&it.pin) == 1);
             let Some(path) = unused.min_by_key(|(_, it)| it.used).map(|it| it.0.clone()) else {

@@ -113,14 +113,9 @@ impl Shared {
         if size > MAX_ANSWER_BYTES {
             return Err(Answer::too_large());
         }
+        let digest = Digest::of(&json);
         match objects::put(&self.link, job.answer_name(), None, json.as_slice()).await {
-            Ok(()) => Ok((
-                Some(Content {
-                    digest: Digest::of(&json),
-                    size,
-                }),
-                Vec::new(),
-            )),
+            Ok(()) => Ok((Some(Content { digest, size }), Vec::new())),
             Err(error) => Err(Answer::Died(format!(
                 "gave a result that NATS refused: {error}"
             ))),

@@ -7,16 +7,17 @@ mod slot;
 
 use crate::link::Link;
 use crate::protocol::{self, BEAT, Id, JobId, Load, PRESENCE_SUBJECT, PROTOCOL, Presence};
-use crate::{Endpoint, Error, lock};
+use crate::{Endpoint, Error};
 use async_nats::jetstream::AckKind;
 use async_nats::jetstream::message::Acker;
 use cache::Cache;
+use parking_lot::Mutex;
 use rootward_service::remote::{AnalysisProcess, Answer, Digest, Order};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::{io, thread};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -191,7 +192,7 @@ impl Shared {
         let load = Load {
             engine: self.options.engine.clone(),
             jobs: self.options.jobs.get() as u64,
-            held: lock(&self.held).keys().copied().collect(),
+            held: self.held.lock().keys().copied().collect(),
             is_leaving: self.is_leaving(),
         };
         let presence = Presence {
@@ -206,7 +207,7 @@ impl Shared {
     }
 
     async fn tell_queue(&self, news: AckKind) {
-        let jobs: Vec<_> = lock(&self.held).values().cloned().collect();
+        let jobs: Vec<_> = self.held.lock().values().cloned().collect();
         for job in jobs {
             let _ = job.ack_with(news).await;
         }
@@ -214,7 +215,7 @@ impl Shared {
 
     /// Takes a job off the work queue. If that is lost, whoever gets it next is told it is unwanted.
     async fn acknowledge(&self, job: JobId) {
-        let held = lock(&self.held).remove(&job);
+        let held = self.held.lock().remove(&job);
         if let Some(held) = held {
             let _ = held.ack().await;
         }

@@ -1,7 +1,6 @@
 //! Takes one job after another from the work queue.
 
 use super::{Halt, Hand, Shared};
-use crate::lock;
 use crate::protocol::{self, BEAT, CONSUMER, Job};
 use async_nats::jetstream::Message;
 use async_nats::jetstream::consumer::PullConsumer;
@@ -74,11 +73,7 @@ impl<H: Hand> Slot<'_, H> {
             return drop(runtime.block_on(acker.ack()));
         };
         let acker = Arc::new(acker);
-        let first = Arc::clone(
-            lock(&shared.held)
-                .entry(job.id)
-                .or_insert(Arc::clone(&acker)),
-        );
+        let first = Arc::clone(shared.held.lock().entry(job.id).or_insert(acker.clone()));
         // A job that was offered twice can reach a worker that is already at it.
         if !Arc::ptr_eq(&first, &acker) {
             return drop(runtime.block_on(acker.ack()));
@@ -87,7 +82,7 @@ impl<H: Hand> Slot<'_, H> {
         let answer = is_wanted.then(|| self.examine(&job, enclosed)).flatten();
         let is_declined = matches!(answer, Some(Answer::Declined(_)));
         if let Some(Answer::Declined(why)) = &answer
-            && lock(&shared.declined).insert(job.bundle.digest)
+            && shared.declined.lock().insert(job.bundle.digest)
         {
             tracing::warn!("cannot run a target: {}", Answer::one_line(why));
         }
@@ -107,10 +102,8 @@ impl<H: Hand> Slot<'_, H> {
     /// `None` if the job is no longer wanted.
     fn examine(&mut self, job: &Job, enclosed: &[u8]) -> Option<Answer> {
         let (runtime, shared) = (self.runtime, self.shared);
-        if let Some(engine) = job
-            .engine
-            .as_ref()
-            .filter(|it| **it != shared.options.engine)
+        if let Some(engine) = &job.engine
+            && *engine != shared.options.engine
         {
             let why =
                 format!("the server asks for another engine; start it with --engine {engine}");
@@ -123,10 +116,8 @@ impl<H: Hand> Slot<'_, H> {
             Err(halt) => return halt.answer(Answer::Declined, "cannot get its build"),
         };
         let is_whole = job.is_enclosed && Digest::of(enclosed) == job.input.digest;
-        let file = match (!is_whole)
-            .then(|| shared.cache.file(job.input, &fetch))
-            .transpose()
-        {
+        let file = (!is_whole).then(|| shared.cache.file(job.input, &fetch));
+        let file = match file.transpose() {
             Ok(file) => file,
             Err(halt) => return halt.answer(Answer::Died, "could not get the input"),
         };

@@ -2,12 +2,12 @@
 
 use super::frames::{Frame, Kind};
 use super::processes::Process;
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+use rootward_timeline::is_crash_signal;
 use rootward_timeline::{End, Registers};
+use rootward_x86::SYSCALL_LENGTH;
 
 /// How far below its first frame a handler's stack is taken to reach.
 const HANDLER_STACK: u64 = 1 << 20;
-const SYSCALL_LENGTH: u64 = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ending {
@@ -20,17 +20,29 @@ pub(crate) struct Ending {
     pub registers: Registers,
 }
 
-impl Ending {
-    pub(super) fn is_crash(&self) -> bool {
-        matches!(self.end, End::Signal { number, .. } if is_crash(number))
+/// The first process, unless a descendant's end explains its own, as behind a wrapper script.
+pub(super) fn culprit<'a>(processes: &'a [Process<'a>]) -> Option<(&'a Process<'a>, Ending)> {
+    let ended = |process| Some((process, find(process)?));
+    let (first, descendants) = processes.split_first()?;
+    let (first, own) = ended(first)?;
+    if own.is_fault {
+        return Some((first, own));
     }
+    let descendants: Vec<_> = descendants.iter().filter_map(ended).collect();
+    let crashed = descendants
+        .iter()
+        .filter(|(_, ending)| ending.end.is_crash());
+    let has_failed = matches!(own.end, End::Exit(1..));
+    let failed_alike = descendants
+        .iter()
+        .filter(|(_, it)| has_failed && it.end == own.end);
+    let crashed = crashed.min_by_key(|(_, ending)| ending.event);
+    // A shell that passes a status on is older than the program that made it.
+    let chosen = crashed.or_else(|| failed_alike.max_by_key(|(process, _)| process.start));
+    Some(chosen.copied().unwrap_or((first, own)))
 }
 
-fn is_crash(signal: i32) -> bool {
-    [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGSYS].contains(&signal)
-}
-
-pub(super) fn find(process: &Process<'_>) -> Option<Ending> {
+fn find(process: &Process<'_>) -> Option<Ending> {
     let status = process.wait_status?;
     let backwards = || process.frames.iter().rev();
     let last = unrecovered_crash(&process.frames).or_else(|| {
@@ -85,7 +97,7 @@ fn unrecovered_crash<'a>(frames: &[&'a Frame]) -> Option<&'a Frame> {
                 (crash, handler_top) = (None, None);
             }
         }
-        if matches!(frame.kind, Kind::Signal { number, .. } if is_crash(number)) {
+        if matches!(frame.kind, Kind::Signal { number, .. } if is_crash_signal(number)) {
             crash.get_or_insert(frame);
         }
     }

@@ -1,6 +1,6 @@
 //! Parses what `rr dump` prints. Lines that it does not know are passed over.
 
-use crate::PROGRAM_FLAGS;
+use nix::sys::signal::Signal;
 use rootward_timeline::Registers;
 use std::io::{self, BufRead};
 use std::ops::Range;
@@ -47,12 +47,6 @@ pub(super) enum TaskChange {
         wait_status: i32,
     },
 }
-
-const SIGNAL_NAMES: [&str; 31] = [
-    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
-    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
-    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
-];
 
 pub(super) fn parse(dump: impl BufRead) -> io::Result<Vec<Frame>> {
     let mut frames: Vec<Frame> = Vec::new();
@@ -104,11 +98,9 @@ fn heading(line: &str) -> Option<Frame> {
 }
 
 fn signal_number(text: &str) -> Option<i32> {
-    let name = text.strip_prefix("SIG")?.split('(').next()?;
-    match SIGNAL_NAMES.iter().position(|&known| known == name) {
-        Some(index) => Some(index as i32 + 1),
-        None => name.strip_prefix("RT")?.parse().ok(),
-    }
+    let name = text.split('(').next()?;
+    let named = name.parse::<Signal>().ok().map(|it| it as i32);
+    named.or_else(|| name.strip_prefix("SIGRT")?.parse().ok())
 }
 
 fn registers(line: &str) -> Option<Registers> {
@@ -123,7 +115,7 @@ fn registers(line: &str) -> Option<Registers> {
     Some(Registers {
         general,
         pc: value("rip")?,
-        flags: value("eflags")? & PROGRAM_FLAGS,
+        flags: value("eflags")? & Registers::PROGRAM_FLAGS,
         fs_base: value("fs_base")?,
     })
 }

@@ -40,7 +40,7 @@ impl Journal {
             return Err(Error::Unsupported(reason));
         }
         let processes = processes::split(&frames);
-        let (process, ending) = processes::culprit(&processes).ok_or_else(|| {
+        let (process, ending) = ending::culprit(&processes).ok_or_else(|| {
             Error::Unsupported("rr's trace does not show how the program ended".into())
         })?;
         let frames = process.frames.iter().copied();

@@ -1,8 +1,6 @@
 //! Sorts a trace's events by process, and picks the process to examine.
 
-use super::ending::{self, Ending};
 use super::frames::{Frame, TaskChange};
-use rootward_timeline::End;
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -61,24 +59,4 @@ pub(super) fn split(frames: &[Frame]) -> Vec<Process<'_>> {
         }
     }
     processes
-}
-
-/// The first process, unless a descendant's end explains its own, as behind a wrapper script.
-pub(super) fn culprit<'a>(processes: &'a [Process<'a>]) -> Option<(&'a Process<'a>, Ending)> {
-    let ended = |process| Some((process, ending::find(process)?));
-    let (first, descendants) = processes.split_first()?;
-    let (first, own) = ended(first)?;
-    if own.is_fault {
-        return Some((first, own));
-    }
-    let descendants: Vec<_> = descendants.iter().filter_map(ended).collect();
-    let crashed = descendants.iter().filter(|(_, ending)| ending.is_crash());
-    let has_failed = matches!(own.end, End::Exit(1..));
-    let failed_alike = descendants
-        .iter()
-        .filter(|(_, it)| has_failed && it.end == own.end);
-    let crashed = crashed.min_by_key(|(_, ending)| ending.event);
-    // A shell that passes a status on is older than the program that made it.
-    let chosen = crashed.or_else(|| failed_alike.max_by_key(|(process, _)| process.start));
-    Some(chosen.copied().unwrap_or((first, own)))
 }

@@ -1,7 +1,6 @@
 //! What each kind of reply says. Each function gives `None` for one of another kind.
 
 use super::packet::{from_hex, unescape};
-use crate::PROGRAM_FLAGS;
 use rootward_timeline::Registers;
 
 /// gdb's numbers for signals, which are not all Linux's.
@@ -69,7 +68,7 @@ pub(super) fn registers(reply: &[u8]) -> Option<Registers> {
     Some(Registers {
         general,
         pc: word(PC_OFFSET)?,
-        flags: word(FLAGS_OFFSET)? & PROGRAM_FLAGS,
+        flags: word(FLAGS_OFFSET)? & Registers::PROGRAM_FLAGS,
         fs_base: word(FS_BASE_OFFSET).unwrap_or_default(),
     })
 }

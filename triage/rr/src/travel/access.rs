@@ -8,14 +8,13 @@ use iced_x86::{
     Register, UsedMemory,
 };
 use rootward_timeline::Registers;
+use rootward_x86::raw::{address_of, is_repeated, writes};
 use std::ops::Range;
 
 /// How much code before an address is decoded to find the instruction that ends there.
 pub(super) const CODE_BEFORE: u64 = 64;
-pub(super) const LONGEST_INSTRUCTION: u64 = 15;
 /// A string instruction may get this far past a watched byte before it is stopped.
 const STRING_OVERRUN: u64 = 1024;
-const DIRECTION_FLAG: u64 = 1 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -78,11 +77,6 @@ pub(super) fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
     first.start < second.end && second.start < first.end
 }
 
-fn is_repeated(instruction: &Instruction) -> bool {
-    instruction.is_string_instruction()
-        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
-}
-
 fn uses(instruction: &Instruction) -> Vec<UsedMemory> {
     InstructionInfoFactory::new()
         .info(instruction)
@@ -96,10 +90,7 @@ fn stored(
     after: &Registers,
     watched: &Range<u64>,
 ) -> Option<Range<u64>> {
-    use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
-    let writes =
-        |it: &UsedMemory| matches!(it.access(), Write | CondWrite | ReadWrite | ReadCondWrite);
-    let store = uses(instruction).into_iter().find(writes)?;
+    let store = (uses(instruction).into_iter()).find(|it| writes(it.access()))?;
     if instruction.flow_control() != FlowControl::Next {
         return None;
     }
@@ -109,7 +100,7 @@ fn stored(
     let start = match instruction.stack_pointer_increment() {
         ..0 => Some(after.sp()),
         _ if changes_own_address(instruction, &store) => None,
-        _ => store.virtual_address(0, |register, _, _| value(register, after)),
+        _ => address_of(&store, after),
     };
     let range = match (start, store.memory_size().size() as u64) {
         (Some(start), size @ 1..) => start..start.saturating_add(size),
@@ -125,7 +116,7 @@ fn stored_by_string(
     watched: &Range<u64>,
 ) -> Option<Range<u64>> {
     let (source, destination) = (after.general[6], after.general[7]);
-    let is_upward = after.flags & DIRECTION_FLAG == 0;
+    let is_upward = after.flags & Registers::DIRECTION_FLAG == 0;
     let lead = |pointer: u64| match is_upward {
         true => pointer.wrapping_sub(watched.start).wrapping_sub(1),
         false => watched.end.wrapping_sub(pointer).wrapping_sub(1),
@@ -146,16 +137,6 @@ fn changes_own_address(instruction: &Instruction, store: &UsedMemory) -> bool {
         !matches!(it.access(), OpAccess::Read | OpAccess::CondRead)
             && address.contains(&it.register().full_register())
     })
-}
-
-fn value(register: Register, registers: &Registers) -> Option<u64> {
-    match register {
-        Register::FS => Some(registers.fs_base),
-        Register::GS => None,
-        _ if register.is_segment_register() => Some(0),
-        _ if register.is_gpr() => Some(registers.general[register.full_register().number()]),
-        _ => None,
-    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The one live copy of the program, run forward from hit to hit.
 
-use super::access::{self, Access, CODE_BEFORE, LONGEST_INSTRUCTION, Site};
+use super::access::{self, Access, CODE_BEFORE, Site};
 use super::landmarks::Landmarks;
 use super::load_filter::LoadFilter;
 use super::position::{Kind, Position, Spot};
@@ -9,6 +9,7 @@ use crate::journal::Journal;
 use crate::protocol::{Client, Clock, Stop};
 use rootward_timeline::PAGE;
 use rootward_timeline::{End, Error, Probe, Registers};
+use rootward_x86::LONGEST_INSTRUCTION;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -309,7 +310,7 @@ impl Cursor {
                 let in_page = (pc % PAGE).min(CODE_BEFORE);
                 before = self.client.memory(pc - in_page, in_page as usize)?;
             }
-            let after = self.client.memory(pc, LONGEST_INSTRUCTION as usize)?;
+            let after = self.client.memory(pc, LONGEST_INSTRUCTION)?;
             self.sites.insert(pc, Site::decode(pc, &before, &after));
         }
         Ok(&self.sites[&pc])

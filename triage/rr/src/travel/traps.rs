@@ -6,7 +6,7 @@ use rootward_timeline::{Error, Probe};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-const WORD: u64 = 8;
+const WORD: u64 = rootward_x86::WORD as u64;
 
 /// What is set in the server.
 #[derive(Default)]

@@ -46,27 +46,16 @@ pub fn ruleset(
     let write = AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let contents = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
 
-    let listed = match readable.lists_below {
-        true => &readable.listed[..],
-        false => &[],
-    };
-    for (paths, rights) in [
-        (&readable.trees[..], read),
-        (listed, AccessFs::ReadDir.into()),
-    ] {
-        for path in paths {
-            // One that has just become a link could lead anywhere.
-            rules.allow(path, rights, OFlag::O_NOFOLLOW)?;
-        }
+    // One that has just become a link could lead anywhere.
+    for path in &readable.trees {
+        rules.allow(path, read, OFlag::O_NOFOLLOW)?;
+    }
+    for path in readable.listed.iter().filter(|_| readable.lists_below) {
+        rules.allow(path, AccessFs::ReadDir.into(), OFlag::O_NOFOLLOW)?;
     }
     let mut allow = |path: &Path, rights| rules.allow(path, rights, OFlag::empty());
-    for path in launch
-        .access
-        .write
-        .iter()
-        .chain([&scratch.home])
-        .chain(covers)
-    {
+    let allowed = launch.access.write.iter();
+    for path in allowed.chain([&scratch.home]).chain(covers) {
         allow(path, write)?;
     }
     for device in DEVICES {
@@ -88,11 +77,8 @@ impl Rules {
     /// A path that cannot be reached needs no rule.
     fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>, flags: OFlag) -> io::Result<()> {
         use nix::errno::Errno::{EMFILE, ENFILE, ENOMEM};
-        match open(
-            path,
-            flags | OFlag::O_PATH | OFlag::O_CLOEXEC,
-            Mode::empty(),
-        ) {
+        let flags = flags | OFlag::O_PATH | OFlag::O_CLOEXEC;
+        match open(path, flags, Mode::empty()) {
             Ok(file) => (&mut self.0)
                 .add_rule(PathBeneath::new(file, rights))
                 .map(drop)

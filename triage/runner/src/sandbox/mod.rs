@@ -14,37 +14,22 @@ mod requests;
 
 pub(crate) use broker::{Broker, Duties};
 pub(crate) use named::interpreter;
-pub(crate) use own_tmp::{Mount, OwnTmp, covered, is_in_shared_folder};
+pub(crate) use own_tmp::{covered, is_in_shared_folder};
 pub use places::is_common;
 pub(crate) use places::real;
 pub(crate) use readable::Readable;
-pub use readable::{INSTALLED_PARTS, opened_by};
+pub use readable::{INSTALLED_PARTS, LIBTOOL, opened_by};
 
 use crate::mode::Role;
 use crate::scratch::Scratch;
-use crate::{Error, Launch, sys};
+use crate::sys::{self, OwnTmp, Sandbox};
+use crate::{Error, Launch};
 use calls::Work;
 use seccompiler::BpfProgram;
-use std::borrow::Cow;
-use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 
 /// The Landlock versions that first cover truncation, and signals.
 const COVERS_TRUNCATION: u32 = 3;
 const COVERS_SIGNALS: u32 = 6;
-
-/// A sandbox, ready for a new process to enter.
-pub(crate) struct Sandbox {
-    /// None where the kernel has no Landlock.
-    pub ruleset: Option<OwnedFd>,
-    pub own_tmp: Option<OwnTmp>,
-    /// Whether it gets a `/proc` that shows only its own processes.
-    pub has_own_proc: bool,
-    /// The folders that the broker opens for it.
-    pub listed: Vec<PathBuf>,
-    /// None where the kernel has no seccomp.
-    pub refusals: Option<Cow<'static, BpfProgram>>,
-}
 
 impl Sandbox {
     /// The run may attach `segments` of System V shared memory, and no others.

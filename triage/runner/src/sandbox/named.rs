@@ -19,14 +19,10 @@ const HEAD_BYTES: u64 = 256;
 /// The working directory, and whatever exists of the paths in arguments and variables.
 pub fn paths(launch: &Launch) -> Vec<PathBuf> {
     let mut found = Vec::from_iter(launch.cwd.clone());
+    let cwd = launch.cwd.as_deref();
     let inherited = Vec::from_iter(environment::inherited_values());
     for word in (launch.args.iter().chain(launch.env.values())).chain(&inherited) {
-        find(
-            word.as_bytes(),
-            launch.cwd.as_deref(),
-            &SEPARATORS,
-            &mut found,
-        );
+        find(word.as_bytes(), cwd, &SEPARATORS, &mut found);
     }
     found
 }

@@ -7,8 +7,10 @@
 //!
 //! An input with an absolute name is mounted there, and its folder is covered in the same way.
 
-use super::{Readable, places, real};
+use super::Readable;
+use super::places::{self, input_place, nearest_folder, real};
 use crate::scratch::Scratch;
+use crate::sys::{Mount, OwnTmp};
 use crate::{Error, Launch};
 use nix::unistd::{getegid, geteuid};
 use std::collections::BTreeMap;
@@ -23,23 +25,6 @@ pub(super) const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 /// Whether a path lies directly in a folder for everyone's temporary files.
 pub(crate) fn is_in_shared_folder(path: &Path) -> bool {
     (SHARED_FOLDERS.iter()).any(|it| path.parent() == Some(Path::new(it)))
-}
-
-/// All that a new process needs to make the mounts.
-pub(crate) struct OwnTmp {
-    /// The folders that stand in for the shared ones.
-    pub covers: Vec<PathBuf>,
-    /// In the order in which they are made.
-    pub mounts: Vec<Mount>,
-    /// The lines that keep the user and the group as they are in a user namespace.
-    pub user_map: String,
-    pub group_map: String,
-}
-
-pub(crate) struct Mount {
-    pub source: CString,
-    pub target: CString,
-    pub is_read_only: bool,
 }
 
 impl OwnTmp {
@@ -106,17 +91,6 @@ impl Mount {
             is_read_only,
         })
     }
-}
-
-/// The input's absolute name, without links.
-pub(super) fn input_place(launch: &Launch) -> Option<PathBuf> {
-    let name = launch.absolute_input_name()?;
-    let folder = nearest_folder(name)?;
-    Some(real(folder).join(name.strip_prefix(folder).ok()?))
-}
-
-fn nearest_folder(file: &Path) -> Option<&Path> {
-    file.ancestors().skip(1).find(|it| it.is_dir())
 }
 
 /// Why an input cannot be put in a place.

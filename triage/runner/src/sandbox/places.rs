@@ -1,5 +1,6 @@
 //! Which folders are the system's, which are the user's, and which hold credentials.
 
+use crate::Launch;
 use nix::unistd::{AccessFlags, User, access, geteuid};
 use std::env;
 use std::fs;
@@ -125,6 +126,17 @@ pub fn is_common(folder: &Path) -> bool {
 pub fn is_kernels(path: &Path) -> bool {
     let trees = ["/dev", "/proc", "/sys"];
     trees.iter().any(|it| path.starts_with(it)) && !path.starts_with("/dev/shm")
+}
+
+/// The input's absolute name, without links.
+pub(super) fn input_place(launch: &Launch) -> Option<PathBuf> {
+    let name = launch.absolute_input_name()?;
+    let folder = nearest_folder(name)?;
+    Some(real(folder).join(name.strip_prefix(folder).ok()?))
+}
+
+pub(super) fn nearest_folder(file: &Path) -> Option<&Path> {
+    file.ancestors().skip(1).find(|it| it.is_dir())
 }
 
 fn present(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {

@@ -3,7 +3,7 @@
 //! Landlock can only allow, so a folder that holds something hidden is replaced by its other entries.
 
 use super::places::{entries, real};
-use super::{named, own_tmp, places};
+use super::{named, places};
 use crate::{Launch, cleaner, scratch, sys};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 /// Where a program in `bin` has the rest of its files.
 pub const INSTALLED_PARTS: [&str; 5] = ["lib", "lib64", "libexec", "share", "pyvenv.cfg"];
 /// libtool leaves a script where the program should be, and the program in here.
-const LIBTOOL: &str = ".libs";
+pub const LIBTOOL: &str = ".libs";
 
 /// Paths without links.
 pub(crate) struct Readable {
@@ -36,7 +36,7 @@ impl Readable {
         let secrets = places::secrets();
         let hidden = launch.access.hidden.iter().map(|it| real(it));
         // The input takes this file's place.
-        let hidden = hidden.chain(own_tmp::input_place(launch));
+        let hidden = hidden.chain(places::input_place(launch));
         let mut readable = Self {
             lists_below: launch.access.lists_below || !sys::can_refer(),
             trees: Vec::new(),

@@ -1,15 +1,16 @@
 //! The system calls that have no safe wrapper: above all, those between `clone` and `execve`.
 
 mod mounts;
+mod plan;
 mod sandbox;
 
 pub(crate) use mounts::can_mount_proc;
+pub(crate) use plan::{Mount, OwnTmp, Sandbox};
 pub(crate) use sandbox::{
     Answer, answer_referral, can_refer, has_seccomp, landlock_version, next_referral,
 };
 
 use crate::Channel;
-use crate::sandbox::Sandbox;
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::Pid;

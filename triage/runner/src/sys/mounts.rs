@@ -1,6 +1,6 @@
 //! Gives a new process its own temporary folders and `/proc`. Nothing that it does here allocates.
 
-use crate::sandbox::{Mount, OwnTmp, Sandbox};
+use super::plan::{Mount, OwnTmp, Sandbox};
 use std::ffi::{CStr, c_int};
 use std::os::fd::AsRawFd;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! The system calls behind the sandbox. Those that a new process makes must not allocate.
 
-use crate::sandbox::Sandbox;
+use super::plan::Sandbox;
 use seccompiler::BpfProgram;
 use std::ffi::{c_int, c_long, c_ulong};
 use std::os::fd::{AsRawFd, BorrowedFd};

@@ -1,15 +1,14 @@
 //! Gets a report on a crash: an earlier one that still holds, a precedent's, or one of its own.
 
 use super::precedents::{Precedent, Precedents, Screen, Stored};
-use crate::locking::lock;
-use crate::placeholder::takes_path;
-use crate::setup::Modules;
 use crate::sources::Keeper;
 use crate::{Batch, Error, Listing, Plan, beside, reuse};
+use parking_lot::Mutex;
 use rootward_finding::{Outcome, Shape};
+use rootward_runner::takes_path;
 use rootward_store::{Crash, Digest, Report, Setup, Store, Target};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 const PERSISTENT_MODE: &str = "; in AFL++'s persistent mode a crash can need the inputs that ran \
@@ -33,10 +32,6 @@ impl Examined {
             is_reused: false,
         }
     }
-
-    pub fn is_repeat(&self) -> bool {
-        matches!(&self.report.outcome, Outcome::Crashed(it) if it.precedent.is_some())
-    }
 }
 
 pub struct Examination<'a> {
@@ -46,7 +41,6 @@ pub struct Examination<'a> {
     batch: &'a Batch<'a>,
     plan: Mutex<Plan>,
     stored_setup: Digest,
-    modules: Modules,
     keeper: Keeper<'a>,
     pub conditions: Digest,
     pub precedents: Stored<'a>,
@@ -64,7 +58,6 @@ impl<'a> Examination<'a> {
             setup,
             batch,
             stored_setup,
-            modules: Modules::of(setup),
             keeper: Keeper::new(store, target, plan.runs_copy),
             conditions,
             precedents: Stored::new(store, &target.name, conditions),
@@ -75,7 +68,7 @@ impl<'a> Examination<'a> {
     /// Keeps its precedents while the clean inputs change, as a live corpus does all the time.
     pub fn sharing_across_corpora(mut self) -> Result<Self, Error> {
         let setup = self.store.put_setup(&without_clean(self.setup))?;
-        let conditions = lock(&self.plan).conditions(self.setup, setup, self.batch.engine);
+        let conditions = (self.plan.lock()).conditions(self.setup, setup, self.batch.engine);
         self.precedents = Stored::new(self.store, &self.target.name, conditions);
         Ok(self)
     }
@@ -88,7 +81,7 @@ impl<'a> Examination<'a> {
 
     /// Whether the target has been rebuilt, so that a screen which was made before is of no use.
     pub fn is_stale(&self) -> bool {
-        lock(&self.plan).is_stale(self.setup)
+        self.plan.lock().is_stale(self.setup)
     }
 
     pub fn input(&self, crash: &Crash) -> Result<Vec<u8>, Error> {
@@ -164,7 +157,7 @@ impl<'a> Examination<'a> {
 
     /// The plan, made again if the target has been rebuilt or removed since.
     fn current_plan(&self) -> Result<Plan, Error> {
-        let mut plan = lock(&self.plan);
+        let mut plan = self.plan.lock();
         if plan.is_stale(self.setup) {
             *plan = Plan::for_analysis(self.store, &self.target.name, self.setup)?;
         }
@@ -173,7 +166,7 @@ impl<'a> Examination<'a> {
 
     /// Adds to a listing how its batch was run.
     pub fn annotate(&self, listing: &mut Listing) {
-        let plan = lock(&self.plan);
+        let plan = self.plan.lock();
         listing.engine = Some(self.batch.engine.clone());
         listing.newer_sources = self.keeper.newer_than_build();
         listing.ran_copy = plan.runs_copy;
@@ -192,14 +185,13 @@ impl<'a> Examination<'a> {
         let Ok(report) = self.store.report(digest) else {
             return Ok(None);
         };
-        let still_holds = report.used.as_deref().is_some_and(reuse::are_unchanged);
-        let earlier = Examined {
+        let is_wanted = self.batch.screen.is_some() || !report.is_repeat();
+        let is_reusable = is_wanted && reuse::still_holds(&report);
+        Ok(is_reusable.then(|| Examined {
             stored: Some(digest),
             is_reused: true,
             ..Examined::new(crash.clone(), report)
-        };
-        let is_wanted = self.batch.screen.is_some() || !earlier.is_repeat();
-        Ok((still_holds && is_wanted).then_some(earlier))
+        }))
     }
 
     fn run(&self, crash: &Crash) -> Result<Report, Error> {
@@ -227,7 +219,7 @@ impl<'a> Examination<'a> {
         Ok(Report {
             setup: self.stored_setup,
             sources: match &outcome {
-                Outcome::Crashed(finding) => self.keeper.keep(finding, &self.modules)?,
+                Outcome::Crashed(finding) => self.keeper.keep(finding)?,
                 Outcome::Unreproduced { .. } => BTreeMap::new(),
             },
             outcome,

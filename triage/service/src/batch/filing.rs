@@ -2,13 +2,13 @@
 
 use super::examination::Examined;
 use crate::grouping::Before;
-use crate::locking::lock;
 use crate::sources::Collection;
 use crate::{Error, identity, life};
+use parking_lot::Mutex;
 use rootward_finding::{Conduct, Finding, Outcome};
 use rootward_store::{Crash, Digest, Group, Report, Standing, Store, TargetName, Traits};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub struct Filed {
     pub crash: Crash,
@@ -79,7 +79,7 @@ impl<'a> Filer<'a> {
         }
         let has_moved = !is_reused || crash.standing != standing;
         crash.standing = standing;
-        let shared = |it: Group| Arc::clone(lock(&self.groups).entry(it.id).or_insert(it.into()));
+        let shared = |it: Group| Arc::clone(self.groups.lock().entry(it.id).or_insert(it.into()));
         let filed = Filed {
             crash,
             group: group.map(shared),
@@ -98,12 +98,12 @@ impl<'a> Filer<'a> {
         finding: &Finding,
         (name, report): (Digest, &Report),
     ) -> Result<Traits, Error> {
-        if let Some(known) = lock(&self.traits).get(&name) {
+        if let Some(known) = self.traits.lock().get(&name) {
             return Ok(known.clone());
         }
         let traits = identity::traits(target, finding, &report.sources, &self.collection)?;
         if finding.precedent.is_some() {
-            lock(&self.traits).insert(name, traits.clone());
+            self.traits.lock().insert(name, traits.clone());
         }
         Ok(traits)
     }

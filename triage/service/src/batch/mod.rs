@@ -13,10 +13,10 @@ mod summary;
 pub use precedents::{Screen, Screens};
 
 use crate::engine::Engine;
-use crate::locking::lock;
 use crate::{Error, Intake, Listing, Plan, Tried, read};
 pub(crate) use examination::{Examination, Examined};
 pub(crate) use filing::{Filed, Filer};
+use parking_lot::Mutex;
 use rootward_finding::Outcome;
 use rootward_store::{Crash, CrashId, Store, Target};
 use rounds::{Done, Task, Workers};
@@ -24,7 +24,6 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::Duration;
@@ -147,15 +146,15 @@ impl Stages<'_> {
             drop(threads);
             Ok::<_, Error>(filing.join().unwrap_or_else(|fault| resume_unwind(fault)))
         })?;
-        lock(&self.failure).take().map_or(Ok((taken, filed)), Err)
+        self.failure.lock().take().map_or(Ok((taken, filed)), Err)
     }
 
     fn fail(&self, error: Error) {
-        lock(&self.failure).get_or_insert(error);
+        self.failure.lock().get_or_insert(error);
     }
 
     fn has_failed(&self) -> bool {
-        lock(&self.failure).is_some()
+        self.failure.lock().is_some()
     }
 
     /// Stores the inputs, and gives each different one's crash.
@@ -185,7 +184,7 @@ impl Stages<'_> {
 
     fn work(&self, queue: &Mutex<Receiver<(Crash, Task)>>, answers: &Sender<Answer>) {
         let (examination, mut screen) = (self.examination, None);
-        let next = || lock(queue).recv().ok();
+        let next = || queue.lock().recv().ok();
         while let Some((crash, task)) = next() {
             let shape = task.shape();
             let run = || {
@@ -217,12 +216,12 @@ impl Stages<'_> {
         while let Some(first) = ahead.take().or_else(|| results.recv().ok()) {
             // Repeats bring no new evidence, so those that wait can share a flush.
             let mut together = vec![first];
-            while together[0].is_repeat()
+            while together[0].report.is_repeat()
                 && together.len() < AT_ONCE
                 && ahead.is_none()
                 && let Ok(next) = results.try_recv()
             {
-                match next.is_repeat() {
+                match next.report.is_repeat() {
                     true => together.push(next),
                     false => ahead = Some(next),
                 }

@@ -149,8 +149,8 @@ impl<'a> Stored<'a> {
         let mut precedents = Precedents::default();
         precedents.extend(records.into_iter().filter_map(|it| {
             let own = self.store.report(it.report).ok()?;
-            let still_holds = own.used.as_deref().is_some_and(reuse::are_unchanged);
-            still_holds.then(|| Precedent::new(it.crash, (it.report, &own), it.proposal))
+            reuse::still_holds(&own)
+                .then(|| Precedent::new(it.crash, (it.report, &own), it.proposal))
         }));
         Ok(precedents)
     }

@@ -4,8 +4,7 @@ use super::examination::without_clean;
 use super::{Batch, Examination, Examine, Filer};
 use crate::engine::Engine;
 use crate::{Error, Intake};
-use rootward_finding::Outcome;
-use rootward_store::{Crash, Setup, Target};
+use rootward_store::{Crash, Report, Setup, Target};
 use std::num::NonZeroUsize;
 
 impl<'a> Batch<'a> {
@@ -57,14 +56,10 @@ impl Intake<'_> {
     }
 
     fn setup_of_repeat(&self, crash: &Crash) -> Result<Option<Setup>, Error> {
-        let report = crash.standing.report();
+        let store = &self.service.store;
         // A report that is lost is simply made again.
-        let Some(report) = report.and_then(|it| self.service.store.report(it).ok()) else {
-            return Ok(None);
-        };
-        let is_repeat = matches!(&report.outcome, Outcome::Crashed(it) if it.precedent.is_some());
-        Ok(is_repeat
-            .then(|| self.service.store.setup(report.setup))
-            .transpose()?)
+        let report = store.report_of(crash).ok().flatten();
+        let repeat = report.filter(Report::is_repeat);
+        Ok(repeat.map(|it| store.setup(it.setup)).transpose()?)
     }
 }

@@ -2,11 +2,12 @@
 
 use super::command::{Command, Occasion};
 use super::paths::Paths;
+use crate::minimize::original_of;
 use crate::secrets::Secrets;
 use crate::setup::named_files;
 use crate::{Bug, Error, Plan, Service, plan};
 use rootward_finding::{Finding, Place};
-use rootward_store::{BugId, Build, Crash, CrashId, Digest, Group, Setup, TargetName};
+use rootward_store::{BugId, Build, Crash, Digest, Group, Setup, TargetName};
 use rootward_symbols::Check;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -67,18 +68,13 @@ impl<'a> ReproKits<'a> {
     pub fn of(&mut self, bug: &Bug) -> Result<ReproKit, Error> {
         let store = &self.service.store;
         let smaller = self.minimised(bug)?;
-        let (crash, finding) = match self
-            .service
-            .reader()
-            .finding(smaller.as_ref())?
-            .zip(smaller)
-        {
+        let its_finding = self.service.reader().finding(smaller.as_ref())?;
+        let (crash, mut finding) = match its_finding.zip(smaller) {
             Some((finding, crash)) => (crash, finding),
             None => (bug.example.crash.clone(), bug.example.finding.clone()),
         };
-        let report = crash.standing.report();
-        let report = store.report(report.ok_or_else(|| Error::UnknownId(bug.id.into()))?)?;
-        let setup = store.setup(report.setup)?;
+        let setup = store.setup_of(&crash)?;
+        let setup = setup.ok_or_else(|| Error::UnknownId(bug.id.into()))?;
         let mut paths = Paths::new(self.root);
         paths.know(store.path());
         know_setup(&mut paths, &setup);
@@ -106,7 +102,6 @@ impl<'a> ReproKits<'a> {
             kind: finding.kind,
             input: &file_name,
         };
-        let mut finding = finding;
         Secrets::of(&setup.options).hide_in_finding(&mut finding);
         let original = original_of(&crash).map(|id| store.crash(id)).transpose()?;
         Ok(ReproKit {
@@ -151,11 +146,6 @@ impl<'a> ReproKits<'a> {
             sanitizers: binary.map(|it| it.sanitizers).unwrap_or_default(),
         })))
     }
-}
-
-/// `minimize` names its result after the crash that it started from.
-fn original_of(crash: &Crash) -> Option<CrashId> {
-    crash.name.0.to_str()?.strip_suffix(".min")?.parse().ok()
 }
 
 fn know_setup(paths: &mut Paths, setup: &Setup) {

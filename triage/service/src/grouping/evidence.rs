@@ -1,5 +1,6 @@
 //! Which crashes the evidence makes one bug. A wrong merge hides a bug, so doubt keeps them apart.
 
+use itertools::Itertools;
 use rootward_finding::{Confidence, Kind, Place};
 use rootward_store::{BugId, Digest, Traits};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -226,9 +227,7 @@ impl Clusters {
             }
         }
         for alike in by_stack.values() {
-            let pairs = alike
-                .iter()
-                .flat_map(|one| alike.iter().map(move |other| (one, other)));
+            let pairs = alike.iter().cartesian_product(alike);
             for (one, other) in pairs.filter(|(one, other)| one.may_be(other.traits)) {
                 clusters.join(one.key, other.key);
             }

@@ -2,6 +2,7 @@
 
 use super::Grouping;
 use crate::{Error, identity};
+use itertools::Itertools;
 use rootward_finding::{Confidence, Outcome};
 use rootward_store::{BugId, Crash, Digest, Past, Report, Standing, State, Store, TargetName};
 use std::collections::{BTreeMap, BTreeSet};
@@ -70,12 +71,9 @@ impl<'a> Before<'a> {
             return None;
         }
         let earlier = (old.past.iter()).flat_map(|past| past.aliases.iter().chain([&past.bug]));
-        let mut aliases = Vec::new();
-        for &id in earlier.chain([&old.cause]) {
-            if id != bug && grouping.follow(id) == home && !aliases.contains(&id) {
-                aliases.push(id);
-            }
-        }
+        let ids = earlier.chain([&old.cause]).copied().unique();
+        let mut aliases =
+            Vec::from_iter(ids.filter(|id| *id != bug && grouping.follow(*id) == home));
         aliases.drain(..aliases.len().saturating_sub(MOST_IDS));
         let sized = |bug| Some((bug, *self.sizes.get(&bug)?));
         let rival = grouping.ids.owner(cause).map(|it| grouping.ids.shown(it));

@@ -7,11 +7,10 @@ use super::{Queue, Shared};
 use crate::batch::MAX_INPUT_BYTES;
 use crate::{Arrival, Crash, CrashId, Error, OsText, StoreError, Target, TargetName};
 use rootward_store::Digest;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::thread;
+use std::{io, thread};
 
 const MOST_CRASHES_PER_FLUSH: usize = 1000;
 
@@ -127,11 +126,10 @@ impl Queue {
 
     /// Whether a crash's result is of another setup than the target's, or cannot be read.
     fn is_outdated(&self, crash: &Crash, target: &Target) -> bool {
-        let store = &self.service().store;
-        crash.standing.report().is_some_and(|report| {
-            let Ok(mut setup) = store.report(report).and_then(|it| store.setup(it.setup)) else {
-                return true;
-            };
+        let Ok(setup) = self.service().store.setup_of(crash) else {
+            return true;
+        };
+        setup.is_some_and(|mut setup| {
             // A fuzzer's corpus stands in for clean inputs, and grows without any update.
             if target.setup.options.clean.is_none() {
                 setup.options.clean = None;

@@ -15,10 +15,11 @@ pub use intake::{Input, Refusal};
 
 use crate::{Crash, Error, Explanation, Service, TargetName};
 use intake::Inbox;
+use parking_lot::Mutex;
 use remote::RemoteWorkers;
 use schedule::Schedule;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 use std::thread;
 
 /// How a queue is worked, and when it takes no more.

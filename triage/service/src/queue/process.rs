@@ -15,6 +15,25 @@ const START_TIME: Duration = Duration::from_secs(60);
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const LONGEST_LIFE: Duration = Duration::from_secs(3600);
 
+/// A place for one worker, which is started when it is needed.
+#[derive(Default)]
+pub struct Slot(Option<Process>);
+
+impl Slot {
+    /// Ends a worker that has long been idle, or has lived long enough.
+    pub fn rest(&mut self) {
+        self.0.take_if(|process| process.is_spent());
+    }
+
+    /// The worker, or else a new one.
+    pub fn process(&mut self, command: impl FnOnce() -> Command) -> io::Result<&mut Process> {
+        self.rest();
+        let start = || Process::start(command());
+        let process = self.0.take().map_or_else(start, Ok)?;
+        Ok(self.0.insert(process))
+    }
+}
+
 pub struct Process {
     child: Child,
     channel: Channel,
@@ -24,7 +43,7 @@ pub struct Process {
 
 impl Process {
     /// Returns once the worker is ready, so that no crash is blamed for a failure to start.
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    fn start(mut command: Command) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(START_TIME))?;
         // In a group of its own, so that Ctrl-C does not look like the death of an analysis.
@@ -57,7 +76,7 @@ impl Process {
     }
 
     /// Whether it has ended, or should.
-    pub fn is_spent(&mut self) -> bool {
+    fn is_spent(&mut self) -> bool {
         self.last_used.elapsed() > LONGEST_IDLE
             || self.started.elapsed() > LONGEST_LIFE
             || !matches!(self.child.try_wait(), Ok(None))

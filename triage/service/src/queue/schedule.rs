@@ -1,10 +1,10 @@
 //! Hands out tickets: each to one taker, and from each target in turn.
 
-use crate::locking::lock;
 use crate::{CrashId, Error, TargetName};
+use parking_lot::{Condvar, Mutex};
 use rootward_store::{Duty, Store, Ticket};
 use std::collections::HashMap;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Another server on the same store wakes nobody here when it queues something.
@@ -64,7 +64,7 @@ pub struct Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&self.claimed).remove(&self.ticket.crash);
+        self.claimed.lock().remove(&self.ticket.crash);
     }
 }
 
@@ -86,17 +86,19 @@ impl Schedule {
     }
 
     fn claim_some(&self, store: &Store, most: usize, to_travel: bool) -> Result<Vec<Claim>, Error> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         // Copied first: a claim that ends during the search may have had its ticket changed.
-        let claimed = lock(&self.claimed).clone();
+        let claimed = self.claimed.lock().clone();
         let tickets = state.next(store, &claimed, most, to_travel);
         let Some(last) = tickets.iter().flatten().last() else {
-            drop(self.changed.wait_timeout(state, LONGEST_WAIT));
+            self.changed.wait_for(&mut state, LONGEST_WAIT);
             return tickets.map(|_| Vec::new());
         };
         state.last_served = Some(last.target.clone());
         let claim = |ticket: Ticket| {
-            lock(&self.claimed).insert(ticket.crash, ticket.target.clone());
+            self.claimed
+                .lock()
+                .insert(ticket.crash, ticket.target.clone());
             let claimed = Arc::clone(&self.claimed);
             Claim { claimed, ticket }
         };
@@ -104,13 +106,13 @@ impl Schedule {
     }
 
     pub fn wake(&self) {
-        let _state = lock(&self.state);
+        let _state = self.state.lock();
         self.changed.notify_all();
     }
 
     /// Notes whether work on a target could be done. If not, its queue rests for a while.
     pub fn report(&self, target: &TargetName, problem: Option<String>) {
-        let held_up = &mut lock(&self.state).held_up;
+        let held_up = &mut self.state.lock().held_up;
         match problem {
             None => held_up.lift(target),
             Some(problem) if held_up.raise(target, &problem) => {
@@ -122,19 +124,19 @@ impl Schedule {
 
     /// Gives other machines none of a target's tickets for a while.
     pub fn keep_back(&self, target: &TargetName, reason: String) {
-        if lock(&self.state).kept_back.raise(target, &reason) {
+        if self.state.lock().kept_back.raise(target, &reason) {
             tracing::warn!("only the server's own --jobs examine {target}: {reason}");
         }
     }
 
     /// Notes that another machine has examined one of a target's inputs.
     pub fn let_go(&self, target: &TargetName) {
-        lock(&self.state).kept_back.lift(target);
+        self.state.lock().kept_back.lift(target);
     }
 
     pub fn status(&self, target: &TargetName) -> Status {
-        let state = lock(&self.state);
-        let claimed = lock(&self.claimed);
+        let state = self.state.lock();
+        let claimed = self.claimed.lock();
         Status {
             running: claimed.values().filter(|name| *name == target).count() as u64,
             held_up: state.held_up.reason(target),

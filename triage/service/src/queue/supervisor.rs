@@ -1,6 +1,6 @@
 //! Sees one ticket after another through a worker, and files what comes back.
 
-use super::process::Process;
+use super::process::Slot;
 use super::worker::{Answer, Job, look_of};
 use super::{Refusal, Shared};
 use crate::batch::{Examined, Filer};
@@ -18,16 +18,13 @@ const MOST_DEATHS: u32 = 3;
 const NAP: Duration = Duration::from_millis(20);
 
 pub fn run(shared: &Shared) {
-    let mut supervisor = Supervisor {
-        shared,
-        process: None,
-    };
+    let mut slot = Slot::default();
     loop {
-        supervisor.process.take_if(|process| process.is_spent());
+        slot.rest();
         match shared.schedule.claim(&shared.service.store) {
             Ok(Some(claim)) => {
                 let started = Instant::now();
-                let problem = supervisor.see_through(&claim.ticket).err();
+                let problem = shared.see_through(&claim.ticket, &mut slot).err();
                 let problem = problem.map(|problem| problem.to_string());
                 shared.schedule.report(&claim.ticket.target, problem);
                 drop(claim);
@@ -39,20 +36,13 @@ pub fn run(shared: &Shared) {
     }
 }
 
-struct Supervisor<'a> {
-    shared: &'a Shared,
-    process: Option<Process>,
-}
-
-impl Supervisor<'_> {
+impl Shared {
     /// An error is no fault of the crash, which keeps its place.
-    fn see_through(&mut self, ticket: &Ticket) -> Result<(), Refusal> {
-        let Shared {
-            service, options, ..
-        } = self.shared;
+    fn see_through(&self, ticket: &Ticket, slot: &mut Slot) -> Result<(), Refusal> {
+        let (service, options) = (&self.service, &self.options);
         let store = &service.store;
-        self.shared.require_room_to_finish()?;
-        let Some(crash) = self.shared.pending(ticket)? else {
+        self.require_room_to_finish()?;
+        let Some(crash) = self.pending(ticket)? else {
             return Ok(store.dequeue(ticket, None)?);
         };
         let target = service.target(&ticket.target)?;
@@ -62,30 +52,21 @@ impl Supervisor<'_> {
             crash,
             only_look: ticket.lookalikes.is_none() && is_crowded,
         };
-        match self.ask(&job, patience(&target.setup))? {
+        let process = slot.process(&options.worker).map_err(Error::Worker)?;
+        let answer = process.ask(&job, patience(&target.setup));
+        match answer.unwrap_or_else(Answer::Died) {
             Answer::Looked(look) => store.rank_by_look(ticket, look)?,
             Answer::Examined {
                 report,
                 conditions,
                 look,
-            } => self.shared.file(ticket, (*report, look), conditions)?,
+            } => self.file(ticket, (*report, look), conditions)?,
             Answer::Blocked(problem) => return Err(Error::Start(problem).into()),
-            Answer::Died(how) => self.shared.count_death(ticket, &target, &how)?,
+            Answer::Died(how) => self.count_death(ticket, &target, &how)?,
         }
         Ok(())
     }
 
-    fn ask(&mut self, job: &Job, patience: Duration) -> Result<Answer, Error> {
-        let process = match self.process.take_if(|process| !process.is_spent()) {
-            Some(process) => process,
-            None => Process::start((self.shared.options.worker)()).map_err(Error::Worker)?,
-        };
-        let answer = self.process.insert(process).ask(job, patience);
-        Ok(answer.unwrap_or_else(Answer::Died))
-    }
-}
-
-impl Shared {
     fn rest_after(&self, started: Instant) {
         let (took, ended) = (started.elapsed(), Instant::now());
         let left = || (took * self.rest.load(Ordering::Relaxed)).checked_sub(ended.elapsed());
@@ -141,12 +122,8 @@ impl Shared {
         }
         let reason =
             format!("set aside after {deaths} tries, in the last of which its analysis {how}");
-        let report = Report {
-            setup: store.put_setup(&target.setup)?,
-            outcome: Outcome::unreproduced(reason, Some(Hindrance::SetAside)),
-            sources: BTreeMap::new(),
-            used: None,
-        };
+        let outcome = Outcome::unreproduced(reason, Some(Hindrance::SetAside));
+        let report = Report::new(store.put_setup(&target.setup)?, outcome, BTreeMap::new());
         let look = look_of(&report.outcome);
         // No real run has these conditions, so a later triage does not reuse this.
         self.file(ticket, (report, look), Digest::of(b"set aside"))

@@ -3,7 +3,7 @@
 use super::options_file::{self, add_option};
 use super::program::Program;
 use crate::target_error::{Problem, TargetError};
-use rootward_store::{Fuzzing, Settings, SourceMap};
+use rootward_store::{Fuzzing, Settings, SourceMap, with_ending};
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
@@ -102,12 +102,6 @@ fn is_for_afl_or_cargo_fuzz(program: &Program) -> bool {
 fn has_oss_fuzz_files(program: &Path) -> bool {
     let own = [".options", "_seed_corpus.zip"].map(|ending| with_ending(program, ending));
     own.iter().any(|it| it.exists()) || program.with_file_name(SYMBOLIZER).exists()
-}
-
-fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
 }
 
 /// Finds on this machine the folders that OSS-Fuzz's builder had under `/src`.

@@ -2,16 +2,16 @@
 
 use super::program::Program;
 use crate::target_error::{Problem, TargetError};
+use bstr::ByteSlice;
 use rootward_runner::{Launch, Status};
 use rootward_store::RunOptions;
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
+use std::{env, io};
 
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -25,10 +25,8 @@ pub struct Library {
 
 impl Library {
     pub fn is_system(&self) -> bool {
-        let path = self
-            .path
-            .canonicalize()
-            .unwrap_or_else(|_| self.path.clone());
+        let path = self.path.canonicalize();
+        let path = path.as_ref().unwrap_or(&self.path);
         SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
     }
 }
@@ -102,7 +100,7 @@ pub fn list(
     // A path may hold a newline, but an entry ends with its address.
     for line in output.stdout.split_inclusive(|&byte| byte == b'\n') {
         entry.extend_from_slice(line);
-        if line.ends_with(b")\n") && line.windows(4).any(|bytes| bytes == b" (0x") {
+        if line.ends_with(b")\n") && line.contains_str(" (0x") {
             libraries.extend(parse_line(&std::mem::take(&mut entry), cwd));
         }
     }
@@ -158,12 +156,8 @@ fn complaint(stderr: &str, succeeded: bool) -> Option<Problem> {
 
 /// Reads `name => path (address)`, or `path (address)` for a library that is asked for by path.
 fn parse_line(line: &[u8], cwd: &Path) -> Option<Library> {
-    let line = line.trim_ascii_start();
-    let line = &line[..line.windows(4).rposition(|bytes| bytes == b" (0x")?];
-    let (name, path) = match line.windows(4).position(|bytes| bytes == b" => ") {
-        Some(at) => (&line[..at], &line[at + 4..]),
-        None => (line, line),
-    };
+    let (line, _) = line.trim_ascii_start().rsplit_once_str(" (0x")?;
+    let (name, path) = line.split_once_str(" => ").unwrap_or((line, line));
     let path = cwd.join(OsStr::from_bytes(path));
     path.is_file().then(|| Library {
         name: OsStr::from_bytes(name).to_owned(),

@@ -12,6 +12,7 @@ pub use crate::target_error::TargetError;
 pub(crate) use arguments::{named_files, paths_in_argument, paths_in_variable};
 pub(crate) use libraries::{LIBRARY_PATH, list as list_libraries};
 pub(crate) use modules::{Modules, names as module_names};
+pub(crate) use options_file::SAN_OPTIONS;
 pub use program::Program;
 
 use crate::target_error::Problem;
@@ -20,7 +21,6 @@ use rootward_store::{Build, Digest, KeptFile, OsText, RunOptions, Setup, Target,
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 /// A program with its arguments.
 #[derive(Clone, Debug)]
@@ -161,7 +161,7 @@ impl Targets<'_> {
         let target = Target {
             name,
             declared,
-            updated: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            updated: rootward_store::now(),
             setup,
         };
         self.service.store.put_target(&target)?;

@@ -4,6 +4,7 @@ use rootward_finding::Place;
 use rootward_store::{Build, OsText, Setup};
 use std::collections::HashSet;
 
+#[derive(Clone)]
 pub struct Modules {
     kept: HashSet<String>,
 }

@@ -16,6 +16,8 @@ const FLAGS: [&str; 5] = [
     "rss_limit_mb",
     "timeout",
 ];
+/// Ends the name of each sanitizer's variable.
+pub const SAN_OPTIONS: &str = "SAN_OPTIONS";
 const SANITIZERS: [&str; 5] = ["asan", "lsan", "msan", "tsan", "ubsan"];
 const SWITCHES: [&str; 4] = ["true", "false", "yes", "no"];
 

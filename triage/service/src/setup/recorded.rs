@@ -3,7 +3,7 @@
 //! The sandbox opens whatever a command names. Anyone may have written a folder of crashes, so
 //! what it says is taken only if that opens nothing more.
 
-use super::{Command, Definition, arguments};
+use super::{Command, Definition, SAN_OPTIONS, arguments};
 use rootward_runner::{Launch, opened_by};
 use rootward_store::OsText;
 use std::env;
@@ -28,7 +28,7 @@ impl Definition {
             return Ok(());
         };
         let given = self.options.env.iter().rposition(|it| it.0.0 == name);
-        if given.is_some() && !name.as_encoded_bytes().ends_with(b"SAN_OPTIONS") {
+        if given.is_some() && !name.as_encoded_bytes().ends_with(SAN_OPTIONS.as_bytes()) {
             return Ok(());
         }
         // As the setup will.

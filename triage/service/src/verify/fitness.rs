@@ -3,10 +3,11 @@
 use super::checks::{self, Edit};
 use crate::sources::{Source, remap};
 use crate::trial::Trial;
-use crate::{Error, Examine, Plan, plan, read};
+use crate::{Error, Plan, plan, read};
+use bstr::ByteSlice;
 use rootward_finding::{Finding, Kind, Manner};
 use rootward_runner::{Launch, Status};
-use rootward_store::{Report, Setup, Store, Target};
+use rootward_store::{Report, Setup, Target};
 use rootward_symbols::{inspect, source_files};
 use std::path::PathBuf;
 
@@ -37,10 +38,7 @@ pub(super) enum Doubt {
 
 /// One crash, with the build that showed it and the one that passes it.
 pub(super) struct Comparison<'a> {
-    pub store: &'a Store,
-    pub target: &'a Target,
-    pub new: &'a Plan,
-    pub examine: Examine<'a>,
+    pub new: &'a Trial<'a>,
     pub report: &'a Report,
     pub before: &'a Finding,
     pub input: &'a [u8],
@@ -48,9 +46,9 @@ pub(super) struct Comparison<'a> {
 
 impl Comparison<'_> {
     pub fn doubt(&self) -> Result<Option<Doubt>, Error> {
-        let setup = self.store.setup(self.report.setup)?;
-        let plan = Plan::new(self.store, &self.target.name, &setup)?;
-        let old = (plan.asan.as_ref().filter(|_| self.before.needs_asan)).unwrap_or(&plan.launch);
+        let setup = self.new.store.setup(self.report.setup)?;
+        let plan = Plan::new(self.new.store, &self.new.target.name, &setup)?;
+        let old = plan.launch_that_showed(self.before);
         let lack = self
             .lacked_sanitizer(old)
             .or_else(|| self.lacked_check(old))
@@ -66,10 +64,6 @@ impl Comparison<'_> {
             }
             None => None,
         })
-    }
-
-    fn launches(&self) -> impl Iterator<Item = &Launch> {
-        [&self.new.launch].into_iter().chain(&self.new.asan)
     }
 
     fn lacked_sanitizer(&self, old: &Launch) -> Option<Doubt> {
@@ -89,7 +83,7 @@ impl Comparison<'_> {
                 .ok()
                 .is_none_or(|it| it.sanitizers.iter().any(will_do))
         };
-        (!self.launches().any(has_it)).then_some(Doubt::LacksSanitizer(needed))
+        (!self.new.plan.each_launch().any(has_it)).then_some(Doubt::LacksSanitizer(needed))
     }
 
     /// `NDEBUG` or a release profile takes a check out and leaves its source alone.
@@ -101,11 +95,11 @@ impl Comparison<'_> {
         };
         let holds_it = |launch: &Launch| {
             let program = read::bounded(&launch.program, LARGEST_PROGRAM).unwrap_or_default();
-            memchr::memmem::find(&program, trace.as_bytes()).is_some()
+            program.contains_str(trace)
         };
         let file = self.before.ending.site.file.as_ref()?;
         let is_unchanged = read::digest(file.as_ref()) == Some(*self.report.sources.get(file)?);
-        (is_unchanged && holds_it(old) && !self.launches().any(holds_it))
+        (is_unchanged && holds_it(old) && !self.new.plan.each_launch().any(holds_it))
             .then(|| Doubt::LacksCheck(file.clone()))
     }
 
@@ -114,10 +108,11 @@ impl Comparison<'_> {
             let each = plan.launches(setup);
             Vec::from_iter(each.flat_map(|(build, launch)| plan::modules(build, launch)))
         };
-        let (old, new) = (modules(plan, setup), modules(self.new, &self.target.setup));
+        let old = modules(plan, setup);
+        let new = modules(&self.new.plan, &self.new.target.setup);
         let edit = || self.edit(&new).unwrap_or(Edit::Elsewhere);
         // What a script starts is not known.
-        (!self.target.setup.build.script && checks::is_lost(self.before, &old, &new, edit))
+        (!self.new.target.setup.build.script && checks::is_lost(self.before, &old, &new, edit))
             .then_some(Doubt::LacksUbsanCheck)
     }
 
@@ -126,8 +121,9 @@ impl Comparison<'_> {
         let site = &self.before.ending.site;
         let file = site.file.as_ref()?;
         new.iter().find(|it| source_files(it).contains(file))?;
-        let old = self.store.read_file(*self.report.sources.get(file)?).ok()?;
-        let path = remap(file.as_ref(), &self.target.setup.options.source_maps);
+        let kept = *self.report.sources.get(file)?;
+        let old = self.new.store.read_file(kept).ok()?;
+        let path = remap(file.as_ref(), &self.new.target.setup.options.source_maps);
         let now = read::input(&path).ok()?;
         if old == now {
             return Some(Edit::None);
@@ -144,9 +140,9 @@ impl Comparison<'_> {
             rootward_runner::reads_input(launch, input).map_err(Error::start)
         };
         let longer = [self.input, &[0; 256]].concat();
-        let others = [&longer].into_iter().chain(self.new.clean.first());
+        let others = [&longer].into_iter().chain(self.new.plan.clean.first());
         for input in [self.input].into_iter().chain(others.map(Vec::as_slice)) {
-            if reads(&self.new.launch, input)? {
+            if reads(&self.new.plan.launch, input)? {
                 return Ok(false);
             }
         }
@@ -154,7 +150,7 @@ impl Comparison<'_> {
     }
 
     fn refuses_all(&self, old: Option<&Launch>) -> Result<bool, Error> {
-        let (mut refused, clean) = (0, &self.new.clean);
+        let (mut refused, clean) = (0, &self.new.plan.clean);
         let takes = |launch, input: &[u8]| {
             let run = rootward_runner::run(launch, input).map_err(Error::start)?;
             Ok::<_, Error>(run.status == Status::Exited(0))
@@ -163,7 +159,7 @@ impl Comparison<'_> {
             .iter()
             .step_by(clean.len().div_ceil(CLEAN_SAMPLE).max(1))
         {
-            match (takes(&self.new.launch, input)?, old) {
+            match (takes(&self.new.plan.launch, input)?, old) {
                 (true, _) | (_, None) => return Ok(false),
                 (false, Some(old)) => refused += usize::from(takes(old, input)?),
             }
@@ -173,7 +169,7 @@ impl Comparison<'_> {
 
     /// A longer time limit hides a hang, and `detect_leaks=0` a leak.
     fn is_hidden_by_options(&self, old: Setup) -> Result<bool, Error> {
-        let options = self.target.setup.options.clone();
+        let options = self.new.target.setup.options.clone();
         let is_steady = self.before.attempts.crashed == self.before.attempts.runs;
         // A sanitizer's options can also come from Rootward's own environment.
         if !is_steady || (options == old.options && self.before.sanitizer_report.is_none()) {
@@ -181,9 +177,9 @@ impl Comparison<'_> {
         }
         let control = Target {
             setup: Setup { options, ..old },
-            ..self.target.clone()
+            ..self.new.target.clone()
         };
-        let trial = Trial::new(self.store, &control, self.examine)?;
+        let trial = Trial::new(self.new.store, &control, self.new.examine)?;
         let outcome = trial.keeping_nothing().run(self.input)?;
         Ok(matches!(outcome, Err(None)))
     }

@@ -5,12 +5,11 @@ use super::likeness::{Sighting, may_be_same};
 use super::variants::variants;
 use super::{Evidence, Verdict};
 use crate::grouping::Grouping;
-use crate::trial::ample_time;
-use crate::trial::{Crashed, Trial};
-use crate::{Error, Examine, identity};
+use crate::trial::{Crashed, Trial, ample_time};
+use crate::{Error, Plan, identity};
 use rootward_finding::{Attempts, Finding, Kind, Outcome};
-use rootward_runner::{Launch, RUST_PANIC_STATUS, Status};
-use rootward_store::{BugId, Crash, Digest, Group, Report, Standing, Store, Target};
+use rootward_runner::{RUST_PANIC_STATUS, Status};
+use rootward_store::{BugId, Crash, Digest, Group, Report, Standing};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -28,10 +27,7 @@ const MOST_TRACED_VARIANTS: usize = 12;
 pub(super) type Objection = (Verdict, Evidence);
 
 pub(super) struct Judge<'a> {
-    pub store: &'a Store,
-    pub target: &'a Target,
     pub trial: Trial<'a>,
-    pub examine: Examine<'a>,
     pub groups: Vec<Group>,
     pub doubtful: Doubtful,
 }
@@ -57,11 +53,11 @@ impl Judge<'_> {
         let Standing::Grouped { report, .. } = crash.standing else {
             return Ok(None);
         };
-        let report = self.store.report(report)?;
+        let report = self.trial.store.report(report)?;
         let Outcome::Crashed(finding) = report.outcome.clone() else {
             return Ok(None);
         };
-        let input = self.store.read_file(crash.input)?;
+        let input = self.trial.store.read_file(crash.input)?;
         Ok(Some(Known {
             report,
             finding,
@@ -96,19 +92,19 @@ impl Judge<'_> {
         let Some(known) = self.known(crash)? else {
             return Ok(None);
         };
-        let budget = self.trial.plan.budget;
+        let plan = &self.trial.plan;
         let (runs, time) = match is_flaky {
-            true => (RUNS_IF_FLAKY, budget),
+            true => (RUNS_IF_FLAKY, plan.budget),
             false => (RUNS_IF_STEADY, TIME_IF_STEADY),
         };
-        let (launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
+        let started = Instant::now();
         for _ in (0..runs).take_while(|_| started.elapsed() < time) {
-            if !fails(&launches, &known.input, is_about_limits(&known.finding))? {
+            if !fails(plan, &known.input, is_about_limits(&known.finding))? {
                 continue;
             }
             // Only an examination says which bug that was.
             let seen = Instant::now();
-            for _ in (0..RUNS_IF_FLAKY).take_while(|_| seen.elapsed() < budget) {
+            for _ in (0..RUNS_IF_FLAKY).take_while(|_| seen.elapsed() < plan.budget) {
                 if let Some(objection) = self.examine(bug, crash, &known, true)? {
                     return Ok(Some(objection));
                 }
@@ -143,14 +139,8 @@ impl Judge<'_> {
 
     /// Whether a crash still fails in some way. It costs a plain run, where a trace costs many.
     pub fn still_fails(&self, crash: &Crash) -> Result<bool, Error> {
-        let launches = Vec::from_iter(self.launches().cloned());
-        fails(&launches, &self.store.read_file(crash.input)?, true)
-    }
-
-    fn launches(&self) -> impl Iterator<Item = &Launch> {
-        [&self.trial.plan.launch]
-            .into_iter()
-            .chain(&self.trial.plan.asan)
+        let input = self.trial.store.read_file(crash.input)?;
+        fails(&self.trial.plan, &input, true)
     }
 
     /// None if this build could have shown a crash that it passes.
@@ -159,10 +149,7 @@ impl Judge<'_> {
             return Ok(None);
         };
         let comparison = Comparison {
-            store: self.store,
-            target: self.target,
-            new: &self.trial.plan,
-            examine: self.examine,
+            new: &self.trial,
             report: &known.report,
             before: &known.finding,
             input: &known.input,
@@ -179,13 +166,13 @@ impl Judge<'_> {
         };
         let Known { finding, input, .. } = &known;
         let is_about_limits = is_about_limits(finding);
-        let (mut launches, started) = (Vec::from_iter(self.launches().cloned()), Instant::now());
+        let (mut plan, started) = (self.trial.plan.clone(), Instant::now());
         if !is_about_limits {
-            fails(&launches, input, false)?;
+            fails(&plan, input, false)?;
             let ample = ample_time(started.elapsed());
-            launches
-                .iter_mut()
-                .for_each(|it| it.limits.time = it.limits.time.min(ample));
+            for launch in [&mut plan.launch].into_iter().chain(&mut plan.asan) {
+                launch.limits.time = launch.limits.time.min(ample);
+            }
         }
         let (mut count, mut traced) = (0, 0);
         for variant in variants(input, finding) {
@@ -193,7 +180,7 @@ impl Judge<'_> {
                 break;
             }
             count += 1;
-            if !fails(&launches, &variant, is_about_limits)? {
+            if !fails(&plan, &variant, is_about_limits)? {
                 continue;
             }
             traced += 1;
@@ -212,10 +199,8 @@ impl Judge<'_> {
             };
             let finding = now.finding.clone();
             let kept = self.keep(crash, &variant, now)?;
-            return Ok((
-                count,
-                Some((verdict, Evidence::Variant(kept.id, finding, home))),
-            ));
+            let evidence = Evidence::Variant(kept.id, finding, home);
+            return Ok((count, Some((verdict, evidence))));
         }
         Ok((count, None))
     }
@@ -227,8 +212,8 @@ impl Judge<'_> {
         {
             crashed.traits = group.traits.clone();
         }
-        let setup = self.store.put_setup(&self.target.setup)?;
-        crashed.file_beside(self.store, original, ("variant", input), setup)
+        let setup = self.trial.store.put_setup(&self.trial.target.setup)?;
+        crashed.file_beside(self.trial.store, original, (".variant", input), setup)
     }
 
     /// Whether a crash has the cause that it had, and the bug that it belongs in now.
@@ -241,9 +226,9 @@ impl Judge<'_> {
     ) -> Result<(bool, BugId), Error> {
         let new = Group::new(now.traits.clone());
         let groups = self.groups.iter().chain([&new]);
-        let grouping = Grouping::load(self.store, &crash.target, groups)?;
+        let grouping = Grouping::load(self.trial.store, &crash.target, groups)?;
         let home = grouping.bug_of(&new);
-        let pin = self.store.pin(&crash.target, crash.id)?;
+        let pin = self.trial.store.pin(&crash.target, crash.id)?;
         let before = self.sighting(&known.finding, &known.report.sources)?;
         // If triage has seen this cause and kept it apart, a likeness does not join it.
         let is_new = !(self.groups.iter()).any(|it| it.traits.cause == now.traits.cause);
@@ -278,8 +263,8 @@ fn is_about_limits(finding: &Finding) -> bool {
 }
 
 /// Whether a plain run on any of the builds looks like a crash.
-fn fails(launches: &[Launch], input: &[u8], counts_limits: bool) -> Result<bool, Error> {
-    for launch in launches {
+fn fails(plan: &Plan, input: &[u8], counts_limits: bool) -> Result<bool, Error> {
+    for launch in plan.each_launch() {
         let run = rootward_runner::run(launch, input).map_err(Error::start)?;
         let has_failed = match run.status {
             Status::Signalled(_) | Status::Exited(RUST_PANIC_STATUS) => true,

@@ -93,19 +93,8 @@ fn suspects(finding: &Finding) -> impl Iterator<Item = &Place> {
 
 /// What a bad access looks like depends on the layout of memory, and on the sanitizer.
 fn may_be_one_fault(one: Kind, other: Kind) -> bool {
-    let is_bad_access = |kind| {
-        matches!(
-            kind,
-            Kind::WildPointer
-                | Kind::OutOfBounds
-                | Kind::UseAfterFree
-                | Kind::DoubleFree
-                | Kind::InvalidFree
-                | Kind::UseAfterScope
-                | Kind::HeapCorruption
-                | Kind::StackSmash
-                | Kind::UninitializedValue
-        )
+    let is_bad_access = |kind: Kind| {
+        kind.is_about_memory() && !matches!(kind, Kind::NullDereference | Kind::StackExhaustion)
     };
     one == other || (is_bad_access(one) && is_bad_access(other))
 }

@@ -13,15 +13,14 @@ pub use reproduce::{Reproduced, Subject};
 use crate::batch::WORKER_STACK_BYTES;
 use crate::grouping::Grouping;
 use crate::life::{enter, life_of, registration};
-use crate::locking::lock;
 use crate::trial::Trial;
 use crate::{Bug, Definition, Error, Examine, Lives};
 use judge::{Doubtful, Judge, Objection};
+use parking_lot::Mutex;
 use rootward_finding::Finding;
 use rootward_store::{BugId, Crash, CrashId, State, TargetName};
 use serde::Serialize;
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
 use std::thread;
 
 const PAGE: usize = 500;
@@ -126,16 +125,11 @@ impl Lives<'_> {
         is_wanted: &dyn Fn(BugId) -> bool,
     ) -> Result<Vec<Verified>, Error> {
         let registered = self.service.target(name)?;
-        let target = self.service.with_corpus(
-            self.service
-                .targets()
-                .for_verify(&registered, new.definition)?,
-        )?;
+        let targets = self.service.targets();
+        let target =
+            (self.service).with_corpus(targets.for_verify(&registered, new.definition)?)?;
         let judge = Judge {
-            store: &self.service.store,
-            target: &target,
             trial: Trial::new(&self.service.store, &target, new.examine)?,
-            examine: new.examine,
             groups: self.service.store.groups(name)?,
             doubtful: Doubtful::IsTheBug,
         };
@@ -175,19 +169,19 @@ impl Verifier<'_> {
     /// A bug's example goes first, so that it is the evidence where it can be.
     fn try_all(&self, bugs: impl Iterator<Item = Bug>) -> Result<Vec<Verified>, Error> {
         let all: Vec<_> = bugs.map(Progress::start).collect();
-        let example = |bug: &Mutex<Progress>| lock(bug).verified.bug.example.crash.clone();
+        let example = |bug: &Mutex<Progress>| bug.lock().verified.bug.example.crash.clone();
         self.in_parallel(&all, |bug| self.try_crash(bug, &example(bug)))?;
 
-        let Judge {
-            store,
-            target,
-            groups,
-            ..
-        } = &self.judge;
+        let Trial { store, target, .. } = self.judge.trial;
+        let groups = &self.judge.groups;
         let grouping = Grouping::load(store, &target.name, groups)?;
         let groups = grouping.bugs(groups.iter().cloned());
         for bug in &all {
-            let (id, first) = ({ lock(bug).verified.bug.id }, example(bug).id);
+            let (id, first) = ({ bug.lock().verified.bug.id }, example(bug).id);
+            let sample = |crashes: &[Crash]| {
+                let others = crashes.iter().filter(|it| it.id != first);
+                bug.lock().samples.extend(others.cloned());
+            };
             let try_rest = |crashes: &[Crash]| {
                 self.in_parallel(crashes, |crash| match crash.id == first {
                     true => Ok(()),
@@ -196,35 +190,30 @@ impl Verifier<'_> {
             };
             let Some(groups) = groups.get(&id) else {
                 let witnesses = grouping.life(id).map_or(&[][..], |life| &life.witnesses);
-                lock(bug)
-                    .samples
-                    .extend(witnesses.iter().filter(|it| it.id != first).cloned());
+                sample(witnesses);
                 try_rest(witnesses)?;
                 continue;
             };
             for group in groups {
                 let mut page = store.members(&target.name, group.id, None, PAGE)?;
-                lock(bug)
-                    .samples
-                    .extend(page.first().filter(|it| it.id != first).cloned());
+                sample(page.get(..1).unwrap_or_default());
                 while !page.is_empty() {
                     try_rest(&page)?;
                     page = store.members(&target.name, group.id, page.last(), PAGE)?;
                 }
             }
         }
-        self.in_parallel(&all, |bug| self.prove(&mut lock(bug)))?;
-        let done = all.into_iter().filter_map(|bug| bug.into_inner().ok());
-        Ok(done.map(|bug| bug.verified).collect())
+        self.in_parallel(&all, |bug| self.prove(&mut bug.lock()))?;
+        Ok(all.into_iter().map(|it| it.into_inner().verified).collect())
     }
 
     fn try_crash(&self, bug: &Mutex<Progress>, crash: &Crash) -> Result<(), Error> {
-        let (id, is_settled) = ({ lock(bug).verified.bug.id }, { lock(bug).is_settled() });
+        let (id, is_settled) = ({ bug.lock().verified.bug.id }, { bug.lock().is_settled() });
         let (passes, objection) = match is_settled {
             true => (!self.judge.still_fails(crash)?, None),
             false => self.judge.rerun(id, crash).map(|it| (it.is_none(), it))?,
         };
-        let mut progress = lock(bug);
+        let mut progress = bug.lock();
         progress.verified.checked += 1;
         progress.verified.passed.extend(passes.then_some(crash.id));
         progress.note(objection);
@@ -256,10 +245,10 @@ impl Verifier<'_> {
         work: impl Fn(&T) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
         let queue = Mutex::new(items.iter());
-        let next = || lock(&queue).next();
+        let next = || queue.lock().next();
         let worker = || {
             let done = std::iter::from_fn(next).try_for_each(&work);
-            done.inspect_err(|_| *lock(&queue) = [].iter())
+            done.inspect_err(|_| *queue.lock() = [].iter())
         };
         thread::scope(|scope| {
             let start = |_| {

@@ -62,11 +62,7 @@ impl Lives<'_> {
         let (grouping, mut bugs) = self.service.grouped(bug.target())?;
         let mut groups = bugs.remove(&bug.id).unwrap_or_default().into_iter();
         match groups.find(|it| grouping.unmerged(it) == *merged && !id.matches(bug.id)) {
-            Some(group) => Ok(self
-                .service
-                .store
-                .members(bug.target(), group.id, None, 1)?
-                .pop()),
+            Some(group) => Ok(self.service.store.smallest(bug.target(), group.id)?),
             None => Ok(None),
         }
     }
@@ -83,13 +79,9 @@ impl Lives<'_> {
             ..self.service.targets()
         };
         let Subject { bug, crash, .. } = subject;
-        let report = crash.standing.report();
-        let report = report.ok_or(LifeError::NoCrashes(*bug))?;
+        let store = &self.service.store;
         let old = Target {
-            setup: self
-                .service
-                .store
-                .setup(self.service.store.report(report)?.setup)?,
+            setup: store.setup_of(crash)?.ok_or(LifeError::NoCrashes(*bug))?,
             ..self.service.target(&crash.target)?
         };
         let (names_build, names_asan) = (new.command.is_some(), new.asan.is_some());
@@ -100,11 +92,8 @@ impl Lives<'_> {
             target.setup.asan = old.setup.asan.filter(|_| is_own_build);
         }
         let judge = Judge {
-            store: &self.service.store,
-            target: &target,
-            trial: Trial::new(&self.service.store, &target, examine)?.keeping_nothing(),
-            examine,
-            groups: self.service.store.groups(&crash.target)?,
+            trial: Trial::new(store, &target, examine)?.keeping_nothing(),
+            groups: store.groups(&crash.target)?,
             doubtful: Doubtful::IsAnotherBug,
         };
         let mut objection = judge.rerun(*bug, crash)?;

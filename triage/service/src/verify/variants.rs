@@ -1,8 +1,8 @@
 //! Inputs that differ from a crash in the bytes behind its cause. A patch that refuses only the
 //! stored value, or whose bound is off by one, lets some of them through.
 
+use itertools::Itertools;
 use rootward_finding::Finding;
-use std::collections::HashSet;
 use std::ops::Range;
 
 const MOST_VARIANTS: usize = 400;
@@ -59,11 +59,9 @@ fn of_fields(input: &[u8], known: &[Range<usize>]) -> Vec<Vec<u8>> {
         input[..input.len().saturating_sub(1)].to_vec(),
         [input, &[last; 64]].concat(),
     ];
-    let mut seen = HashSet::from([input.to_vec()]);
     let all = resized.into_iter().chain(changed);
-    all.filter(|it| seen.insert(it.clone()))
-        .take(MOST_VARIANTS)
-        .collect()
+    let others = all.filter(|it| it.as_slice() != input);
+    others.unique().take(MOST_VARIANTS).collect()
 }
 
 /// A field may be text, or a number in either order of bytes.
@@ -82,9 +80,7 @@ fn other_values(own: &[u8]) -> Vec<Vec<u8>> {
         all.extend(written.map(|_| text(limit)));
         all.extend([little(limit), big(limit)]);
     }
-    let mut seen = HashSet::new();
-    all.retain(|it| seen.insert(it.clone()));
-    all
+    all.into_iter().unique().collect()
 }
 
 fn around(number: u64) -> impl Iterator<Item = u64> {

@@ -1,5 +1,6 @@
 //! A service whose examiner is a script: each input spells out the finding that it is to give.
 
+use parking_lot::Mutex;
 use rootward_finding::{
     Access, Cause, Confidence, Ending, Fact, Finding, Harm, Kind, Level, Manner, Method,
     OtherCause, Outcome, Place, Severity, Topic,
@@ -9,7 +10,7 @@ use rootward_service::{
 };
 use std::collections::BTreeMap;
 use std::fs;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Reads `METHOD LINE STACK [DISCRIMINATOR]`, or one of a few words. After that `at=LINE` is the
 /// crash site, `or=LINE` a close second, `far=LINE` any other cause, `array=SIZE` what was
@@ -147,7 +148,7 @@ impl Bench {
             path
         };
         let examine = |plan: &Plan, input: &[u8]| {
-            self.examined.lock().unwrap().push(plan.clean.clone());
+            self.examined.lock().push(plan.clean.clone());
             let script = str::from_utf8(input).unwrap();
             outcome(moves.as_ref().map_or(script, |moves| moves[script]))
                 .map(|it| plan.survey(input, it))

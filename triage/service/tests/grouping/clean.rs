@@ -19,7 +19,7 @@ impl Bench {
     /// What a triage gives its one examination. `None` if it reuses the result.
     fn given(&self) -> Option<Vec<u8>> {
         self.triage(&["sure 5 a"]);
-        self.examined.lock().unwrap().pop().map(|it| it.concat())
+        self.examined.lock().pop().map(|it| it.concat())
     }
 }
 

@@ -111,7 +111,7 @@ fn only_new_inputs_are_examined() {
     bench.triage(&["traced 5 a", "clean"]);
     let listing = bench.triage(&["traced 5 a", "clean", "traced 5 b"]);
     assert_eq!(listing.reused_count, 2);
-    assert_eq!(bench.examined.into_inner().unwrap().len(), 3);
+    assert_eq!(bench.examined.into_inner().len(), 3);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::protocol::{Batch, Request, Response};
 use super::recovery::recover;
 use crate::layout::Layout;
 use crate::{Error, Repair};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
 /// How long upkeep that has failed, as on a full disk, waits before it is tried again.
@@ -49,15 +49,18 @@ impl Database {
             Request::Get(key) => Response::Value(self.read(|index| index.get(key))?),
             Request::Scan(scan) => Response::Entries(self.read(|index| index.scan(scan))?),
             Request::Apply(batch) => Response::Applied(self.apply(batch)?),
-            Request::LastWrite => Response::Count(self.writer().journal.last()),
+            Request::LastWrite => Response::Count(self.writer.lock().journal.last()),
             Request::Check => {
-                let mut writer = self.writer();
+                let mut writer = self.writer.lock();
                 self.reopen(&mut writer)?;
                 Response::Repairs(std::mem::take(&mut writer.repairs))
             }
-            Request::Shrink => self.shrink(&mut self.writer()).map(|()| Response::Done)?,
+            Request::Shrink => {
+                self.shrink(&mut self.writer.lock())?;
+                Response::Done
+            }
             Request::TryWriting => {
-                let mut writer = self.writer();
+                let mut writer = self.writer.lock();
                 if writer.has_failed || !writer.journal.is_in_place() {
                     self.write(&mut writer, Changes::new())?;
                 }
@@ -81,7 +84,7 @@ impl Database {
             // The index has only what is durable, so there is nothing to flush.
             return self.read(holds);
         }
-        let mut writer = self.writer();
+        let mut writer = self.writer.lock();
         if !self.read_as(&mut writer, holds)? {
             return Ok(false);
         }
@@ -97,7 +100,7 @@ impl Database {
         let number = writer.journal.append(&changes)?;
         writer.has_failed = false;
         // The write stands even if the index fails, and will get there from the journal.
-        let mut slot = self.index_to_change();
+        let mut slot = self.index.write();
         slot.take_if(|index| index.apply(number, changes).is_err());
         let is_due = (slot.as_ref())
             .is_some_and(|index| index.is_in_memory() || writer.journal.has_outgrown(index));
@@ -130,9 +133,9 @@ impl Database {
         let index = Index::in_memory(records, writer.journal.last());
         writer.journal.rewrite(&index)?;
         // Readers go on from memory meanwhile.
-        *self.index_to_change() = Some(index);
+        *self.index.write() = Some(index);
         let index = self.look(|index| index.to_sled(&self.layout))?;
-        *self.index_to_change() = index;
+        *self.index.write() = index;
         Ok(())
     }
 
@@ -142,7 +145,7 @@ impl Database {
     }
 
     fn read<T>(&self, read: impl Fn(&Index) -> Result<T, Error>) -> Result<T, Error> {
-        (self.look(&read)).or_else(|_| self.read_as(&mut self.writer(), read))
+        (self.look(&read)).or_else(|_| self.read_as(&mut self.writer.lock(), read))
     }
 
     /// If the index fails, it is mended and read again.
@@ -155,26 +158,18 @@ impl Database {
     }
 
     fn look<T>(&self, read: impl FnOnce(&Index) -> Result<T, Error>) -> Result<T, Error> {
-        let slot = self.index.read().unwrap_or_else(PoisonError::into_inner);
+        let slot = self.index.read();
         read((slot.as_ref()).ok_or_else(|| Error::Database("it is closed".into()))?)
     }
 
     /// Starts again from what is on disk, which sled's cache would hide.
     fn reopen(&self, writer: &mut Writer) -> Result<(), Error> {
-        let mut slot = self.index_to_change();
+        let mut slot = self.index.write();
         let held = slot.take().filter(Index::is_in_memory);
         let recovered = recover(&self.layout, held, Some(writer.journal.last()))?;
         writer.journal = recovered.journal;
         writer.repairs.extend(recovered.repairs);
         *slot = Some(recovered.index);
         Ok(())
-    }
-
-    fn writer(&self) -> MutexGuard<'_, Writer> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn index_to_change(&self) -> RwLockWriteGuard<'_, Option<Index>> {
-        self.index.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -3,7 +3,7 @@
 //! Every write to sled also changes a stamp, so sled shows by itself whether it is whole and
 //! which write it had last.
 
-use super::isolated::{FOLDER, STALL, Sled};
+use super::isolated::{FOLDER, LOG, STALL, Sled};
 use super::protocol::Scan;
 use super::{Changes, Records};
 use crate::Digest;
@@ -57,7 +57,7 @@ impl Index {
     /// Opens sled's files, if every record in them is as it was written.
     pub fn open(layout: &Layout) -> Result<Self, Error> {
         let path = layout.join(FOLDER);
-        if !path.join("db").exists() {
+        if !path.join(LOG).exists() {
             return Err(Error::Database("it is missing".into()));
         }
         let start = (None::<Stamp>, Totals::default());

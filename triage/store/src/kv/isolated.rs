@@ -2,6 +2,7 @@
 
 use super::{PATIENCE, RETRY_PAUSE};
 use crate::Error;
+use crate::layout::children;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 pub const FOLDER: &str = "records";
+/// The file in which sled has its records.
+pub const LOG: &str = "db";
 const CACHE_BYTES: u64 = 16 << 20;
 const TICK: Duration = Duration::from_millis(100);
 /// sled shows no progress while it opens, and reads at least this much in a second.
@@ -44,7 +47,7 @@ impl Sled {
             return (None, Err(no_answer()));
         }
         remove_torn_snapshots(path);
-        let size = fs::metadata(path.join("db")).map_or(0, |file| file.len());
+        let size = fs::metadata(path.join(LOG)).map_or(0, |file| file.len());
         let stall = stall + Duration::from_secs(size / BYTES_A_SECOND);
         let path = path.to_owned();
         let read = watched(stall, move |is_alive| {
@@ -112,7 +115,7 @@ impl Drop for Sled {
             // Once a large page has found no room, closing waits for it for ever. The file stays
             // open and locked, so it gives up its space and its name.
             std::mem::forget(db);
-            let _ = fs::write(self.path.join("db"), "");
+            let _ = fs::write(self.path.join(LOG), "");
             let _ = fs::remove_dir_all(&self.path);
         } else {
             // What it fails to flush is in the journal.
@@ -123,10 +126,8 @@ impl Drop for Sled {
 
 /// sled takes a snapshot that it never finished for its newest, and then says it is corrupt.
 fn remove_torn_snapshots(path: &Path) {
-    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
-        if entry.path().extension() == Some("generating".as_ref()) {
-            let _ = fs::remove_file(entry.path());
-        }
+    for torn in children(path).filter(|it| it.extension() == Some("generating".as_ref())) {
+        let _ = fs::remove_file(torn);
     }
 }
 

@@ -19,14 +19,16 @@ pub(crate) use journal::{NAME as JOURNAL, is_in as has_journal};
 pub(crate) use protocol::{Batch, Scan};
 
 use crate::layout::Layout;
-use crate::{Error, Repair};
+use crate::records::decode;
+use crate::{Error, Loss, Repair, key};
 use holder::Holder;
 use index::Index;
 use journal::{Journal, Survey};
+use parking_lot::Mutex;
 use protocol::{Client, Request, Response};
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -46,6 +48,12 @@ fn change(records: &mut Records, changes: Changes) {
             None => records.remove(&key),
         };
     }
+}
+
+/// The losses that the user has not accepted yet.
+pub(crate) fn losses_in(records: &Records) -> Result<Vec<Loss>, Error> {
+    let text = records.get(key::LOSSES);
+    text.map_or(Ok(Vec::new()), |it| decode(key::LOSSES, it.as_bytes()))
 }
 
 /// Gives a folder that is to become a store its records.
@@ -160,7 +168,7 @@ impl Shared {
 
     /// Asks the holder, or returns `None` if that is now this process.
     fn call_elsewhere(&self, request: &Request) -> Result<Option<Response>, Error> {
-        let mut slot = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.client.lock();
         if self.holder.get().is_some() {
             return Ok(None);
         }

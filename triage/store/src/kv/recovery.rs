@@ -4,11 +4,9 @@ use super::index::Index;
 use super::isolated::FOLDER;
 use super::journal::{self, Journal, Survey};
 use super::unjournaled::mirror;
-use super::{Records, unjournaled};
+use super::{Records, losses_in, unjournaled};
 use crate::error::{At, Error};
-use crate::layout::link;
-use crate::layout::{DAMAGED, Layout, sync_parent};
-use crate::needs::losses_in;
+use crate::layout::{DAMAGED, Layout, link, sync_parent};
 use crate::records::to_text;
 use crate::{Loss, Repair, key};
 

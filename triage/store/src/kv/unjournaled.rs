@@ -1,11 +1,10 @@
 //! The records of a store that has no journal: a new one, one of format 1, or one that lost it.
 
 use super::index::{STAMP, text};
-use super::isolated::{FOLDER, Sled};
+use super::isolated::{FOLDER, LOG, Sled};
 use super::{PATIENCE, Records};
 use crate::error::{At, Error};
-use crate::layout::FILES;
-use crate::layout::Layout;
+use crate::layout::{FILES, Layout};
 use crate::{Crash, CrashId, Loss, Standing, Target, key};
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
@@ -18,7 +17,7 @@ const UNKNOWN: Loss = Loss::Unknown { after: None };
 /// All that sled still has, and what it is seen to have lost.
 pub fn read(layout: &Layout) -> Result<(Records, Vec<Loss>), Error> {
     let folder = layout.join(FOLDER);
-    let log = folder.join("db");
+    let log = folder.join(LOG);
     let has_files = layout.join(FILES).exists();
     if !log.exists() || log.metadata().at(&log)?.len() == 0 {
         return Ok((Records::new(), Vec::from_iter(has_files.then_some(UNKNOWN))));
@@ -40,7 +39,7 @@ pub fn read(layout: &Layout) -> Result<(Records, Vec<Loss>), Error> {
     is_whole &= !found.has_stamp;
     // sled starts anew on a log whose first bytes are damaged.
     is_whole &= !(found.is_new && has_files);
-    let dropped = dropped_crashes(&log, &copy.path().join("db"), &found.records)?;
+    let dropped = dropped_crashes(&log, &copy.path().join(LOG), &found.records)?;
     let is_gone = |id: &&CrashId| !found.records.contains_key(&key::crash(**id));
     let count = dropped.iter().filter(is_gone).count() as u64;
     let losses = [
@@ -66,14 +65,9 @@ fn read_sled(path: &Path) -> Result<(Found, bool), Error> {
     // These are the only records, so a slow machine must not pass for damage.
     match Sled::read(path, PATIENCE * 4, Found::default(), add) {
         (found, Ok(sled)) => {
-            let is_new = !sled.call(|db| Ok(db.was_recovered()))?;
-            Ok((
-                Found {
-                    is_new,
-                    ..found.unwrap_or_default()
-                },
-                true,
-            ))
+            let mut found = found.unwrap_or_default();
+            found.is_new = !sled.call(|db| Ok(db.was_recovered()))?;
+            Ok((found, true))
         }
         (found, Err(Error::Database(_))) => Ok((found.unwrap_or_default(), false)),
         (_, Err(error)) => Err(error),

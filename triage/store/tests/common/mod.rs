@@ -227,8 +227,8 @@ pub fn assert_counts_agree(store: &Store) {
     let app = name("app");
     let (unreproduced, pending) = store.ungrouped_counts(&app).unwrap();
     let mut lists = vec![
-        (unreproduced, store.unreproduced(&app, None, usize::MAX)),
-        (pending, store.pending(&app, None, usize::MAX)),
+        (unreproduced, store.unreproduced(&app, usize::MAX)),
+        (pending, store.pending(&app, usize::MAX)),
     ];
     for group in store.groups(&app).unwrap() {
         lists.push((group.count, store.members(&app, group.id, None, usize::MAX)));

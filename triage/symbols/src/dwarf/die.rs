@@ -1,7 +1,7 @@
 //! A debugging information entry that can follow its references on its own.
 
+use super::Debug;
 use super::unit::{Entry, Origin, Unit};
-use super::{Debug, text};
 use crate::Reader;
 use gimli::{AttributeValue, DwAt, DwTag, UnitOffset};
 use std::iter::{from_fn, successors};
@@ -61,7 +61,7 @@ impl Die {
     }
 
     pub(super) fn string(&self, name: DwAt) -> Option<String> {
-        Some(text(&self.unit.get().attr_string(self.value(name)?).ok()?))
+        self.unit.string(&self.entry, name)
     }
 
     pub(super) fn follow(&self, name: DwAt) -> Option<Self> {
@@ -109,11 +109,8 @@ impl Die {
     pub(super) fn qualified_name(&self) -> Option<String> {
         let mut parts = vec![self.name()?];
         let declaration = self.lineage().last()?;
-        let enclosing = declaration
-            .unit
-            .index()
-            .namespaces
-            .holding(declaration.offset().0 as u64);
+        let namespaces = &declaration.unit.index().namespaces;
+        let enclosing = namespaces.holding(declaration.offset().0 as u64);
         for outer in enclosing
             .take(LONGEST_CHAIN)
             .filter_map(|(_, offset)| declaration.neighbour(*offset))

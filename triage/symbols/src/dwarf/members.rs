@@ -1,8 +1,9 @@
 //! Names the bytes inside a struct, union or array.
 
 use super::die::{Die, LONGEST_CHAIN};
+use super::unit::Member;
 use super::{Shape, Type};
-use gimli::{Operation, UnitOffset};
+use gimli::Operation;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -42,15 +43,6 @@ pub struct Field {
     pub offset: u64,
     /// For a bit field, which bits it has from that byte on.
     pub bits: Option<Range<u64>>,
-}
-
-/// A field or base class.
-pub(super) struct Member {
-    entry: UnitOffset,
-    start: u64,
-    /// Absent for a flexible array, which holds whatever follows.
-    size: Option<u64>,
-    bits: Option<Range<u64>>,
 }
 
 impl Type {
@@ -131,15 +123,13 @@ impl Search {
         let index = within.checked_div(stride)?;
         let offset = start + index * stride;
         let mut path = self.descend(&ty, offset, depth + 1);
-        path.insert(
-            0,
-            Part {
-                selector: Selector::Index(index),
-                owner: array.clone(),
-                ty,
-                offset,
-            },
-        );
+        let part = Part {
+            selector: Selector::Index(index),
+            owner: array.clone(),
+            ty,
+            offset,
+        };
+        path.insert(0, part);
         Some(path)
     }
 
@@ -161,15 +151,13 @@ impl Search {
                 let (ty, offset) = (Type::of(&die)?, start + member.start);
                 let mut path = self.descend(&ty, offset, depth + 1);
                 if let Some(name) = die.name() {
-                    path.insert(
-                        0,
-                        Part {
-                            selector: Selector::Field(name),
-                            owner: owner.clone(),
-                            ty,
-                            offset,
-                        },
-                    );
+                    let part = Part {
+                        selector: Selector::Field(name),
+                        owner: owner.clone(),
+                        ty,
+                        offset,
+                    };
+                    path.insert(0, part);
                 }
                 Some(path)
             })

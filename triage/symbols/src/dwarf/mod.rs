@@ -1,12 +1,8 @@
 //! A module's DWARF. Units are parsed one by one as questions reach them, so damage in one spares the others.
 
 mod die;
-mod index;
-mod lines;
 mod members;
-mod scopes;
 mod site;
-mod split;
 mod types;
 mod unit;
 mod variables;
@@ -14,9 +10,8 @@ mod variables;
 pub use members::{Field, Part, Selector};
 pub(crate) use site::{Site, declaration};
 pub use types::{Shape, Type};
-pub(crate) use unit::Unit;
 pub(crate) use variables::Locals;
-pub use variables::{Piece, Storage, Variable};
+pub use variables::{Piece, Variable};
 
 use crate::elf::{Elf, debug_file, reader, span};
 use crate::memo::Memo;
@@ -24,12 +19,13 @@ use crate::range_map::RangeMap;
 use crate::{DebugInfo, Reader};
 use die::Die;
 use gimli::{Dwarf, SectionId, UnitOffset};
-use split::SplitFiles;
+use itertools::Itertools;
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use unit::{Origin, Units};
+use unit::split::SplitFiles;
+use unit::{Origin, Unit, Units, lines};
 
 /// Parts of the source paths of runtimes that bring debug info of their own into a build.
 const RUNTIME_SOURCES: &[&str] = &[
@@ -96,12 +92,8 @@ impl Debug {
         }
         let listed: HashSet<usize> = ranges.iter().map(|(_, index)| *index).collect();
         for index in (0..self.units.len()).filter(|index| !listed.contains(index)) {
-            let own = self
-                .units
-                .get(index)
-                .map(|unit| unit.ranges())
-                .unwrap_or_default();
-            ranges.extend(own.into_iter().map(|range| (range, index)));
+            let own = self.units.get(index).map(|unit| unit.ranges());
+            ranges.extend(own.into_iter().flatten().map(|range| (range, index)));
         }
         ranges
             .into_iter()
@@ -198,9 +190,8 @@ impl Debug {
             self.contents_of(unit);
             Some(&unit.split.get()?.as_ref()?.path)
         });
-        let mut seen = HashSet::new();
         let paths = self.supplement.iter().map(|(_, path)| path).chain(split);
-        paths.filter(|&path| seen.insert(path)).cloned().collect()
+        paths.unique().cloned().collect()
     }
 }
 
@@ -214,11 +205,8 @@ fn section(file: &Elf, id: SectionId, name: Option<&str>) -> Reader {
         id,
         SectionId::DebugMacinfo | SectionId::DebugMacro | SectionId::DebugNames
     );
-    reader(
-        name.filter(|_| !is_unused)
-            .map(|name| file.contents_of(name))
-            .unwrap_or_default(),
-    )
+    let name = name.filter(|_| !is_unused);
+    reader(name.map(|it| file.contents_of(it)).unwrap_or_default())
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -2,9 +2,9 @@
 
 use super::Debug;
 use super::die::Die;
-use super::lines::{Position, file_path};
-use super::scopes::Scopes;
 use super::unit::Unit;
+use super::unit::lines::{Position, file_path};
+use super::unit::scopes::Scopes;
 use crate::{FileAddress, Function, names};
 use gimli::UnitOffset;
 use rootward_finding::Place;

@@ -1,7 +1,7 @@
 //! The types of variables.
 
 use super::die::{Die, LONGEST_CHAIN};
-use super::index::is_aggregate;
+use super::unit::index::is_aggregate;
 use gimli::AttributeValue;
 use std::fmt;
 

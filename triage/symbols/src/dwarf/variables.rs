@@ -3,9 +3,9 @@
 use super::die::Die;
 use super::unit::Unit;
 use super::{Site, Type};
-use crate::expression::{Evaluator, little_endian};
-use crate::space::Image;
-use crate::unwind::{Cfa, RBP, RSP};
+use crate::call_frames::{Cfa, Row};
+use crate::expression::{Evaluator, Storage, little_endian};
+use crate::frame::{RBP, RSP};
 use crate::{Frame, Memory, Reader};
 use gimli::{AttributeValue, Expression, Operation, Reader as _};
 use std::iter::from_fn;
@@ -35,17 +35,6 @@ pub struct Piece {
     pub size: u64,
     /// Where they are kept.
     pub storage: Storage,
-}
-
-/// Where a piece of a variable is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Storage {
-    /// At this address.
-    Memory(u64),
-    /// In the register with this DWARF number.
-    Register(u16),
-    /// Nowhere, but this is its value.
-    Value(u64),
 }
 
 /// All that can be known of an instruction's variables without a frame.
@@ -88,29 +77,26 @@ impl Locals {
         })
     }
 
-    pub fn locate(&self, image: Image<'_>, frame: &Frame, memory: Memory<'_>) -> Vec<Variable> {
-        let mut evaluator = Evaluator {
-            frame,
-            frame_base: None,
-            bias: image.bias,
-            unit: Some(&self.unit),
-        };
-        evaluator.frame_base = self.frame_base(&evaluator, image, memory);
+    /// `row` gives the frame's row of the unwind table.
+    pub fn locate(
+        &self,
+        frame: &Frame,
+        bias: u64,
+        row: impl FnOnce() -> Option<Arc<Row>>,
+        memory: Memory<'_>,
+    ) -> Vec<Variable> {
+        let mut evaluator = Evaluator::new(frame, bias);
+        evaluator.unit = Some(self.unit.get());
+        evaluator.frame_base = self.frame_base(&evaluator, row, memory);
         let locate = |(variable, recipes): &(Variable, Vec<Recipe>)| {
             let mut variable = variable.clone();
-            variable.pieces.extend(recipes.iter().filter_map(
-                |&Recipe {
-                     offset,
-                     size,
-                     ref expression,
-                 }| {
-                    Some(Piece {
-                        offset,
-                        size,
-                        storage: evaluator.storage(expression.clone(), None, memory)?,
-                    })
-                },
-            ));
+            variable.pieces.extend(recipes.iter().filter_map(|recipe| {
+                Some(Piece {
+                    offset: recipe.offset,
+                    size: recipe.size,
+                    storage: evaluator.storage(recipe.expression.clone(), None, memory)?,
+                })
+            }));
             variable
         };
         self.variables.iter().map(locate).collect()
@@ -119,7 +105,7 @@ impl Locals {
     fn frame_base(
         &self,
         evaluator: &Evaluator<'_>,
-        image: Image<'_>,
+        row: impl FnOnce() -> Option<Arc<Row>>,
         memory: Memory<'_>,
     ) -> Option<u64> {
         let frame = evaluator.frame;
@@ -127,9 +113,8 @@ impl Locals {
             Storage::Memory(address) | Storage::Value(address) => Some(address),
             Storage::Register(register) => {
                 // clang names rbp for the whole function, yet in the prologue and epilogue it holds the caller's.
-                let row = image.module.unwind_row(image.in_file(frame.instruction()));
                 let is_unlinked = register == RBP
-                    && row.is_some_and(|row| matches!(row.cfa, Cfa::Offset(RSP, _)));
+                    && row().is_some_and(|row| matches!(row.cfa, Cfa::Offset(RSP, _)));
                 if is_unlinked {
                     frame.cfa?.checked_sub(16)
                 } else {
@@ -159,12 +144,8 @@ fn describe(die: &Die, address: u64, inline_depth: usize) -> Option<(Variable, V
         inline_depth,
     };
     let location = expression_at(die, gimli::DW_AT_location, address);
-    Some((
-        variable,
-        location
-            .map(|location| recipes(&location, &die.unit, size))
-            .unwrap_or_default(),
-    ))
+    let recipes = location.map(|location| recipes(&location, &die.unit, size));
+    Some((variable, recipes.unwrap_or_default()))
 }
 
 fn constant(die: &Die) -> Option<u64> {

@@ -18,14 +18,9 @@ pub(crate) fn bound_slots(file: &Elf, symbols: &SymbolTable) -> HashMap<u64, Str
         {
             continue;
         }
-        let table = file.linked(section);
-        let contents = |section: Option<_>| {
-            section
-                .map(|section| file.contents(section))
-                .unwrap_or_default()
-        };
-        let strings = contents(table.and_then(|table| file.linked(table)));
-        let table = contents(table);
+        let table = file.linked_contents(section);
+        let strings = file.linked(section).map(|it| file.linked_contents(it));
+        let strings = strings.unwrap_or_default();
         for relocation in records::<elf::Rela64<LE>>(&file.contents(section)) {
             let name = match relocation.r_type(LE, false) {
                 elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => records(&table)

@@ -229,6 +229,12 @@ impl Elf {
         self.sections.get(section.header.sh_link(LE) as usize)
     }
 
+    /// The contents of that table. Empty if there is none.
+    pub fn linked_contents(&self, section: &Section) -> Vec<u8> {
+        self.linked(section)
+            .map_or(Vec::new(), |it| self.contents(it))
+    }
+
     fn read(&self, offset: u64, size: u64) -> Option<Vec<u8>> {
         if size > LARGEST_PART || offset.checked_add(size)? > self.length {
             return None;
@@ -271,16 +277,12 @@ fn decompress(format: CompressionFormat, data: &[u8], uncompressed_size: u64) ->
     if uncompressed_size > LARGEST_PART {
         return None;
     }
-    Some(
-        CompressedData {
-            format,
-            data,
-            uncompressed_size,
-        }
-        .decompress()
-        .ok()?
-        .into_owned(),
-    )
+    let compressed = CompressedData {
+        format,
+        data,
+        uncompressed_size,
+    };
+    Some(compressed.decompress().ok()?.into_owned())
 }
 
 pub(crate) fn span(start: u64, size: u64) -> Range<u64> {

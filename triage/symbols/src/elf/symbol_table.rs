@@ -1,23 +1,17 @@
 //! The functions and data objects that an ELF file names.
 
 use super::{Elf, Section, c_string, records, span};
+use crate::items::Function;
 use crate::names::LONGEST_NAME;
 use crate::range_map::RangeMap;
+use itertools::Itertools;
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as LE, elf};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-/// A function under all its names, with the parts that the compiler moved out of its way.
-pub(crate) struct NamedFunction {
-    pub entry: u64,
-    pub ranges: Vec<Range<u64>>,
-    /// The best known name comes first.
-    pub names: Vec<String>,
-}
-
 pub(crate) struct SymbolTable {
-    functions: Vec<NamedFunction>,
+    functions: Vec<Function>,
     by_address: RangeMap<usize>,
     by_name: HashMap<String, Vec<u64>>,
     objects: RangeMap<String>,
@@ -61,38 +55,23 @@ impl SymbolTable {
         let mut listed = Listed::default();
         for file in files {
             for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
-                if let Some(table) = file
-                    .sections
-                    .iter()
-                    .find(|section| section.header.sh_type(LE) == kind)
-                {
+                let mut sections = file.sections.iter();
+                if let Some(table) = sections.find(|it| it.header.sh_type(LE) == kind) {
                     listed.read(file, table);
                 }
             }
         }
         let functions = join_cold_parts(listed.functions);
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for function in &functions {
-            for name in &function.names {
-                by_name
-                    .entry(name.clone())
-                    .or_default()
-                    .push(function.entry);
+        let (mut by_name, mut by_address) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (index, function) in functions.iter().enumerate() {
+            for name in function.names.iter().cloned() {
+                by_name.entry(name).or_default().push(function.entry);
             }
+            by_address.extend(function.ranges.iter().map(|range| (range.clone(), index)));
         }
-        let by_address = functions
-            .iter()
-            .enumerate()
-            .flat_map(|(index, function)| {
-                function
-                    .ranges
-                    .iter()
-                    .map(move |range| (range.clone(), index))
-            })
-            .collect();
         Self {
             functions,
-            by_address,
+            by_address: by_address.into_iter().collect(),
             by_name,
             objects: best_aliases(listed.objects)
                 .map(|symbol| (symbol.range, symbol.name))
@@ -104,11 +83,11 @@ impl SymbolTable {
         }
     }
 
-    pub fn function_at(&self, address: u64) -> Option<&NamedFunction> {
+    pub fn function_at(&self, address: u64) -> Option<&Function> {
         self.functions.get(self.by_address.get(address)?.1)
     }
 
-    pub fn functions(&self) -> &[NamedFunction] {
+    pub fn functions(&self) -> &[Function] {
         &self.functions
     }
 
@@ -150,10 +129,7 @@ impl SymbolTable {
 
 impl Listed {
     fn read(&mut self, file: &Elf, table: &Section) {
-        let strings = file
-            .linked(table)
-            .map(|strings| file.contents(strings))
-            .unwrap_or_default();
+        let strings = file.linked_contents(table);
         let mut source_file = 0;
         for symbol in records::<elf::Sym64<LE>>(&file.contents(table)) {
             if symbol.st_type() == elf::STT_FILE {
@@ -191,11 +167,8 @@ impl Listed {
 /// The symbol's name without its version.
 pub(super) fn name_of(symbol: &elf::Sym64<LE>, strings: &[u8]) -> Option<String> {
     let name = c_string(strings, symbol.st_name(LE) as usize)?;
-    let name = name.get(
-        ..memchr::memchr(b'@', name)
-            .unwrap_or(name.len())
-            .min(LONGEST_NAME),
-    )?;
+    let length = memchr::memchr(b'@', name).unwrap_or(name.len());
+    let name = &name[..length.min(LONGEST_NAME)];
     (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned())
 }
 
@@ -214,7 +187,7 @@ fn hot_name(name: &str) -> Option<&str> {
         .strip_suffix(".cold")
 }
 
-fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction> {
+fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<Function> {
     symbols
         .values_mut()
         .for_each(|aliases| aliases.sort_by_key(Symbol::obscurity));
@@ -246,7 +219,7 @@ fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction
             .find_map(parent_of)
             .map(|parent| parent.range.start);
         let entry = parent.unwrap_or(start);
-        let function = functions.entry(entry).or_insert(NamedFunction {
+        let function = functions.entry(entry).or_insert(Function {
             entry,
             ranges: Vec::new(),
             names: Vec::new(),
@@ -256,11 +229,8 @@ fn join_cold_parts(mut symbols: BTreeMap<u64, Vec<Symbol>>) -> Vec<NamedFunction
             function.ranges.push(range);
         } else {
             function.ranges.insert(0, range);
-            let mut seen = HashSet::new();
             let names = aliases.iter().map(|alias| &alias.name);
-            function
-                .names
-                .extend(names.filter(|&name| seen.insert(name)).cloned());
+            function.names.extend(names.unique().cloned());
         }
     }
     functions.into_values().collect()

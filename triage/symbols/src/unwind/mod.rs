@@ -1,78 +1,54 @@
 //! Walks an x86-64 stack.
 
-pub(crate) mod lsda;
 mod prologue;
-mod table;
-
-pub(crate) use table::{CallFrames, Cfa, Row};
 
 use crate::PAGE;
+use crate::call_frames::{Cfa, Recovery, Row};
 use crate::elf::imports::{self, ENDBR64};
 use crate::expression::Evaluator;
-use crate::space::Image;
+use crate::frame::{Frame, PC, RBP, RSP};
+use crate::module::Image;
 use crate::{AddressSpace, Memory};
 use prologue::Layout;
 use std::collections::HashMap;
 use std::sync::Arc;
-use table::Recovery;
 
-pub(crate) const RBP: u16 = 6;
-pub(crate) const RSP: u16 = 7;
-const PC: u16 = 16;
 /// rbx, rbp and r12 to r15.
 const PRESERVED: [usize; 6] = [3, 6, 12, 13, 14, 15];
 
 /// As many return addresses as fit an 8 MiB stack.
 const MOST_FRAMES: usize = 1 << 20;
 
-/// One physical frame of a stack.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    /// Where it will go on.
-    pub pc: u64,
-    /// The canonical frame address: the stack pointer before the call that made this frame.
-    pub cfa: Option<u64>,
-    /// The registers that are known, in DWARF's order, with the program counter last.
-    pub registers: [Option<u64>; 17],
-    /// Whether `pc` is a return address.
-    pub is_caller: bool,
-}
-
-impl Frame {
-    /// An address inside the instruction that the frame is at. A return address may belong to the next line or function.
-    pub fn instruction(&self) -> u64 {
-        self.pc.saturating_sub(self.is_caller.into())
+impl AddressSpace {
+    /// The canonical frame address: the stack pointer before the call that made this frame. Registers are in DWARF's
+    /// order, with the program counter last. `None` where finding it takes memory, as in a realigned frame.
+    pub fn cfa(&self, registers: &[u64; 17]) -> Option<u64> {
+        self.unwind(registers, &mut |_, _| false, 1).first()?.cfa
     }
 
-    pub(crate) fn register(&self, number: u16) -> Option<u64> {
-        *self.registers.get(usize::from(number))?
+    /// Up to `limit` frames, the innermost first, and never more than about a million.
+    ///
+    /// The innermost frame needs no memory, unless its canonical frame address is stored there.
+    pub fn unwind(&self, registers: &[u64; 17], memory: Memory<'_>, limit: usize) -> Vec<Frame> {
+        let mut walker = Walker {
+            space: self,
+            stack: Stack { memory, page: None },
+            layouts: HashMap::new(),
+        };
+        let mut frames = Vec::new();
+        let mut next = Some(Frame {
+            pc: registers[usize::from(PC)],
+            cfa: None,
+            registers: registers.map(Some),
+            is_caller: false,
+        });
+        let limit = limit.min(MOST_FRAMES);
+        while let Some(mut frame) = next.take().filter(|_| limit > 0) {
+            next = walker.step(&mut frame, frames.len() + 1 < limit);
+            frames.push(frame);
+        }
+        frames
     }
-}
-
-pub(crate) fn walk(
-    space: &AddressSpace,
-    registers: &[u64; 17],
-    memory: Memory<'_>,
-    limit: usize,
-) -> Vec<Frame> {
-    let mut walker = Walker {
-        space,
-        stack: Stack { memory, page: None },
-        layouts: HashMap::new(),
-    };
-    let mut frames = Vec::new();
-    let mut next = Some(Frame {
-        pc: registers[usize::from(PC)],
-        cfa: None,
-        registers: registers.map(Some),
-        is_caller: false,
-    });
-    let limit = limit.min(MOST_FRAMES);
-    while let Some(mut frame) = next.take().filter(|_| limit > 0) {
-        next = walker.step(&mut frame, frames.len() + 1 < limit);
-        frames.push(frame);
-    }
-    frames
 }
 
 struct Walker<'a> {
@@ -118,25 +94,16 @@ impl Walker<'_> {
     fn cfa(&mut self, frame: &Frame, row: &Row, bias: u64) -> Option<u64> {
         match &row.cfa {
             Cfa::Offset(register, offset) => frame.register(*register)?.checked_add_signed(*offset),
-            Cfa::Computed(expression) => Evaluator {
-                frame,
-                frame_base: None,
-                bias,
-                unit: None,
+            Cfa::Computed(expression) => {
+                Evaluator::new(frame, bias).number(expression.clone(), None, self.stack.memory)
             }
-            .number(expression.clone(), None, self.stack.memory),
         }
     }
 
     fn caller(&mut self, frame: &Frame, row: &Row, bias: u64) -> Option<Frame> {
         let cfa = frame.cfa?;
         let stack_pointer = frame.register(RSP)?;
-        let evaluator = Evaluator {
-            frame,
-            frame_base: None,
-            bias,
-            unit: None,
-        };
+        let evaluator = Evaluator::new(frame, bias);
         let mut registers = [None; 17];
         for number in PRESERVED {
             registers[number] = frame.registers[number];

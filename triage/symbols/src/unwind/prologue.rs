@@ -1,7 +1,7 @@
 //! Works out a frame's layout from its function's code, where there is no table. musl has none.
 
-use super::table::{Cfa, Recovery, Row};
-use super::{PC, RBP, RSP};
+use crate::call_frames::{Cfa, Recovery, Row};
+use crate::frame::{PC, RBP, RSP};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use std::collections::HashSet;
 

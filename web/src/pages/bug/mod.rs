@@ -85,13 +85,13 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
 
 fn facts(bug: &Bug, sketch: &Sketch) -> Markup {
     let finding = &bug.example.finding;
+    let figure = |value, noun, to| parts::figure(value, report::noun_for(value, noun), Some(to));
     html! {
         section #facts .card data-live aria-label="Facts" {
             .figures.spread {
-                (parts::figure(bug.crash_count, if bug.crash_count == 1 { "crash" } else { "crashes" }, Some("#crashes")))
-                @let (stacks, sites) = (together::stacks(sketch).len(), bug.sites.len());
-                (parts::figure(stacks as u64, if stacks == 1 { "stack" } else { "stacks" }, Some("#together")))
-                (parts::figure(sites as u64, if sites == 1 { "crash site" } else { "crash sites" }, Some("#together")))
+                (figure(bug.crash_count, "crash", "#crashes"))
+                (figure(together::stacks(sketch).len() as u64, "stack", "#together"))
+                (figure(bug.sites.len() as u64, "crash site", "#together"))
             }
             dl.facts {
                 @if let Some((first, last)) = sketch.first_seen().zip(sketch.last_seen()) {

@@ -1,6 +1,6 @@
 //! The bugs that have something in common with this one, and were kept apart.
 
-use crate::pages::headlines::Headline;
+use crate::headlines::Headline;
 use crate::pages::text::{Prose, count, sentence};
 use crate::pages::{View, parts};
 use crate::problem::Problem;
@@ -19,10 +19,10 @@ pub fn find<'a>(
     bug: &'a Bug,
     all: &'a [Sketch],
 ) -> Result<Vec<Lookalike<'a>>, Problem> {
-    let (headlines, mut found) = (&view.app.browser.headlines, Vec::new());
+    let mut found = Vec::new();
     for related in &bug.related {
         if let Some(other) = all.iter().find(|other| other.id == related.id)
-            && let Some(headline) = headlines.read(view.service(), bug.target(), other)?
+            && let Some(headline) = view.app.headlines.read(bug.target(), other)?
         {
             found.push(Lookalike {
                 bug: other,

@@ -2,17 +2,17 @@
 
 mod selection;
 
-use super::list_links::ListQuery;
+use super::list_links::{ListQuery, PAGE_LENGTH};
 use super::parts::Exported;
-use super::text::{Ago, DAY, Prose, count, now, number, sentence, word};
+use super::text::{Ago, DAY, Prose, count, number, sentence, word};
 use super::words::{self, Word};
 use super::{Page, Section, View, parts};
-use crate::pages::list_links::PAGE_LENGTH;
-use crate::params;
+use crate::app::App;
+use crate::params::{self, Query};
 use crate::problem::Problem;
 use maud::{Markup, html};
 use rootward_finding::{Level, Method};
-use rootward_service::{Scope, Sketch, TargetName};
+use rootward_service::{BugId, Scope, Sketch, TargetName, now};
 use selection::{Column, Selection, States};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -20,11 +20,8 @@ use std::collections::BTreeMap;
 pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
     let name = params::target(name)?;
     let asked: Selection = view.query.parse()?;
-    let queued = view
-        .app
-        .queue
-        .backlog(&view.service().target(&name)?.name)?
-        .queued;
+    let target = view.service().target(&name)?;
+    let queued = view.app.queue.backlog(&target.name)?.queued;
     let all = view.service().survey(&name)?;
     let found = select(view.app, &name, &all, &asked)?;
     let body = html! {
@@ -93,18 +90,14 @@ pub fn none_yet(view: &View<'_>, name: &TargetName, queued: u64) -> Markup {
 }
 
 /// The bugs on all the pages of the list with this query, in its order.
-pub fn listed_bugs(
-    app: &crate::app::App,
-    name: &TargetName,
-    query: &params::Query,
-) -> Result<Vec<rootward_service::BugId>, Problem> {
+pub fn listed_bugs(app: &App, name: &TargetName, query: &Query) -> Result<Vec<BugId>, Problem> {
     let all = app.service().survey(name)?;
     let found = select(app, name, &all, &query.parse()?)?;
     Ok(found.iter().map(|bug| bug.id).collect())
 }
 
 fn select<'a>(
-    app: &crate::app::App,
+    app: &App,
     name: &TargetName,
     all: &'a [Sketch],
     asked: &Selection,
@@ -113,9 +106,8 @@ fn select<'a>(
     let terms = Vec::from_iter(search.split_whitespace());
     let mut found = Vec::new();
     for bug in all.iter().filter(|bug| asked.admits(bug)) {
-        let headlines = &app.browser.headlines;
         if terms.is_empty()
-            || (headlines.recall(app.service(), name, bug)?)
+            || (app.headlines.recall(name, bug)?)
                 .is_some_and(|it| terms.iter().all(|term| it.words.contains(term)))
         {
             found.push(bug);
@@ -186,15 +178,10 @@ fn table(
     let page = asked.page.unwrap_or(1).clamp(1, pages);
     let start = (page - 1) * PAGE_LENGTH;
     let shown = &found[start..found.len().min(start + PAGE_LENGTH)];
-    let heading = |column, words| {
-        let is_rising = matches!(column, Column::Kind | Column::State) != asked.reverse;
-        let is_rising = (asked.sort.unwrap_or_default() == column).then_some(is_rising);
-        let class = if column == Column::Crashes {
-            "number"
-        } else {
-            ""
-        };
-        parts::sortable(words, class, is_rising, &asked.sorted_by(column))
+    let heading = |column, words| match column {
+        Column::Kind | Column::State => asked.heading(column, words, "", true),
+        Column::Crashes => asked.heading(column, words, "number", false),
+        _ => asked.heading(column, words, "", false),
     };
     Ok(html! {
         table.list.bugs {
@@ -210,12 +197,12 @@ fn table(
             } }
             tbody { @for bug in shown { (row(view, name, bug)?) } }
         }
-        (parts::numbered_pager("bug", found.len(), page, PAGE_LENGTH, |page| asked.at_page(page)))
+        (asked.pager("bug", found.len(), page))
     })
 }
 
 fn row(view: &View<'_>, name: &TargetName, bug: &Sketch) -> Result<Markup, Problem> {
-    let Some(headline) = view.app.browser.headlines.read(view.service(), name, bug)? else {
+    let Some(headline) = view.app.headlines.read(name, bug)? else {
         return Ok(html! {});
     };
     let seen = |label, time: Option<u64>| {

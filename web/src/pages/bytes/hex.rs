@@ -1,8 +1,8 @@
 //! Rows of an input, in hex.
 
-use super::Input;
+use super::{Input, some_rows};
 use maud::{Markup, html};
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 pub const ROW: usize = 16;
 /// An input with no marks shows this many of its first rows.
@@ -10,25 +10,10 @@ const FIRST_ROWS: usize = 4;
 
 /// The rows that hold the marks, each between its neighbours.
 pub fn excerpt(input: &Input<'_>, content: &[u8], most_rows: usize) -> Markup {
-    let (mut shown, count) = (BTreeSet::new(), content.len().div_ceil(ROW));
-    for range in input.marks() {
-        let (first, last) = (range.start / ROW, (range.end - 1) / ROW);
-        let around = first.saturating_sub(1)..count.min(last + 2);
-        shown.extend(around.take(most_rows.saturating_sub(shown.len())));
-    }
-    if shown.is_empty() {
-        shown.extend(0..count.min(FIRST_ROWS));
-    }
-    let is_skipped = |row: usize| row < count && !shown.contains(&row);
-    html! {
-        .hex {
-            @if is_skipped(0) { p.gap { "⋮" } }
-            @for at in &shown {
-                (row(input, content, at * ROW))
-                @if is_skipped(at + 1) { p.gap { "⋮" } }
-            }
-        }
-    }
+    let around = |it: Range<usize>| (it.start / ROW).saturating_sub(1)..it.end.div_ceil(ROW) + 1;
+    let (total, wanted) = (content.len().div_ceil(ROW), input.marks().map(around));
+    let draw = |at: usize| row(input, content, at * ROW);
+    html! { .hex { (some_rows(total, wanted, most_rows, FIRST_ROWS, draw)) } }
 }
 
 /// In halves, which a narrow screen puts one above the other.

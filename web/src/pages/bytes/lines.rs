@@ -1,8 +1,7 @@
 //! Lines of an input that is text.
 
-use super::Input;
+use super::{Input, some_rows};
 use maud::{Markup, html};
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// A line with more is read more easily in hex, where its offsets show.
@@ -27,25 +26,13 @@ fn lines(content: &[u8]) -> impl Iterator<Item = Range<usize>> {
 pub fn excerpt(input: &Input<'_>, content: &[u8], most_lines: usize) -> Markup {
     let lines = Vec::from_iter(lines(content));
     let line_of = |at: usize| lines.partition_point(|line| line.end <= at);
-    let mut shown = BTreeSet::new();
-    for range in input.marks().filter(|_| lines.len() > most_lines) {
-        let around = line_of(range.start).saturating_sub(REACH)
-            ..lines.len().min(line_of(range.end - 1) + REACH + 1);
-        shown.extend(around.take(most_lines.saturating_sub(shown.len())));
-    }
-    if shown.is_empty() {
-        shown.extend(0..lines.len().min(most_lines));
-    }
-    let is_skipped = |line: usize| line < lines.len() && !shown.contains(&line);
-    html! {
-        .code.text {
-            @if is_skipped(0) { p.gap { "⋮" } }
-            @for &line in &shown {
-                .line { span.label { (line + 1) } code { (marked(input, content, lines[line].clone())) } }
-                @if is_skipped(line + 1) { p.gap { "⋮" } }
-            }
-        }
-    }
+    let marks = input.marks().filter(|_| lines.len() > most_lines);
+    let wanted =
+        marks.map(|it| line_of(it.start).saturating_sub(REACH)..line_of(it.end - 1) + REACH + 1);
+    let draw = |line: usize| {
+        html! { .line { span.label { (line + 1) } code { (marked(input, content, lines[line].clone())) } } }
+    };
+    html! { .code.text { (some_rows(lines.len(), wanted, most_lines, most_lines, draw)) } }
 }
 
 /// The line that holds `at`, or the part of it around there.

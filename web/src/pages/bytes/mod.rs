@@ -6,10 +6,12 @@ mod lines;
 use super::text::{count, number};
 use super::{View, parts, repeat};
 use crate::problem::Problem;
+use itertools::Itertools;
 use maud::{Markup, html};
 use rootward_finding::Finding;
 use rootward_service::Crash;
 use serde::Deserialize;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 const WINDOW: usize = 24 * hex::ROW;
@@ -119,7 +121,7 @@ impl<'a> Input<'a> {
                 }
                 " "
                 span.function {
-                    "at " (Vec::from_iter(self.sources.iter().take(RANGES_GLIMPSED).map(spell)).join(", "))
+                    "at " (self.sources.iter().take(RANGES_GLIMPSED).map(spell).join(", "))
                     @if self.sources.len() > RANGES_GLIMPSED { ", …" }
                 }
             }
@@ -179,10 +181,8 @@ impl<'a> Input<'a> {
         let is_source = |it: &Range<u64>| {
             (self.sources.iter()).any(|all| all.start <= it.start && it.end <= all.end)
         };
-        let mut steering =
-            Vec::from_iter(self.steering.iter().filter(|it| !is_source(it)).cloned());
-        steering.sort_by_key(|it| (it.start, it.end));
-        steering.dedup();
+        let steering = self.steering.iter().filter(|it| !is_source(it)).cloned();
+        let steering = Vec::from_iter(steering.sorted_by_key(|it| (it.start, it.end)).dedup());
         let list = |ranges: &[Range<u64>]| {
             html! {
                 @for (index, range) in ranges.iter().take(RANGES_NAMED).enumerate() {
@@ -206,6 +206,32 @@ impl<'a> Input<'a> {
                     }
                 }
             }
+        }
+    }
+}
+
+/// Up to `most` of `total` rows, with a sign at each gap: those `wanted`, or else the `first` ones.
+fn some_rows(
+    total: usize,
+    wanted: impl Iterator<Item = Range<usize>>,
+    most: usize,
+    first: usize,
+    draw: impl Fn(usize) -> Markup,
+) -> Markup {
+    let mut shown = BTreeSet::new();
+    for rows in wanted {
+        let room = most.saturating_sub(shown.len());
+        shown.extend((rows.start..rows.end.min(total)).take(room));
+    }
+    if shown.is_empty() {
+        shown.extend(0..total.min(first));
+    }
+    let is_skipped = |row: usize| row < total && !shown.contains(&row);
+    html! {
+        @if is_skipped(0) { p.gap { "⋮" } }
+        @for &row in &shown {
+            (draw(row))
+            @if is_skipped(row + 1) { p.gap { "⋮" } }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{span, wants};
 use crate::pages::text::{Text, sentence};
+use itertools::Itertools;
 use maud::{Markup, html};
 use rootward_feedback::campaign::{Switch, Training};
 
@@ -16,13 +17,12 @@ struct Row {
 
 pub fn card(switches: &[Switch], trainings: &[Training]) -> Markup {
     let switches = switches.iter().map(|it| {
-        let mut stances = Vec::from_iter(it.stances.iter().copied().map(wants));
-        stances.dedup();
+        let stances = it.stances.iter().copied().map(wants).dedup().join("; ");
         Row {
             seconds: it.seconds,
             what: "Switch",
             why: sentence(&it.reason),
-            result: format!("Now wanted: {}", stances.join("; ").to_lowercase()),
+            result: format!("Now wanted: {}", stances.to_lowercase()),
         }
     });
     let trainings = trainings.iter().map(|it| {

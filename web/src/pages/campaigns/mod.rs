@@ -28,12 +28,7 @@ pub fn list(view: &View<'_>, name: &str) -> Result<Page, Problem> {
         p { "Or have this server steer an afl-fuzz that you start yourself:" }
         (parts::command(&view.command(&format!("attach {name}"))))
     };
-    let is_used = |strategy: &&Strategy| campaigns.iter().any(|it| it.strategy == **strategy);
-    let strategies = Strategy::ALL
-        .iter()
-        .filter(is_used)
-        .copied()
-        .map(Word::Strategy);
+    let strategies = strategy_words(|strategy| campaigns.iter().any(|it| it.strategy == strategy));
     let body = html! {
         .heading { h1 { "Campaigns of " (name) } }
         #campaigns .card data-live {
@@ -112,9 +107,13 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
     Ok(page.refreshed_every(REFRESH_SECONDS))
 }
 
+fn strategy_words(is_used: impl Fn(Strategy) -> bool) -> impl Iterator<Item = Word> {
+    let used = Strategy::ALL.iter().filter(move |it| is_used(**it));
+    used.copied().map(Word::Strategy)
+}
+
 fn vocabulary(status: &Status) -> Vec<Word> {
-    let is_used = |it: &&Strategy| status.instances.iter().any(|lane| lane.strategy == **it);
-    let strategies = Strategy::ALL.iter().filter(is_used).copied();
+    let strategies = strategy_words(|it| status.instances.iter().any(|lane| lane.strategy == it));
     let others = [
         Word::FuzzerQueue,
         Word::TriageQueue,
@@ -126,7 +125,7 @@ fn vocabulary(status: &Status) -> Vec<Word> {
         Word::EventSet,
         Word::FMeasure,
     ];
-    strategies.map(Word::Strategy).chain(others).collect()
+    strategies.chain(others).collect()
 }
 
 /// Says what came of the last press, or why the button does not work.

@@ -3,6 +3,7 @@
 use crate::pages::chart;
 use crate::pages::text::{Ago, Text, count, sentence};
 use crate::pages::words::Word;
+use itertools::Itertools;
 use maud::{Markup, html};
 use rootward_feedback::Strategy;
 use rootward_feedback::campaign::{EventScore, ModelSummary, SetSummary, Status};
@@ -59,7 +60,7 @@ fn scores(model: &ModelSummary) -> Markup {
             @if !others.is_empty() {
                 p.faint {
                     "Never chosen: "
-                    (Text(&Vec::from_iter(others.iter().map(|it| &*it.name)).join(", ")))
+                    (Text(&others.iter().map(|it| &it.name).join(", ")))
                 }
             }
         }

@@ -3,10 +3,11 @@
 
 use crate::pages::text::Text;
 use maud::{Markup, html};
+use parking_lot::Mutex;
 use rootward_service::Digest;
 use std::collections::HashMap;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
 use syntect::easy::ScopeRegionIterator;
@@ -59,7 +60,7 @@ impl Highlighter {
     pub fn lines(&self, file: &str, lines: &[String], deadline: Instant) -> Option<Coloured> {
         let extension = file.rsplit('.').next().unwrap_or_default().to_owned();
         let key = Digest::of_parts(lines.iter().chain([&extension]));
-        let known = || lock(&self.kept).get(&key).cloned();
+        let known = || self.kept.lock().get(&key).cloned();
         known().or_else(|| {
             let (_done, wait) = mpsc::channel();
             let job = Job {
@@ -83,25 +84,19 @@ impl Highlighter {
     }
 }
 
-fn lock(kept: &Kept) -> MutexGuard<'_, HashMap<Digest, Coloured>> {
-    kept.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn work(jobs: Receiver<Job>, kept: &Kept) {
     let grammars = SyntaxSet::load_defaults_newlines();
     for job in jobs {
-        if lock(kept).contains_key(&job.key) {
+        if kept.lock().contains_key(&job.key) {
             continue;
         }
         let coloured = colour(&grammars, &job.extension, &job.lines);
-        let mut kept = lock(kept);
+        let coloured = coloured.unwrap_or_else(|| plain(&job.lines));
+        let mut kept = kept.lock();
         if kept.len() >= MOST_KEPT {
             kept.clear();
         }
-        kept.insert(
-            job.key,
-            Arc::new(coloured.unwrap_or_else(|| plain(&job.lines))),
-        );
+        kept.insert(job.key, Arc::new(coloured));
     }
 }
 

@@ -6,10 +6,10 @@ mod statement;
 pub use highlight::Highlighter;
 
 use super::View;
-use super::text::{Text, clip};
+use super::text::Text;
 use maud::{Markup, html};
 use rootward_finding::Place;
-use rootward_report::Position;
+use rootward_report::{Position, clip};
 use rootward_service::{Explanation, Instruction};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -53,14 +53,11 @@ impl<'a> Excerpts<'a> {
     /// The marked line with `reach` more on either side, and a remark under it.
     pub fn at(&self, place: &Place, reach: u32, remark: Option<Markup>) -> Markup {
         let below = html! { @if let Some(remark) = remark { .remark { div { (remark) } } } };
-        self.with(
-            place,
-            reach,
-            &Notes {
-                below,
-                ..Notes::default()
-            },
-        )
+        let notes = Notes {
+            below,
+            ..Notes::default()
+        };
+        self.with(place, reach, &notes)
     }
 
     /// The same, with a row that is not in the source on one side of the marked line's statement.
@@ -72,15 +69,12 @@ impl<'a> Excerpts<'a> {
         };
         let line = |number| self.crash.source_line(place, number);
         let apart = statement::around(place.line.unwrap_or(0), line);
-        self.with(
-            place,
-            reach,
-            &Notes {
-                above,
-                below,
-                apart,
-            },
-        )
+        let notes = Notes {
+            above,
+            below,
+            apart,
+        };
+        self.with(place, reach, &notes)
     }
 
     fn with(&self, place: &Place, reach: u32, notes: &Notes) -> Markup {
@@ -104,7 +98,7 @@ impl<'a> Excerpts<'a> {
 
     /// A build that cannot be read narrows a page, and does not fail it.
     pub fn instructions(&self, place: &Place, reach: usize) -> Vec<Instruction> {
-        let disassembler = &self.view.app.browser.disassembler;
+        let disassembler = &self.view.browser.disassembler;
         let listing = disassembler.around(self.view.service(), self.crash, place, reach);
         listing.unwrap_or_else(|error| {
             tracing::warn!("cannot disassemble {}: {error}", self.crash.crash.id);
@@ -120,7 +114,7 @@ impl<'a> Excerpts<'a> {
         let lines = Vec::from_iter(lines.take((end - first) as usize + reach as usize + 1));
         lines.get((marked - first) as usize)?;
         let lines = tidy(&lines);
-        let highlighter = &self.view.app.browser.highlighter;
+        let highlighter = &self.view.browser.highlighter;
         let coloured = highlighter.lines(place.file.as_ref()?, &lines, self.deadline);
         let coloured = coloured.unwrap_or_else(|| {
             self.lacks_colours.set(true);

@@ -1,10 +1,10 @@
 //! The stack, the instructions and the registers as a run ended.
 
 use crate::pages::code::{self, Excerpts};
-use crate::pages::text::{Text, clip, count, short_place};
+use crate::pages::text::{Text, count};
 use maud::{Markup, html};
 use rootward_finding::Ending;
-use rootward_report::{self as report, Frames};
+use rootward_report::{self as report, Frames, clip, short_place};
 use std::collections::HashSet;
 
 const PIECES_SHOWN: usize = 14;

@@ -23,11 +23,8 @@ pub fn page(view: &View<'_>, id: &str) -> Result<Page, Problem> {
             let body = crashed(view, &excerpts, *bug)?;
             let crash = &explained.crash;
             let is_awaited = view.app.queue.ask_for_analysis(explained)?;
-            (
-                crash,
-                body,
-                is_awaited || excerpts.lacks_colours() || repeat::is_minimizing(view, crash),
-            )
+            let is_busy = excerpts.lacks_colours() || repeat::is_minimizing(view, crash);
+            (crash, body, is_awaited || is_busy)
         }
         Found::Input(input) => (
             input,

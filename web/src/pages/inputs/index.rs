@@ -5,11 +5,12 @@
 //! differs in turn if another input has taken its place.
 
 use crate::problem::Problem;
+use parking_lot::Mutex;
 use rootward_service::{
     CrashId, CrashLabel, CrashList, Digest, Service, Sketch, Standing, TargetName,
 };
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// One of the lists in which the store keeps inputs. Each is in exactly one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,10 +141,8 @@ impl Indexes {
         counts: &Counts,
         look: impl FnOnce(&Index) -> T,
     ) -> Result<T, Problem> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let index = Arc::clone(all.entry(target.clone()).or_default());
-        drop(all);
-        let mut index = index.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = Arc::clone(self.0.lock().entry(target.clone()).or_default());
+        let mut index = index.lock();
         index.catch_up(counts, |pile, take| {
             service.each_label(target, &pile.list(), take)
         })?;
@@ -152,8 +151,7 @@ impl Indexes {
 
     /// For a change that left every count as it was, such as two inputs that swapped piles.
     pub fn forget(&self, target: &TargetName) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.remove(target);
+        self.0.lock().remove(target);
     }
 
     /// Reads every target's, so that the first list need not.

@@ -5,7 +5,7 @@ mod selection;
 
 pub use index::Indexes;
 
-use super::list_links::{ListQuery, PAGE_LENGTH};
+use super::list_links::ListQuery;
 use super::text::{Ago, Prose, Text, count, number, sentence, word};
 use super::words::{self, Word};
 use super::{Page, Section, View, parts};
@@ -61,7 +61,7 @@ pub fn page(view: &View<'_>, name: &str) -> Result<Page, Problem> {
                 }))
             } @else {
                 (table(view, &bugs, &crashes, &asked)?)
-                (parts::numbered_pager("input", matches.total, matches.page, PAGE_LENGTH, |page| asked.at_page(page)))
+                (asked.pager("input", matches.total, matches.page))
             }
         }
         (words::explained(&[Word::TriageQueue, Word::NotReproduced]))
@@ -78,10 +78,10 @@ fn select(
     counts: &Counts,
     asked: &Selection,
 ) -> Result<(Matches, Vec<Crash>), Problem> {
-    let (service, browser) = (view.service(), &view.app.browser);
+    let (service, browser) = (view.service(), view.browser);
     let headline = |bug| match asked.q.trim() {
         "" => Ok(None),
-        _ => browser.headlines.recall(service, name, bug),
+        _ => view.app.headlines.recall(name, bug),
     };
     let headlines: Vec<_> = bugs.iter().map(headline).collect::<Result<_, _>>()?;
     let mut owners = Owners::new();
@@ -126,15 +126,10 @@ fn table(
     crashes: &[Crash],
     asked: &Selection,
 ) -> Result<Markup, Problem> {
-    let heading = |column, words| {
-        let is_rising = (column != Column::Received) != asked.reverse;
-        let is_rising = (asked.sort.unwrap_or_default() == column).then_some(is_rising);
-        let class = match column {
-            Column::Name | Column::Bug => "half",
-            Column::Size => "number",
-            Column::Received => "",
-        };
-        parts::sortable(words, class, is_rising, &asked.sorted_by(column))
+    let heading = |column, words| match column {
+        Column::Name | Column::Bug => asked.heading(column, words, "half", true),
+        Column::Size => asked.heading(column, words, "number", true),
+        Column::Received => asked.heading(column, words, "", false),
     };
     Ok(html! {
         table.list {
@@ -171,9 +166,8 @@ fn outcome(view: &View<'_>, bugs: &[Sketch], crash: &Crash) -> Result<Markup, Pr
         } => (group, attempts),
     };
     let bug = (bugs.iter()).find(|bug| bug.groups.iter().any(|(it, _)| it.id == *group));
-    let headlines = &view.app.browser.headlines;
     Ok(html! {
-        @if let Some(bug) = bug && let Some(headline) = headlines.recall(view.service(), &crash.target, bug)? {
+        @if let Some(bug) = bug && let Some(headline) = view.app.headlines.recall(&crash.target, bug)? {
             a href={ "/bugs/" (bug.id) } { (Prose(&sentence(&headline.summary))) }
             .meta {
                 (parts::doubt(bug.confidence))

@@ -1,8 +1,7 @@
 //! Which inputs a list shows, and in what order. All of it is in the URL.
 
 use super::index::{Entry, Index, Pile};
-use crate::pages::list_links::ListQuery;
-use crate::pages::list_links::PAGE_LENGTH;
+use crate::pages::list_links::{ListQuery, PAGE_LENGTH};
 use crate::pages::text::file_name;
 use rootward_service::{BugId, CrashId, IdPrefix};
 use serde::{Deserialize, Serialize};
@@ -105,9 +104,8 @@ impl Selection {
         }
         let total = rows.len();
         let page = (self.page.unwrap_or(1)).clamp(1, total.div_ceil(PAGE_LENGTH).max(1));
-        let (start, order) = ((page - 1) * PAGE_LENGTH, |a: &Row<'_>, b: &Row<'_>| {
-            self.compare(a, b)
-        });
+        let start = (page - 1) * PAGE_LENGTH;
+        let order = |a: &Row<'_>, b: &Row<'_>| self.compare(a, b);
         // Only the page is put in order.
         if total > start + PAGE_LENGTH {
             rows.select_nth_unstable_by(start + PAGE_LENGTH, order);

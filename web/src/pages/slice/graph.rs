@@ -63,12 +63,8 @@ pub struct Graph {
 impl Graph {
     pub fn of(finding: &Finding) -> Self {
         let has_input = !finding.input_offsets.is_empty() || !finding.deciding_offsets.is_empty();
-        Self::new(
-            &finding.steps,
-            finding.cause.step,
-            &finding.other_causes,
-            has_input,
-        )
+        let (steps, others) = (&finding.steps, &finding.other_causes);
+        Self::new(steps, finding.cause.step, others, has_input)
     }
 
     fn new(steps: &[Step], cause: Option<usize>, others: &[OtherCause], has_input: bool) -> Self {
@@ -112,16 +108,12 @@ impl Graph {
 
 /// `beside` has each branch's box, and the step that it flows into.
 fn arrange(chain: &[Node], beside: &[(Node, Option<usize>)], columns: usize) -> Vec<Branch> {
-    let in_chain = |step: Option<usize>| {
-        chain
-            .iter()
-            .position(|it| step.is_some_and(|step| it.holds(step)))
-    };
+    let in_chain = |step: usize| chain.iter().position(|it| it.holds(step));
     let branch = |(node, joins): &(Node, Option<usize>)| {
         let through = beside
             .iter()
             .find(|(it, _)| joins.is_some_and(|step| it.holds(step)));
-        let towards = in_chain(through.map_or(*joins, |(_, step)| *step));
+        let towards = through.map_or(*joins, |(_, step)| *step).and_then(in_chain);
         Branch {
             node: node.clone(),
             joins: towards.and(*joins),

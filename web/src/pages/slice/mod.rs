@@ -6,13 +6,13 @@
 mod graph;
 
 use super::bytes::Input;
-use super::text::{Prose, Text, clip, count, sentence, short_place};
+use super::text::{Prose, Text, count, sentence};
 use super::words::Word;
 use super::{block, contrast, story};
 use graph::{Arrow, Branch, Graph, Node};
 use maud::{Markup, html};
 use rootward_finding::{Finding, Place};
-use rootward_report as report;
+use rootward_report::{self as report, clip, short_place};
 use rootward_service::Explanation;
 
 const LONGEST_SOURCE: usize = 160;
@@ -133,10 +133,8 @@ fn draw(crash: &Explanation, input: &Input<'_>, node: &Node, more: Markup) -> Ma
 fn step(crash: &Explanation, index: usize, more: Markup) -> Markup {
     let finding = &crash.finding;
     let step = &finding.steps[index];
-    let (is_cause, is_last) = (
-        finding.cause.step == Some(index),
-        index + 1 == finding.steps.len(),
-    );
+    let is_cause = finding.cause.step == Some(index);
+    let is_last = index + 1 == finding.steps.len();
     let rival = (finding.other_causes.iter()).position(|other| story::is_same(other, step));
     html! {
         a.node.cause[is_cause].last[is_last] href={ "#step-" (index + 1) } {

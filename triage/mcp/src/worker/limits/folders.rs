@@ -1,6 +1,7 @@
 //! The folders from which an agent may hand over inputs and builds.
 
 use crate::answer::Refusal;
+use rootward_runner::LIBTOOL;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,8 +9,6 @@ use std::path::{Path, PathBuf};
 /// Every run can read these, so a link to one of them opens nothing.
 const PACKAGED: [&str; 6] = ["/usr", "/lib", "/lib64", "/bin", "/nix/store", "/gnu/store"];
 const EMPTY_DEVICES: [&str; 2] = ["/dev/null", "/dev/zero"];
-/// libtool leaves its programs in here.
-const LIBTOOL: &str = ".libs";
 
 /// The folders that the user has given to an agent, without links.
 #[derive(Clone, Debug)]
@@ -89,10 +88,8 @@ impl Folders {
     /// Whether a path enters the folders, and then a link takes it elsewhere.
     pub(crate) fn leads_out(&self, path: &Path) -> bool {
         let escapes = |link: &Path| {
-            let (folder, end) = (
-                link.parent()?.canonicalize().ok()?,
-                link.canonicalize().ok()?,
-            );
+            let folder = link.parent()?.canonicalize().ok()?;
+            let end = link.canonicalize().ok()?;
             let is_agents = self.roots.iter().any(|it| folder.starts_with(it));
             let is_open = self.holds(&end)
                 || is_packaged(&end)

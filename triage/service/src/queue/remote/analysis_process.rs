@@ -2,7 +2,7 @@
 //! with it.
 
 use super::{Answer, Bundle, installed};
-use crate::queue::process::Process;
+use crate::queue::process::Slot;
 use crate::queue::worker::{look_of, serve};
 use crate::{Error, Examine, OsText, Plan, beside};
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub struct Order {
 /// Has orders carried out in a process, which ends with the thread that gives them.
 pub struct AnalysisProcess {
     command: Box<dyn Fn() -> Command>,
-    process: Option<Process>,
+    slot: Slot,
 }
 
 impl AnalysisProcess {
@@ -47,26 +47,21 @@ impl AnalysisProcess {
     pub fn new(command: impl Fn() -> Command + 'static) -> Self {
         Self {
             command: Box::new(command),
-            process: None,
+            slot: Slot::default(),
         }
     }
 
     /// Carries out an order.
     pub fn examine(&mut self, order: &Order) -> Answer {
-        self.rest();
-        let process = self.process.take();
-        match process.map_or_else(|| Process::start((self.command)()), Ok) {
-            Ok(process) => {
-                let answer = self.process.insert(process).ask(order, order.patience);
-                answer.unwrap_or_else(Answer::Died)
-            }
+        match self.slot.process(&self.command) {
+            Ok(process) => (process.ask(order, order.patience)).unwrap_or_else(Answer::Died),
             Err(error) => Answer::Declined(Error::Worker(error).to_string()),
         }
     }
 
     /// Gives back the process's memory, if it has long been idle.
     pub fn rest(&mut self) {
-        self.process.take_if(|process| process.is_spent());
+        self.slot.rest();
     }
 
     /// Carries out the orders of the process that started this one. `by_first` uses no second engine.
@@ -109,7 +104,7 @@ fn answer(
     }
     let tried = examine(&plan, &input)?;
     // The server may well have it, and then the result would be another.
-    let mut launches = [&plan.launch].into_iter().chain(&plan.asan);
+    let mut launches = plan.each_launch();
     match launches.find_map(|it| beside::not_found(&tried.files.touches, &it.program).pop()) {
         Some(name) => Err(format!(
             "it looks for {} beside itself, and such files do not travel",

@@ -1,6 +1,7 @@
 //! What a worker says of a job. The server takes none of it on trust.
 
 use super::installed::{self, Installed};
+use rootward_finding::NO_ENGINE;
 use rootward_finding::{Finding, Outcome, Place};
 use rootward_store::Digest;
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,7 @@ impl Answer {
     pub fn by_engine(self, asked: Option<&str>) -> Self {
         match &self {
             Self::Examined(Outcome::Crashed(it)) | Self::ExaminedWith(Outcome::Crashed(it), _)
-                if asked.is_some_and(|asked| ![asked, "none"].contains(&&*it.engine)) =>
+                if asked.is_some_and(|asked| ![asked, NO_ENGINE].contains(&&*it.engine)) =>
             {
                 Self::Died("used another engine than the one that was asked for".into())
             }

@@ -3,16 +3,16 @@
 use super::recorder::Recorder;
 use super::sent_target::SentTarget;
 use super::{Answer, Content, RemoteWorkers};
-use crate::locking::lock;
 use crate::queue::schedule::Claim;
 use crate::queue::supervisor::patience;
 use crate::queue::{Queue, Refusal, Shared};
 use crate::secrets::Secrets;
 use crate::{Crash, Error, TargetName};
+use parking_lot::Mutex;
 use rootward_store::{Advance, Digest};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A queue's door to other machines. It can be shared between threads.
@@ -82,14 +82,14 @@ impl Queue {
 
     /// The workers on other machines, if the queue is shared with any.
     pub fn remote_workers(&self) -> Option<RemoteWorkers> {
-        lock(&self.shared.remote_workers).clone()
+        self.shared.remote_workers.lock().clone()
     }
 }
 
 impl Dispatcher {
     /// Says who the workers are now.
     pub fn set_remote_workers(&self, remote_workers: RemoteWorkers) {
-        *lock(&self.shared.remote_workers) = Some(remote_workers);
+        *self.shared.remote_workers.lock() = Some(remote_workers);
     }
 
     /// Up to `most` inputs, in the queue's order. If none waits, it returns within a second.
@@ -121,9 +121,7 @@ impl Dispatcher {
         let Some(sent_target) = self.sent_target(name)? else {
             return Ok(Vec::new());
         };
-        let workers = lock(&shared.remote_workers)
-            .as_ref()
-            .map_or(0, RemoteWorkers::capacity);
+        let workers = (shared.remote_workers.lock().as_ref()).map_or(0, RemoteWorkers::capacity);
         let is_crowded = store.queued_count(name)? > workers + shared.options.jobs as u64;
         let ids: Vec<_> = claims.iter().map(|claim| claim.ticket.crash).collect();
         let mut assignments = Vec::new();
@@ -148,7 +146,7 @@ impl Dispatcher {
             service, schedule, ..
         } = &*self.shared;
         let target = service.intake().target_to_examine(name)?;
-        let mut sent_targets = lock(&self.sent_targets);
+        let mut sent_targets = self.sent_targets.lock();
         let known = sent_targets.remove(name);
         let sent_target = match known.filter(|known| known.is_current(&service.store, &target)) {
             Some(sent_target) => Ok(sent_target),

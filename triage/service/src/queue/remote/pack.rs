@@ -2,7 +2,7 @@
 
 use super::bundle::{Bundle, CLEAN_FILE, Content, Item, Section};
 use crate::read;
-use crate::setup::{LIBRARY_PATH, paths_in_argument, paths_in_variable};
+use crate::setup::{LIBRARY_PATH, SAN_OPTIONS, paths_in_argument, paths_in_variable};
 use rootward_store::{Build, Digest, KeptFile, OsText, Setup, Store};
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -86,7 +86,8 @@ fn is_temporary(path: &Path) -> bool {
 fn with_inherited_options(setup: &Setup) -> Setup {
     let mut setup = setup.clone();
     let variables = &mut setup.options.env;
-    let inherited = env::vars_os().filter(|(name, _)| name.as_bytes().ends_with(b"SAN_OPTIONS"));
+    let inherited =
+        env::vars_os().filter(|(name, _)| name.as_bytes().ends_with(SAN_OPTIONS.as_bytes()));
     for (name, value) in inherited {
         match variables.iter_mut().rfind(|(given, _)| given.0 == name) {
             Some((_, given)) => given.0 = [&*value, &*given.0].join(OsStr::new(":")),
@@ -150,12 +151,7 @@ impl Packed {
         file: &KeptFile,
         loader: Option<OsText>,
     ) -> Result<(), String> {
-        let path = store.file_path(file.digest);
-        let content = Content {
-            digest: file.digest,
-            size: size(&path)?,
-        };
-        self.paths.insert(file.digest, path);
+        let content = self.add_stored(store, file.digest)?;
         self.bundle.items.push(Item {
             content,
             section: Section::Build(number),
@@ -168,21 +164,24 @@ impl Packed {
     }
 
     fn add_clean(&mut self, store: &Store, digest: Digest) -> Result<(), String> {
-        let path = store.file_path(digest);
+        let content = self.add_stored(store, digest)?;
         let name = OsText::from(OsStr::new(CLEAN_FILE));
         self.bundle.items.push(Item {
-            content: Content {
-                digest,
-                size: size(&path)?,
-            },
+            content,
             section: Section::Clean,
             alias: name.clone(),
             name,
-            origin: (&path).into(),
+            origin: store.file_path(digest).into(),
             loader: None,
         });
-        self.paths.insert(digest, path);
         Ok(())
+    }
+
+    fn add_stored(&mut self, store: &Store, digest: Digest) -> Result<Content, String> {
+        let path = store.file_path(digest);
+        let size = size(&path)?;
+        self.paths.insert(digest, path);
+        Ok(Content { digest, size })
     }
 
     fn add_unkept(&mut self, section: Section, path: &Path) -> Result<(), String> {

@@ -26,10 +26,13 @@ impl<'a> Recorder<'a> {
     pub fn new(store: &'a Store, sent_target: &'a SentTarget) -> Self {
         let target = &sent_target.target;
         let conditions = Digest::of(b"on a worker");
+        let mut keeper = Keeper::new(store, target, !is_in_place(&target.setup.build));
+        // Workers know the modules by the names that they had when they were packed.
+        keeper.modules = sent_target.modules.clone();
         Self {
             store,
             sent_target,
-            keeper: Keeper::new(store, target, !is_in_place(&target.setup.build)),
+            keeper,
             filer: Filer::new(store, conditions),
             refiles: false,
             conditions,
@@ -48,18 +51,13 @@ impl<'a> Recorder<'a> {
         let sources = match &outcome {
             Outcome::Crashed(finding) => {
                 let named = sent_target.source_files(store)?;
-                (self.keeper)
-                    .keep_only(finding, &sent_target.modules, |file| named.contains(file))?
+                self.keeper
+                    .keep_only(finding, |file| named.contains(file))?
             }
             Outcome::Unreproduced { .. } => BTreeMap::new(),
         };
         let setup = sent_target.stored_setup;
-        let report = Report {
-            setup,
-            outcome,
-            sources,
-            used: None,
-        };
+        let report = Report::new(setup, outcome, sources);
         if ticket.supersedes.is_some() && !std::mem::replace(&mut self.refiles, true) {
             self.filer = Filer::refiling(store, self.conditions, &crash.target)?;
         }

@@ -13,12 +13,12 @@ use super::Changes;
 use super::index::Index;
 use crate::error::{At, Error};
 use crate::layout::{Layout, publish};
+use crate::records::to_text;
 use line::{Base, Line, Moment};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 pub const NAME: &str = "journal";
 const ACKNOWLEDGED: &str = "acknowledged";
@@ -85,10 +85,9 @@ impl Journal {
         let path = self.layout.join(NAME);
         let at = Moment {
             write: self.last + 1,
-            time: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            time: crate::now(),
         };
-        let json = serde_json::to_string(changes).map_err(io::Error::from);
-        let line = Line::Write(at, &json.at(&path)?).text();
+        let line = Line::Write(at, &to_text(changes)).text();
         let file = (self.file.as_ref()).ok_or(io::Error::from(io::ErrorKind::NotFound));
         let file = file.at(&path)?;
         let written = file.write_all_at(line.as_bytes(), self.end);
@@ -115,8 +114,7 @@ impl Journal {
         let mut out = BufWriter::new(&file);
         (out.write_all(Line::Base(base).text().as_bytes())).at(&path)?;
         index.each(|key, value| {
-            let json = serde_json::to_string(&[key, value]).map_err(io::Error::from);
-            let line = Line::Record(base, &json.at(&path)?).text();
+            let line = Line::Record(base, &to_text(&[key, value])).text();
             out.write_all(line.as_bytes()).at(&path)
         })?;
         out.flush().at(&path)?;

@@ -1,6 +1,6 @@
 //! The tree of blocks and inlined calls inside one function.
 
-use super::unit::{Entry, Unit};
+use super::{Entry, Unit};
 use crate::range_map::RangeMap;
 use gimli::UnitOffset;
 use std::iter::successors;
@@ -9,7 +9,7 @@ use std::ops::Range;
 /// Deeper entries are passed over. Real inlining stays well below this.
 const DEEPEST: usize = 1024;
 
-pub(super) struct Scope {
+pub(crate) struct Scope {
     pub offset: UnitOffset,
     /// The function itself or an inlined call, as opposed to a block.
     pub is_frame: bool,
@@ -17,7 +17,7 @@ pub(super) struct Scope {
     parent: Option<usize>,
 }
 
-pub(super) struct Scopes {
+pub(crate) struct Scopes {
     /// Parents come before their children, so the function is first.
     scopes: Vec<Scope>,
     by_address: RangeMap<usize>,
@@ -94,11 +94,9 @@ fn read(
                     variables: Vec::new(),
                     parent: Some(owner),
                 });
-                ranges.extend(
-                    unit.ranges_of(&entry)
-                        .into_iter()
-                        .map(|range| (range, index)),
-                );
+                for range in unit.ranges_of(&entry) {
+                    ranges.push((range, index));
+                }
                 Some(index)
             }
             _ => None,

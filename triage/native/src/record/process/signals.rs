@@ -1,10 +1,12 @@
 //! Signals: when they are delivered, and which one is the crash.
 
-use super::load::Entry;
-use super::process::Process;
-use super::{Surroundings, emulate};
+use super::Process;
 use crate::log::Trigger;
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
+use crate::record::Surroundings;
+use crate::record::emulate;
+use crate::record::load::Entry;
+use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGTRAP};
+use rootward_timeline::is_crash_signal;
 use rootward_timeline::{End, Registers};
 use rootward_tracee::procfs::{self, Disposition};
 use rootward_tracee::program_registers;
@@ -20,13 +22,6 @@ const FRAME_VECTORS: u64 = 232;
 /// Where the saved vector registers give their own size.
 const VECTORS_SIZE: u64 = 468;
 const LARGEST_FRAME: u64 = 64 << 10;
-
-pub(super) fn is_crash(signal: i32) -> bool {
-    matches!(
-        signal,
-        SIGSEGV | SIGBUS | SIGILL | SIGFPE | SIGTRAP | SIGABRT | SIGSYS
-    )
-}
 
 /// A handler at work on a signal that is the crash, unless the program recovers.
 pub(super) struct Handling {
@@ -117,7 +112,8 @@ impl Process {
     ) -> io::Result<()> {
         let tracee = self.tracee();
         let is_fatal = disposition != Disposition::Handled;
-        let is_first_crash = self.ending.is_none() && (is_fatal || is_crash(signal.number()));
+        let is_first_crash =
+            self.ending.is_none() && (is_fatal || is_crash_signal(signal.number()));
         if is_first_crash {
             let (number, code) = (signal.number(), signal.code());
             let address = if is_fault(signal) {

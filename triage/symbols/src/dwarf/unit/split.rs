@@ -1,8 +1,8 @@
 //! Finds the other half of a unit that was compiled with `-gsplit-dwarf`.
 
-use super::unit::{Origin, Unit};
-use super::{section, sections};
+use super::{Origin, Unit};
 use crate::Reader;
+use crate::dwarf::{section, sections};
 use crate::elf::debug_file::path_from;
 use crate::elf::{Elf, reader};
 use gimli::{Dwarf, DwarfPackage, SectionId};
@@ -10,12 +10,12 @@ use std::iter::from_fn;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub(super) struct Split {
+pub(crate) struct Split {
     pub unit: Arc<Unit>,
     pub path: PathBuf,
 }
 
-pub(super) struct SplitFiles {
+pub(crate) struct SplitFiles {
     package_path: PathBuf,
     package: OnceLock<Option<DwarfPackage<Reader>>>,
 }

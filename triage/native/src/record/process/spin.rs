@@ -4,17 +4,16 @@
 //! branch depends on anything that changes, the thread can never leave the loop by itself. A re-run
 //! need not count the turns then: it leaves at the first, and is given the outcome of the rest.
 
-use super::Surroundings;
-use super::process::Process;
+use super::Process;
 use super::threads::CALLS_PER_TURN;
 use crate::log::{Change, Spin, Trigger};
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
-    Register,
-};
+use crate::record::Surroundings;
+use crate::repeated::decode;
+use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 use rootward_timeline::Registers;
 use rootward_tracee::program_registers;
 use rootward_tracee::{Resume, Stop, Tracee};
+use rootward_x86::raw::{address_of, writes};
 use std::collections::HashSet;
 use std::io;
 use std::time::Instant;
@@ -123,8 +122,7 @@ fn step_through_turn(tracee: Tracee) -> io::Result<Result<Vec<Step>, Interruptio
 
 /// The next instruction, if it works on nothing but general registers, flags and memory.
 fn describe(tracee: Tracee, registers: Registers) -> io::Result<Option<Step>> {
-    let code = tracee.bytes(registers.pc, 15)?;
-    let instruction = Decoder::with_ip(64, &code, registers.pc, DecoderOptions::NONE).decode();
+    let instruction = decode(tracee, registers.pc)?;
     if matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Pushfq)
         || matches!(
             instruction.flow_control(),
@@ -154,12 +152,7 @@ fn describe(tracee: Tracee, registers: Registers) -> io::Result<Option<Step>> {
             .push((used.register().full_register().number(), used.access()));
     }
     for used in info.used_memory() {
-        let address = used.virtual_address(0, |register, _, _| match register {
-            Register::FS => Some(registers.fs_base),
-            _ if register.is_gpr() => Some(registers.general[register.full_register().number()]),
-            _ => Some(0),
-        });
-        let address = address.unwrap_or(0);
+        let address = address_of(used, &registers).unwrap_or(0);
         let before = tracee.bytes(address, used.memory_size().size() as u64)?;
         step.accesses.push(Access {
             address,
@@ -248,9 +241,4 @@ fn reads(kind: OpAccess) -> bool {
         kind,
         OpAccess::Write | OpAccess::None | OpAccess::NoMemAccess
     )
-}
-
-fn writes(kind: OpAccess) -> bool {
-    use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
-    matches!(kind, Write | CondWrite | ReadWrite | ReadCondWrite)
 }

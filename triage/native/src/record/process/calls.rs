@@ -1,12 +1,15 @@
 //! A thread's way into and out of a system call.
 
-use super::Surroundings;
-use super::outputs::Call;
-use super::process::Process;
-use super::threads::{CALLS_PER_TURN, State};
-use super::{outputs, signals};
+use super::Process;
+use super::signals;
+use super::threads::CALLS_PER_TURN;
+use super::threads::State;
 use crate::log::Trigger;
+use crate::record::Surroundings;
+use crate::record::outputs;
+use crate::record::outputs::Call;
 use rootward_timeline::End;
+use rootward_tracee::before_call;
 use rootward_tracee::{RawRegisters, Resume, Tracee, procfs, syscall_arguments};
 use std::io;
 use std::path::PathBuf;
@@ -91,15 +94,6 @@ impl Call {
             libc::SYS_times | libc::SYS_recvfrom | libc::SYS_recvmsg => true,
             _ => false,
         }
-    }
-}
-
-/// The registers with which a thread at the entry of a call would make it again.
-fn before_call(entry: &RawRegisters) -> RawRegisters {
-    RawRegisters {
-        rip: entry.rip.wrapping_sub(2),
-        rax: entry.orig_rax,
-        ..*entry
     }
 }
 

@@ -1,25 +1,26 @@
 //! A unit's line table.
 
-use super::text;
-use super::unit::Unit;
+use super::Unit;
 use crate::Reader;
+use crate::dwarf::text;
 use crate::elf::{reader, span};
 use crate::memo::Memo;
 use addr2line::{Context, Location};
 use gimli::{Dwarf, Reader as _, Section};
+use parking_lot::Mutex;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 #[derive(Clone, Default)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub column: Option<u32>,
 }
 
 /// addr2line's context cannot be shared between threads, so each unit has its own and threads seldom meet at one.
-pub(super) struct Lines {
+pub(crate) struct Lines {
     context: Mutex<Context<Reader>>,
     tidy_paths: Memo<String, String>,
 }
@@ -56,7 +57,7 @@ impl Lines {
     }
 
     pub fn at(&self, address: u64) -> Option<Position> {
-        let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = self.context.lock();
         let Location { file, line, column } = context.find_location(address).ok()??;
         let file = file.map(|file| self.tidy_paths.get(file.into(), || tidy(Path::new(file))));
         Some(Position {
@@ -68,7 +69,7 @@ impl Lines {
 
     /// The stretches of code around `window` that have a line.
     pub fn numbered_rows(&self, window: Range<u64>) -> Vec<Range<u64>> {
-        let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = self.context.lock();
         let rows = context
             .find_location_range(window.start, window.end)
             .into_iter()
@@ -80,7 +81,7 @@ impl Lines {
 }
 
 /// The full path of a file of the unit's line table, spelled as [`Lines::at`] spells it.
-pub(super) fn file_path(unit: &Unit, index: u64) -> Option<String> {
+pub(crate) fn file_path(unit: &Unit, index: u64) -> Option<String> {
     let unit = unit.get();
     let header = unit.line_program.as_ref()?.header();
     let file = header

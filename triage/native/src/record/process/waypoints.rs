@@ -1,9 +1,9 @@
 //! Copies of a long run, made on its way, so that a search near its end need not start from the beginning.
 
-use super::Surroundings;
-use super::process::Process;
+use super::Process;
 use crate::MEMORY_ALLOWANCE;
 use crate::log::{Context, Event, Log, Trigger};
+use crate::record::Surroundings;
 use crate::rerun::is_at_repeated_instruction;
 use rootward_tracee::program_registers;
 use rootward_tracee::{Fork, RawRegisters, procfs};
@@ -33,7 +33,7 @@ pub(crate) struct Waypoint {
 
 /// They thin out with age, so their number grows with the logarithm of the run's length.
 #[derive(Default)]
-pub(super) struct Waypoints {
+pub(in crate::record) struct Waypoints {
     kept: Vec<Waypoint>,
     next_due: Duration,
     /// Set once a fork would not be a true copy.
@@ -108,7 +108,7 @@ impl Waypoints {
     }
 
     /// Chooses those worth having, and cuts the finished log so that each starts an interval.
-    pub(super) fn settle(self, log: &mut Log) -> Vec<Waypoint> {
+    pub(in crate::record) fn settle(self, log: &mut Log) -> Vec<Waypoint> {
         let length: Duration = log.events.iter().map(|event| event.computed).sum();
         let (mut chosen, mut least_age) = (Vec::<Waypoint>::new(), Duration::ZERO);
         for mut waypoint in self.kept.into_iter().rev() {

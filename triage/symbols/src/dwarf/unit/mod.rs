@@ -1,10 +1,10 @@
 //! The units of one file, each parsed on first use.
 
-use super::index::Index;
-use super::lines::Lines;
-use super::members::Member;
-use super::scopes::Scopes;
-use super::split::Split;
+pub(super) mod index;
+pub(super) mod lines;
+pub(super) mod scopes;
+pub(super) mod split;
+
 use super::text;
 use crate::Reader;
 use crate::memo::Memo;
@@ -12,6 +12,10 @@ use gimli::{
     DebugInfoOffset, DebugTypeSignature, DebuggingInformationEntry, Dwarf, UnitHeader, UnitOffset,
     UnitRef, UnitType,
 };
+use index::Index;
+use lines::Lines;
+use scopes::Scopes;
+use split::Split;
 use std::collections::HashMap;
 use std::iter::from_fn;
 use std::ops::Range;
@@ -25,6 +29,15 @@ pub(super) enum Origin {
     Main,
     Supplement,
     Split,
+}
+
+/// A field or base class.
+pub(super) struct Member {
+    pub entry: UnitOffset,
+    pub start: u64,
+    /// Absent for a flexible array, which holds whatever follows.
+    pub size: Option<u64>,
+    pub bits: Option<Range<u64>>,
 }
 
 pub(crate) struct Unit {
@@ -77,6 +90,10 @@ impl Unit {
         self.parsed.entry(self.parsed.root_offset()).ok()
     }
 
+    pub(super) fn string(&self, entry: &Entry, name: gimli::DwAt) -> Option<String> {
+        Some(text(&self.get().attr_string(entry.attr_value(name)?).ok()?))
+    }
+
     pub(super) fn ranges(&self) -> Vec<Range<u64>> {
         self.root()
             .map(|root| self.ranges_of(&root))
@@ -105,8 +122,7 @@ impl Unit {
 
     /// The compiler, in its own words.
     pub(super) fn producer(&self) -> Option<String> {
-        let value = self.root()?.attr_value(gimli::DW_AT_producer)?;
-        Some(text(&self.get().attr_string(value).ok()?))
+        self.string(&self.root()?, gimli::DW_AT_producer)
     }
 
     pub(super) fn source_path(&self) -> String {

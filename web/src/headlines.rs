@@ -1,11 +1,11 @@
 //! What a list says of each bug's cause. That takes a report, so a search remembers it.
 
-use super::text::clip;
-use crate::problem::Problem;
+use parking_lot::Mutex;
 use rootward_finding::Place;
-use rootward_service::{BugId, Digest, Service, Sketch, TargetName};
+use rootward_report::clip;
+use rootward_service::{BugId, Digest, Error, Service, Sketch, TargetName};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// Beyond this many, all are forgotten and read again as they are needed.
 const MOST_KEPT: usize = 50_000;
@@ -22,34 +22,29 @@ pub struct Headline {
 /// Changes when a bug may have another crash to speak for it.
 type Version = Option<(Digest, u64)>;
 
-#[derive(Default)]
-pub struct Headlines(Mutex<HashMap<BugId, (Version, Arc<Headline>)>>);
+pub struct Headlines {
+    service: Arc<Service>,
+    known: Mutex<HashMap<BugId, (Version, Arc<Headline>)>>,
+}
 
 impl Headlines {
+    pub fn new(service: Arc<Service>) -> Self {
+        let known = Mutex::default();
+        Self { service, known }
+    }
+
     /// As it was last read, unless the bug's crashes have changed since.
-    pub fn recall(
-        &self,
-        service: &Service,
-        target: &TargetName,
-        bug: &Sketch,
-    ) -> Result<Option<Arc<Headline>>, Problem> {
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let current = known.get(&bug.id).filter(|(then, _)| *then == version(bug));
-        if let Some((_, headline)) = current {
-            return Ok(Some(Arc::clone(headline)));
+    pub fn recall(&self, name: &TargetName, bug: &Sketch) -> Result<Option<Arc<Headline>>, Error> {
+        let known = self.known.lock().get(&bug.id).cloned();
+        match known {
+            Some((then, headline)) if then == version(bug) => Ok(Some(headline)),
+            _ => self.read(name, bug),
         }
-        drop(known);
-        self.read(service, target, bug)
     }
 
     /// As it is now. `None` if the bug has gone since it was listed.
-    pub fn read(
-        &self,
-        service: &Service,
-        target: &TargetName,
-        bug: &Sketch,
-    ) -> Result<Option<Arc<Headline>>, Problem> {
-        let Some((title, finding)) = service.headline(target, bug)? else {
+    pub fn read(&self, name: &TargetName, bug: &Sketch) -> Result<Option<Arc<Headline>>, Error> {
+        let Some((title, finding)) = self.service.headline(name, bug)? else {
             return Ok(None);
         };
         let summary = rootward_report::summary(finding.kind, &finding.cause);
@@ -59,7 +54,7 @@ impl Headlines {
             summary: clip(&summary, LONGEST_SUMMARY),
             place,
         });
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known.lock();
         if known.len() >= MOST_KEPT {
             known.clear();
         }
@@ -68,10 +63,10 @@ impl Headlines {
     }
 
     /// Reads every bug's, so that the first search need not.
-    pub fn warm_up(&self, service: &Service) -> Result<(), Problem> {
-        for target in service.target_names()? {
-            for bug in service.survey(&target)? {
-                self.recall(service, &target, &bug)?;
+    pub fn warm_up(&self) -> Result<(), Error> {
+        for target in self.service.target_names()? {
+            for bug in self.service.survey(&target)? {
+                self.recall(&target, &bug)?;
             }
         }
         Ok(())

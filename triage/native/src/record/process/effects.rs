@@ -1,10 +1,11 @@
 //! Logs what a finished system call did to memory.
 
-use super::Surroundings;
-use super::outputs::Call;
-use super::outputs::{self, Output};
-use super::process::Process;
+use super::Process;
 use crate::log::Change;
+use crate::record::Surroundings;
+use crate::record::outputs;
+use crate::record::outputs::Call;
+use crate::record::outputs::Output;
 use rootward_timeline::KernelWrite;
 use rootward_tracee::{PAGE, Tracee, procfs, syscall_failed};
 use std::fs::{self, File};

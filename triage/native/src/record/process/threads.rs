@@ -3,10 +3,10 @@
 //! A thread keeps its turn until it blocks, yields, spins or has made many system calls. The next
 //! that can run, in order of creation, follows it.
 
-use super::Surroundings;
-use super::outputs::Call;
-use super::process::Process;
+use super::Process;
 use super::waypoints;
+use crate::record::Surroundings;
+use crate::record::outputs::Call;
 use rootward_tracee::{RawRegisters, Resume, SignalInfo, Stop, Tracee, procfs};
 use std::collections::VecDeque;
 use std::io;
@@ -67,7 +67,7 @@ impl Thread {
 }
 
 impl Process {
-    pub(super) fn has(&self, tracee: Tracee) -> bool {
+    pub(in crate::record) fn has(&self, tracee: Tracee) -> bool {
         tracee == self.leader || self.index_of(tracee).is_some()
     }
 
@@ -76,7 +76,7 @@ impl Process {
         self.threads.iter().rposition(is_it)
     }
 
-    pub(super) fn is_computing(&self) -> bool {
+    pub(in crate::record) fn is_computing(&self) -> bool {
         self.threads[self.current].state == State::Computing
     }
 

@@ -1,5 +1,7 @@
 //! The compiler's call frame information, from `.eh_frame` or `.debug_frame`.
 
+pub(crate) mod lsda;
+
 use crate::elf::{Elf, reader, span};
 use crate::range_map::RangeMap;
 use crate::{FileAddress, Reader};

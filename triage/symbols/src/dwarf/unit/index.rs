@@ -1,13 +1,12 @@
 //! What one pass over a unit finds, so that later questions need no search.
 
-use super::text;
-use super::unit::{Entry, Unit};
+use super::{Entry, Unit};
 use crate::range_map::RangeMap;
 use gimli::{AttributeValue, DwTag, Operation, UnitOffset};
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub(super) struct Index {
+pub(crate) struct Index {
     pub functions: RangeMap<UnitOffset>,
     /// Variables at fixed addresses.
     pub globals: HashMap<u64, UnitOffset>,
@@ -20,7 +19,7 @@ pub(super) struct Index {
     pub has_types: bool,
 }
 
-pub(super) fn is_aggregate(tag: DwTag) -> bool {
+pub(crate) fn is_aggregate(tag: DwTag) -> bool {
     matches!(
         tag,
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type
@@ -42,21 +41,13 @@ impl Index {
         let mut builder = Builder::default();
         // What was read before any damage is still good.
         let _ = builder.scan(unit);
-        let Builder {
-            functions,
-            globals,
-            types,
-            typedefs,
-            namespaces,
-            has_types,
-        } = builder;
         Self {
-            functions: functions.into_iter().collect(),
-            namespaces: namespaces.into_iter().collect(),
-            globals,
-            types,
-            typedefs,
-            has_types,
+            functions: builder.functions.into_iter().collect(),
+            namespaces: builder.namespaces.into_iter().collect(),
+            globals: builder.globals,
+            types: builder.types,
+            typedefs: builder.typedefs,
+            has_types: builder.has_types,
         }
     }
 }
@@ -104,11 +95,9 @@ impl Builder {
     fn add(&mut self, unit: &Unit, entry: &Entry) {
         match entry.tag {
             gimli::DW_TAG_subprogram => {
-                self.functions.extend(
-                    unit.ranges_of(entry)
-                        .into_iter()
-                        .map(|range| (range, entry.offset)),
-                );
+                for range in unit.ranges_of(entry) {
+                    self.functions.push((range, entry.offset));
+                }
             }
             gimli::DW_TAG_variable => self
                 .globals
@@ -119,14 +108,8 @@ impl Builder {
                 }
             }
             _ => {
-                if let Some(Ok(name)) = entry
-                    .attr_value(gimli::DW_AT_name)
-                    .map(|name| unit.get().attr_string(name))
-                {
-                    self.types
-                        .entry(text(&name))
-                        .or_default()
-                        .push(entry.offset);
+                if let Some(name) = unit.string(entry, gimli::DW_AT_name) {
+                    self.types.entry(name).or_default().push(entry.offset);
                 }
             }
         }
