@@ -1,5 +1,6 @@
 //! A campaign's records in the store. It is also how one process asks another's campaign to switch.
 
+use super::records::Phase;
 use super::records::{Saved, Status, Switch, Training};
 use super::{Error, lock};
 use rootward_service::{Collection, Digest, Service, TargetName};
@@ -50,8 +51,13 @@ pub(super) fn stored(service: &Service, target: Option<&TargetName>) -> Result<V
     let mut all = Vec::new();
     for target in targets {
         for mut status in records::<Status>(&service.collection(&target, COLLECTION), "status/")? {
-            let id = status.id.clone();
-            status.correct_phase(|| lock::is_held(service.store_path(), &id));
+            let is_open = status.phase != Phase::Stopped;
+            let is_steered = is_open && lock::is_held(service.store_path(), &status.id);
+            // It may have stored its last counts and ended since that was read.
+            if is_open && !is_steered {
+                status = Journal::of(service, &status).status()?.unwrap_or(status);
+            }
+            status.correct_phase(is_steered);
             all.push(status);
         }
     }

@@ -271,8 +271,8 @@ impl Status {
     }
 
     /// Whoever wrote this may have died or got stuck since, with no chance to say so.
-    pub(super) fn correct_phase(&mut self, is_steered: impl FnOnce() -> bool) {
-        if self.phase == Phase::Stopped || !is_steered() {
+    pub(super) fn correct_phase(&mut self, is_steered: bool) {
+        if !is_steered {
             self.stop();
         } else if now() > self.updated.saturating_add(LONGEST_SILENCE.as_secs()) {
             self.stop();
