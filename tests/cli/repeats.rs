@@ -143,3 +143,17 @@ fn a_crash_with_no_passing_neighbour_gets_a_cure_that_takes_only_its_own_bug() {
         ran.stderr
     );
 }
+
+#[test]
+fn nulls_for_an_untested_parameter_are_repeats_once_two_analyses_agree() {
+    let work = Workdir::empty();
+    work.write("app.c", include_str!("untested_parameter.c"));
+    work.shell("cc -g -O1 -o app app.c && mkdir in clean").ok();
+    work.write("clean/x", "x");
+    for name in 'a'..='h' {
+        work.write(&format!("in/{name}"), &name.to_string());
+    }
+    let (report, analysed) = triage(&work, "in");
+    assert_has(&text(&report["bugs"][0]["title"]), "without having tested");
+    assert_eq!((bugs(&report).len(), analysed), (1, 2));
+}

@@ -38,7 +38,7 @@ pub enum Proof {
     Cured(Cure),
     /// The guard's pointer is null, and moving it moves the address of the fault as far.
     NullMoved(Cure),
-    /// The same line leaves its object, through the same calls.
+    /// The same line leaves its object or uses a null parameter, through the same calls.
     SameAccess,
     /// The same line uses a block that the same line has freed.
     SameRelease,

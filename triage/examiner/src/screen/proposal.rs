@@ -150,6 +150,14 @@ fn by_shape(finding: &Finding, site: &Site) -> Option<Proposal> {
             is_tentative: false,
         });
     }
+    // A function that does not test its parameter fails for any null, wherever that was made.
+    if matches!(cause.fact, Fact::ParameterUntested { .. }) && finding.kind == Kind::NullDereference
+    {
+        return is_among(&cause.place, &site.used).then_some(Proposal {
+            proof: Proof::SameAccess,
+            is_tentative: true,
+        });
+    }
     let guard = (finding.guard.as_ref()).filter(|it| it.condition == Condition::OutsideObject)?;
     let is_at_fault = is_among(&guard.place, &site.used);
     let is_seen = is_among(&cause.place, &site.used);
