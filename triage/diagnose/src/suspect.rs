@@ -138,6 +138,15 @@ impl Case<'_> {
         }
     }
 
+    /// Whether a suspect's line makes another number of its value, as `n = 255 - *p` does of `*p`.
+    pub fn is_reworked(&self, suspect: &Suspect) -> bool {
+        let mut later = suspect.links.iter().rev().skip(1);
+        later.any(|it| {
+            !matches!(it.origin, Origin::Copy(_) | Origin::Parts(_))
+                && self.is_at(it.at, &suspect.spot)
+        })
+    }
+
     /// Weighs the evidence, and keeps the heaviest suspect of each line.
     pub fn rank(&self, fault: &Fault, mut suspects: Vec<Suspect>) -> Vec<Suspect> {
         let neighbours_past = self.neighbours_past(fault);

@@ -99,6 +99,7 @@ impl Diagnosis<'_> {
                 fields: self.fields(),
                 topics: best.topics.clone(),
                 measured: self.measured(),
+                is_reworked: case.is_reworked(best),
             },
             other_causes: self.others().map(other).collect(),
             guard,

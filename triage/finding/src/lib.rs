@@ -155,6 +155,7 @@ impl Cause {
             fields: Vec::new(),
             topics: Vec::new(),
             measured: None,
+            is_reworked: false,
         }
     }
 }
@@ -232,6 +233,9 @@ pub struct Cause {
     /// Its value, where one instruction has that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
+    /// Whether its line goes on to compute with that value, so that what the line sets is another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reworked: bool,
 }
 
 /// How a cause is known, best first.

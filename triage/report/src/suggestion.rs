@@ -52,6 +52,7 @@ pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Optio
     let (at, site) = (&cause.place, &finding.ending.site);
     let is_null_at_fault = guard.condition == Condition::Equals(Value::Pointer(0))
         && (&at.file, at.line, at.column) == (&site.file, site.line, site.column);
+    let assigned = line.assigned().filter(|_| !cause.is_reworked);
     let (position, in_text) = match &cause.fact {
         Fact::ParameterUntested { .. } => (Position::Before, line.pointer()),
         // A load that is folded into the faulting access has that access's column.
@@ -65,9 +66,9 @@ pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Optio
         Fact::Passed { .. } | Fact::FailsIn { .. } | Fact::LoopGoesOn => (Position::Before, None),
         Fact::TakenFrom { .. } | Fact::ReadFromInput => match (line.assigned(), line.filled()) {
             (Some(_), Some(_)) => (Position::After, None),
-            (assigned, filled) => (Position::After, assigned.or(filled)),
+            (_, filled) => (Position::After, assigned.or(filled)),
         },
-        _ => (Position::After, line.assigned()),
+        _ => (Position::After, assigned),
     };
     let is_about_result =
         guard.condition == Condition::Wraps || matches!(cause.fact, Fact::BadAccess { .. });
@@ -88,6 +89,7 @@ pub fn suggested_check(finding: &Finding, suggestion: &Suggestion, source: Optio
             },
         ) => function(f),
         (None, Fact::BadAccess { .. }) => "this access".to_owned(),
+        (None, Fact::ReadFromInput) => "what this line reads".to_owned(),
         (None, _) => "the value on this line".to_owned(),
     };
     let is_rust = at.file.as_ref().is_some_and(|it| it.ends_with(".rs"));

@@ -100,10 +100,12 @@ impl Past<'_> {
         if harness.is_some() {
             let registers = self.timeline().registers(start);
             let [data, size, ..] = Reg::ARGUMENTS.map(|reg| registers.general[reg.number()]);
-            let mut bytes = vec![0; self.source.input.len()];
-            self.timeline().read(start, data, &mut bytes)?;
-            let is_input = size == bytes.len() as u64 && bytes == self.source.input;
-            window.input = is_input.then(|| span(data, size));
+            // A driver hands on only as much of a long input as it has room for.
+            if let Some(given) = self.source.input.get(..size as usize) {
+                let mut bytes = vec![0; given.len()];
+                self.timeline().read(start, data, &mut bytes)?;
+                window.input = (bytes == given).then(|| span(data, size));
+            }
         }
         Ok(window)
     }
