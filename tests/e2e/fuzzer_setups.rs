@@ -436,13 +436,19 @@ fn a_programs_own_loop_gets_its_recorded_inputs(bench: &Bench) -> Outcome {
     ] {
         bench.write(&format!("out/default/crashes/{name}"), content)?;
     }
-    let cache = format!("XDG_CACHE_HOME={}", bench.path("cache").display());
-    for words in ["-- ./app", "-- ./app @@"] {
+    let home = format!("HOME={}", bench.path("home").display());
+    // A cache that is no absolute path counts as none.
+    for (words, cache, used) in [
+        ("-- ./app", bench.path("cache"), "cache"),
+        ("-- ./app @@", "relative".into(), "home/.cache"),
+    ] {
         afl_folder(bench, "", words, "w")?;
+        let cache = format!("XDG_CACHE_HOME={}", cache.display());
         let report = bench
             .triage_folder("out")
-            .through(["env", &cache])
+            .through(["env", &home, &cache])
             .report()?;
+        ensure!(bench.path(used).join("rootward").is_dir(), "no {used}");
         let bug = report.only_bug()?;
         ensure!(
             bug.is_traced() && bug.cause.place.is_at("app.c", 10),

@@ -45,6 +45,12 @@ int main(int argc, char **argv) {
             sum += turn;
         abort();
     }
+    if (command == 'p') {
+        union { char bytes[2]; short both; } pair;
+        pair.bytes[0] = comment[0];
+        pair.bytes[1] = comment[3];
+        return 100 / (pair.both - 0x3030);
+    }
     if (command == 'c')
         count(&record, 14);
     return 0;

@@ -121,6 +121,12 @@ class Tools(Project):
                 if turn["how_sure"].startswith("exact"):
                     self.assertEqual(int(turn["value"]), 1500 - back)
 
+    async def test_a_value_that_was_written_in_parts_has_the_input_bytes_of_each(self):
+        async with self.agent() as agent:
+            [bug] = (await agent.ask("triage", base64=encoded(b"pA0..0")))["bugs"]
+            both = await agent.ask("evaluate", id=bug["id"], expression="pair.both")
+            self.assertEqual(both["input_bytes"], ["2..3 = 30", "5..6 = 30"])
+
     async def test_a_long_call_reports_progress_and_ends_its_target_when_cancelled(self):
         async with self.agent() as agent:
             notes = []
