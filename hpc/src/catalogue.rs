@@ -3,8 +3,7 @@
 use crate::machine::Machine;
 use crate::sensors::Encoding;
 use crate::target::Target;
-use crate::{Error, Event, Source};
-use crate::{hardware, stand_ins};
+use crate::{Error, Event, Source, hardware, stand_ins};
 use rootward_runner::Launch;
 
 /// Every event, sorted by whether it can be counted.

@@ -1,8 +1,7 @@
 //! Turns the runs of one input into one value for each event.
 
 use crate::catalogue::resolve;
-use crate::event::Family;
-use crate::event::{Event, Recipe};
+use crate::event::{Event, Family, Recipe};
 use crate::machine::Machine;
 use crate::plan::{self, Rotation, SLOTS};
 use crate::sensors::{Counter, Encoding, Quantity, Sampling, Tally};

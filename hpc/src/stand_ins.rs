@@ -2,8 +2,7 @@
 //!
 //! Stored models name these, so an event keeps its name and its meaning for good.
 
-use crate::event::Family;
-use crate::event::{Event, Recipe};
+use crate::event::{Event, Family, Recipe};
 use crate::sensors::{EdgeFigure, Quantity, Usage};
 
 const fn sized(symbols: &'static str, size: &'static [usize]) -> Family {

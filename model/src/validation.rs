@@ -1,8 +1,7 @@
 //! Nested cross-validation: each fold selects its own events, and learns its own scaling, so
 //! nothing is scored by a model that has seen it in any way.
 
-use crate::samples::FOLDS;
-use crate::samples::{Label, Rows, Samples};
+use crate::samples::{FOLDS, Label, Rows, Samples};
 use crate::score::{HeldOut, ParentRank, Score, Scores, mean};
 use crate::tree::Tree;
 use crate::{Classifier, Error, SET_SIZE, selection};

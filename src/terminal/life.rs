@@ -4,10 +4,9 @@ use super::page::{Cell, Page, headings, plain, style};
 use super::words::{count, place_in_function};
 use itertools::Itertools;
 use rootward_finding::Finding;
-use rootward_service::describe;
 use rootward_service::export::date;
 use rootward_service::{
-    Bug, Evidence, Minimized, Reproduced, State, Subject, TargetName, Verdict, Verified,
+    Bug, Evidence, Minimized, Reproduced, State, Subject, TargetName, Verdict, Verified, describe,
 };
 
 pub fn state(state: State) -> Cell {

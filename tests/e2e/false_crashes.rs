@@ -1,7 +1,8 @@
 //! A failure to start and a refusal by the sandbox are no bugs, and the user is told what to do.
 
-use crate::support::{Bench, Build, Depth, Outcome, Program, Stop, Suite, Triage};
-use crate::support::{check_marks, run_tool};
+use crate::support::{
+    Bench, Build, Depth, Outcome, Program, Stop, Suite, Triage, check_marks, run_tool,
+};
 use std::process::Command;
 
 pub fn register(suite: &mut Suite) {

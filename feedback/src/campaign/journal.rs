@@ -1,7 +1,6 @@
 //! A campaign's records in the store. It is also how one process asks another's campaign to switch.
 
-use super::records::Phase;
-use super::records::{Saved, Status, Switch, Training};
+use super::records::{Phase, Saved, Status, Switch, Training};
 use super::{Error, lock};
 use rootward_service::{Collection, Digest, Service, TargetName};
 use serde::de::DeserializeOwned;

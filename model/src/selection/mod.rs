@@ -9,8 +9,7 @@ pub use sets::{Pick, Reason, THRESHOLD};
 
 use crate::SET_SIZE;
 use crate::entropy::Entropies;
-use crate::samples::FOLDS;
-use crate::samples::{Rows, Samples};
+use crate::samples::{FOLDS, Rows, Samples};
 use bins::{Bins, Sorted};
 use correlations::Correlations;
 use fastrand::Rng;

@@ -5,17 +5,17 @@ mod reopen;
 
 pub use reopen::{Reopened, Unopened};
 
-use crate::Examiner;
 use crate::analysis::{Analysis, Shared, Untraced};
 use crate::crash::Crash;
 use crate::observation::{Observation, Purpose};
 use crate::panics::catch_panic;
 use crate::reproduce::{MOST_RUNS, Reproduced, Reproduction, Trials, glimpse_time, with_time};
 use crate::traced::Traced;
-use crate::{Engine, Error, Job, const_input, fallback, hooks, plainer, severity, sighting, stuck};
-use rootward_finding::NO_ENGINE;
+use crate::{
+    Engine, Error, Examiner, Job, const_input, fallback, hooks, plainer, severity, sighting, stuck,
+};
 use rootward_finding::{
-    Attempts, Cause, Finding, Hindrance, Obstacle, Outcome, Place, Setback, Step,
+    Attempts, Cause, Finding, Hindrance, NO_ENGINE, Obstacle, Outcome, Place, Setback, Step,
 };
 use rootward_runner::Launch;
 use rootward_sanitizer::{Report, Tool};

@@ -1,8 +1,7 @@
 //! What the instruction at which a run faulted was trying to do.
 
 use nix::libc::{SI_KERNEL, SIGBUS, SIGILL, SIGSEGV};
-use rootward_finding::Access;
-use rootward_finding::NULL_PAGES;
+use rootward_finding::{Access, NULL_PAGES};
 use rootward_timeline::{End, Timeline};
 use rootward_x86::{LONGEST_INSTRUCTION, Operand, decode, sanitizer_trap};
 

@@ -9,10 +9,8 @@ use nix::libc::{SIGABRT, SIGILL, SIGTRAP};
 use rootward_finding::Place;
 use rootward_runner::RUST_PANIC_STATUS;
 use rootward_sanitizer::{Report, unannounced_exception, unannounced_panic};
-use rootward_symbols::AddressSpace;
-use rootward_symbols::Symbols;
-use rootward_timeline::End;
-use rootward_timeline::{Moment, Probe, Timeline};
+use rootward_symbols::{AddressSpace, Symbols};
+use rootward_timeline::{End, Moment, Probe, Timeline};
 use std::time::{Duration, Instant};
 
 /// Enough for a hook, and for the C library's and a fuzzer's frames above it.

@@ -1,8 +1,7 @@
 //! Catches the stack of a crash that the engine cannot record.
 
 use crate::live::{Event, LiveRun, Stopped};
-use crate::observation::Observation;
-use crate::observation::Sighting;
+use crate::observation::{Observation, Sighting};
 use crate::stack::Snapshot;
 use crate::symptom::Symptom;
 use nix::libc::SIGKILL;

@@ -1,11 +1,12 @@
 //! What a crash looks like from its end alone.
 
 use crate::fault::{exhausted_stack, faulting_access, trapped_check};
-use nix::libc::{SI_KERNEL, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
-use nix::libc::{SIGALRM, SIGPROF, SIGVTALRM, SIGXCPU};
+use nix::libc::{
+    SI_KERNEL, SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGPROF, SIGSEGV, SIGTRAP,
+    SIGVTALRM, SIGXCPU,
+};
 use nix::sys::signal::Signal;
-use rootward_finding::NULL_PAGES;
-use rootward_finding::{Access, Kind, Manner};
+use rootward_finding::{Access, Kind, Manner, NULL_PAGES};
 use rootward_runner::{Limits, Status};
 use rootward_sanitizer::{Report, Tool};
 use rootward_timeline::{End, Timeline};

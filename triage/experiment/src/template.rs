@@ -3,9 +3,8 @@
 use rootward_runner::{Launch, Resident};
 use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
-use rootward_tracee::before_call;
 use rootward_tracee::{
-    Fork, Parent, RawRegisters, Resume, Stop, Tracee, procfs, syscall_arguments,
+    Fork, Parent, RawRegisters, Resume, Stop, Tracee, before_call, procfs, syscall_arguments,
 };
 use rootward_tracer::Arena;
 use std::io;

@@ -1,11 +1,10 @@
 //! A program that is started once, and forked for each input.
 
 use crate::channel::Channel;
-use crate::confined;
 use crate::mode::Role;
 use crate::scratch::Scratch;
 use crate::watchdog::Shift;
-use crate::{Breach, Confined, Error, Launch};
+use crate::{Breach, Confined, Error, Launch, confined};
 use nix::unistd::Pid;
 use std::collections::BTreeSet;
 use std::fs::{self, File};

@@ -1,7 +1,6 @@
 //! What it takes to follow a value back to the bytes of the input.
 
-use crate::{Node, Origin};
-use crate::{Role, Slice, Time, Use};
+use crate::{Node, Origin, Role, Slice, Time, Use};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;

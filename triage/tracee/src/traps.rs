@@ -1,7 +1,6 @@
 //! Breakpoint instructions, which take none of the processor's four slots.
 
-use crate::RawRegisters;
-use crate::{INT3, Stop, Tracee};
+use crate::{INT3, RawRegisters, Stop, Tracee};
 use std::collections::HashMap;
 
 /// Breakpoints that fire once in a process, with the bytes that they replace.

@@ -1,8 +1,7 @@
 //! What is known of a program without running it.
 
 use crate::library::{self, Routine};
-use rootward_symbols::{AddressSpace, Function};
-use rootward_symbols::{MappedFile, Symbols};
+use rootward_symbols::{AddressSpace, Function, MappedFile, Symbols};
 use rootward_timeline::Mapping;
 use rootward_x86::{Flow, Target, decode};
 

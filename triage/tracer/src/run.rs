@@ -1,8 +1,7 @@
 //! One process on its way through translated code.
 
 use crate::arena::{Arena, CODE, LOG, SLOTS, slot};
-use crate::translation::Surroundings;
-use crate::translation::{Block, Hook, Logged, Translation};
+use crate::translation::{Block, Hook, Logged, Surroundings, Translation};
 use rootward_tracee::{INT3, PAGE, RawRegisters, Resume, SignalInfo, Stop, Tracee};
 use rootward_x86::{Flow, Instruction};
 use std::io;

@@ -9,8 +9,7 @@ use crate::code::Code;
 use crate::library::Role;
 use crate::pool::{Layout, Pool};
 use crate::run::{Halt, Record, Run};
-use crate::translation::Surroundings;
-use crate::translation::{Options, Translation};
+use crate::translation::{Options, Surroundings, Translation};
 use rootward_runner::{Launch, Resident};
 use rootward_timeline::{End, Error, Mapping, Moment, Registers, Resumed, Timeline};
 use rootward_tracee::{

@@ -14,8 +14,7 @@
 //! the flags, and nothing else. A register's value lies on the stack, just below the red zone, and
 //! below it are the program's `rdi` and `rsi`.
 
-use crate::{Flow, Instruction, RED_ZONE, Reg, Target, truncate};
-use crate::{INT3, JUMP};
+use crate::{Flow, INT3, Instruction, JUMP, RED_ZONE, Reg, Target, truncate};
 use iced_x86::{Code, Encoder, MemoryOperand, Register};
 use std::ops::{Range, RangeInclusive};
 

@@ -1,7 +1,6 @@
 //! Records a known crash again, for a person to look into.
 
 use super::{Examination, LONGEST_BUDGET};
-use crate::Traced;
 use crate::crash::Crash;
 use crate::hooks::last_throw;
 use crate::observation::{Observation, Purpose};
@@ -9,7 +8,7 @@ use crate::printed::Symboliser;
 use crate::reproduce::{MOST_RUNS, Reproduction, glimpse_time, with_time};
 use crate::stack::Snapshot;
 use crate::user_code::UserCode;
-use crate::{Error, Examiner, Job, hooks, stack};
+use crate::{Error, Examiner, Job, Traced, hooks, stack};
 use rootward_finding::{Finding, Kind, Manner, Method, Obstacle, Place, Setback};
 use rootward_native::Recording;
 use rootward_runner::Launch;

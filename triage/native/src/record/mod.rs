@@ -17,8 +17,7 @@ pub(crate) use process::Waypoint;
 
 use crate::log::Log;
 use input::Input;
-use process::Process;
-use process::Waypoints;
+use process::{Process, Waypoints};
 use rootward_runner::{Breach, Confined, Limits};
 use rootward_timeline::{End, Error, Mapping};
 use rootward_tracee::{Fork, Gadget, Stop, Tracee, procfs};

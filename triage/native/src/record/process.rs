@@ -14,8 +14,9 @@ use super::load::{self, Entry};
 use super::{Ending, Recorded, Remains, Surroundings};
 use crate::log::{Context, Event, Log, Trigger};
 use rootward_timeline::{End, Error, Registers, ThreadId};
-use rootward_tracee::program_registers;
-use rootward_tracee::{Fork, Gadget, Parent, RawRegisters, Resume, Stop, Tracee, procfs};
+use rootward_tracee::{
+    Fork, Gadget, Parent, RawRegisters, Resume, Stop, Tracee, procfs, program_registers,
+};
 use signals::Handling;
 use std::io;
 use std::path::PathBuf;

@@ -3,8 +3,7 @@
 use super::Trap;
 use super::trap::{Alarm, SAMPLED_SLOTS};
 use rootward_timeline::Registers;
-use rootward_tracee::Tracee;
-use rootward_tracee::program_registers;
+use rootward_tracee::{Tracee, program_registers};
 use std::io;
 
 const STOPPING_SLOT: usize = SAMPLED_SLOTS;

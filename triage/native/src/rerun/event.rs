@@ -2,8 +2,7 @@
 
 use crate::log::{Change, Event, Trigger};
 use rootward_timeline::Error;
-use rootward_tracee::program_registers;
-use rootward_tracee::{Gadget, RawRegisters, Tracee};
+use rootward_tracee::{Gadget, RawRegisters, Tracee, program_registers};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 

@@ -2,8 +2,7 @@
 
 use iced_x86::{Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
 use rootward_timeline::Registers;
-use rootward_tracee::Tracee;
-use rootward_tracee::program_registers;
+use rootward_tracee::{Tracee, program_registers};
 use rootward_x86::raw::{address_of, is_repeated};
 use std::io;
 use std::ops::Range;

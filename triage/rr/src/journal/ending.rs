@@ -2,8 +2,7 @@
 
 use super::frames::{Frame, Kind};
 use super::processes::Process;
-use rootward_timeline::is_crash_signal;
-use rootward_timeline::{End, Registers};
+use rootward_timeline::{End, Registers, is_crash_signal};
 use rootward_x86::SYSCALL_LENGTH;
 
 /// How far below its first frame a handler's stack is taken to reach.

@@ -1,8 +1,7 @@
 //! The kernel's writes, which no watchpoint sees.
 
 use super::frames::{Frame, Kind};
-use rootward_timeline::PAGE;
-use rootward_timeline::{KernelWrite, Registers};
+use rootward_timeline::{KernelWrite, PAGE, Registers};
 use std::collections::HashMap;
 use std::ops::Range;
 

@@ -6,10 +6,9 @@ use crate::elf::{Elf, reader, span};
 use crate::range_map::RangeMap;
 use crate::{FileAddress, Reader};
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Expression, Register,
-    RegisterRule,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Expression,
+    FrameDescriptionEntry, Register, RegisterRule, UnwindContext, UnwindSection,
 };
-use gimli::{FrameDescriptionEntry, UnwindContext, UnwindSection};
 use std::ops::Range;
 
 /// How to recover the caller's registers at one instruction.

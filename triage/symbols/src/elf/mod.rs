@@ -8,8 +8,7 @@ pub(crate) mod layout;
 pub(crate) mod linked_runtime;
 pub(crate) mod symbol_table;
 
-use crate::PAGE;
-use crate::{InspectError, Reader};
+use crate::{InspectError, PAGE, Reader};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{CompressedData, CompressionFormat, LittleEndian as LE, ReadCache, elf, pod};
 use std::fs::{self, File};

@@ -2,13 +2,12 @@
 
 mod prologue;
 
-use crate::PAGE;
 use crate::call_frames::{Cfa, Recovery, Row};
 use crate::elf::imports::{self, ENDBR64};
 use crate::expression::Evaluator;
 use crate::frame::{Frame, PC, RBP, RSP};
 use crate::module::Image;
-use crate::{AddressSpace, Memory};
+use crate::{AddressSpace, Memory, PAGE};
 use prologue::Layout;
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,16 +1,12 @@
 //! A thread's way into and out of a system call.
 
-use super::Process;
-use super::signals;
-use super::threads::CALLS_PER_TURN;
-use super::threads::State;
+use super::threads::{CALLS_PER_TURN, State};
+use super::{Process, signals};
 use crate::log::Trigger;
-use crate::record::Surroundings;
-use crate::record::outputs;
 use crate::record::outputs::Call;
+use crate::record::{Surroundings, outputs};
 use rootward_timeline::End;
-use rootward_tracee::before_call;
-use rootward_tracee::{RawRegisters, Resume, Tracee, procfs, syscall_arguments};
+use rootward_tracee::{RawRegisters, Resume, Tracee, before_call, procfs, syscall_arguments};
 use std::io;
 use std::path::PathBuf;
 

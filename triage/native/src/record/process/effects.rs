@@ -2,10 +2,8 @@
 
 use super::Process;
 use crate::log::Change;
-use crate::record::Surroundings;
-use crate::record::outputs;
-use crate::record::outputs::Call;
-use crate::record::outputs::Output;
+use crate::record::outputs::{Call, Output};
+use crate::record::{Surroundings, outputs};
 use rootward_timeline::KernelWrite;
 use rootward_tracee::{PAGE, Tracee, procfs, syscall_failed};
 use std::fs::{self, File};

@@ -2,15 +2,12 @@
 
 use super::Process;
 use crate::log::Trigger;
-use crate::record::Surroundings;
-use crate::record::emulate;
 use crate::record::load::Entry;
+use crate::record::{Surroundings, emulate};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGTRAP};
-use rootward_timeline::is_crash_signal;
-use rootward_timeline::{End, Registers};
+use rootward_timeline::{End, Registers, is_crash_signal};
 use rootward_tracee::procfs::{self, Disposition};
-use rootward_tracee::program_registers;
-use rootward_tracee::{RawRegisters, Resume, SignalInfo, Stop, Tracee};
+use rootward_tracee::{RawRegisters, Resume, SignalInfo, Stop, Tracee, program_registers};
 use std::io;
 use std::ops::Range;
 

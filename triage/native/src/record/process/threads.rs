@@ -3,8 +3,7 @@
 //! A thread keeps its turn until it blocks, yields, spins or has made many system calls. The next
 //! that can run, in order of creation, follows it.
 
-use super::Process;
-use super::waypoints;
+use super::{Process, waypoints};
 use crate::record::Surroundings;
 use crate::record::outputs::Call;
 use rootward_tracee::{RawRegisters, Resume, SignalInfo, Stop, Tracee, procfs};

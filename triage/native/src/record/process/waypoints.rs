@@ -5,8 +5,7 @@ use crate::MEMORY_ALLOWANCE;
 use crate::log::{Context, Event, Log, Trigger};
 use crate::record::Surroundings;
 use crate::rerun::is_at_repeated_instruction;
-use rootward_tracee::program_registers;
-use rootward_tracee::{Fork, RawRegisters, procfs};
+use rootward_tracee::{Fork, RawRegisters, procfs, program_registers};
 use std::io;
 use std::time::Duration;
 

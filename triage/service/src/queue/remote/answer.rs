@@ -1,8 +1,7 @@
 //! What a worker says of a job. The server takes none of it on trust.
 
 use super::installed::{self, Installed};
-use rootward_finding::NO_ENGINE;
-use rootward_finding::{Finding, Outcome, Place};
+use rootward_finding::{Finding, NO_ENGINE, Outcome, Place};
 use rootward_store::Digest;
 use serde::{Deserialize, Serialize};
 
