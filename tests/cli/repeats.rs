@@ -145,15 +145,23 @@ fn a_crash_with_no_passing_neighbour_gets_a_cure_that_takes_only_its_own_bug() {
 }
 
 #[test]
-fn nulls_for_an_untested_parameter_are_repeats_once_two_analyses_agree() {
+fn crashes_that_no_clean_value_cures_are_repeats_once_two_analyses_agree() {
     let work = Workdir::empty();
-    work.write("app.c", include_str!("untested_parameter.c"));
-    work.shell("cc -g -O1 -o app app.c && mkdir in clean").ok();
-    work.write("clean/x", "x");
-    for name in 'a'..='h' {
-        work.write(&format!("in/{name}"), &name.to_string());
+    work.write("app.c", include_str!("uncurable.c"));
+    work.shell("gcc -g -O1 -o app app.c && mkdir in clean").ok();
+    for bug in ['p', 'r', 'l'] {
+        for name in 'a'..='h' {
+            work.write(format!("in/{bug}{name}"), &format!("{bug}{name}"));
+            work.write(format!("clean/{bug}{name}"), &format!("{bug}x{name}"));
+        }
     }
+    work.write("in/cleared", "rx!");
     let (report, analysed) = triage(&work, "in");
-    assert_has(&text(&report["bugs"][0]["title"]), "without having tested");
-    assert_eq!((bugs(&report).len(), analysed), (1, 2));
+    let mut sizes = Vec::from_iter(bugs(&report).into_iter().map(|it| it.1.len()));
+    sizes.sort();
+    assert_eq!((sizes, analysed), (vec![1, 8, 8, 8], 3 * 2 + 1));
+    let titles = each(&report["bugs"], "title").join("\n");
+    for cause in ["without having tested", "is ignored", "used untested"] {
+        assert_has(&titles, cause);
+    }
 }

@@ -147,20 +147,24 @@ impl Rules {
 #[derive(Default)]
 struct Patterns {
     exact: HashSet<String>,
-    wild: Vec<WildMatch>,
+    /// Each with its longest plain part, which rules most names out far sooner.
+    wild: Vec<(String, WildMatch)>,
 }
 
 impl Patterns {
     fn add(&mut self, pattern: &str) {
         if pattern.contains(['*', '?']) {
-            self.wild.push(WildMatch::new(pattern));
+            let plain = pattern.split(['*', '?']).max_by_key(|it| it.len());
+            (self.wild).push((plain.unwrap_or_default().into(), WildMatch::new(pattern)));
         } else {
             self.exact.insert(pattern.to_owned());
         }
     }
 
     fn matches(&self, name: &str) -> bool {
-        self.exact.contains(name) || self.wild.iter().any(|pattern| pattern.matches(name))
+        let fits =
+            |(plain, whole): &(String, WildMatch)| name.contains(plain) && whole.matches(name);
+        self.exact.contains(name) || self.wild.iter().any(fits)
     }
 }
 

@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 /// Runs are timed by the processor, so that a busy machine does not cut them short.
-const TICK_MICROSECONDS: u64 = 8_000;
+const TICK: Duration = Duration::from_millis(8);
 /// For a run that waits, and so uses no ticks.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// The room for detours beside a module.
@@ -25,6 +25,11 @@ const ROOM: u64 = 16 * PAGE;
 /// Linux maps nothing below this.
 const LOWEST_ADDRESS: u64 = 1 << 20;
 const LONGEST_PATH: u64 = 512;
+
+/// So much processor time, as [`Run::ticks`] counts it.
+pub fn ticks_in(time: Duration) -> u32 {
+    time.div_duration_f32(TICK) as u32
+}
 
 /// A test, ready for any process of its build.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +87,7 @@ impl Direct {
         let (mappings, space) = template.address_space(symbols)?;
         let hooks = space.lookup(ASAN_HOOK);
         (template.tracee).patch(hooks.iter().map(|it| (*it, &[INT3][..])))?;
-        (template.arena.gadget).set_timer_period(template.tracee, TICK_MICROSECONDS)?;
+        (template.arena.gadget).set_timer_period(template.tracee, TICK.as_micros() as u64)?;
         Ok(Self {
             template,
             mappings,
@@ -132,7 +137,10 @@ impl Direct {
             paths: BTreeSet::new(),
             ticks: 0,
         };
-        self.template.process.0.allow(LONGEST_WAIT);
+        self.template
+            .process
+            .0
+            .allow(LONGEST_WAIT + TICK * most_ticks);
         if let Err(error) = self.try_run(input, patches, most_ticks, &mut run) {
             tracing::debug!("a direct run failed: {error}");
         }

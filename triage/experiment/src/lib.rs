@@ -16,7 +16,7 @@ mod remains;
 mod template;
 mod trial;
 
-pub use direct::{Direct, End, Patch, Run};
+pub use direct::{Direct, End, Patch, Run, ticks_in};
 pub use lab::{Change, Equipment, Lab, Setup};
 pub use neighbours::neighbours;
 pub use profile::{Profile, Site, Spread};

@@ -38,7 +38,9 @@ pub enum Proof {
     Cured(Cure),
     /// The guard's pointer is null, and moving it moves the address of the fault as far.
     NullMoved(Cure),
-    /// The same line leaves its object or uses a null parameter, through the same calls.
+    /// The call whose result is ignored fails in the same way. No other result would cure that.
+    SameFailure(Cure),
+    /// The same line leaves its object or uses a null untested, through the same calls.
     SameAccess,
     /// The same line uses a block that the same line has freed.
     SameRelease,
@@ -48,7 +50,7 @@ impl Proof {
     /// The change that it tries. The others follow from the shape alone.
     pub fn cure(&self) -> Option<&Cure> {
         match self {
-            Self::Cured(cure) | Self::NullMoved(cure) => Some(cure),
+            Self::Cured(cure) | Self::NullMoved(cure) | Self::SameFailure(cure) => Some(cure),
             Self::SameAccess | Self::SameRelease => None,
         }
     }

@@ -8,6 +8,7 @@ pub fn precedent(Precedent { crash, proof }: &Precedent) -> String {
     let shown = match proof {
         Proof::Cured(_) => "the guard holds, and a clean value stops the crash",
         Proof::NullMoved(_) => "the guard's pointer is the null that it uses",
+        Proof::SameFailure(_) => "the same call fails, and its result is ignored",
         Proof::SameAccess => "the same line makes the same bad access, through the same calls",
         Proof::SameRelease => "the same line uses what the same line freed",
     };

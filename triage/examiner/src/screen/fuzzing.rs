@@ -1,8 +1,8 @@
 //! Guards as a fuzzer's target applies them.
 
+use super::Screen;
 use super::proposal::number;
 use super::site::line;
-use super::{MOST_TICKS, Screen};
 use crate::symptom::signal_name;
 use rootward_experiment::{End, Fault, Patch};
 use rootward_finding::{Condition, Confidence, Finding, Place, Proof};
@@ -41,7 +41,7 @@ impl Screen<'_> {
             Proof::Cured(cure) => (cure, true),
             Proof::NullMoved(cure) => (cure, false),
             Proof::SameAccess => return self.at_asan_check(input, finding),
-            Proof::SameRelease => return None,
+            Proof::SameFailure(_) | Proof::SameRelease => return None,
         };
         // Values up to the limit that was found do pass, and the fuzzer should try them.
         let (low, high) = cure.bad.into_inner();
@@ -92,7 +92,7 @@ impl Screen<'_> {
 
     /// None if the input passes with these cures, or crashes on the same line without them.
     pub fn beyond(&mut self, input: &[u8], cures: &[&Patch]) -> Option<Beyond> {
-        let run = self.target.run(input, cures, MOST_TICKS)?;
+        let run = self.target.run(input, cures)?;
         let (End::Crashed(remains), true) = (run.end, run.was_changed) else {
             return None;
         };

@@ -11,8 +11,9 @@ mod site;
 pub use fuzzing::{Beyond, FuzzerGuard};
 
 use crate::printed::Symboliser;
+use crate::reproduce::glimpse_time;
 use crate::user_code::UserCode;
-use rootward_experiment::{Direct, End, Fault, Patch, Remains, Run};
+use rootward_experiment::{Direct, End, Fault, Patch, Remains, Run, ticks_in};
 use rootward_finding::{Cure, NULL_PAGES, Operand, Proof, Shape};
 use rootward_runner::Launch;
 use rootward_symbols::Symbols;
@@ -20,9 +21,10 @@ use rootward_x86::{Test, Watched};
 use site::{Lines, Site};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
-/// A crash that takes longer is no cheaper to file by a second run than by its analysis.
-const MOST_TICKS: u32 = 62;
+/// The slowest crashes cost the most to analyse, but each hang costs this much more.
+const LONGEST_RUN: Duration = Duration::from_secs(2);
 /// A fault this near the stack pointer ends a recursion, at any of its lines.
 const NEAR_STACK: u64 = 1 << 20;
 
@@ -108,7 +110,8 @@ impl Build<'_> {
         self.direct.as_mut()
     }
 
-    fn run(&mut self, input: &[u8], patches: &[&Patch], most_ticks: u32) -> Option<Run> {
+    fn run(&mut self, input: &[u8], patches: &[&Patch]) -> Option<Run> {
+        let most_ticks = ticks_in(glimpse_time(&self.launch).min(LONGEST_RUN));
         Some(self.open(input)?.run(input, patches, most_ticks))
     }
 
@@ -118,7 +121,7 @@ impl Build<'_> {
 
     /// The unchanged run's crash.
     fn crash(&mut self, input: &[u8]) -> Option<(Remains, Site)> {
-        let End::Crashed(remains) = self.run(input, &[], MOST_TICKS)?.end else {
+        let End::Crashed(remains) = self.run(input, &[])?.end else {
             return None;
         };
         self.site(&remains).map(|site| (remains, site))
@@ -126,7 +129,7 @@ impl Build<'_> {
 
     /// With whether ASan reported the crash. The inner `None` is a run that passes.
     fn shape(&mut self, input: &[u8]) -> Option<Option<(Shape, bool)>> {
-        let run = self.run(input, &[], MOST_TICKS)?;
+        let run = self.run(input, &[])?;
         let remains = match &run.end {
             End::Passed => return Some(None),
             End::Crashed(remains) => remains,
@@ -182,7 +185,7 @@ impl Build<'_> {
         };
         // A cured run can be long, and need only get well past the time of its crash.
         let run = (self.patch(input, cure))
-            .and_then(|patch| self.run(input, &[&patch], 2 * shape.ticks + 1));
+            .and_then(|patch| Some(self.open(input)?.run(input, &[&patch], 2 * shape.ticks + 1)));
         let Some(run) = run.filter(|it| it.was_changed) else {
             return false;
         };
@@ -190,13 +193,12 @@ impl Build<'_> {
         match run.end {
             End::Passed | End::RanOn => is_cure,
             End::Unknown => false,
-            End::Crashed(remains) => self.site(&remains).is_some_and(|site| {
-                let moved = shape.null_address.map(|it| it + cure.good as u64);
-                match site.line() == shape.site {
-                    // Fuzzers' inputs often hold a second bug.
-                    false => is_cure,
-                    true => !is_cure && moved.is_some() && null_address(&remains) == moved,
-                }
+            End::Crashed(remains) => self.site(&remains).is_some_and(|site| match proof {
+                // Fuzzers' inputs often hold a second bug.
+                _ if site.line() != shape.site => is_cure,
+                Proof::NullMoved(_) => (shape.null_address)
+                    .is_some_and(|it| null_address(&remains) == Some(it + cure.good as u64)),
+                _ => matches!(proof, Proof::SameFailure(_)),
             }),
         }
     }

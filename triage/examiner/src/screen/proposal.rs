@@ -55,8 +55,16 @@ impl Build<'_> {
             });
         }
         by_shape(finding, &site).or_else(|| {
+            let measured = measured?;
+            let proof = match finding.cause.fact {
+                Fact::ResultIgnored { .. } => {
+                    let same = cure(measured, measured.value..=measured.value, measured.value);
+                    Some(Proof::SameFailure(same)).filter(|it| self.shows(input, shape, it))?
+                }
+                _ => Proof::Cured(self.seek_cure(input, shape, measured)?),
+            };
             Some(Proposal {
-                proof: Proof::Cured(self.seek_cure(input, shape, measured?)?),
+                proof,
                 is_tentative: true,
             })
         })
@@ -150,10 +158,14 @@ fn by_shape(finding: &Finding, site: &Site) -> Option<Proposal> {
             is_tentative: false,
         });
     }
-    // A function that does not test its parameter fails for any null, wherever that was made.
-    if matches!(cause.fact, Fact::ParameterUntested { .. }) && finding.kind == Kind::NullDereference
-    {
-        return is_among(&cause.place, &site.used).then_some(Proposal {
+    // These fail for any null, wherever that was made.
+    let untesting = match cause.fact {
+        Fact::ParameterUntested { .. } => &site.used[..],
+        Fact::Loaded | Fact::LoadedUntested => &site.used[..1],
+        _ => &[],
+    };
+    if finding.kind == Kind::NullDereference && is_among(&cause.place, untesting) {
+        return Some(Proposal {
             proof: Proof::SameAccess,
             is_tentative: true,
         });

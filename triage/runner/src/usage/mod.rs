@@ -9,7 +9,6 @@ pub use memory::resident_bytes;
 
 use crate::{Breach, Limits, Quota};
 use nix::unistd::{Pid, getpgid};
-use procfs::process::all_processes;
 use procfs::{Current, LoadAverage};
 use schedule::Schedule;
 use std::fs;
@@ -72,11 +71,10 @@ impl Usage {
         if self.last_id != last_id || self.checks.is_multiple_of(CHECKS_PER_SEARCH) {
             self.last_id = last_id;
             let is_member = |it: &Pid| getpgid(Some(*it)) == Ok(self.group);
-            let all = all_processes().into_iter().flatten().flatten();
-            self.members = all
-                .map(|it| Pid::from_raw(it.pid))
-                .filter(is_member)
-                .collect();
+            // procfs would open each one's folder, which costs more than all the rest of a check.
+            let all = fs::read_dir("/proc").into_iter().flatten().flatten();
+            let ids = all.filter_map(|it| it.file_name().to_str()?.parse().ok());
+            self.members = ids.map(Pid::from_raw).filter(is_member).collect();
         }
     }
 }

@@ -131,7 +131,8 @@ impl Stages<'_> {
                 tasks,
                 answers,
                 results,
-                idle: jobs.cast_signed(),
+                count: jobs,
+                under_way: 0,
             };
             let start = || thread::Builder::new().stack_size(WORKER_STACK_BYTES);
             let filing = start().spawn_scoped(scope, || self.file(&filer, unfiled));
@@ -244,22 +245,27 @@ struct Threads {
     tasks: Sender<(Crash, Task)>,
     answers: Receiver<Answer>,
     results: SyncSender<Examined>,
-    /// Threads less tasks under way.
-    idle: isize,
+    count: usize,
+    /// The tasks that were given and not yet taken back.
+    under_way: usize,
 }
 
 impl Workers for Threads {
     fn give(&mut self, crash: Crash, task: Task) {
-        self.idle -= 1;
+        self.under_way += 1;
         let _ = self.tasks.send((crash, task));
     }
 
+    fn count(&self) -> usize {
+        self.count
+    }
+
     fn has_idle(&self) -> bool {
-        self.idle > 0
+        self.under_way < self.count
     }
 
     fn take(&mut self) -> Answer {
-        self.idle += 1;
+        self.under_way -= 1;
         self.answers.recv().expect("each task is answered")
     }
 

@@ -74,6 +74,7 @@ impl Task {
 /// The workers, as the rounds see them.
 pub trait Workers {
     fn give(&mut self, crash: Crash, task: Task);
+    fn count(&self) -> usize;
     fn has_idle(&self) -> bool;
     /// Waits for any task that was given, and says which shape it had.
     fn take(&mut self) -> (Option<u64>, Done);
@@ -131,15 +132,18 @@ pub fn run(
             }
         }
         loose = shapeless.len();
+        shapeless.sort_by_key(order);
+        let mut shapeless = shapeless.into_iter();
+        // These may be slow or hang. Left to the end they would keep one worker busy and the rest
+        // idle, so they start at once, but on no more than half the workers while others wait.
+        let share = workers.count() / 2;
+        (shapeless.by_ref().take(share)).for_each(|it| workers.give(it, Task::Analyse(None)));
         let mut busy = 0;
         for alike in shapes.values_mut() {
             busy += usize::from(alike.go_on(workers));
         }
-        shapeless.sort_by_key(order);
-        let mut shapeless = shapeless.into_iter();
         while loose + busy > 0 {
-            // These may be slow or hang, so they never stand in line before the others.
-            while workers.has_idle()
+            while (workers.has_idle() || loose - shapeless.len() < share)
                 && let Some(crash) = shapeless.next()
             {
                 workers.give(crash, Task::Analyse(None));
