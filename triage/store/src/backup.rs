@@ -6,7 +6,7 @@ use crate::error::{At, Error};
 use crate::kv::losses_in;
 use crate::layout::{FILES, Layout};
 use crate::needs::Needs;
-use crate::records::{decode, encode};
+use crate::records::{Records, decode, encode};
 use crate::{Digest, FORMAT_VERSION, Loss, MissingFile, Store, kv};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -172,7 +172,7 @@ fn unpack(layout: &Layout, backup: impl Read) -> Result<Contents, Error> {
             entry.read_to_end(&mut text).map_err(|_| damaged())?;
             let lines = text.split_inclusive(|byte| *byte == b'\n');
             let found = lines.map(|line| decode::<(String, String)>(RECORDS, line));
-            let mut found: kv::Records = found.collect::<Result<_, _>>().map_err(|_| damaged())?;
+            let mut found: Records = found.collect::<Result<_, _>>().map_err(|_| damaged())?;
             (records, contents.records) = (Some(Digest::of(&text)), found.len() as u64);
             crate::dates::complete(&mut found);
             kv::load(layout, found)?;

@@ -3,11 +3,11 @@
 use crate::builds::copies_in;
 use crate::error::{At, Error};
 use crate::files::{crash_of_copy, digest_at};
-use crate::kv::{Records, Scan, losses_in};
+use crate::kv::{Scan, losses_in};
 use crate::layout::{BUILDS, DAMAGED, INPUTS, children, link};
 use crate::mentions::Mentions;
 use crate::needs::{Needs, if_whole};
-use crate::records::decode;
+use crate::records::{Records, decode};
 use crate::{Digest, Loss, MissingFile, Repair, Role, Store, Target, key};
 use std::collections::HashSet;
 use std::fs::{self, File};

@@ -3,11 +3,11 @@
 use crate::builds::copies_in;
 use crate::error::{At, Error, is_full};
 use crate::files::{crash_of_copy, digest_at};
-use crate::kv::{self, Records, losses_in};
+use crate::kv::{self, losses_in};
 use crate::layout::{BUILDS, DRAFTS, INPUTS, Layout, TRACES, children, remove_draft};
 use crate::mentions::Mentions;
 use crate::needs::Needs;
-use crate::records::decode;
+use crate::records::{Records, decode};
 use crate::{Digest, Store, key};
 use std::collections::HashSet;
 use std::fs;

@@ -1,9 +1,7 @@
 //! When each group's crashes came, kept in the group's record so that no question reads them all.
 
-use crate::kv::Records;
-use crate::records::{decode, to_text};
-use crate::transaction::Transaction;
-use crate::{Crash, Digest, Error, Group, Standing, Store, TargetName, key};
+use crate::records::{Records, decode, to_text};
+use crate::{Crash, Group, Standing, key};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -37,7 +35,7 @@ impl Dates {
         self.0.iter().map(|(_, count)| count).sum()
     }
 
-    fn add(&mut self, time: u64) {
+    pub(crate) fn add(&mut self, time: u64) {
         let counts = &mut self.0;
         match counts.binary_search_by_key(&time, |(time, _)| *time) {
             Ok(index) => counts[index].1 += 1,
@@ -55,7 +53,7 @@ impl Dates {
         }
     }
 
-    fn remove(&mut self, time: u64) {
+    pub(crate) fn remove(&mut self, time: u64) {
         let after = self.0.partition_point(|(start, _)| *start <= time);
         let index = after.saturating_sub(1);
         match self.0.get_mut(index) {
@@ -68,12 +66,12 @@ impl Dates {
 
 /// A [`Group`] as it is stored.
 #[derive(Serialize, Deserialize)]
-struct Record {
+pub(crate) struct DatedGroup {
     #[serde(flatten)]
-    group: Group,
+    pub group: Group,
     /// Format 1 may lack them, until [`complete`] has migrated its records.
     #[serde(default)]
-    dates: Dates,
+    pub dates: Dates,
 }
 
 /// Works out the dates of each group whose record does not have one for every crash.
@@ -85,11 +83,11 @@ pub(crate) fn complete(records: &mut Records) {
     };
     // What cannot be read is for `check` to report.
     for (key, text) in of_kind(key::GROUP) {
-        if let Ok(Record { group, dates }) = decode(key, text.as_bytes())
+        if let Ok(DatedGroup { group, dates }) = decode(key, text.as_bytes())
             && dates.total() != group.count
         {
             let dates = Dates::default();
-            lacking.insert(key.clone(), Record { group, dates });
+            lacking.insert(key.clone(), DatedGroup { group, dates });
         }
     }
     if lacking.is_empty() {
@@ -104,44 +102,6 @@ pub(crate) fn complete(records: &mut Records) {
         }
     }
     records.extend(lacking.into_iter().map(|(key, it)| (key, to_text(&it))));
-}
-
-impl Transaction<'_> {
-    pub(crate) fn join_group(&mut self, crash: &Crash, group: &Group) -> Result<(), Error> {
-        let key = key::group(&crash.target, group.id);
-        let mut record = self.get(&key)?.unwrap_or_else(|| Record {
-            group: Group {
-                count: 0,
-                ..group.clone()
-            },
-            dates: Dates::default(),
-        });
-        record.group.count += 1;
-        record.dates.add(crash.received);
-        self.put(key, &record);
-        Ok(())
-    }
-
-    pub(crate) fn leave_group(&mut self, crash: &Crash, group: Digest) -> Result<(), Error> {
-        let key = key::group(&crash.target, group);
-        match self.get::<Record>(&key)? {
-            Some(mut record) if record.group.count > 1 => {
-                record.group.count -= 1;
-                record.dates.remove(crash.received);
-                self.put(key, &record);
-            }
-            _ => self.remove(key),
-        }
-        Ok(())
-    }
-}
-
-impl Store {
-    /// Every group of a target, with its dates.
-    pub fn dated_groups(&self, target: &TargetName) -> Result<Vec<(Group, Dates)>, Error> {
-        let records: Vec<Record> = self.scan(&key::groups(target), None, usize::MAX)?;
-        Ok(records.into_iter().map(|it| (it.group, it.dates)).collect())
-    }
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod kv;
 mod layout;
 mod lives;
 mod loss;
+mod membership;
 mod mend;
 mod mentions;
 mod needs;

@@ -2,8 +2,8 @@
 //!
 //! The crashes are taken as they are. Their lists, groups, tickets and counts follow from them.
 
-use crate::kv::{Batch, Records};
-use crate::records::{decode, to_text};
+use crate::kv::Batch;
+use crate::records::{Records, decode, to_text};
 use crate::{Crash, CrashId, Digest, Error, Group, Standing, Store, TargetName, Ticket, key};
 use std::collections::BTreeMap;
 

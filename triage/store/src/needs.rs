@@ -1,7 +1,6 @@
 //! The files without which the records are not whole. What only saves work is not among them.
 
-use crate::kv::Records;
-use crate::records::decode;
+use crate::records::{Records, decode};
 use crate::{
     CleanFile, Crash, Digest, Error, Life, MissingFile, Role, Setup, Store, Target, TargetName, key,
 };

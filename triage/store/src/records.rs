@@ -6,6 +6,9 @@ use rootward_finding::{Attempts, Confidence, Hindrance, Kind, Level, Method, Out
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// Keys, and their values as JSON.
+pub(crate) type Records = BTreeMap<String, String>;
+
 /// A program and how to run it, under a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {

@@ -3,13 +3,13 @@
 //! Every write to sled also changes a stamp, so sled shows by itself whether it is whole and
 //! which write it had last.
 
+use super::Changes;
 use super::isolated::{FOLDER, LOG, STALL, Sled};
 use super::protocol::Scan;
-use super::{Changes, Records};
 use crate::Digest;
 use crate::error::{At, Error};
 use crate::layout::Layout;
-use crate::records::encode;
+use crate::records::{Records, encode};
 use serde::{Deserialize, Serialize};
 use std::ops::Bound;
 use std::{fs, io};

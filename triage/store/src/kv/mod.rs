@@ -19,7 +19,7 @@ pub(crate) use journal::{NAME as JOURNAL, is_in as has_journal};
 pub(crate) use protocol::{Batch, Scan};
 
 use crate::layout::Layout;
-use crate::records::decode;
+use crate::records::{Records, decode};
 use crate::{Error, Loss, Repair, key};
 use holder::Holder;
 use index::Index;
@@ -36,8 +36,6 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
 
-/// Keys, and their values as JSON.
-pub(crate) type Records = BTreeMap<String, String>;
 /// Keys and their new values. `None` removes one.
 pub(crate) type Changes = BTreeMap<String, Option<String>>;
 

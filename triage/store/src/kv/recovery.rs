@@ -4,10 +4,10 @@ use super::index::Index;
 use super::isolated::FOLDER;
 use super::journal::{self, Journal, Survey};
 use super::unjournaled::mirror;
-use super::{Records, losses_in, unjournaled};
+use super::{losses_in, unjournaled};
 use crate::error::{At, Error};
 use crate::layout::{DAMAGED, Layout, link, sync_parent};
-use crate::records::to_text;
+use crate::records::{Records, to_text};
 use crate::{Loss, Repair, key};
 
 pub struct Recovered {

@@ -1,10 +1,11 @@
 //! The records of a store that has no journal: a new one, one of format 1, or one that lost it.
 
+use super::PATIENCE;
 use super::index::{STAMP, text};
 use super::isolated::{FOLDER, LOG, Sled};
-use super::{PATIENCE, Records};
 use crate::error::{At, Error};
 use crate::layout::{FILES, Layout};
+use crate::records::Records;
 use crate::{Crash, CrashId, Loss, Standing, Target, key};
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
