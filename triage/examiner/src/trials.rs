@@ -47,7 +47,7 @@ impl<'a> Bench<'a> {
         let (lab, input, most_steps) = (&mut self.lab, self.input, self.most_steps);
         *self
             .crashes
-            .get_or_insert_with(|| lab.observe(input, most_steps) == Verdict::Crashed)
+            .get_or_insert_with(|| lab.explore(input, most_steps) == Verdict::Crashed)
     }
 
     /// What those that pass have shown, and how many were run.
@@ -68,7 +68,7 @@ impl<'a> Bench<'a> {
                 break;
             }
             tried += 1;
-            if self.lab.observe(neighbour, self.most_steps) == Verdict::Passed {
+            if self.lab.explore(neighbour, self.most_steps) == Verdict::Passed {
                 let is_through = fault.is_some_and(|it| self.lab.has_met(it));
                 self.lab
                     .add_to(if is_through { &mut through } else { &mut aside });

@@ -19,6 +19,8 @@ use std::io;
 /// A stop at a hook costs about as much as this many instructions.
 const STEPS_A_STOP: u64 = 5_000;
 const MOST_HOOK_STOPS: u64 = 20_000;
+/// To read the log of so many instructions costs about as much as another fork.
+const SHORT_RUN: u64 = 400_000;
 
 /// What a lab is for.
 pub struct Setup<'a> {
@@ -96,8 +98,23 @@ impl<'a> Lab<'a> {
 
     /// Runs an input for up to so many instructions. If it passes, its values are kept.
     pub fn observe(&mut self, input: &[u8], most_steps: u64) -> Verdict {
-        let verdict = self.trial(input, most_steps, None);
+        let verdict = self.trial(input, most_steps, u64::MAX, None);
         self.equipment.meter.finish(verdict == Verdict::Passed);
+        verdict
+    }
+
+    /// As [`Self::observe`], for an input that may well fail. Reading values is most of a long
+    /// run's cost, so such a run must pass before it is run again for them.
+    pub fn explore(&mut self, input: &[u8], most_steps: u64) -> Verdict {
+        let first_step = self.steps;
+        let verdict = self.trial(input, most_steps, SHORT_RUN, None);
+        let has_passed = verdict == Verdict::Passed;
+        let was_read = self.steps - first_step <= SHORT_RUN;
+        self.equipment.meter.finish(has_passed && was_read);
+        if has_passed && !was_read {
+            self.steps = first_step;
+            return self.observe(input, most_steps);
+        }
         verdict
     }
 
@@ -119,7 +136,7 @@ impl<'a> Lab<'a> {
         reading: Reading,
         change: Change,
     ) -> Verdict {
-        self.trial(input, most_steps, Some((reading, change)))
+        self.trial(input, most_steps, SHORT_RUN, Some((reading, change)))
     }
 
     /// False once a trial has passed the limit on time or memory, which ends the whole program.
@@ -127,14 +144,16 @@ impl<'a> Lab<'a> {
         self.template.process.0.breach().is_none()
     }
 
+    /// Past `read_steps` the log is dropped, and instructions are counted by its length.
     fn trial(
         &mut self,
         input: &[u8],
         most_steps: u64,
+        read_steps: u64,
         change: Option<(Reading, Change)>,
     ) -> Verdict {
         self.template.process.0.allow(self.launch.limits.time);
-        let verdict = self.try_trial(input, most_steps, change);
+        let verdict = self.try_trial(input, most_steps, read_steps, change);
         self.template.process.0.rest();
         let failed = |error: &_| tracing::debug!("a trial failed: {error}");
         verdict.inspect_err(failed).unwrap_or(Verdict::Unknown)
@@ -144,6 +163,7 @@ impl<'a> Lab<'a> {
         &mut self,
         input: &[u8],
         most_steps: u64,
+        read_steps: u64,
         change: Option<(Reading, Change)>,
     ) -> io::Result<Verdict> {
         let pin = Pin::new();
@@ -165,7 +185,8 @@ impl<'a> Lab<'a> {
             has_other_crashed: false,
         };
         run.go_to(&self.template.registers)?;
-        let (last_step, mut stops, mut is_changed) = (self.steps + most_steps, 0, false);
+        let (first_step, mut stops, mut is_changed) = (self.steps, 0, false);
+        let (mut counted_steps, mut counted_bytes) = (0, 0);
         let verdict = loop {
             let halt = run.advance(&mut self.equipment.translation, &mut trial)?;
             // A library's template has source, and the user's code may be inlined into it.
@@ -188,14 +209,21 @@ impl<'a> Lab<'a> {
                 &mut is_wanted,
             );
             for record in run.records(&self.equipment.translation) {
-                self.steps += record.instructions.len() as u64;
+                counted_steps += record.instructions.len() as u64;
                 if change.is_none() {
                     self.equipment.meter.add(record);
                 }
             }
+            let steps = if run.drops_log {
+                counted_steps * run.logged / counted_bytes
+            } else {
+                (counted_bytes, run.drops_log) = (run.logged, counted_steps > read_steps);
+                counted_steps
+            };
+            self.steps = first_step + steps;
             match (halt, change) {
                 _ if trial.has_other_crashed => break Verdict::Crashed,
-                _ if self.steps > last_step || stops > MOST_HOOK_STOPS => break Verdict::Unknown,
+                _ if steps > most_steps || stops > MOST_HOOK_STOPS => break Verdict::Unknown,
                 (Halt::Routine | Halt::Fault(_) | Halt::BadJump(_), _) => break Verdict::Crashed,
                 (Halt::Hook(instruction), Some((reading, change))) => {
                     is_changed |= apply(fork.tracee, &instruction, reading.aspect, change, stops)?;

@@ -44,6 +44,10 @@ pub struct Run {
     pub tracee: Tracee,
     /// Its arena.
     pub arena: Arena,
+    /// How many bytes it has logged.
+    pub logged: u64,
+    /// Once this is set there are no records, which makes the run several times as fast.
+    pub drops_log: bool,
     bytes: Vec<u8>,
     log: Vec<u64>,
     /// How many instructions of the last record were begun, if it ended in a fault.
@@ -80,6 +84,8 @@ impl Run {
         Self {
             tracee,
             arena,
+            logged: 0,
+            drops_log: false,
             bytes: Vec::new(),
             log: Vec::new(),
             cut_at: None,
@@ -213,7 +219,14 @@ impl Run {
     fn empty_log(&mut self) -> io::Result<()> {
         // The program can write anywhere, so nothing in the arena is taken on trust.
         let end = self.arena.owner.word(SLOTS)?.clamp(LOG.start, LOG.end);
-        let length = (end - LOG.start) as usize;
+        self.logged += end - LOG.start;
+        if !self.drops_log {
+            self.read_log((end - LOG.start) as usize)?;
+        }
+        self.arena.owner.write(SLOTS, &LOG.start.to_le_bytes())
+    }
+
+    fn read_log(&mut self, length: usize) -> io::Result<()> {
         self.bytes.resize(self.bytes.len().max(length), 0);
         let length = self
             .arena
@@ -221,7 +234,7 @@ impl Run {
             .read(LOG.start, &mut self.bytes[..length])?;
         let words = self.bytes[..length].as_chunks().0.iter();
         self.log.extend(words.map(|word| u64::from_le_bytes(*word)));
-        self.arena.owner.write(SLOTS, &LOG.start.to_le_bytes())
+        Ok(())
     }
 
     /// The blocks that ran up to the last halt, in order.
