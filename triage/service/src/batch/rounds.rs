@@ -138,11 +138,19 @@ pub fn run(
         // idle, so they start at once, but on no more than half the workers while others wait.
         let share = workers.count() / 2;
         (shapeless.by_ref().take(share)).for_each(|it| workers.give(it, Task::Analyse(None)));
+        // A shape's steps follow one another, so the longest begin first, and go before new ones.
+        let mut unstarted = Vec::from_iter(shapes.keys().copied());
+        unstarted.sort_by_cached_key(|it| shapes[it].weight());
         let mut busy = 0;
-        for alike in shapes.values_mut() {
-            busy += usize::from(alike.go_on(workers));
-        }
-        while loose + busy > 0 {
+        loop {
+            while workers.has_idle()
+                && let Some(alike) = unstarted.pop().and_then(|it| shapes.get_mut(&it))
+            {
+                busy += usize::from(alike.go_on(workers));
+            }
+            if loose + busy == 0 {
+                break;
+            }
             while (workers.has_idle() || loose - shapeless.len() < share)
                 && let Some(crash) = shapeless.next()
             {
@@ -170,6 +178,12 @@ pub fn run(
 }
 
 impl Alike {
+    /// A guess at how long it will take, for comparing with others.
+    fn weight(&self) -> (Option<u32>, usize) {
+        let slowest = self.waiting.iter().map(|it| it.1.ticks).max();
+        (slowest, self.waiting.len())
+    }
+
     fn note(&mut self, done: Done, workers: &mut impl Workers) {
         self.under_way -= 1;
         match done {
