@@ -1,7 +1,7 @@
 //! The experiments on one crash: its neighbours, and a change in a fork.
 
 use rootward_diagnose::Diagnosis;
-use rootward_experiment::{Change, Lab, Profile, Setup, Verdict, neighbours};
+use rootward_experiment::{Change, Lab, Profile, Reading, Setup, Verdict, neighbours};
 use std::time::Instant;
 
 const MOST_NEIGHBOURS: usize = 24;
@@ -12,10 +12,22 @@ const TRIAL_FACTOR: u64 = 8;
 const LEAST_TRIAL_STEPS: u64 = 20_000_000;
 /// For all of one crash's neighbours together.
 const MOST_STEPS: u64 = 150_000_000;
+/// A size in the wrong order of bytes is huge, and to fill so much memory takes longer than most analyses.
+const LARGE_RUN_BYTES: u64 = 32 << 20;
 
 /// For finding the limit between a value that passes and the crash's.
 const MOST_LIMIT_TRIALS: u32 = 20;
 const MOST_LIMIT_STEPS: u64 = 10_000_000;
+
+/// What a crash's neighbours have shown.
+#[derive(Default)]
+struct Tally {
+    /// Of those that passed the place of the fault.
+    through: Profile,
+    /// Of those that passed by another way.
+    aside: Profile,
+    tried: u32,
+}
 
 pub(crate) struct Bench<'a> {
     lab: Lab<'a>,
@@ -47,37 +59,63 @@ impl<'a> Bench<'a> {
         let (lab, input, most_steps) = (&mut self.lab, self.input, self.most_steps);
         *self
             .crashes
-            .get_or_insert_with(|| lab.explore(input, most_steps) == Verdict::Crashed)
+            .get_or_insert_with(|| lab.explore(input, most_steps, None) == Verdict::Crashed)
     }
 
     /// What those that pass have shown, and how many were run.
     ///
     /// Most changes make a parser give up early, and such a run passes whatever else it holds. So
-    /// it counts only if no neighbour passed the place of the fault.
+    /// it counts only if no neighbour passed the place of the fault. Nor is a large one run otherwise.
     pub fn try_neighbours(&mut self, diagnosis: &Diagnosis<'_>) -> (Profile, u32) {
-        let (mut through, mut aside, mut tried) = (Profile::default(), Profile::default(), 0);
-        let fault = diagnosis.place_of_fault();
-        for neighbour in neighbours(self.input, &diagnosis.fields())
-            .iter()
-            .take(MOST_NEIGHBOURS)
-        {
+        let mut all = neighbours(self.input, &diagnosis.fields());
+        all.truncate(MOST_NEIGHBOURS);
+        let (fault, mut tally) = (diagnosis.place_of_fault(), Tally::default());
+        let large = self.try_each(all, Some(LARGE_RUN_BYTES), fault, &mut tally);
+        if tally.through.runs == 0 {
+            self.try_each(large, None, fault, &mut tally);
+        }
+        match self.crashes {
+            Some(false) => (Profile::default(), 0),
+            _ if tally.through.runs > 0 => (tally.through, tally.tried),
+            _ => (tally.aside, tally.tried),
+        }
+    }
+
+    /// Gives back those that ask for more than `most_bytes`.
+    fn try_each(
+        &mut self,
+        neighbours: Vec<Vec<u8>>,
+        most_bytes: Option<u64>,
+        fault: Option<Reading>,
+        tally: &mut Tally,
+    ) -> Vec<Vec<u8>> {
+        let mut large = Vec::new();
+        for neighbour in neighbours {
             if !self.can_go_on()
                 || self.lab.steps >= MOST_STEPS
-                || through.runs >= ENOUGH_NEIGHBOURS
+                || tally.through.runs >= ENOUGH_NEIGHBOURS
             {
                 break;
             }
-            tried += 1;
-            if self.lab.explore(neighbour, self.most_steps) == Verdict::Passed {
+            let verdict = self.lab.explore(&neighbour, self.most_steps, most_bytes);
+            if verdict == Verdict::TooLarge {
+                large.push(neighbour);
+                continue;
+            }
+            tally.tried += 1;
+            if verdict == Verdict::Passed {
                 let is_through = fault.is_some_and(|it| self.lab.has_met(it));
-                self.lab
-                    .add_to(if is_through { &mut through } else { &mut aside });
+                self.lab.add_to(if is_through {
+                    &mut tally.through
+                } else {
+                    &mut tally.aside
+                });
                 if !self.is_telling() {
-                    return (Profile::default(), 0);
+                    break;
                 }
             }
         }
-        (if through.runs > 0 { through } else { aside }, tried)
+        large
     }
 
     pub fn try_cure(&mut self, diagnosis: &Diagnosis<'_>) -> Option<Change> {

@@ -8,7 +8,7 @@ use crate::template::Template;
 use rootward_runner::{Launch, RUST_PANIC_STATUS};
 use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
-use rootward_tracee::{INT3, PAGE, Pin, Resume, Stop, Tracee, syscall_arguments};
+use rootward_tracee::{INT3, PAGE, Pin, Resume, Stop, Tracee, is_entering_call, syscall_arguments};
 use rootward_x86::{Detour, Test, decode};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -217,7 +217,7 @@ impl Direct {
         let registers = tracee.registers()?;
         let [first, second, ..] = syscall_arguments(&registers);
         let address = match registers.orig_rax as i64 {
-            _ if registers.rax as i64 != -i64::from(libc::ENOSYS) => return Ok(None),
+            _ if !is_entering_call(&registers) => return Ok(None),
             libc::SYS_open | libc::SYS_creat | libc::SYS_access => first,
             libc::SYS_stat | libc::SYS_lstat => first,
             libc::SYS_openat | libc::SYS_openat2 | libc::SYS_newfstatat | libc::SYS_statx => second,

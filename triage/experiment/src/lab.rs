@@ -54,6 +54,25 @@ pub enum Change {
     Branch(u64),
 }
 
+/// What one trial may use.
+#[derive(Clone, Copy)]
+struct Allowance {
+    steps: u64,
+    /// Past these the log is dropped, and instructions are counted by its length.
+    read_steps: u64,
+    bytes: Option<u64>,
+}
+
+impl Allowance {
+    fn new(steps: u64, read_steps: u64) -> Self {
+        Self {
+            steps,
+            read_steps,
+            bytes: None,
+        }
+    }
+}
+
 /// A build that is ready to be forked for each trial. It stays on the thread that opened it.
 pub struct Lab<'a> {
     launch: &'a Launch,
@@ -98,16 +117,20 @@ impl<'a> Lab<'a> {
 
     /// Runs an input for up to so many instructions. If it passes, its values are kept.
     pub fn observe(&mut self, input: &[u8], most_steps: u64) -> Verdict {
-        let verdict = self.trial(input, most_steps, u64::MAX, None);
+        let verdict = self.trial(input, Allowance::new(most_steps, u64::MAX), None);
         self.equipment.meter.finish(verdict == Verdict::Passed);
         verdict
     }
 
     /// As [`Self::observe`], for an input that may well fail. Reading values is most of a long
     /// run's cost, so such a run must pass before it is run again for them.
-    pub fn explore(&mut self, input: &[u8], most_steps: u64) -> Verdict {
+    pub fn explore(&mut self, input: &[u8], most_steps: u64, most_bytes: Option<u64>) -> Verdict {
         let first_step = self.steps;
-        let verdict = self.trial(input, most_steps, SHORT_RUN, None);
+        let allowance = Allowance {
+            bytes: most_bytes,
+            ..Allowance::new(most_steps, SHORT_RUN)
+        };
+        let verdict = self.trial(input, allowance, None);
         let has_passed = verdict == Verdict::Passed;
         let was_read = self.steps - first_step <= SHORT_RUN;
         self.equipment.meter.finish(has_passed && was_read);
@@ -136,7 +159,8 @@ impl<'a> Lab<'a> {
         reading: Reading,
         change: Change,
     ) -> Verdict {
-        self.trial(input, most_steps, SHORT_RUN, Some((reading, change)))
+        let allowance = Allowance::new(most_steps, SHORT_RUN);
+        self.trial(input, allowance, Some((reading, change)))
     }
 
     /// False once a trial has passed the limit on time or memory, which ends the whole program.
@@ -144,16 +168,14 @@ impl<'a> Lab<'a> {
         self.template.process.0.breach().is_none()
     }
 
-    /// Past `read_steps` the log is dropped, and instructions are counted by its length.
     fn trial(
         &mut self,
         input: &[u8],
-        most_steps: u64,
-        read_steps: u64,
+        allowance: Allowance,
         change: Option<(Reading, Change)>,
     ) -> Verdict {
         self.template.process.0.allow(self.launch.limits.time);
-        let verdict = self.try_trial(input, most_steps, read_steps, change);
+        let verdict = self.try_trial(input, allowance, change);
         self.template.process.0.rest();
         let failed = |error: &_| tracing::debug!("a trial failed: {error}");
         verdict.inspect_err(failed).unwrap_or(Verdict::Unknown)
@@ -162,8 +184,7 @@ impl<'a> Lab<'a> {
     fn try_trial(
         &mut self,
         input: &[u8],
-        most_steps: u64,
-        read_steps: u64,
+        allowance: Allowance,
         change: Option<(Reading, Change)>,
     ) -> io::Result<Verdict> {
         let pin = Pin::new();
@@ -183,11 +204,14 @@ impl<'a> Lab<'a> {
             unclaimed: Vec::new(),
             is_first_alive: true,
             has_other_crashed: false,
+            room: allowance.bytes,
+            calls: 0,
         };
         run.go_to(&self.template.registers)?;
         let (first_step, mut stops, mut is_changed) = (self.steps, 0, false);
         let (mut counted_steps, mut counted_bytes) = (0, 0);
         let verdict = loop {
+            run.resume = trial.resume();
             let halt = run.advance(&mut self.equipment.translation, &mut trial)?;
             // A library's template has source, and the user's code may be inlined into it.
             let may_be_users = |entry| {
@@ -217,13 +241,13 @@ impl<'a> Lab<'a> {
             let steps = if run.drops_log {
                 counted_steps * run.logged / counted_bytes
             } else {
-                (counted_bytes, run.drops_log) = (run.logged, counted_steps > read_steps);
+                (counted_bytes, run.drops_log) = (run.logged, counted_steps > allowance.read_steps);
                 counted_steps
             };
             self.steps = first_step + steps;
             match (halt, change) {
                 _ if trial.has_other_crashed => break Verdict::Crashed,
-                _ if steps > most_steps || stops > MOST_HOOK_STOPS => break Verdict::Unknown,
+                _ if steps > allowance.steps || stops > MOST_HOOK_STOPS => break Verdict::Unknown,
                 (Halt::Routine | Halt::Fault(_) | Halt::BadJump(_), _) => break Verdict::Crashed,
                 (Halt::Hook(instruction), Some((reading, change))) => {
                     is_changed |= apply(fork.tracee, &instruction, reading.aspect, change, stops)?;
@@ -234,6 +258,7 @@ impl<'a> Lab<'a> {
                 (Halt::Other(stop), _) if stop.is_fault() => {
                     break Verdict::Crashed;
                 }
+                (Halt::Other(Stop::Syscall), _) => break Verdict::TooLarge,
                 (Halt::Other(Stop::Signal(_)), _) => run.pass_on(fork.tracee.signal_info()?),
                 (Halt::Other(Stop::Spawned), _) => {
                     trial.release_child(fork.tracee, Some(&self.equipment.translation))?

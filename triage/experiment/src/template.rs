@@ -4,7 +4,8 @@ use rootward_runner::{Launch, Resident};
 use rootward_symbols::{AddressSpace, Symbols};
 use rootward_timeline::Mapping;
 use rootward_tracee::{
-    Fork, Parent, RawRegisters, Resume, Stop, Tracee, before_call, procfs, syscall_arguments,
+    Fork, Parent, RawRegisters, Resume, Stop, Tracee, before_call, is_entering_call, procfs,
+    syscall_arguments,
 };
 use rootward_tracer::Arena;
 use std::io;
@@ -147,8 +148,7 @@ fn touches_input(
         let identity = |path| std::fs::metadata(path).map(|it| (it.dev(), it.ino())).ok();
         descriptor as i32 == 0 && identity(procfs::path(tracee, "fd/0")) == identity(path.into())
     };
-    let is_entering = registers.rax as i64 == -i64::from(libc::ENOSYS);
-    is_entering
+    is_entering_call(registers)
         && match registers.orig_rax as i64 {
             libc::SYS_open => names_it(first),
             libc::SYS_openat => names_it(second),

@@ -3,9 +3,12 @@
 use nix::unistd::Pid;
 use rootward_symbols::AddressSpace;
 use rootward_timeline::Mapping;
-use rootward_tracee::{Resume, Stop, Tracee, procfs};
+use rootward_tracee::{Resume, Stop, Tracee, is_entering_call, procfs, syscall_arguments};
 use rootward_tracer::{Code, Surroundings, Translation};
 use std::io;
+
+/// Each costs two stops, so a run that makes more is no longer watched for what it maps.
+const MOST_WATCHED_CALLS: u32 = 1_000;
 
 /// How a trial ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +17,8 @@ pub enum Verdict {
     Passed,
     /// It crashed, in any way.
     Crashed,
+    /// It was ended as it asked for more memory than it was allowed.
+    TooLarge,
     /// It ran too long, or could not be followed.
     Unknown,
 }
@@ -29,9 +34,34 @@ pub(crate) struct Trial<'a> {
     pub unclaimed: Vec<Tracee>,
     pub is_first_alive: bool,
     pub has_other_crashed: bool,
+    /// How many more bytes the first thread may map, if there is a limit.
+    pub room: Option<u64>,
+    pub calls: u32,
 }
 
 impl Trial<'_> {
+    /// How the first thread must be let go, for its limit to hold.
+    pub fn resume(&self) -> Resume {
+        match self.room {
+            Some(_) if self.calls < MOST_WATCHED_CALLS => Resume::ToSyscall,
+            _ => Resume::Freely,
+        }
+    }
+
+    /// Takes the system call that the first thread is at out of its room. False if it does not fit.
+    fn allows_call(&mut self) -> io::Result<bool> {
+        let registers = self.first.registers()?;
+        let [_, length, access, ..] = syscall_arguments(&registers);
+        if !is_entering_call(&registers) {
+            return Ok(true);
+        }
+        self.calls += 1;
+        if registers.orig_rax as i64 == libc::SYS_mmap && access as i32 & libc::PROT_WRITE != 0 {
+            self.room = self.room.and_then(|it| it.checked_sub(length));
+        }
+        Ok(self.room.is_some())
+    }
+
     /// Sends what a thread has just started back to the program's own code.
     pub fn release_child(
         &mut self,
@@ -93,6 +123,9 @@ impl Surroundings for Trial<'_> {
     fn wait(&mut self, tracee: Tracee) -> io::Result<Stop> {
         loop {
             match Tracee::wait_in_group(self.group)? {
+                (stopped, Stop::Syscall) if stopped == tracee && self.allows_call()? => {
+                    tracee.resume(self.resume())?
+                }
                 (stopped, stop) if stopped == tracee => {
                     self.is_first_alive = !stop.is_death();
                     return Ok(stop);

@@ -22,8 +22,8 @@ pub use rootward_timeline::PAGE;
 pub use rootward_x86::INT3;
 pub use sys::SignalInfo;
 pub use thread::{
-    RawRegisters, Resume, Stop, Tracee, before_call, has_passed_breakpoint, program_registers,
-    raw_registers, syscall_arguments, syscall_failed,
+    RawRegisters, Resume, Stop, Tracee, before_call, has_passed_breakpoint, is_entering_call,
+    program_registers, raw_registers, syscall_arguments, syscall_failed,
 };
 pub use traps::Traps;
 

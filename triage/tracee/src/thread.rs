@@ -269,6 +269,11 @@ pub fn syscall_arguments(raw: &RawRegisters) -> [u64; 6] {
     [raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9]
 }
 
+/// Whether a thread that has stopped at a system call is at its entry, and not its exit.
+pub fn is_entering_call(raw: &RawRegisters) -> bool {
+    raw.rax as i64 == -i64::from(libc::ENOSYS)
+}
+
 /// The registers with which a thread at the entry of a system call would make it again.
 pub fn before_call(entry: &RawRegisters) -> RawRegisters {
     RawRegisters {

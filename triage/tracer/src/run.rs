@@ -48,6 +48,8 @@ pub struct Run {
     pub logged: u64,
     /// Once this is set there are no records, which makes the run several times as fast.
     pub drops_log: bool,
+    /// How it is let go after each stop.
+    pub resume: Resume,
     bytes: Vec<u8>,
     log: Vec<u64>,
     /// How many instructions of the last record were begun, if it ended in a fault.
@@ -86,6 +88,7 @@ impl Run {
             arena,
             logged: 0,
             drops_log: false,
+            resume: Resume::Freely,
             bytes: Vec::new(),
             log: Vec::new(),
             cut_at: None,
@@ -124,8 +127,8 @@ impl Run {
         let halt = loop {
             self.update(translation)?;
             match self.signal.take() {
-                Some(signal) => self.tracee.deliver(Resume::Freely, signal)?,
-                None => self.tracee.resume(Resume::Freely)?,
+                Some(signal) => self.tracee.deliver(self.resume, signal)?,
+                None => self.tracee.resume(self.resume)?,
             }
             let stop = around.wait(self.tracee)?;
             if stop.is_death() {
