@@ -55,7 +55,7 @@ impl Simplifier {
         }
         // A short stack may not even reach the library.
         let may_have_unloaded = kind == Some(Kind::Leak) && allocated.iter().any(is_nowhere);
-        let library = (may_have_unloaded || has_unloaded_code(observation))
+        let library = (may_have_unloaded || has_unloaded_code(observation, launch, symbols))
             .then(|| self.library())
             .flatten();
         if let Some(library) = library {
@@ -88,10 +88,15 @@ fn is_nowhere(frame: &Frame) -> bool {
     frame.module.is_none() && frame.function.is_none()
 }
 
-fn has_unloaded_code(observation: &Observation) -> bool {
-    let recording = observation.recording.as_deref().map(|it| it as &dyn Any);
-    let native = recording.and_then(|it| it.downcast_ref::<rootward_native::Recording>());
-    native.is_some_and(rootward_native::Recording::has_unloaded_code)
+/// Only the native engine notes what was loaded. Under another, a program that can unload is taken to.
+fn has_unloaded_code(observation: &Observation, launch: &Launch, symbols: &Symbols) -> bool {
+    let Some(recording) = observation.recording.as_deref() else {
+        return false;
+    };
+    match (recording as &dyn Any).downcast_ref::<rootward_native::Recording>() {
+        Some(native) => native.has_unloaded_code(),
+        None => symbols.imports(&launch.program, "dlclose"),
+    }
 }
 
 fn has_fake_stack(observation: &mut Observation, symbols: &Symbols) -> bool {

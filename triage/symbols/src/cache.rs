@@ -85,6 +85,14 @@ impl Symbols {
         module.get().is_some_and(|it| it.elf.has_libfuzzer())
     }
 
+    /// Whether a file takes this name from a shared library.
+    pub fn imports(&self, path: &Path, name: &str) -> bool {
+        let module = self.file(path);
+        module
+            .get()
+            .is_some_and(|it| it.imports().values().any(|it| it == name))
+    }
+
     /// Whether an address lies in a glibc, sanitizer runtime or libFuzzer that is linked into the
     /// file. It goes by the order of linking, so it works on a stripped file, but may miss some.
     pub fn is_linked_runtime(&self, path: &Path, address: FileAddress) -> bool {

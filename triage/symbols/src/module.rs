@@ -167,10 +167,13 @@ impl Module {
     }
 
     pub fn import_at(&self, slot: FileAddress) -> Option<&str> {
+        self.imports().get(&slot.0).map(String::as_str)
+    }
+
+    /// The names that it takes from other modules, by their slots.
+    pub fn imports(&self) -> &HashMap<u64, String> {
         self.imports
             .get_or_init(|| imports::bound_slots(&self.elf, self.symbols()))
-            .get(&slot.0)
-            .map(String::as_str)
     }
 
     pub fn function(&self, address: FileAddress) -> Option<Function> {
