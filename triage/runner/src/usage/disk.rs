@@ -7,10 +7,12 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// An empty file costs an inode, and those run out too.
 const LEAST_BYTES: u64 = 4096;
+/// The kernel dates files by its last tick, so one that is written at once seems older than the run.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 
 pub(crate) struct Disk {
     scratch: PathBuf,
@@ -33,7 +35,7 @@ impl Disk {
             scratch,
             allowed,
             input_bytes,
-            started: SystemTime::now(),
+            started: SystemTime::now() - FILE_CLOCK_LAG,
         }
     }
 
